@@ -1,0 +1,88 @@
+# The one entry point: `make help` lists the targets.
+
+TOOLS := preemptlat epollcount probesample
+
+PREFIX ?= /usr/local
+BUILD ?= build
+SKEL ?= skel
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+PKG_CONFIG ?= pkg-config
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+PACKAGES := libbpf libdw libelf jansson zlib
+WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wformat=2 \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -Iuser -Ibpf \
+	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
+STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES))
+
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
+# v2 is the newest instruction set that Linux 5.10 runs in full.
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
+	-D__TARGET_ARCH_$(BPF_ARCH) -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) \
+	-Ivmlinux -Ibpf $(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+USER_SOURCES := $(sort $(wildcard user/*/*.c))
+MAINS := $(TOOLS:%=user/%/main.c)
+LIBRARY := $(BUILD)/libprobekit.a
+BINARIES := $(TOOLS:%=$(BUILD)/bin/%)
+SKELETONS := $(TOOLS:%=$(SKEL)/%.skel.h)
+
+show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
+
+.PHONY: all install uninstall clean help FORCE
+
+all: $(BINARIES) ## build the tools into build/bin
+
+# Rewritten only when it changes, so that another compiler or flag rebuilds everything.
+SETTINGS := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(CLANG) $(BPFTOOL) $(USER_FLAGS) $(BPF_FLAGS)
+$(BUILD)/settings: export NEW_SETTINGS := $(SETTINGS)
+$(BUILD)/settings: FORCE
+	@mkdir -p $(@D)
+	@[ "$$(cat $@ 2>/dev/null)" = "$$NEW_SETTINGS" ] || { \
+		tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)' '$(PKG_CONFIG)' $(PACKAGES) && \
+		printf '%s\n' "$$NEW_SETTINGS" >$@; }
+
+# bpftool's linker drops the DWARF, which would only bloat the binaries.
+$(BUILD)/obj/%.bpf.o: %.bpf.c $(BUILD)/settings
+	$(call show,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -MF $(@:.o=.d) -MT $@ -c $< -o $@.full && \
+		$(BPFTOOL) gen object $@ $@.full
+
+$(SKEL)/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
+	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+# -MD, since the skeletons count as system headers: generated code is not held to our warnings.
+$(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(SKELETONS)
+	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+# The compiler's dependency lists leave out what the assembler embeds.
+$(call objects,user/output/page.c $(MAINS)): $(wildcard user/*/*.js user/*/*.css)
+
+$(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
+	$(call show,AR) rm -f $@; $(AR) qcsD $@ $^
+
+$(BUILD)/bin/%: $(BUILD)/obj/user/%/main.o $(LIBRARY)
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -pthread $^ $(STATIC_LIBS) -o $@
+
+install: all ## copy the tools to DESTDIR/PREFIX/bin
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BINARIES)
+
+uninstall: ## remove them again
+	rm -f $(TOOLS:%='$(DESTDIR)$(PREFIX)/bin/%')
+
+clean: ## remove what was built, but not the cached kernels
+	rm -rf $(BUILD) $(SKEL)/*.skel.h
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile tests/tests.mk | expand -t 14
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

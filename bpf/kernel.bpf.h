@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* One accessor for each thing that differs between kernels or architectures. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define MAX_PID_NAMESPACE_DEPTH 32
+
+/* bpf_get_current_task_btf() came in 5.11. */
+static __always_inline struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+/*
+ * A thread's id as the namespace with that inode sees it, or 0 if it cannot.
+ * bpf_get_ns_current_pid_tgid() misses the tasks of namespaces nested further in.
+ */
+static __noinline __attribute__((unused)) __u32 task_id_in(struct task_struct *task, __u32 inode)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 deepest = BPF_CORE_READ(pid, level);
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+
+	for (__u64 level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+		const struct upid *upid =
+			(const void *)(numbers + level * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == inode)
+			return (__u32)BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+/* The ABI belongs to the call, not the task: a 64-bit program can use int $0x80. */
+static __always_inline bool in_32bit_syscall(void)
+{
+	const __u32 ts_compat = 2;
+
+	return BPF_CORE_READ(current_task(), thread_info.status) & ts_compat;
+}
+
+static __always_inline __u32 syscall_number(const struct pt_regs *regs)
+{
+	return (__u32)BPF_CORE_READ(regs, orig_ax);
+}
+
+static __always_inline __u64 syscall_argument3(const struct pt_regs *regs, bool is_32bit)
+{
+	return is_32bit ? (__u32)BPF_CORE_READ(regs, si) : BPF_CORE_READ(regs, r10);
+}
+
+static __always_inline bool is_user_mode(const struct pt_regs *regs)
+{
+	__u16 selector = 0;
+
+	/* Its type shrank in 6.9, so only the offset is asked for. */
+	bpf_core_read(&selector, sizeof(selector), &regs->cs);
+	return selector & 3;
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
+{
+	return BPF_CORE_READ(regs, ip);
+}
+
+/* The integer argument registers at a function's entry. */
+static __always_inline void read_argument_registers(const struct pt_regs *regs, __u64 *out)
+{
+	out[0] = regs->di;
+	out[1] = regs->si;
+	out[2] = regs->dx;
+	out[3] = regs->cx;
+	out[4] = regs->r8;
+	out[5] = regs->r9;
+}
+
+#elif defined(__TARGET_ARCH_arm64)
+
+static __always_inline bool in_32bit_syscall(void)
+{
+	const unsigned long tif_32bit = 1UL << 22;
+
+	return BPF_CORE_READ(current_task(), thread_info.flags) & tif_32bit;
+}
+
+static __always_inline __u32 syscall_number(const struct pt_regs *regs)
+{
+	return (__u32)BPF_CORE_READ(regs, syscallno);
+}
+
+static __always_inline __u64 syscall_argument3(const struct pt_regs *regs, bool is_32bit)
+{
+	__u64 value = BPF_CORE_READ(regs, regs[3]);
+
+	return is_32bit ? (__u32)value : value;
+}
+
+static __always_inline bool is_user_mode(const struct pt_regs *regs)
+{
+	return !(BPF_CORE_READ(regs, pstate) & 0xf);
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
+{
+	return BPF_CORE_READ(regs, pc);
+}
+
+static __always_inline void read_argument_registers(const struct pt_regs *regs, __u64 *out)
+{
+#pragma unroll
+	for (int i = 0; i < 6; i++)
+		out[i] = regs->regs[i];
+}
+
+#else
+#error "probekit runs on x86-64 and arm64"
+#endif

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#pragma once
+
+#include "histogram.h"
+#include "target.h"
+
+#define STALL_MAX_FRAMES 64
+#define STALL_CODE_BYTES 16
+#define LINEAR_BUCKETS 4096
+
+enum stall_kind {
+	KIND_PREEMPT,
+	KIND_IRQ,
+	KINDS,
+};
+
+/* Timer callbacks run inside a hardirq, and hardirqs on top of softirqs. */
+enum handler_level {
+	LEVEL_SOFTIRQ,
+	LEVEL_HARDIRQ,
+	LEVEL_TIMER,
+	LEVELS,
+};
+
+struct preemptlat_settings {
+	__u64 threshold_ns;
+	/* 0 if not in use. */
+	__u64 stop_above_ns, linear_width_ns;
+	__u64 ring_size;
+	__u8 measures[KINDS];
+	__u8 is_canary;
+	__u8 padding[5];
+};
+ASSERT_SIZE(struct preemptlat_settings, 40);
+
+/* From kallsyms; 0 where it lacks one. All but the first two are per-CPU variables. */
+struct kernel_addresses {
+	__u64 per_cpu_offsets, softirq_actions;
+	__u64 runqueue, interrupted_registers, preempt_count, hot_variables;
+};
+ASSERT_SIZE(struct kernel_addresses, 48);
+
+/* What one CPU measured of one kind. Intervals take turns between two of these. */
+struct measurements {
+	__u64 over_threshold;
+	/* Cases over the threshold that found no room in the ring. */
+	__u64 dropped;
+	/* Sections and wake-ups whose length could not be had. */
+	__u64 unmeasured;
+	struct histogram histogram;
+};
+
+struct linear_histogram {
+	__u64 counts[LINEAR_BUCKETS + 1];
+};
+
+/* For the canary, the "section" is its wait for the CPU. */
+struct open_section {
+	/* 0 if none is open. */
+	__u64 start_ns;
+	__u64 site[2];
+	/* Time in handlers, valid if `handlers_of` equals start_ns: opening need not clear it. */
+	__u64 handlers_of, softirq_ns, hardirq_ns;
+};
+
+struct handler_run {
+	__u64 start_ns, end_ns;
+	/* The function; for a softirq, its number. */
+	__u64 what;
+	__u64 level;
+};
+
+struct stall_stack {
+	__u64 count;
+	__u64 frames[STALL_MAX_FRAMES];
+};
+
+struct stall_task {
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+	__u32 is_idle, padding;
+};
+
+enum interrupted_mode {
+	INTERRUPTED_UNKNOWN,
+	INTERRUPTED_USER,
+	INTERRUPTED_KERNEL,
+};
+
+/* What an interrupt saw of a section that was still open. */
+struct inside_sample {
+	__u64 section_start_ns, time_ns;
+	__u64 task;
+	__u32 in_softirq;
+	__u32 mode;
+	struct stall_stack stack;
+};
+
+/* The canary's wait, by what held the CPU meanwhile. */
+enum wait_reason {
+	WAIT_UNPREEMPTED,
+	WAIT_OUTRANKED,
+	WAIT_THROTTLED,
+	WAIT_REASONS,
+};
+
+struct canary_state {
+	__u64 task;
+	/* Set when its timer has fired on another CPU, until the news arrives on this one. */
+	__u64 woken_afar_ns;
+	__u64 deadline_ns;
+	/* For the thread: how late it last got the CPU. */
+	__u64 delay_ns;
+	__u64 waited_ns[WAIT_REASONS];
+	/* The stretch since the last task switch, and the longest one so far. */
+	__u64 stretch_start_ns, longest_stretch_ns;
+	__u32 is_throttled;
+	__s32 priority;
+	__u64 holder_task;
+	struct stall_task holder;
+	struct stall_stack holder_stack;
+};
+
+struct cpu_state {
+	struct open_section open[KINDS];
+	/* Asleep, or running a KVM guest; and then, how many handlers are running. */
+	__u32 is_paused, paused_depth;
+	struct handler_run running[LEVELS], last_slow;
+	struct measurements measured[2][KINDS];
+	struct inside_sample inside;
+	struct canary_state canary;
+};
+ASSERT_SIZE(struct cpu_state, 18512);
+
+/* The facts of one case over the threshold. User space draws the conclusions. */
+struct stall_record {
+	__u64 end_ns, ns;
+	__u32 cpu;
+	__u8 kind, slot;
+	/* Of what an interrupt stopped: see struct inside_sample. */
+	__u8 interrupted_mode, inside_in_softirq;
+	struct stall_task task;
+	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
+	__u64 opened_at[2], closed_at[2];
+	__u64 softirq_ns, hardirq_ns;
+	__u64 handler;
+	__u64 waited_ns[WAIT_REASONS];
+	/* -1 if unknown. */
+	__s64 preempt_count;
+	/* What precedes the instruction that a late timer interrupted. */
+	__u8 code[STALL_CODE_BYTES];
+	struct stall_stack inside, end;
+};
+ASSERT_SIZE(struct stall_record, 1200);

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The engine for stock kernels: times a real-time thread on each CPU, from its timer's deadline
+ * to the timer's interrupt (irq), and from there to the switch to the thread (preempt).
+ */
+#pragma once
+
+#include "preemptlat/state.bpf.h"
+
+/* Each thread runs this itself, on its CPU: ids would depend on the PID namespace. */
+SEC("raw_tp")
+int canary_enlist(void *ctx)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu) {
+		cpu->open[KIND_PREEMPT].start_ns = 0;
+		cpu->canary.woken_afar_ns = 0;
+		cpu->canary.priority = BPF_CORE_READ(current_task(), prio);
+		cpu->canary.task = bpf_get_current_task();
+	}
+	return 0;
+}
+
+/* Since 6.12, a deadline server for ordinary tasks has mostly taken the flag's place. */
+static __always_inline bool realtime_is_throttled(void)
+{
+	const struct rq *rq = (const void *)this_cpu_address(addresses.runqueue);
+
+	if (!rq)
+		return false;
+	if (bpf_core_field_exists(rq->rt.rt_throttled) && BPF_CORE_READ(rq, rt.rt_throttled))
+		return true;
+	return BPF_CORE_READ(rq, dl.dl_nr_running) != 0;
+}
+
+static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 slot, __u64 ns,
+					__u64 now)
+{
+	struct stall_record *record = begin_case(cpu, KIND_IRQ, slot & 1, ns, now);
+	const struct handler_run *hardirq = &cpu->running[LEVEL_HARDIRQ], *slow = &cpu->last_slow;
+	const struct pt_regs *regs;
+
+	if (!record)
+		return 0;
+	regs = interrupted_registers();
+	describe_current(&record->task);
+	record->interrupted_mode = mode_of(regs);
+	record->inside_in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
+	if (record->interrupted_mode == INTERRUPTED_KERNEL)
+		bpf_probe_read_kernel(record->code, sizeof(record->code),
+				      (const void *)(instruction_pointer(regs) - sizeof(record->code)));
+	/* Earlier in this interrupt, or in one just before it. */
+	if (hardirq->start_ns)
+		record->hardirq_ns = overlap(hardirq->start_ns, now, record);
+	if (slow->level != LEVEL_SOFTIRQ && slow->end_ns <= hardirq->start_ns)
+		record->hardirq_ns += overlap(slow->start_ns, slow->end_ns, record);
+	take_stack(ctx, &record->end);
+	submit_case(record);
+	return 0;
+}
+
+static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
+{
+	struct canary_state *canary = &cpu->canary;
+
+	canary->woken_afar_ns = 0;
+	canary->waited_ns[WAIT_UNPREEMPTED] = 0;
+	canary->waited_ns[WAIT_OUTRANKED] = canary->waited_ns[WAIT_THROTTLED] = 0;
+	canary->longest_stretch_ns = 0;
+	canary->stretch_start_ns = now;
+	canary->is_throttled = realtime_is_throttled();
+	cpu->open[KIND_PREEMPT].start_ns = now;
+}
+
+/* The interrupt that makes the canary runnable has got through to its CPU. */
+static __noinline int canary_arrive(void *ctx, struct cpu_state *cpu, __u64 due, __u64 now)
+{
+	__u64 lateness = now > due ? now - due : 0;
+	__u32 slot = slot_now();
+
+	/* It was held up before it could sleep, so its timer was late by nobody's fault. */
+	if (bpf_get_current_task() == cpu->canary.task) {
+		cpu->canary.woken_afar_ns = 0;
+		if (lateness > settings.threshold_ns)
+			count_unmeasured(cpu, KIND_IRQ);
+		return 0;
+	}
+	if (measure(cpu, KIND_IRQ, slot, lateness))
+		report_late_timer(ctx, cpu, slot, lateness, now);
+	begin_wait(cpu, now);
+	return sample_inside(ctx, cpu, now);
+}
+
+/* Any timer's. Only a canary's is followed by the address of a task that has enlisted. */
+static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *timer, __u64 now)
+{
+	struct task_struct *task = BPF_CORE_READ((const struct hrtimer_sleeper *)timer, task);
+	__u32 home = (__u32)BPF_CORE_READ(task, wake_cpu);
+	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &home);
+
+	if (!task || !cpu || cpu->canary.task != (__u64)task || !target_state.live)
+		return;
+	cpu->canary.deadline_ns = (__u64)BPF_CORE_READ(timer, _softexpires);
+	/* The kernel moves the timers of nohz_full CPUs away, and wakes their tasks by IPI. */
+	if (home == bpf_get_smp_processor_id())
+		canary_arrive(ctx, cpu, cpu->canary.deadline_ns, now);
+	else
+		cpu->canary.woken_afar_ns = now;
+}
+
+static __always_inline void canary_hardirq_entry(void *ctx, struct cpu_state *cpu, __u64 now)
+{
+	if (cpu->canary.woken_afar_ns)
+		canary_arrive(ctx, cpu, cpu->canary.woken_afar_ns, now);
+}
+
+/* At a switch away from the task that has had the CPU since the last one. */
+static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 now, bool is_last)
+{
+	struct canary_state *canary = &cpu->canary;
+	__u64 ns = now - canary->stretch_start_ns;
+
+	if (BPF_CORE_READ(current_task(), prio) <= canary->priority)
+		canary->waited_ns[WAIT_OUTRANKED] += ns;
+	else if (canary->is_throttled)
+		canary->waited_ns[WAIT_THROTTLED] += ns;
+	else
+		canary->waited_ns[WAIT_UNPREEMPTED] += ns;
+	/* If the next task ranks below the canary, the scheduler has passed the canary over. */
+	canary->is_throttled = true;
+	canary->stretch_start_ns = now;
+	if (ns < canary->longest_stretch_ns ||
+	    (is_last && now - cpu->open[KIND_PREEMPT].start_ns <= settings.threshold_ns))
+		return;
+	canary->longest_stretch_ns = ns;
+	canary->holder_task = bpf_get_current_task();
+	describe_current(&canary->holder);
+	take_stack(ctx, &canary->holder_stack);
+}
+
+static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64 start, __u64 now)
+{
+	struct stall_record *record = begin_case(cpu, KIND_PREEMPT, slot, now - start, now);
+	const struct canary_state *canary = &cpu->canary;
+
+	if (!record)
+		return;
+	record->task = canary->holder;
+	__builtin_memcpy(record->waited_ns, canary->waited_ns, sizeof(record->waited_ns));
+	add_handler_times(&cpu->open[KIND_PREEMPT], start, record);
+	if (cpu->inside.task == canary->holder_task)
+		add_inside_sample(cpu, start, record);
+	copy_stack(&record->end, &canary->holder_stack);
+	submit_case(record);
+}
+
+static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u64 next)
+{
+	__u64 now = bpf_ktime_get_ns(), start;
+	bool is_last = next == cpu->canary.task;
+	__u32 slot = slot_now();
+
+	/* A CPU that polls while idle needs no interrupt, so nothing is learnt of interrupts. */
+	if (cpu->canary.woken_afar_ns) {
+		if (!is_last)
+			return 0;
+		begin_wait(cpu, cpu->canary.woken_afar_ns);
+	}
+	start = cpu->open[KIND_PREEMPT].start_ns;
+	if (!start || now < cpu->canary.stretch_start_ns)
+		now = start = cpu->canary.stretch_start_ns;
+	end_stretch(ctx, cpu, now, is_last);
+	if (!is_last)
+		return 0;
+	cpu->open[KIND_PREEMPT].start_ns = 0;
+	cpu->canary.delay_ns = now - cpu->canary.deadline_ns;
+	if (measure(cpu, KIND_PREEMPT, slot, now - start))
+		report_wait(cpu, slot, start, now);
+	return 0;
+}
+
+SEC("raw_tp/sched_switch")
+int BPF_PROG(canary_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu && (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.woken_afar_ns))
+		switch_while_waiting(ctx, cpu, (__u64)next);
+	return 0;
+}

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What both engines keep per CPU, and how a measurement gets to user space. */
+#pragma once
+
+#include "preemptlat.h"
+#include "target.bpf.h"
+
+const volatile struct preemptlat_settings settings;
+struct kernel_addresses addresses;
+/* Which of each CPU's two sets of measurements is being written. */
+volatile __u32 current_slot;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+/* By CPU, then slot, then kind. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct linear_histogram);
+} linear SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} stalls SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return target_has_cpu(cpu) ? bpf_map_lookup_elem(&cpus, &cpu) : NULL;
+}
+
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* By address, since a typed ksym that kallsyms lacks would keep the whole object from loading. */
+static __always_inline __u64 this_cpu_address(__u64 variable)
+{
+	if (!variable || !addresses.per_cpu_offsets)
+		return 0;
+	return variable + read_word(addresses.per_cpu_offsets + 8ULL * bpf_get_smp_processor_id());
+}
+
+static __always_inline void take_stack(void *ctx, struct stall_stack *stack)
+{
+	long size = bpf_get_stack(ctx, stack->frames, sizeof(stack->frames), 0);
+
+	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
+}
+
+static __always_inline void copy_stack(struct stall_stack *to, const struct stall_stack *from)
+{
+	bpf_probe_read_kernel(to, sizeof(*to), from);
+}
+
+static __always_inline void describe_current(struct stall_task *task)
+{
+	task->pid = current_pid();
+	task->tid = current_tid();
+	task->is_idle = !bpf_get_current_pid_tgid();
+	bpf_get_current_comm(task->comm, sizeof(task->comm));
+}
+
+static __always_inline __u32 slot_now(void)
+{
+	return current_slot & 1;
+}
+
+static __always_inline void count_unmeasured(struct cpu_state *cpu, enum stall_kind kind)
+{
+	if (target_state.live)
+		__sync_fetch_and_add(&cpu->measured[slot_now()][kind].unmeasured, 1);
+}
+
+static __always_inline void count_linear(enum stall_kind kind, __u32 slot, __u64 ns)
+{
+	__u32 key = (bpf_get_smp_processor_id() * 2 + slot) * KINDS + kind;
+	struct linear_histogram *histogram = bpf_map_lookup_elem(&linear, &key);
+	__u64 index = (ns ? ns - 1 : 0) / settings.linear_width_ns;
+
+	OPAQUE(index);
+	if (histogram && index < LINEAR_BUCKETS)
+		histogram->counts[index]++;
+	else if (histogram)
+		histogram->counts[LINEAR_BUCKETS]++;
+}
+
+/* Returns whether it is a case: the caller then goes on to begin_case(). */
+static __always_inline bool measure(struct cpu_state *cpu, enum stall_kind kind, __u32 slot, __u64 ns)
+{
+	if (!target_state.live || !settings.measures[kind])
+		return false;
+	histogram_add(&cpu->measured[slot][kind].histogram, ns);
+	if (settings.linear_width_ns)
+		count_linear(kind, slot, ns);
+	return ns > settings.threshold_ns;
+}
+
+static __always_inline __u64 overlap(__u64 start, __u64 end, const struct stall_record *record)
+{
+	__u64 record_start = record->end_ns - record->ns;
+
+	if (start < record_start)
+		start = record_start;
+	return end > start ? end - start : 0;
+}
+
+static __always_inline void add_slow_handler(const struct cpu_state *cpu, struct stall_record *record)
+{
+	const struct handler_run *run = &cpu->last_slow;
+
+	if (overlap(run->start_ns, run->end_ns, record) < record->ns / 4)
+		return;
+	if (run->level != LEVEL_SOFTIRQ)
+		record->handler = run->what;
+	else if (addresses.softirq_actions)
+		record->handler = read_word(addresses.softirq_actions + 8 * run->what);
+}
+
+/* The last quarter of the ring is kept for new maxima, so that a flood cannot hide the worst. */
+static __always_inline struct stall_record *begin_case(struct cpu_state *cpu, enum stall_kind kind,
+						       __u32 slot, __u64 ns, __u64 now)
+{
+	struct measurements *measured = &cpu->measured[slot][kind];
+	struct stall_record *record = NULL;
+
+	measured->over_threshold++;
+	if (settings.stop_above_ns && ns > settings.stop_above_ns)
+		target_state.live = false;
+	if (ns == measured->histogram.max_ns ||
+	    bpf_ringbuf_query(&stalls, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * 3)
+		record = bpf_ringbuf_reserve(&stalls, sizeof(*record), 0);
+	if (!record) {
+		measured->dropped++;
+		return NULL;
+	}
+	__builtin_memset(record, 0, __builtin_offsetof(struct stall_record, inside));
+	record->inside.count = record->end.count = 0;
+	record->end_ns = now;
+	record->ns = ns;
+	record->cpu = bpf_get_smp_processor_id();
+	record->kind = kind;
+	record->slot = (__u8)slot;
+	record->preempt_count = -1;
+	add_slow_handler(cpu, record);
+	return record;
+}
+
+/* Waking the tool for every case would disturb what it measures. */
+static __always_inline void submit_case(struct stall_record *record)
+{
+	bool is_urgent = !target_state.live ||
+			 bpf_ringbuf_query(&stalls, BPF_RB_AVAIL_DATA) > settings.ring_size / 4;
+
+	bpf_ringbuf_submit(record, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void add_handler_times(const struct open_section *section, __u64 start,
+					      struct stall_record *record)
+{
+	if (section->handlers_of == start) {
+		record->softirq_ns = section->softirq_ns;
+		record->hardirq_ns = section->hardirq_ns;
+	}
+}
+
+static __always_inline void add_inside_sample(const struct cpu_state *cpu, __u64 start,
+					      struct stall_record *record)
+{
+	if (cpu->inside.section_start_ns == start) {
+		copy_stack(&record->inside, &cpu->inside.stack);
+		record->inside_in_softirq = (__u8)cpu->inside.in_softirq;
+		record->interrupted_mode = (__u8)cpu->inside.mode;
+	}
+}
+
+/* In a hardirq. 0 if unknown. */
+static __always_inline const struct pt_regs *interrupted_registers(void)
+{
+	return (const void *)read_word(this_cpu_address(addresses.interrupted_registers));
+}
+
+static __always_inline enum interrupted_mode mode_of(const struct pt_regs *regs)
+{
+	if (!regs)
+		return INTERRUPTED_UNKNOWN;
+	return is_user_mode(regs) ? INTERRUPTED_USER : INTERRUPTED_KERNEL;
+}
+
+/* In a hardirq. User code and the idle loop hold nothing, so their stacks are not worth walking. */
+static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
+{
+	struct inside_sample *inside = &cpu->inside;
+
+	inside->section_start_ns = cpu->open[KIND_PREEMPT].start_ns;
+	inside->time_ns = now;
+	inside->task = bpf_get_current_task();
+	inside->in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
+	inside->mode = mode_of(interrupted_registers());
+	inside->stack.count = 0;
+	if (inside->mode != INTERRUPTED_USER && (bpf_get_current_pid_tgid() || inside->in_softirq))
+		take_stack(ctx, &inside->stack);
+	return 0;
+}

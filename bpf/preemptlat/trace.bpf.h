@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The exact engine: pairs the preemptirq tracepoints. Sections cross task switches. */
+#pragma once
+
+#include "preemptlat/state.bpf.h"
+
+static __always_inline __s64 read_preempt_count(void)
+{
+#ifdef __TARGET_ARCH_arm64
+	return BPF_CORE_READ(current_task(), thread_info.preempt.count);
+#else
+	/* From 6.2 to 6.14 it is a member of pcpu_hot. */
+	const struct pcpu_hot *hot = (const void *)this_cpu_address(addresses.hot_variables);
+	__u64 plain = this_cpu_address(addresses.preempt_count);
+
+	if (bpf_core_field_exists(hot->preempt_count) && hot)
+		return (__u32)BPF_CORE_READ(hot, preempt_count);
+	return plain ? (__s64)(__u32)read_word(plain) : -1;
+#endif
+}
+
+static __always_inline int report_section(void *ctx, struct cpu_state *cpu, enum stall_kind kind,
+					  __u32 slot, __u64 start, __u64 now, const __u64 *closed_at)
+{
+	const struct open_section *section = &cpu->open[kind];
+	struct stall_record *record = begin_case(cpu, kind, slot, now - start, now);
+
+	if (!record)
+		return 0;
+	describe_current(&record->task);
+	record->opened_at[0] = section->site[0];
+	record->opened_at[1] = section->site[1];
+	if (closed_at) {
+		record->closed_at[0] = closed_at[0];
+		record->closed_at[1] = closed_at[1];
+	}
+	record->preempt_count = read_preempt_count();
+	add_handler_times(section, start, record);
+	if (kind == KIND_PREEMPT)
+		add_inside_sample(cpu, start, record);
+	take_stack(ctx, &record->end);
+	submit_case(record);
+	return 0;
+}
+
+static __always_inline void open_section(struct cpu_state *cpu, enum stall_kind kind, __u64 caller,
+					 __u64 parent)
+{
+	struct open_section *section = &cpu->open[kind];
+
+	if (__builtin_expect(section->start_ns != 0, 0))
+		count_unmeasured(cpu, kind);
+	section->site[0] = caller;
+	section->site[1] = parent;
+	section->start_ns = bpf_ktime_get_ns();
+}
+
+/* An end that had no start is ignored. */
+static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum stall_kind kind,
+					  const __u64 *closed_at)
+{
+	__u64 start = cpu->open[kind].start_ns, now;
+	__u32 slot;
+
+	if (!start)
+		return;
+	now = bpf_ktime_get_ns();
+	cpu->open[kind].start_ns = 0;
+	/* This clock can step back a little when the kernel adjusts it. */
+	if (now < start)
+		now = start;
+	slot = slot_now();
+	if (__builtin_expect(measure(cpu, kind, slot, now - start), 0))
+		report_section(ctx, cpu, kind, slot, start, now, closed_at);
+}
+
+/* Until everything is attached, a start might never get its end. */
+#define SECTION_HOOKS(name, kind)                                                                  \
+	SEC("raw_tp/" #name "_disable")                                                            \
+	int trace_##name##_off(__u64 *ctx)                                                         \
+	{                                                                                          \
+		struct cpu_state *cpu = this_cpu();                                                \
+                                                                                                   \
+		if (cpu && target_state.live)                                                      \
+			open_section(cpu, kind, ctx[0], ctx[1]);                                   \
+		return 0;                                                                          \
+	}                                                                                          \
+	SEC("raw_tp/" #name "_enable")                                                             \
+	int trace_##name##_on(__u64 *ctx)                                                          \
+	{                                                                                          \
+		struct cpu_state *cpu = this_cpu();                                                \
+                                                                                                   \
+		if (cpu)                                                                           \
+			close_section(ctx, cpu, kind, ctx);                                        \
+		return 0;                                                                          \
+	}
+
+SECTION_HOOKS(preempt, KIND_PREEMPT)
+SECTION_HOOKS(irq, KIND_IRQ)
+
+/*
+ * A CPU sleeps, and runs a KVM guest, with preemption off and often interrupts too. Yet it is
+ * free to react at once, so that time is no section.
+ */
+static __always_inline int pause_sections(void *ctx)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu) {
+		close_section(ctx, cpu, KIND_PREEMPT, NULL);
+		close_section(ctx, cpu, KIND_IRQ, NULL);
+		cpu->paused_depth = 0;
+		cpu->is_paused = true;
+	}
+	return 0;
+}
+
+/* The irq section opens by itself: the kernel reports interrupts off as it wakes. */
+static __always_inline int resume_sections(void)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	cpu->is_paused = false;
+	if (target_state.live && settings.measures[KIND_PREEMPT] && !cpu->open[KIND_PREEMPT].start_ns)
+		open_section(cpu, KIND_PREEMPT, 0, 0);
+	return 0;
+}
+
+SEC("raw_tp/cpu_idle")
+int BPF_PROG(trace_idle, __u32 idle_state)
+{
+	const __u32 leaving_idle = (__u32)-1;
+
+	return idle_state == leaving_idle ? resume_sections() : pause_sections(ctx);
+}
+
+/* These two are attached by hand, once the kvm module is there. */
+SEC("raw_tp")
+int trace_guest_entry(void *ctx)
+{
+	return pause_sections(ctx);
+}
+
+SEC("raw_tp")
+int trace_guest_exit(void *ctx)
+{
+	return resume_sections();
+}
+
+/* On a paused CPU preemption is off already, so no tracepoint marks the handlers that run there. */
+static __always_inline void trace_handler_entry(struct cpu_state *cpu)
+{
+	if (cpu->is_paused && settings.measures[KIND_PREEMPT] && !cpu->paused_depth++ &&
+	    target_state.live)
+		open_section(cpu, KIND_PREEMPT, 0, 0);
+}
+
+static __always_inline void trace_handler_exit(void *ctx, struct cpu_state *cpu)
+{
+	if (!cpu->is_paused || !cpu->paused_depth)
+		return;
+	if (cpu->paused_depth == 1)
+		close_section(ctx, cpu, KIND_PREEMPT, NULL);
+	cpu->paused_depth--;
+}

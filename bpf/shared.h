@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What lets one header serve BPF, its loader and the unit tests. */
+#pragma once
+
+#ifdef __bpf__
+#include "vmlinux.h"
+/* Hides a value from the optimiser, which would otherwise drop a check that the verifier needs. */
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+#else
+#include <linux/types.h>
+#include <stdbool.h>
+#define OPAQUE(value) (void)(value)
+#endif
+
+#define SHARED_INLINE static inline __attribute__((always_inline, unused))
+#define ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), #type " changed its size")

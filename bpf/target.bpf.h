@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Decides whether the current task is watched. Each tool's object includes it once. */
+#pragma once
+
+#include "kernel.bpf.h"
+#include "target.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct target_settings target_settings;
+volatile struct target_state target_state;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} target_ids SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} target_cgroup SEC(".maps");
+
+/* Ids as the caller sees them: 0 for a task outside its PID namespace. */
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	if (target_settings.pid_namespace)
+		return task_id_in(task, target_settings.pid_namespace);
+	return (__u32)BPF_CORE_READ(task, pid);
+}
+
+static __always_inline __u32 task_pid(struct task_struct *task)
+{
+	if (target_settings.pid_namespace)
+		return task_tid(BPF_CORE_READ(task, group_leader));
+	return (__u32)BPF_CORE_READ(task, tgid);
+}
+
+static __always_inline __u32 current_tid(void)
+{
+	if (target_settings.pid_namespace)
+		return task_tid(current_task());
+	return (__u32)bpf_get_current_pid_tgid();
+}
+
+static __always_inline __u32 current_pid(void)
+{
+	if (target_settings.pid_namespace)
+		return task_pid(current_task());
+	return (__u32)(bpf_get_current_pid_tgid() >> 32);
+}
+
+static __always_inline __u64 *target_word(__u32 id)
+{
+	__u32 index = id / TARGET_IDS_PER_WORD;
+
+	return bpf_map_lookup_elem(&target_ids, &index);
+}
+
+static __always_inline __u64 target_marks(__u32 id)
+{
+	const __u64 *word = target_word(id);
+
+	return word ? *word >> TARGET_MARK_SHIFT(id) & (TARGET_MARK_PROCESS | TARGET_MARK_THREAD) : 0;
+}
+
+/* Only an id's own task changes its bits, so adding the difference is safe without atomic OR. */
+static __always_inline void target_set_marks(__u32 id, __u64 marks)
+{
+	__u64 change = marks - target_marks(id), *word = target_word(id);
+
+	if (id && change && word)
+		__sync_fetch_and_add(word, change << TARGET_MARK_SHIFT(id));
+}
+
+static __always_inline bool target_has_cpu(__u64 cpu)
+{
+	if (!target_settings.by_cpu)
+		return true;
+	return target_settings.cpus[cpu / 64 % (TARGET_MAX_CPUS / 64)] >> (cpu % 64) & 1;
+}
+
+static __always_inline bool target_is_comm(const __u64 *comm)
+{
+	__u64 differences = 0;
+
+	/* What follows the NUL is left over from earlier names, so it cannot be compared in words. */
+#pragma unroll
+	for (int i = 0; i < COMM_SIZE; i++) {
+		__u8 wanted = ((const volatile __u8 *)target_settings.comm)[i];
+
+		differences |= wanted ^ ((const __u8 *)comm)[i];
+		if (!wanted)
+			break;
+	}
+	return !differences;
+}
+
+/* The name of the thread or of its process: thread pools rename their threads. */
+static __always_inline bool target_has_comm(void)
+{
+	__u64 comm[COMM_SIZE / 8];
+
+	bpf_get_current_comm(comm, sizeof(comm));
+	if (target_is_comm(comm))
+		return true;
+	BPF_CORE_READ_INTO(&comm, current_task(), group_leader, comm);
+	return target_is_comm(comm);
+}
+
+static __always_inline bool target_is_current(void)
+{
+	if (!target_state.live)
+		return false;
+	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
+		return false;
+	if (target_settings.by_id && !(target_marks(current_pid()) & TARGET_MARK_PROCESS) &&
+	    !(target_marks(current_tid()) & TARGET_MARK_THREAD))
+		return false;
+	/* The helper's errors are negative, so not false. */
+	if (target_settings.by_cgroup && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+		return false;
+	return !target_settings.by_comm || target_has_comm();
+}
+
+/* Every new task sets its own marks, so a reused id never inherits those of the last owner. */
+SEC("raw_tp/sched_process_fork")
+int BPF_PROG(target_fork, struct task_struct *parent, struct task_struct *child)
+{
+	bool is_process = BPF_CORE_READ(child, pid) == BPF_CORE_READ(child, tgid);
+	__u64 marks = 0;
+
+	if (target_settings.follow_children && is_process)
+		marks = target_marks(task_pid(parent)) & TARGET_MARK_PROCESS;
+	target_set_marks(task_tid(child), marks);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(target_exec)
+{
+	__u32 pid = current_pid();
+
+	if (pid && pid == target_state.awaited_pid) {
+		target_state.awaited_pid = 0;
+		target_set_marks(pid, TARGET_MARK_PROCESS);
+	}
+	return 0;
+}

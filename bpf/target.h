@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Whom to watch: what the run loop tells target.bpf.h. */
+#pragma once
+
+#include "shared.h"
+
+#define COMM_SIZE 16
+#define TARGET_MAX_CPUS 8192
+/* The kernel's own ceiling on pid_max. */
+#define TARGET_MAX_ID (1U << 22)
+
+/* The target_ids map has two bits for each id of the caller's PID namespace. */
+#define TARGET_MARK_PROCESS 1ULL
+#define TARGET_MARK_THREAD 2ULL
+#define TARGET_IDS_PER_WORD 32
+#define TARGET_MARK_SHIFT(id) ((id) % TARGET_IDS_PER_WORD * 2)
+
+/* Constant once loaded, so the verifier removes the tests that are not in use. */
+struct target_settings {
+	__u64 cpus[TARGET_MAX_CPUS / 64];
+	__u64 comm[COMM_SIZE / 8];
+	/* The inode of the caller's PID namespace, or 0 for the initial one. */
+	__u32 pid_namespace;
+	__u8 by_id, by_cgroup, by_comm, by_cpu;
+	__u8 follow_children;
+	__u8 padding[7];
+};
+ASSERT_SIZE(struct target_settings, 1056);
+
+struct target_state {
+	/* Every probe starts and stops counting at once, however long attaching takes. */
+	__u32 live;
+	/* The child that is watched from its exec on: until then it runs the tool's own code. */
+	__u32 awaited_pid;
+};
+ASSERT_SIZE(struct target_state, 8);

@@ -1,0 +1,176 @@
+# shellcheck shell=bash
+# What tests are written with.
+
+cleanups=()
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit "$SKIPPED"
+}
+
+# Shows a measured figure in the run's output.
+note() {
+	echo "# $*" >&9
+}
+
+# Runs a command when the test ends, however it ends: the last one first.
+afterwards() {
+	cleanups=("$*" "${cleanups[@]}")
+}
+
+finish() {
+	local status=$? cleanup
+	trap - ERR
+	set +e
+	# shellcheck disable=SC2046
+	{ kill -KILL $(jobs -p) && wait; } 2>/dev/null
+	for cleanup in "${cleanups[@]}"; do
+		eval "$cleanup"
+	done
+	exit "$status"
+}
+
+# set_until_end FILE VALUE: changes a kernel setting for this test only.
+set_until_end() {
+	afterwards "echo $(cat "$1") >$1"
+	echo "$2" >"$1"
+}
+
+# expect FILE CONDITION...: jq conditions that the one JSON object in FILE must meet.
+expect() {
+	local file=$1
+	shift
+	expect_lines "$file" 'length == 1' "${@/#/.[0] | }"
+}
+
+# The same, for the array of all of FILE's lines.
+expect_lines() {
+	local file=$1 program='' condition failed number=0
+	shift
+	for condition; do
+		number=$((number + 1))
+		program+="(if [$condition] == [true] then empty else $number end), "
+	done
+	failed=$(gojq -s "[${program}empty] | first // empty" "$file") || fail "in: $(cat "$file")"
+	[ -z "$failed" ] || fail "$(cat "$file")"$'\n'"not true: ${!failed}"
+}
+
+# expect_text FILE REGEX...
+expect_text() {
+	local file=$1 regex
+	shift
+	for regex; do
+		grep -qE -- "$regex" "$file" || fail "$(cat "$file")"$'\n'"no line matches: $regex"
+	done
+}
+
+expect_no_text() {
+	! grep -qE -- "$2" "$1" || fail "$(cat "$1")"$'\n'"a line matches: $2"
+}
+
+expect_equal() {
+	[ "$1" = "$2" ] || fail "'$1' is not '$2'"
+}
+
+# expect_status STATUS COMMAND...: leaves the output in `out` and `err`.
+expect_status() {
+	local wanted=$1 status=0
+	shift
+	"$@" >out 2>err || status=$?
+	[ "$status" -eq "$wanted" ] || fail "$(cat out err)"$'\n'"status $status, not $wanted: $*"
+}
+
+# expect_refusal STATUS REGEX COMMAND...: one message, and no results.
+expect_refusal() {
+	local status=$1 regex=$2
+	shift 2
+	expect_status "$status" "$@"
+	expect_text err "$regex"
+	[ "$(wc -l <err)" -eq 1 ] || fail "not one message: $(cat err)"
+	[ ! -s out ] || fail "output in spite of the refusal: $(cat out)"
+}
+
+# wait_until COMMAND...: for up to a minute.
+wait_until() {
+	local deadline=$((SECONDS + 60))
+	until "$@"; do
+		[ "$SECONDS" -lt "$deadline" ] || fail "still not true: $*"
+		sleep 0.05
+	done
+}
+
+is_tracing() {
+	grep -qs ': tracing' "$1.err" && return
+	kill -0 "$tool" 2>/dev/null || fail "the tool ended: $(cat "$1.err")"
+	return 1
+}
+
+# start_tool FILE COMMAND...: starts a tool that reports to FILE, and waits until it counts.
+start_tool() {
+	local file=$1
+	shift
+	rm -f "$file.err"
+	"$@" >"$file" 2>"$file.err" &
+	tool=$!
+	wait_until is_tracing "$file"
+}
+
+stop_tool() {
+	kill -"${1:-TERM}" "$tool"
+	wait "$tool"
+}
+
+as_nobody() {
+	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}
+
+# Puts the shell's id in a cgroup for one command.
+in_cgroup() (
+	echo "$BASHPID" >"$1/cgroup.procs"
+	shift
+	exec "$@"
+)
+
+make_cgroup() {
+	mkdir "$1"
+	afterwards "rmdir $1"
+}
+
+is_stopped() {
+	grep -q '^State:.T' "/proc/$1/status"
+}
+
+# Starts a workload that stops itself, and leaves its pid in `stopped`.
+start_stopped() {
+	"$@" &
+	stopped=$!
+	wait_until is_stopped $stopped
+}
+
+# Hides a file or folder of the kernel's for this test.
+hide() {
+	if [ -d "$1" ]; then
+		mount -t tmpfs none "$1"
+	else
+		mount --bind /dev/null "$1"
+	fi
+	afterwards "umount $1"
+}
+
+use_preemption_model() {
+	local switch=/sys/kernel/debug/sched/preempt
+	if [ ! -e $switch ] || uname -v | grep -q PREEMPT_RT; then
+		skip "this kernel has one preemption model"
+	fi
+	afterwards "echo $(sed 's/.*(\(.*\)).*/\1/' $switch) >$switch"
+	echo "$1" >$switch
+}
+
+is_realtime_kernel() {
+	[[ $(uname -v) == *PREEMPT_RT* ]]
+}

@@ -1,0 +1,162 @@
+#!/usr/bin/env bash
+# run.sh [--kernels 'NAME...'] [PATTERN]: runs the tests whose names contain PATTERN, and
+# counts them. Tests that want the same kind of guest share one boot.
+set -euo pipefail
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/../tools/lib.sh"
+cd "$PROBEKIT_ROOT"
+
+BUILD=$(realpath "${BUILD:-build}")
+LOGS=$BUILD/test-logs
+BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-900}
+export BUILD
+
+kernels='6.1 6.12'
+if [ "${1:-}" = --kernels ]; then
+	kernels=$2
+	shift 2
+fi
+pattern=${1:-}
+
+# The value of a "# NAME: value" line in a test file.
+header() {
+	sed -n "s/^# $2: *//p" "$1"
+}
+
+# The file's tests that match, as vm/file/test.
+tests_in() {
+	local suite=${1#tests/}
+	sed -n "s|^test_\([a-z0-9_]*\)() {|${suite%.sh}/\1|p" "$1" | grep -F -- "$pattern" || true
+}
+
+# Those of this run's kernels that a file wants. A folder is taken for a stock 6.12.
+kernels_for() {
+	local kernel wanted
+	wanted=$(header "$1" kernels)
+	for kernel in $kernels; do
+		if [ -z "$wanted" ] || [[ " $wanted " == *" ${kernel/*\/*/6.12} "* ]]; then
+			echo "$kernel"
+		fi
+	done
+}
+
+# Fills `groups`, from "kernel|machine|boot arguments" to test names.
+plan_guests() {
+	local file names kernel
+	for file in tests/vm/*.sh; do
+		names=$(tests_in "$file")
+		[ -n "$names" ] || continue
+		for kernel in $(kernels_for "$file"); do
+			groups["$kernel|$(header "$file" machine)|$(header "$file" boot)"]+="$names "
+		done
+	done
+}
+
+# Turns the harness's lines into results. A test has failed until it says otherwise.
+collect() {
+	local where=$1 log=$2 name line
+	shift 2
+	local -A reported=()
+	while IFS= read -r line; do
+		printf '%s\n' "$line" >>"$log"
+		case $line in
+		'ok '* | 'FAIL '* | 'skip '*)
+			read -r _ name _ <<<"$line"
+			reported[$name]=1
+			printf '%s [%s]\n' "$line" "$where"
+			;;
+		'# '*) printf '%s\n' "$line" ;;
+		esac
+	done
+	for name; do
+		[ -n "${reported[$name]:-}" ] || echo "FAIL $name gave no result: see $log [$where]"
+	done
+}
+
+run_guest() {
+	local kernel machine boot names where log
+	IFS='|' read -r kernel machine boot <<<"$1"
+	read -ra names <<<"${groups[$1]//$'\n'/ }"
+	where="$kernel $machine${boot:+ $boot}"
+	log=$LOGS/${where//[^a-z0-9.=-]/_}.log
+	if [ -n "${unavailable[$kernel]:-}" ]; then
+		printf "skip %s (the mirror lacks this kernel) [$where]\n" "${names[@]}"
+		return
+	fi
+	echo "STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
+	if ! tools/vm/boot.sh --kernel "$kernel" --machine "$machine" --boot "$boot" \
+		--initramfs "$BUILD/initramfs.cpio" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
+		collect "$where" "$log" "${names[@]}"; then
+		sed 's/^/# /' "$log.boot"
+		echo "FAIL the guest itself [$where]"
+	fi
+}
+
+run_host() {
+	local file names
+	mapfile -t names < <(for file in tests/host/*.sh; do
+		[ -z "$(kernels_for "$file")" ] || tests_in "$file"
+	done)
+	[ ${#names[@]} -eq 0 ] ||
+		PATH=$BUILD/bin:$BUILD/workloads:$PATH bash tests/harness.sh "${names[@]}" 2>&1 |
+		collect host "$LOGS/host.log" "${names[@]}"
+}
+
+run_unit() {
+	local status=0
+	"$BUILD/unit" --json="$LOGS/unit.json" >"$LOGS/unit.log" 2>&1 || status=$?
+	# shellcheck disable=SC2016
+	gojq -r --arg pattern "$pattern" '.test_suites[] | .name as $suite | .tests[]
+		| "unit/\($suite)/\(.name)" as $name | select($name | contains($pattern))
+		| {PASSED: "ok", SKIPPED: "skip"}[.status] // "FAIL" | "\(.) \($name)"' "$LOGS/unit.json"
+	if [ "$status" -ne 0 ]; then
+		sed 's/^/# /' "$LOGS/unit.log"
+		echo "FAIL the unit tests' runner exited with $status"
+	fi
+}
+
+# In the background, one per core. A job that breaks is a failure, not an absence of tests.
+start() {
+	while [ "$(jobs -rp | wc -l)" -ge "${JOBS:-$(nproc)}" ]; do
+		wait -n || true
+	done
+	{ "$@" || echo "FAIL $*"; } &
+}
+
+# First, so that a kernel build has every core and no guest waits for it.
+fetch_kernels() {
+	local kernel
+	for kernel in $(printf '%s\n' "${!groups[@]}" | cut -d'|' -f1 | sort -u); do
+		[ -f "$kernel/vmlinuz" ] || tools/vm/kernel.sh "$kernel" >/dev/null ||
+			{ [ $? -eq 77 ] && unavailable[$kernel]=1; }
+	done
+}
+
+run_all() {
+	local group
+	for group in "${!groups[@]}"; do
+		printf '%s\t%s\n' "${#groups[$group]}" "$group"
+	done | sort -rn | cut -f2 >"$LOGS/plan"
+	while IFS= read -r group; do
+		start run_guest "$group"
+	done <"$LOGS/plan"
+	start run_host
+	start run_unit
+	wait
+}
+
+declare -A groups=() unavailable=()
+rm -rf "$LOGS"
+mkdir -p "$LOGS"
+plan_guests
+fetch_kernels
+run_all | tee "$LOGS/results"
+
+count() {
+	grep -c "^$1 " "$LOGS/results" || true
+}
+[ -s "$LOGS/results" ] || die "no test matches '$pattern' on kernels $kernels"
+echo
+grep '^FAIL ' "$LOGS/results" || true
+echo "$(count ok) passed, $(count FAIL) failed, $(count skip) skipped"
+[ "$(count FAIL)" -eq 0 ]

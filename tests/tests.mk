@@ -1,0 +1,92 @@
+# Tests, demo and lint. Included by the Makefile.
+
+JOBS ?= $(shell nproc)
+STOCK_KERNELS := 6.1 6.12
+ALL_KERNELS := $(STOCK_KERNELS) 5.10 6.12-rt trace
+
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+WORKLOAD_BPF := $(wildcard tests/workloads/*.bpf.c)
+WORKLOAD_SOURCES := $(filter-out $(WORKLOAD_BPF),$(wildcard tests/workloads/*.c))
+WORKLOADS := $(WORKLOAD_SOURCES:tests/%.c=$(BUILD)/%)
+WORKLOAD_SKELETONS := $(WORKLOAD_BPF:tests/workloads/%.bpf.c=$(SKEL)/%.skel.h)
+SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh)
+
+# Packages come first, and then a new make, which sees them.
+with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
+
+.PHONY: deps demo test test-all stress bench shell lint format test-programs
+
+deps: ## install the packages that the build needs
+	@tools/deps.sh build
+
+demo: ## run all three tools on bundled workloads, in a VM
+	+$(call with_packages,build vm,all workloads)
+	@BUILD=$(BUILD) tools/demo.sh
+
+test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick some
+	+$(call with_packages,build vm test,test-programs)
+	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
+
+test-all: ## the same on every kernel, the trace kernel included
+	+$(call with_packages,build vm test kernel browser,test-programs)
+	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
+
+stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
+	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=2400 PROBEKIT_VM_CPUS=4 $(MAKE) test-all T=stress/
+
+bench: ## what the tools cost, beside their peers
+	+$(call with_packages,build vm test kernel,test-programs)
+	@BUILD=$(BUILD) tools/bench/run.sh
+
+shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
+	+$(call with_packages,build vm test,test-programs)
+	@tools/vm/boot.sh --kernel '$(or $(K),6.12)' --initramfs $(BUILD)/initramfs.cpio --shell
+
+lint: ## clang-format, clang-tidy and shellcheck, on all code
+	+$(call with_packages,build test lint,run-lint)
+
+format: ## lay the C code out
+	clang-format -i $(C_FILES)
+
+.PHONY: workloads
+workloads: $(WORKLOADS)
+test-programs: $(BUILD)/unit $(BUILD)/initramfs.cpio
+
+$(BUILD)/unit: $(call objects,$(UNIT_SOURCES)) $(LIBRARY)
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ \
+		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -o $@
+
+$(SKEL)/%.skel.h: $(BUILD)/obj/tests/workloads/%.bpf.o
+	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+# Their answers depend on how they are compiled, so CFLAGS does not apply.
+$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORKLOAD_SKELETONS) \
+		$(BUILD)/settings
+	$(call show,CC) $(CC) $(USER_FLAGS) -O2 $< -Wl,--as-needed -lbpf -o $@
+
+# The oracles and real programs that the guest has beside ours.
+GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench
+$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/*) \
+		tools/vm/initramfs.sh tools/vm/init.sh
+	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/
+
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch])
+TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
+TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
+
+.PHONY: run-lint check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
+run-lint: check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
+
+check-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+check-scripts:
+	@shellcheck -x $(SCRIPTS)
+
+tidy = @out=$$(clang-tidy --quiet $(1) -- $(2) 2>&1) || { echo "$$out"; false; }
+
+$(TIDY_BPF): tidy/%:
+	$(call tidy,$*,$(BPF_FLAGS))
+
+$(TIDY_USER): tidy/%: $(SKELETONS) $(WORKLOAD_SKELETONS)
+	$(call tidy,$*,$(USER_FLAGS))

@@ -1,0 +1,2 @@
+#include <criterion/criterion.h>
+Test(values, tmp) { cr_assert(1); }

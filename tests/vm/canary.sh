@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# kernels: 5.10 6.1 6.12 6.12-rt trace
+# machine: counted
+
+CANARY=(preemptlat --engine canary -j)
+
+# The cases whose stack or blame names the injector.
+injected() {
+	echo "[.worst[] | select(any(.stack[]; test(\"$1\")))]"
+}
+
+test_twenty_sections() {
+	local cases
+	cases=$(injected '^bpf_prog_.*_inject_preempt$')
+	"${CANARY[@]}" -- inject preempt 5000 20 >report
+	note "canary, $(uname -r): $(gojq -c "$cases | map(.ns) | [length, min, max]" report)"
+	expect report '.engine == "canary" and .measures == "wakeups" and .period_ns == 1000000' \
+		"$cases | length == 20" "$cases | all(.ns >= 3900000 and .ns <= 5100000)" \
+		"$cases | all(.kind == \"preempt\" and .cpu == 0 and .comm == \"inject\")" \
+		"$cases | all(.cause == \"kernel_code\" and .stack_at == \"inside\" and .end_stack != [])" \
+		'.sites[0] | .count == 20 and (.function | endswith("_inject_preempt"))' \
+		'.preempt.max_ns == .worst[0].ns' '.irq.count == .preempt.count' '.lost == 0' \
+		'.preempt.cpus[0] | (.buckets | map(.count) | add) == .count' \
+		'[.worst[].stack[]] | all(test("bpf_trace_run|hrtimer_interrupt") | not)'
+}
+
+test_idle_machine() {
+	"${CANARY[@]}" -d 500ms >report
+	expect report '.preempt.count > 400' '.preempt.max_ns < 1000000' '.irq.max_ns < 1000000' \
+		'.worst | all(.comm == "preemptlat")'
+}
+
+test_each_length_and_kind() {
+	"${CANARY[@]}" --threshold 20us -- sh -c 'inject preempt 200000 1; inject irq 200000 1
+		inject irq 5000 3; inject preempt 50 5' >report
+	expect report \
+		"$(injected inject_preempt) | .[0] | .kind == \"preempt\" and .ns > 199e6 and .ns < 200.1e6" \
+		"$(injected inject_preempt) | .[1:] | all(.ns < 70000)" \
+		"$(injected timerfd_settime) | map(select(.kind == \"irq\")) | length == 4 and
+			all(.stack_at == \"end\" and .cause == \"kernel_code\") and
+			(.[0].ns | . > 199e6 and . < 200.1e6) and (.[1:] | all(.ns > 4e6 and .ns < 5.1e6))"
+}
+
+test_handlers_are_blamed_not_their_victim() {
+	is_realtime_kernel && skip "this kernel runs these handlers in threads"
+	busy spin 60000 &
+	"${CANARY[@]}" --threshold 2ms -- sh -c 'inject hardirq 20000 2; inject softirq 15000 2' >report
+	expect report \
+		'.worst[:2] | all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .comm == null)' \
+		'.worst[2:4] | all(.cause == "softirq" and .function == "run_timer_softirq" and
+			.comm == null and any(.stack[]; endswith("inject_softirq")))'
+}
+
+test_stretch_depends_on_model() {
+	use_preemption_model none
+	preemptlat -j -- inject stretch 20000 2 >report
+	expect report '.engine == "canary" and .preemption_model == "none"' \
+		'.meaning | test("no scheduling point")' \
+		"$(injected inject_stretch) | length == 2 and all(.ns > 19e6)"
+	echo full >/sys/kernel/debug/sched/preempt
+	preemptlat -j -- inject stretch 20000 2 >report
+	expect report '.preemption_model == "full"' "$(injected inject_stretch) | all(.ns < 500000)" \
+		'.preempt.max_ns < 10e6'
+	"${CANARY[@]}" -- inject preempt 5000 2 >report
+	expect report "$(injected inject_preempt) | length == 2 and
+		all(.end_stack | index(\"bpf_prog_test_run_raw_tp\"))"
+}
+
+test_two_culprits_are_ranked() {
+	"${CANARY[@]}" --sort total -- sh -c 'inject irq 30000 1; inject preempt 12000 5' >report
+	expect report \
+		'.sites[0] | .kind == "preempt" and .count == 5 and .rank_by_total == 1 and .rank_by_max == 2' \
+		'.sites[1] | .kind == "irq" and .count == 1 and .rank_by_total == 2 and .rank_by_max == 1' \
+		'.verdict | length == 3 and (.[1] | test("at least .* run by inject")) and
+			(.[2] | test("inject_preempt.* in 5 cases"))'
+}
+
+test_higher_priority_hog() {
+	"${CANARY[@]}" -- chrt -f 99 busy spin 50 >report
+	expect report '.worst[0] | .cause == "higher_priority_task" and .comm == "busy" and .ns > 49e6' \
+		'.worst[0] | .stack == [] and .function == null' '.sites | all(.max_ns < 10e6)'
+}
+
+# The ordinary task is what the throttling makes room for, and it is innocent.
+test_realtime_throttling() {
+	local server=/sys/kernel/debug/sched/fair_server/cpu0
+	set_until_end /proc/sys/kernel/sched_rt_runtime_us 150000
+	set_until_end /proc/sys/kernel/sched_rt_period_us 200000
+	[ ! -d $server ] || set_until_end $server/period 400000000
+	busy spin 60000 &
+	"${CANARY[@]}" --threshold 2ms -- chrt -f 10 busy spin 900 >report
+	expect report '.worst[0] | .cause == "rt_throttling" and .ns > 10e6 and .comm == null' \
+		'.sites | all(.comm != "busy")'
+}
+
+test_idle_exit() {
+	"${CANARY[@]}" --threshold 100ns --kind irq -d 30ms >report
+	expect report '.preempt == null' '.causes | max_by(.count).cause == "idle_exit"' \
+		'.worst | map(select(.cause == "idle_exit")) | all(.stack == [] and .pid == null)'
+}
+
+test_quiet_interval_after_stall() {
+	"${CANARY[@]}" 300ms -- sh -c 'inject preempt 20000 1; sleep 0.7' >report
+	expect_lines report 'map(select(.preempt.max_ns > 19e6)) | length == 1' \
+		'.[-2] | .preempt.count > 250 and .preempt.max_ns < 1e6 and (.worst | all(.ns < 1e6))' \
+		'last.run_sites[0].max_ns > 19e6'
+}
+
+test_gates_events_and_folded_stacks() {
+	expect_status 4 "${CANARY[@]}" --events --threshold 3ms --stop-above 10ms --fail-above 10ms \
+		--period 500us -- sh -c 'inject preempt 6000 2; exec inject preempt 20000 9'
+	expect_lines out 'map(.type) == ["event", "event", "event", "report"]' \
+		'.[2].ns > 19.5e6 and .[2].ns == last.worst[0].ns' 'last.over_threshold == 3'
+	expect_status 0 preemptlat --engine canary --fail-above 1s --format folded -- inject preempt 9000 2
+	expect_text out '^preempt;inject;entry_SYSCALL_64.*_inject_preempt;.* [0-9]+$'
+	expect_equal "$(awk '/_inject_preempt/ { ns += $NF } END { print (ns > 16e6 && ns < 18.1e6) }' out)" 1
+}
+
+test_refused_without_sched_fifo() {
+	expect_refusal 3 'SCHED_FIFO is refused.*CAP_SYS_NICE' \
+		setpriv --bounding-set -sys_nice "${CANARY[@]}" -d 1
+}

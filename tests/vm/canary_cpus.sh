@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# kernels: 6.1 6.12
+# machine: smp
+# boot: isolcpus=1 nohz_full=1
+
+canary_threads() {
+	grep -lx preempt-canary /proc/"$tool"/task/*/comm | wc -l
+}
+
+test_isolated_cpu_is_left_alone() {
+	start_tool report preemptlat -j
+	expect_equal "$(canary_threads)" 1
+	expect_no_text "/proc/$tool/status" '^VmLck:\s+0 kB'
+	stop_tool
+	expect report '.engine == "canary"' '.cpus_not_watched == [1]' '[.preempt.cpus[].cpu] == [0]'
+	expect_refusal 3 'lacks the preemptirq tracepoints.*--engine canary' preemptlat --engine trace
+}
+
+test_named_cpu_is_watched() {
+	preemptlat -j -C 1 -- taskset 2 inject preempt 400000 2 >report
+	expect report '.cpus_not_watched == [0]' '[.preempt.cpus[].cpu] == [1]' \
+		'.worst | map(select(.ns > 150e6 and .cpu == 1 and .comm == "inject")) | length >= 2'
+}

@@ -1,0 +1,137 @@
+# shellcheck shell=bash
+# kernels: 6.1 6.12 6.12-rt trace
+# machine: smp
+
+BACKENDS='fentry tracepoint'
+
+is_in_wait() {
+	grep -q '^232 ' "/proc/$1/syscall"
+}
+
+is_in_pause() {
+	grep -q '^34 ' "/proc/$1/syscall"
+}
+
+test_failing_waits() {
+	local backend
+	for backend in $BACKENDS; do
+		epollcount --backend "$backend" -j -- waits fail 100 >report
+		expect report ".backend == \"$backend\"" '.calls == 100' '.lost == 0' \
+			'.processes | length == 1' \
+			'.processes[0] | .comm == "waits" and .calls == 100 and .errors == {EINVAL: 100}' \
+			'.processes[0].by_syscall | add == 100'
+		# What musl, and glibc on arm64, make of epoll_wait().
+		epollcount --backend "$backend" -j -- waits fail-pwait 100 >report
+		expect report '.calls == 100' '.processes[0].errors == {EINVAL: 100}' \
+			'.processes[0].by_syscall == {epoll_wait: 0, epoll_pwait: 100, epoll_pwait2: 0}'
+	done
+}
+
+test_every_result_and_abi() {
+	local backend
+	for backend in $BACKENDS; do
+		epollcount --backend "$backend" -j -- \
+			sh -c 'waits mix; waits 32bit; waits threads 4 5000' >report
+		expect report '.lost == 0' '.calls == 20025' \
+			'.processes[0] | .calls == 20000 and .errors == {EINVAL: 20000}' \
+			'.processes[1] | del(.pid, .comm) | contains({calls: 19, ready: 4, events: 8,
+				timeouts: 3, empty_polls: 5})' \
+			'.processes[1].errors == {EINVAL: 4, EBADF: 1, EFAULT: 1, EINTR: 1}' \
+			'.processes[1].by_syscall == {epoll_wait: 0, epoll_pwait: 11, epoll_pwait2: 8}' \
+			'.processes[2] | .timeouts == 2 and .empty_polls == 3 and .errors == {EINVAL: 1}' \
+			'.processes[2].by_syscall == {epoll_wait: 1, epoll_pwait: 2, epoll_pwait2: 3}'
+	done
+}
+
+test_seccomp_denials() {
+	grep -q '^Seccomp:' /proc/self/status || skip "this kernel has no seccomp"
+	epollcount --backend tracepoint -j -- waits denied 7 >report
+	expect report '.calls == 7' '.processes[0].errors == {EPERM: 7}' '.lost == 0'
+}
+
+# A tracer that attaches to the same function makes a sleeping task skip our exit program.
+test_missed_exits_are_lost() {
+	local again never
+	start_tool report epollcount --backend fentry -j
+	waits block 3 &
+	again=$!
+	waits block 0 &
+	never=$!
+	wait_until is_in_wait $again
+	wait_until is_in_wait $never
+	epollcount --backend fentry -- true >/dev/null
+	kill -USR1 $again $never
+	wait_until is_in_pause $again
+	wait_until is_in_pause $never
+	stop_tool
+	expect report '.calls == 5' '.lost == 2' '.lost_by_cause.missed_exit == 2' \
+		'[.processes[].errors] == [{EINVAL: 3}, {}]'
+}
+
+test_open_waits_are_not_lost() {
+	local before
+	waits block 2 &
+	before=$!
+	wait_until is_in_wait $before
+	start_tool report epollcount --backend tracepoint -j
+	kill -USR1 $before
+	waits block 0 &
+	wait_until is_in_wait $!
+	wait_until is_in_pause $before
+	stop_tool
+	expect report '.calls == 3' '.lost == 0' '[.processes[].errors] == [{EINVAL: 2}, {}]'
+}
+
+# strace makes the kernel answer as one does whose policy forbids fentry programs.
+test_falls_back_when_fentry_is_refused() {
+	local first
+	strace -o calls -e trace=bpf epollcount -j -- true >report
+	expect report '.backend == "fentry"'
+	first=$(grep '^bpf' calls | grep -n 'prog_type=BPF_PROG_TYPE_TRACING' | sed -n '1s/:.*//p')
+	# libbpf tries twice.
+	expect_status 0 strace -o calls -e trace=bpf -e "inject=bpf:error=EPERM:when=$first..$((first + 1))" \
+		epollcount -j -- waits fail 100
+	expect out '.backend == "tracepoint"' '.calls == 100'
+}
+
+# fentry programs then attach, and count nothing.
+test_falls_back_without_ftrace() {
+	start_tool report epollcount --backend fentry
+	set_until_end /proc/sys/kernel/ftrace_enabled 0
+	expect_status 3 stop_tool
+	expect_status 0 epollcount -j -- waits fail 100
+	expect out '.backend == "tracepoint"' '.calls == 100'
+	expect_equal "$(cat err)" ''
+	expect_refusal 3 'fentry.*--backend tracepoint' epollcount --backend fentry -- true
+	epollcount --check -j >report
+	expect report '.backend == "tracepoint"' '.checks[] | select(.name == "backend fentry") | .ok | not'
+}
+
+test_intervals_add_up() {
+	epollcount --backend tracepoint -j 50ms -- waits children 600 10 >report
+	expect_lines report 'length > 2' 'map(.calls) | add == 6000' 'map(.lost) | add == 0' \
+		'[.[].processes[].errors.EINVAL] | add == 6000' \
+		'[.[].processes[].pid] | unique | length == 600' 'last.command_status == 0'
+}
+
+redis_answers() {
+	redis-cli ping >/dev/null 2>&1
+}
+
+# Both see redis-server from its exec to its exit.
+test_redis_agrees_with_strace() {
+	local backend calls
+	for backend in $BACKENDS; do
+		epollcount --backend "$backend" -j -o report -- \
+			strace -f -c -U calls,name -o counts -e 'trace=/^epoll_p?wait' \
+			redis-server --bind 127.0.0.1 --save '' --logfile log &
+		wait_until redis_answers
+		redis-benchmark -h 127.0.0.1 -q -n 500 -c 4 -t set,get >/dev/null
+		redis-cli shutdown nosave
+		wait $!
+		calls=$(awk '$2 == "total" { print $1 }' counts)
+		note "redis-server, $backend: strace counts $calls, epollcount $(gojq .calls report)"
+		expect report '.lost == 0' ".calls == $calls" '.calls > 200' \
+			'.processes[0] | .comm == "redis-server" and .events >= 1000'
+	done
+}

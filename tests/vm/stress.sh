@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# kernels: trace
+# machine: smp
+# Tracing these hooks has crashed kernels under this load. The runner fails on any warning or hang.
+
+repeat() {
+	while [ ! -e stop ]; do
+		"$@" >/dev/null 2>>load.err || echo "$*" >>failures
+		echo "$1" >>rounds
+	done
+}
+
+toggle_last_cpu() {
+	echo 0 >"$last_cpu/online"
+	sleep 1
+	echo 1 >"$last_cpu/online"
+	sleep 2
+}
+
+resident_kb() {
+	awk '/^RssAnon:/ { print $2 }' "/proc/$tool/status"
+}
+
+bpf_programs() {
+	grep -c '\[bpf\]' /proc/kallsyms || true
+}
+
+programs_are_gone() {
+	[ "$(bpf_programs)" -eq 0 ]
+}
+
+survive() {
+	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late last_cpu
+	last_cpu=/sys/devices/system/cpu/cpu$(($(nproc) - 1))
+	afterwards "echo 1 >$last_cpu/online"
+	redis-server --bind 127.0.0.1 --save '' >/dev/null &
+	wait_until redis-cli ping
+	start_tool report preemptlat --engine "$engine" -j --threshold 2ms --period 10ms 2
+	repeat hackbench -g 1 -f 4 -l 20 &
+	loads+=($!)
+	repeat redis-benchmark -h 127.0.0.1 -q -n 200 -c 4 -t ping_inline &
+	loads+=($!)
+	repeat toggle_last_cpu &
+	loads+=($!)
+	repeat preemptlat --engine "$engine" --threshold 2ms --period 10ms -d 200ms &
+	loads+=($!)
+	sleep $((seconds / 2))
+	early=$(resident_kb)
+	sleep $((seconds / 2))
+	late=$(resident_kb)
+	touch stop
+	wait "${loads[@]}"
+	stop_tool
+	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
+		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
+	[ ! -e failures ] || fail "$(cat failures load.err)"
+	# Sites and stacks fill their bounded tables as they first appear.
+	[ "$late" -lt $((early + 6000)) ]
+	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
+		'(map(.over_threshold) | add) ==
+			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \
+		'map(.preempt.cpus | last.count) | add > 100'
+	wait_until programs_are_gone
+}
+
+test_trace_engine() {
+	survive trace
+}
+
+test_canary_engine() {
+	survive canary
+}
+
+# The time that a CPU spends offline is no section, and its canary comes back with it.
+test_offline_time_is_not_counted() {
+	local engine online=/sys/devices/system/cpu/cpu1/online
+	afterwards "echo 1 >$online"
+	for engine in trace canary; do
+		preemptlat --engine $engine -j -C 1 --period 10ms 1 -- \
+			sh -c "echo 0 >$online; sleep 3; echo 1 >$online; sleep 2" >report
+		expect_lines report 'all(.preempt.max_ns < 2.5e9 and .irq.max_ns < 2.5e9)' \
+			'any(.preempt.count == 0)' '.[-2].preempt.count > 0'
+	done
+}

@@ -1,0 +1,171 @@
+# shellcheck shell=bash
+# kernels: trace
+# machine: counted
+# preemptlat's trace engine, with ftrace as the oracle.
+
+TRACING=/sys/kernel/tracing
+declare -A SITE=([preempt]=bpf_prog_test_run_raw_tp [irq]=do_timerfd_settime)
+
+test_twenty_sections() {
+	local cases='[.worst[] | select(.ns > 1e6)]'
+	preemptlat -j -- inject preempt 5000 20 >report
+	note "trace engine: $(gojq -c "$cases | map(.ns) | [length, min, max]" report)"
+	expect report '.engine == "trace" and .measures == "sections" and .period_ns == null' \
+		"$cases | length == 20 and all(.ns >= 4950000 and .ns <= 5050000)" \
+		"$cases | all(.kind == \"preempt\" and .cpu == 0 and .comm == \"inject\" and
+			.context == \"task\" and .opened_in == \"${SITE[preempt]}\" and
+			.closed_in == .opened_in and .end_stack[0] == .closed_in and
+			any(.stack[]; endswith(\"_inject_preempt\")))" \
+		'.preempt.cpus[0].buckets | last == {gt_ns: 4194304, le_ns: 8388608, count: 20}' \
+		'.preempt.p999_ns | . > 4.8e6 and . < 5.2e6' '.lost == 0'
+}
+
+test_idle_is_no_section() {
+	preemptlat -j -d 2 >report
+	expect report '.engine == "trace"' '.preempt.count > 0' '.preempt.max_ns < 1e6' \
+		'.irq.max_ns < 1e6' '.worst | all(.comm == "preemptlat")' '.lost == 0'
+}
+
+use_latency_tracer() {
+	set_until_end $TRACING/options/function-trace 0
+	set_until_end $TRACING/current_tracer "$1"
+}
+
+# expect_site KIND FUNCTION COUNT MICROSECONDS FTRACE_MICROSECONDS
+expect_site() {
+	local site="[.sites[] | select(.kind == \"$1\" and .function == \"$2\")][0]"
+	note "$1 $4 us in $2: ours $(gojq "$site.max_ns" report) ns, ftrace's $5 us"
+	expect report "$site | .count == $3" "$site | .total_ns >= $3 * $4 * 1000" \
+		"$site | (.max_ns / 1000 - $5 | fabs) <= ([5, $5 / 100] | max)" \
+		".$1.cpus[0].buckets | any(.gt_ns < $4 * 1000 and $4 * 1000 <= .le_ns and .count >= $3)"
+}
+
+check_bpf_injector() {
+	local kind=$1 length theirs
+	for length in 50 5000 200000; do
+		theirs=$(
+			cleanups=()
+			trap finish EXIT
+			use_latency_tracer "$2"
+			INJECT_ASK_FTRACE=1 inject "$kind" $length 2 | tail -n 1
+		)
+		preemptlat -j --kind "$kind" --threshold 45us -- inject "$kind" $length 2 >report
+		expect_site "$kind" "${SITE[$kind]}" 2 $length "$theirs"
+	done
+}
+
+test_preempt_sections_match_ftrace() {
+	check_bpf_injector preempt preemptoff
+}
+
+test_irq_sections_match_ftrace() {
+	check_bpf_injector irq irqsoff
+}
+
+# The module is loaded after the tool has started.
+check_delay_module() {
+	local kind=$1 length theirs
+	afterwards 'rmmod preemptirq_delay_test 2>/dev/null'
+	for length in 50 5000 200000; do
+		preemptlat -j --kind "$kind" --threshold 45us -- \
+			insmod /modules/preemptirq_delay_test.ko test_mode="$kind" delay=$length >report
+		theirs=$(
+			cleanups=()
+			trap finish EXIT
+			use_latency_tracer "$2"
+			echo 0 >$TRACING/tracing_max_latency
+			echo 1 >/sys/kernel/preemptirq_delay_test/trigger
+			read -r longest <$TRACING/tracing_max_latency
+			echo "$longest"
+		)
+		expect_site "$kind" "$(gojq -r '[.sites[].function | select(test("preemptirqtest"))][0]' report)" \
+			1 $length "$theirs"
+		rmmod preemptirq_delay_test
+	done
+}
+
+test_module_preempt_sections() {
+	check_delay_module preempt preemptoff
+}
+
+test_module_irq_sections() {
+	check_delay_module irq irqsoff
+}
+
+test_canary_finds_module_sections() {
+	afterwards rmmod preemptirq_delay_test
+	preemptlat -j --engine canary -- \
+		insmod /modules/preemptirq_delay_test.ko test_mode=alternate burst_size=2 delay=5000 >report
+	expect report '.worst[:2] | (map(.kind) | sort == ["irq", "preempt"]) and
+		all(.ns > 4e6 and .ns < 5.1e6 and any(.stack[]; test("preemptirqtest")))'
+}
+
+# Prints our count and ftrace's for a loop. ftrace's window is the narrower, by a constant.
+count_both() {
+	echo >$TRACING/trace
+	preemptlat -j --kind "$1" -- sh -c "echo 1 >$TRACING/tracing_on; busy pipe $2 >/dev/null
+		echo 0 >$TRACING/tracing_on" >report
+	echo "$(gojq ".$1.count" report)" "$(sed -n '/entries-written/{s|.*/\([0-9]*\) .*|\1|p;q}' $TRACING/trace)"
+}
+
+test_counts_match_ftrace_events() {
+	local kind ours theirs base_ours base_theirs
+	set_until_end $TRACING/tracing_on 0
+	for kind in preempt irq; do
+		set_until_end $TRACING/events/preemptirq/${kind}_enable/enable 1
+		read -r base_ours base_theirs < <(count_both $kind 0)
+		read -r ours theirs < <(count_both $kind 50000)
+		echo 0 >$TRACING/events/preemptirq/${kind}_enable/enable
+		ours=$((ours - base_ours)) theirs=$((theirs - base_theirs))
+		note "$kind sections in a system call loop: ours $ours, ftrace's $theirs"
+		[ "$theirs" -gt 100000 ]
+		[ $(((ours - theirs) ** 2)) -le $(((theirs / 200) ** 2)) ]
+	done
+}
+
+# With --kind preempt, as on a kernel that has only that pair of tracepoints.
+test_handlers_on_an_idle_cpu() {
+	preemptlat -j --kind preempt -- sh -c 'inject hardirq 7000 2; inject softirq 5000 2' >report
+	expect report '.irq == null' '.worst[:4] | all(.pid == 0 and .context == .cause)' \
+		'.worst[:2] | all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .ns < 7.07e6)' \
+		'.worst[2:4] | all(.cause == "softirq" and .function == "run_timer_softirq" and .ns > 5e6)'
+	preemptlat -j --kind irq -- inject hardirq 7000 2 >report
+	expect report '.preempt == null' '.sites[0] | .count == 2 and .function == "hrtimer_wakeup"' \
+		'.worst[0].context == "hardirq"'
+}
+
+test_guest_time_is_no_section() {
+	afterwards rmmod kvm_amd kvm
+	preemptlat -j -- sh -c 'insmod /modules/kvm.ko && insmod /modules/kvm-amd.ko &&
+		sleep 0.3 && busy guest 40 >rounds' >report
+	[ "$(cat rounds)" -gt 1000000 ]
+	expect report '.worst | all(.comm != "busy" or .ns < 1e6)' '.lost == 0'
+}
+
+test_forced_without_full_preemption() {
+	use_preemption_model none
+	expect_status 0 preemptlat -j --engine trace -- inject stretch 20000 1
+	expect_text err 'cannot see long stretches'
+	expect out '.preempt.max_ns < 19e6' '.meaning | test("cannot see")'
+}
+
+test_linear_buckets_and_text() {
+	preemptlat -j --linear 256ns -- inject preempt 2000 3 >report
+	expect report '.preempt | .overflow == 3 and (.buckets | map(.count) | add) + 3 == .count' \
+		'.preempt.cpus[0].buckets | all(.le_ns % 256 == 0 and .le_ns - .gt_ns == 256)'
+	preemptlat --events --threshold 1ms -- inject preempt 3000 3 >text
+	expect_text text '^[0-9.]+  3.00ms  preempt  cpu: 0 .* comm: inject' '^Exact: ' \
+		'2.10ms -> 4.19ms : 3 +\|\*' '^3 sections were longer than 1.00ms' \
+		"^At worst, CPU 0 was held for 3.00ms in ${SITE[preempt]}, run by inject"
+}
+
+test_flood_is_counted_and_keeps_the_worst() {
+	start_tool report preemptlat -j --threshold 0 --kind preempt
+	kill -STOP "$tool"
+	busy pipe 2000 >/dev/null
+	inject preempt 5000 1
+	kill -TERM "$tool"
+	stop_tool CONT
+	expect report '.lost_by_cause.case_without_room > 1000' '.worst[0].ns > 5e6' \
+		'.over_threshold == (.causes | map(.count) | add) + .lost_by_cause.case_without_room'
+}

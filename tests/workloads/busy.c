@@ -1,0 +1,115 @@
+/* Keeps a CPU busy in known ways. The loops print their nanoseconds per round. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/kvm.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+/* Nearly all in user mode, even where reading the clock is a system call. */
+static void spin(long milliseconds, long unused)
+{
+	uint64_t end = clock_now_ns() + (uint64_t)milliseconds * NS_PER_MS;
+
+	(void)unused;
+	while (clock_now_ns() < end)
+		for (volatile int i = 0; i < 500000; i++)
+			continue;
+}
+
+static void pass_byte(int to, int from)
+{
+	char byte = 0;
+
+	require(write(to, &byte, 1) == 1 && read(from, &byte, 1) == 1, "pipe");
+}
+
+static void time_rounds(long rounds, int to, int from)
+{
+	uint64_t start = clock_now_ns();
+
+	for (long i = 0; i < rounds; i++)
+		pass_byte(to, from);
+	printf("%" PRIu64 "\n", (clock_now_ns() - start) / (uint64_t)(rounds ? rounds : 1));
+}
+
+/* A write and a read, with no task switch. */
+static void use_pipe(long rounds, long unused)
+{
+	int ends[2];
+
+	(void)unused;
+	require(!pipe(ends), "pipe");
+	time_rounds(rounds, ends[1], ends[0]);
+}
+
+/* Two task switches per round. */
+static void ping_pong(long rounds, long unused)
+{
+	int ping[2], pong[2];
+	char byte;
+
+	(void)unused;
+	require(!pipe(ping) && !pipe(pong), "pipe");
+	if (!fork()) {
+		close(ping[1]);
+		while (read(ping[0], &byte, 1) == 1 && write(pong[1], &byte, 1) == 1)
+			continue;
+		_exit(0);
+	}
+	time_rounds(rounds, ping[1], pong[0]);
+	close(ping[1]);
+	wait(NULL);
+}
+
+#ifdef __x86_64__
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+/* A real-mode guest that jumps to itself. Prints how many rounds of its loop it made. */
+static void run_guest(long milliseconds, long unused)
+{
+	/* inc dword [0x100]; jmp back */
+	static const uint8_t code[] = { 0x66, 0xff, 0x06, 0x00, 0x01, 0xeb, 0xf9 };
+	uint32_t *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct kvm_userspace_memory_region region = { .memory_size = 4096,
+						      .userspace_addr = (uintptr_t)memory };
+	int vm = ioctl(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, 0), cpu;
+	struct kvm_regs registers = { .rflags = 2 };
+	struct kvm_sregs segments;
+
+	(void)unused;
+	memcpy(memory, code, sizeof(code));
+	require(!ioctl(vm, KVM_SET_USER_MEMORY_REGION, &region), "KVM");
+	cpu = ioctl(vm, KVM_CREATE_VCPU, 0);
+	require(!ioctl(cpu, KVM_GET_SREGS, &segments), "vCPU");
+	segments.cs.base = segments.cs.selector = 0;
+	require(!ioctl(cpu, KVM_SET_SREGS, &segments) && !ioctl(cpu, KVM_SET_REGS, &registers), "vCPU");
+	signal(SIGALRM, ignore_signal);
+	ualarm((useconds_t)milliseconds * 1000, 0);
+	require(ioctl(cpu, KVM_RUN, 0) < 0, "the guest stopped");
+	printf("%" PRIu32 "\n", memory[0x100 / sizeof(*memory)]);
+}
+#endif
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "spin", spin },
+		{ "pipe", use_pipe },
+		{ "ping-pong", ping_pong },
+#ifdef __x86_64__
+		{ "guest", run_guest },
+#endif
+		{ 0 },
+	};
+
+	return run_mode(modes, argc, argv);
+}

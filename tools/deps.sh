@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# deps.sh GROUP...: installs the Debian packages of those groups that are missing.
+set -euo pipefail
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+OS_RELEASE=${PROBEKIT_OS_RELEASE:-/etc/os-release}
+
+# A package, then a command or header by which other distributions show that they have it.
+declare -A GROUPS_OF_PACKAGES=(
+	[build]="gcc:gcc libc6-dev:stdio.h clang:clang bpftool:bpftool pkgconf:pkg-config
+		libbpf-dev:bpf/libbpf.h libelf-dev:libelf.h libdw-dev:elfutils/libdw.h
+		zlib1g-dev:zlib.h libbz2-dev:bzlib.h liblzma-dev:lzma.h libzstd-dev:zstd.h
+		libjansson-dev:jansson.h uthash-dev:uthash.h"
+	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz"
+	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
+		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench"
+	[browser]="chromium:chromium"
+	[kernel]="flex:flex bison:bison bc:bc dwarves:pahole libssl-dev:openssl/opensslv.h
+		python3:python3"
+	[lint]="clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck"
+)
+
+is_debian() {
+	grep -qsE '^ID="?debian"?$' "$OS_RELEASE"
+}
+
+is_present() {
+	local package=${1%%:*} sign=${1#*:}
+	if is_debian; then
+		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed
+	else
+		command -v "$sign" >/dev/null || [ -e "/usr/include/$sign" ]
+	fi
+}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
+# Debian starts a server as it installs it. The tests only want the program, for the guest.
+stop_new_servers() {
+	if [[ " $* " == *" redis-server "* ]] && [ -d /run/systemd/system ]; then
+		say "disabling the redis-server service that was just installed"
+		as_root systemctl disable --now redis-server
+	fi
+}
+
+missing=()
+for group; do
+	for entry in ${GROUPS_OF_PACKAGES[$group]:?unknown group of packages}; do
+		is_present "$entry" || missing+=("${entry%%:*}")
+	done
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+is_debian || die "install this distribution's counterparts of these Debian packages," \
+	"with their static libraries: ${missing[*]}"
+[ "$(id -u)" -eq 0 ] || command -v sudo >/dev/null ||
+	die "there is no sudo here; as root, run: apt-get install ${missing[*]}"
+say "installing ${missing[*]}"
+as_root apt-get -qq update || say "apt-get update failed; using the lists at hand"
+as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends \
+	-o Dpkg::Use-Pty=0 install "${missing[@]}" >/dev/null
+stop_new_servers "${missing[@]}"

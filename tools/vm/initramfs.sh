@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# initramfs.sh OUT ITEM...: packs a guest's whole root file system.
+# An ITEM is a program, by path or by name, which goes to /usr/bin with its libraries;
+# or a folder, ending in a slash, which goes to the root.
+set -euo pipefail
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+add_program() {
+	local path library
+	path=$(type -P "$1") || die "no program '$1' to put in the guest"
+	cp -L --remove-destination "$path" "$root/usr/bin/${1##*/}"
+	for library in $(ldd "$path" 2>/dev/null | grep -o '/[^ ]*' || true); do
+		[ -e "$root$library" ] || install -D "$library" "$root$library"
+	done
+}
+
+out=$1
+shift
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+chmod 755 "$root"
+mkdir -p "$root"/{usr/bin,dev,proc,sys,tmp,etc,root}
+ln -s usr/bin "$root/bin"
+install "$PROBEKIT_ROOT/tools/vm/init.sh" "$root/init"
+printf 'root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n' >"$root/etc/passwd"
+
+add_program busybox
+for applet in $(busybox --list); do
+	[ "$applet" = busybox ] || ln -s busybox "$root/usr/bin/$applet"
+done
+for item in bash "$@"; do
+	case $item in
+	*/) cp -r "$item" "$root/" ;;
+	*) add_program "$item" ;;
+	esac
+done
+chmod -R a+rX "$root"
+(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$out"

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+static inline uint64_t clock_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
+}
+
+static inline void clock_sleep(uint64_t ns)
+{
+	struct timespec span = clock_timespec(ns);
+
+	nanosleep(&span, NULL);
+}
+
+/* The same clock as BPF and perf events read it: without the offset of a time namespace. */
+uint64_t clock_kernel_ns(void);

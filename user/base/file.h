@@ -1,0 +1,15 @@
+/* Whole small files, mostly from /proc and /sys. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/* The text without its last newline, or NULL with errno set. The caller frees it. */
+char *file_read(const char *path_format, ...) PRINTF_LIKE(1);
+/* The number that a file starts with, or `otherwise`. */
+long file_read_number(const char *path, long otherwise);
+/* The number after "NAME:" in /proc/PID/status, or -1. */
+long file_read_status(int pid, const char *name);
+/* Returns 0 or a negative errno. */
+int file_write_all(int fd, const void *data, size_t size);

@@ -1,0 +1,59 @@
+#include "output/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+int output_open(struct output *output, const char *path, renderer *render)
+{
+	int fd;
+
+	*output = (struct output){ stdout, "standard output", render, false };
+	if (!path)
+		return 0;
+	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	output->file = fd < 0 ? NULL : fdopen(fd, "w");
+	output->name = path;
+	output->holds_old_contents = true;
+	return output->file ? 0 : error_system(errno, "cannot write %s", path);
+}
+
+static int write_error(const struct output *output)
+{
+	return error_system(errno, "cannot write to %s", output->name);
+}
+
+static int drop_old_contents(struct output *output)
+{
+	/* EINVAL is a pipe or a device, which has nothing to cut. */
+	bool failed = output->holds_old_contents && ftruncate(fileno(output->file), 0) &&
+		      errno != EINVAL;
+
+	output->holds_old_contents = false;
+	return failed ? write_error(output) : 0;
+}
+
+int output_write(struct output *output, struct report *report)
+{
+	int err = drop_old_contents(output);
+
+	if (!err)
+		output->render(report, output->file);
+	report_free(report);
+	return !err && ferror(output->file) ? write_error(output) : err;
+}
+
+int output_flush(struct output *output)
+{
+	return fflush(output->file) ? write_error(output) : 0;
+}
+
+int output_finish(struct output *output)
+{
+	int err = drop_old_contents(output) ?: output_flush(output);
+
+	if (output->file != stdout && fclose(output->file) && !err)
+		err = write_error(output);
+	output->file = NULL;
+	return err;
+}

@@ -1,0 +1,176 @@
+#include "perf/rings.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "run/host.h"
+
+#define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
+#define SMALLEST_RING LARGEST_RECORD
+
+static size_t page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int perf_open(struct perf_event_attr *attr, int pid, int cpu)
+{
+	attr->size = sizeof(*attr);
+	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static void close_from(struct rings *rings, size_t first)
+{
+	for (; rings->all.count > first; rings->all.count--) {
+		const struct ring *ring = &rings->all.items[rings->all.count - 1];
+
+		munmap(ring->control, page_size() + ring->size);
+		close(ring->fd);
+	}
+}
+
+/* Returns 0 or a negative errno, and says which step that came from. */
+static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, size_t size,
+			   bool *could_not_map)
+{
+	struct cpu_set online;
+
+	cpu_set_read(&online, "online");
+	attr->wakeup_watermark = (uint32_t)(size / 8);
+	cpu_set_for_each(cpu, &online) {
+		int fd = perf_open(attr, -1, (int)cpu), errnum;
+		char *memory;
+
+		if (fd < 0 && errno == ENODEV)
+			continue;
+		if (fd < 0)
+			return -errno;
+		memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		if (memory == MAP_FAILED) {
+			errnum = errno;
+			close(fd);
+			*could_not_map = true;
+			return -errnum;
+		}
+		*vector_push(&rings->all) =
+			(struct ring){ fd, cpu, (void *)memory, memory + page_size(), size, 0, 0 };
+	}
+	return 0;
+}
+
+int rings_add(struct rings *rings, struct perf_event_attr attr, size_t size, const char *purpose)
+{
+	size_t first = rings->all.count;
+
+	attr.sample_type |= PERF_COMMON_FIELDS;
+	attr.sample_id_all = attr.use_clockid = attr.watermark = true;
+	attr.clockid = CLOCK_MONOTONIC;
+	for (;; size /= 2) {
+		bool could_not_map = false;
+		int err = add_on_each_cpu(rings, &attr, size, &could_not_map);
+
+		if (!err)
+			return 0;
+		close_from(rings, first);
+		if (!could_not_map)
+			return host_explain_perf_error(-err, purpose);
+		if (size <= SMALLEST_RING)
+			return error_host("cannot lock memory to %s: raise ulimit -l, or grant "
+					  "CAP_IPC_LOCK",
+					  purpose);
+	}
+}
+
+int rings_add_sideband(struct rings *rings, bool processes_too)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.ksymbol = true,
+		.mmap = processes_too,
+		.mmap2 = processes_too,
+		.comm = processes_too,
+		.comm_exec = processes_too,
+		.task = processes_too,
+	};
+
+	return rings_add(rings, attr, processes_too ? 8 * SMALLEST_RING : SMALLEST_RING,
+			 "follow the loading of code");
+}
+
+static const void *at(const struct ring *ring, uint64_t position)
+{
+	return ring->data + (position & (ring->size - 1));
+}
+
+/* Records are aligned to 8 bytes, so neither a header nor a time wraps. */
+static uint64_t next_time(const struct ring *ring)
+{
+	const struct perf_event_header *header = at(ring, ring->tail);
+	uint64_t origin = header->type == PERF_RECORD_SAMPLE
+				  ? offsetof(struct perf_sample, origin)
+				  : header->size - sizeof(struct perf_origin);
+
+	return *(const uint64_t *)at(ring, ring->tail + origin + offsetof(struct perf_origin, time));
+}
+
+static int hand_over(struct rings *rings, struct ring *ring, record_handler *handle, void *context)
+{
+	const struct perf_event_header *record = at(ring, ring->tail);
+	size_t size = record->size, to_end = ring->size - (ring->tail & (ring->size - 1));
+	int err;
+
+	if (size > to_end) {
+		if (!rings->scratch)
+			rings->scratch = xcalloc(1, LARGEST_RECORD);
+		memcpy(mempcpy(rings->scratch, record, to_end), ring->data, size - to_end);
+		record = (const void *)rings->scratch;
+	}
+	err = handle(context, (size_t)(ring - rings->all.items), record);
+	ring->tail += size;
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+	return err;
+}
+
+/*
+ * Whatever a record depends on, such as the mapping of its code, was in its own ring before the
+ * record was made. So all of that is below the heads that are read after `until`.
+ */
+int rings_drain(struct rings *rings, record_handler *handle, void *context)
+{
+	VECTOR(struct ring *) pending = { 0 };
+	uint64_t until = clock_kernel_ns();
+	int err = 0;
+
+	vector_for_each(ring, &rings->all) {
+		ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+		if (ring->head != ring->tail)
+			*vector_push(&pending) = ring;
+	}
+	while (!err && pending.count) {
+		struct ring **oldest = pending.items;
+
+		vector_for_each(ring, &pending)
+			if (next_time(*ring) < next_time(*oldest))
+				oldest = ring;
+		if (next_time(*oldest) > until)
+			break;
+		err = hand_over(rings, *oldest, handle, context);
+		if ((*oldest)->tail == (*oldest)->head)
+			*oldest = pending.items[--pending.count];
+	}
+	vector_free(&pending);
+	return err;
+}
+
+void rings_close(struct rings *rings)
+{
+	close_from(rings, 0);
+	vector_free(&rings->all);
+	free(rings->scratch);
+	rings->scratch = NULL;
+}

@@ -1,0 +1,98 @@
+#include "preemptlat/cause.h"
+
+#include <glob.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define IN_SOFTIRQ 0x100
+#define IN_HARDIRQ_OR_NMI 0xff0000
+/* A virtual CPU lists no idle states, and still takes a while to wake. */
+#define LEAST_IDLE_EXIT_LIMIT_NS (500 * NS_PER_US)
+
+uint64_t idle_exit_limit_of_host(void)
+{
+	uint64_t limit = LEAST_IDLE_EXIT_LIMIT_NS;
+	glob_t found;
+
+	if (glob("/sys/devices/system/cpu/cpu0/cpuidle/state*/latency", 0, NULL, &found))
+		return limit;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		uint64_t twice = 2 * NS_PER_US * (uint64_t)file_read_number(found.gl_pathv[i], 0);
+
+		if (twice > limit)
+			limit = twice;
+	}
+	globfree(&found);
+	return limit;
+}
+
+const char *context_of(const struct stall_record *record)
+{
+	if (record->preempt_count < 0)
+		return NULL;
+	/* Only the interrupt that opened an irq section can have run inside it. */
+	if ((record->preempt_count & IN_HARDIRQ_OR_NMI) ||
+	    (record->kind == KIND_IRQ && record->hardirq_ns))
+		return "hardirq";
+	return record->preempt_count & IN_SOFTIRQ ? "softirq" : "task";
+}
+
+/*
+ * A pending interrupt comes right after the instruction that allows it. One that was late and
+ * came anywhere else was not held back by this code.
+ */
+static bool just_enabled_interrupts(const struct stall_record *record, const struct frame *innermost)
+{
+#ifdef __x86_64__
+	const uint8_t sti = 0xfb, popf = 0x9d, *code = record->code;
+	const size_t reach = 10;
+
+	/* The instruction after sti still runs, and may be a call. */
+	if (record->interrupted_mode == INTERRUPTED_UNKNOWN || !innermost || !innermost->function ||
+	    innermost->address == innermost->function_start)
+		return true;
+	for (size_t i = STALL_CODE_BYTES - reach; i < STALL_CODE_BYTES; i++) {
+		/* The same byte is common as the operand of mov and cmp. */
+		bool is_operand = code[i - 1] == 0x89 || code[i - 1] == 0x83 || code[i - 1] == 0x39;
+
+		if ((code[i] == sti || code[i] == popf) && !is_operand)
+			return true;
+	}
+	return false;
+#else
+	(void)record, (void)innermost;
+	return true;
+#endif
+}
+
+static enum cause cause_without_handlers(const struct stall_record *record,
+					 const struct frame *innermost, const struct judge *judge)
+{
+	if (record->task.is_idle && !record->inside_in_softirq)
+		return record->ns <= judge->idle_exit_limit_ns ? CAUSE_IDLE_EXIT
+							       : CAUSE_HYPERVISOR_OR_FIRMWARE;
+	/* User code can hold back neither interrupts nor the scheduler. */
+	if (record->interrupted_mode == INTERRUPTED_USER ||
+	    (record->kind == KIND_IRQ && !just_enabled_interrupts(record, innermost)))
+		return CAUSE_HYPERVISOR_OR_FIRMWARE;
+	return CAUSE_KERNEL_CODE;
+}
+
+enum cause cause_of(const struct stall_record *record, const struct frame *innermost,
+		    const struct judge *judge)
+{
+	uint64_t outranked = record->waited_ns[WAIT_OUTRANKED];
+	uint64_t throttled = record->waited_ns[WAIT_THROTTLED], half = record->ns / 2;
+
+	if (outranked + throttled > half)
+		return outranked >= throttled ? CAUSE_HIGHER_PRIORITY_TASK : CAUSE_RT_THROTTLING;
+	/* A softirq's time includes that of the hardirqs on top of it. */
+	if (record->hardirq_ns > half)
+		return CAUSE_HARDIRQ;
+	if (record->softirq_ns + record->hardirq_ns > half)
+		return record->softirq_ns >= record->hardirq_ns ? CAUSE_SOFTIRQ : CAUSE_HARDIRQ;
+	if (judge->engine == ENGINE_TRACE)
+		return CAUSE_KERNEL_CODE;
+	return cause_without_handlers(record, innermost, judge);
+}

@@ -1,0 +1,132 @@
+#include "preemptlat/culprits.h"
+
+static void add_to_totals(struct totals *totals, uint64_t ns)
+{
+	totals->count++;
+	totals->total_ns += ns;
+	if (ns > totals->max_ns)
+		totals->max_ns = ns;
+}
+
+static void add_to_worst(struct culprits *culprits, const struct stall *stall)
+{
+	size_t at;
+
+	if (culprits->worst.count < MAX_WORST)
+		vector_push(&culprits->worst);
+	else if (stall->ns <= culprits->worst.items[MAX_WORST - 1].ns)
+		return;
+	for (at = culprits->worst.count - 1; at && culprits->worst.items[at - 1].ns < stall->ns; at--)
+		culprits->worst.items[at] = culprits->worst.items[at - 1];
+	culprits->worst.items[at] = *stall;
+}
+
+/* The symbolizer's names are unique, so their addresses will do as keys. */
+static void add_to_site(struct culprits *culprits, const struct stall *stall)
+{
+	const void *key[] = { kind_names[stall->kind], cause_names[stall->cause], stall->function };
+	struct culprit *site = table_find(&culprits->sites, key, sizeof(key));
+
+	if (!site && table_count(&culprits->sites) >= MAX_SITES)
+		key[2] = OTHER_CODE;
+	if (!site)
+		site = table_get(&culprits->sites, key, sizeof(key), sizeof(*site), NULL);
+	if (stall->ns > site->totals.max_ns) {
+		site->worst = *stall;
+		site->worst.function = key[2];
+	}
+	add_to_totals(&site->totals, stall->ns);
+}
+
+struct stack_key {
+	char comm[COMM_SIZE];
+	uint32_t kind, cause;
+	const char *names[STALL_MAX_FRAMES + 1];
+};
+
+static void add_to_stack(struct culprits *culprits, const struct stall *stall)
+{
+	struct stack_key key = { .kind = stall->kind, .cause = stall->cause };
+	size_t size = offsetof(struct stack_key, names) + stall->stack.count * sizeof(key.names[0]);
+
+	/* A handler is no part of the task that it interrupted. */
+	if (stall->cause == CAUSE_KERNEL_CODE || stall->cause == CAUSE_HIGHER_PRIORITY_TASK)
+		memcpy(key.comm, stall->task.comm, strnlen(stall->task.comm, COMM_SIZE));
+	memcpy(key.names, stall->stack.names, stall->stack.count * sizeof(key.names[0]));
+	if (table_count(&culprits->stacks) >= MAX_STACKS && !table_find(&culprits->stacks, &key, size)) {
+		memset(key.comm, 0, sizeof(key.comm));
+		key.names[0] = OTHER_CODE;
+		size = offsetof(struct stack_key, names) + sizeof(key.names[0]);
+	}
+	*(uint64_t *)table_get(&culprits->stacks, &key, size, sizeof(uint64_t), NULL) += stall->ns;
+}
+
+void culprits_add(struct culprits *culprits, const struct stall *stall)
+{
+	add_to_worst(culprits, stall);
+	add_to_totals(&culprits->by_cause[stall->cause], stall->ns);
+	add_to_stack(culprits, stall);
+	if (stall_blames_code(stall))
+		add_to_site(culprits, stall);
+}
+
+static int by_max(const void *left, const void *right)
+{
+	const struct culprit *a = *(struct culprit *const *)left, *b = *(struct culprit *const *)right;
+
+	return COMPARE(b->totals.max_ns, a->totals.max_ns)
+		       ?: COMPARE(b->totals.total_ns, a->totals.total_ns);
+}
+
+static int by_total_time(const void *left, const void *right)
+{
+	const struct culprit *a = *(struct culprit *const *)left, *b = *(struct culprit *const *)right;
+
+	return COMPARE(b->totals.total_ns, a->totals.total_ns) ?: by_max(left, right);
+}
+
+culprit_list culprits_ranked(const struct culprits *culprits, bool by_total)
+{
+	culprit_list list = { 0 };
+
+	table_for_each(struct culprit, site, &culprits->sites)
+		*vector_push(&list) = site;
+	vector_sort(&list, by_total_time);
+	for (size_t i = 0; i < list.count; i++)
+		list.items[i]->rank_by_total = i + 1;
+	vector_sort(&list, by_max);
+	for (size_t i = 0; i < list.count; i++)
+		list.items[i]->rank_by_max = i + 1;
+	if (by_total)
+		vector_sort(&list, by_total_time);
+	return list;
+}
+
+void culprits_report_stacks(struct report *parent, const struct culprits *culprits)
+{
+	struct report *list = report_add(parent, REPORT_LIST, "stacks", NULL);
+
+	table_for_each(uint64_t, weight, &culprits->stacks) {
+		struct report *row = report_row(list), *stack;
+		size_t size;
+		const struct stack_key *key = table_key(weight, &size);
+
+		report_duration(row, "weight", NULL, *weight);
+		stack = report_add(row, REPORT_STACK, "stack", NULL);
+		for (size_t i = 0; offsetof(struct stack_key, names) + i * sizeof(void *) < size; i++)
+			report_text(stack, NULL, NULL, key->names[i]);
+		if (key->comm[0])
+			report_comm(stack, NULL, NULL, key->comm);
+		if (key->cause != CAUSE_KERNEL_CODE)
+			report_note(stack, NULL, "[%s]", cause_names[key->cause]);
+		report_text(stack, NULL, NULL, kind_names[key->kind]);
+	}
+}
+
+void culprits_clear(struct culprits *culprits)
+{
+	vector_free(&culprits->worst);
+	table_clear(&culprits->sites, NULL);
+	table_clear(&culprits->stacks, NULL);
+	memset(culprits->by_cause, 0, sizeof(culprits->by_cause));
+}

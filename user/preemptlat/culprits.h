@@ -1,0 +1,37 @@
+/* Adds cases up: the worst ones, and the totals by site, by cause and by stack. */
+#pragma once
+
+#include "base/table.h"
+#include "preemptlat/stall.h"
+
+#define MAX_WORST 100
+/* Past these, further sites and stacks are added up under one name. */
+#define MAX_SITES 2000
+#define MAX_STACKS 20000
+#define OTHER_CODE "[other]"
+
+struct totals {
+	uint64_t count, total_ns, max_ns;
+};
+
+struct culprit {
+	struct totals totals;
+	struct stall worst;
+	size_t rank_by_max, rank_by_total;
+};
+
+struct culprits {
+	/* Longest first. */
+	VECTOR(struct stall) worst;
+	struct table sites, stacks;
+	struct totals by_cause[CAUSES];
+};
+
+typedef VECTOR(struct culprit *) culprit_list;
+
+void culprits_add(struct culprits *culprits, const struct stall *stall);
+/* Also sets both ranks. The caller frees the list. */
+culprit_list culprits_ranked(const struct culprits *culprits, bool by_total);
+/* Adds `stacks`, each with its `weight` in nanoseconds; the task and kind are outermost. */
+void culprits_report_stacks(struct report *parent, const struct culprits *culprits);
+void culprits_clear(struct culprits *culprits);

@@ -1,0 +1,97 @@
+#include "preemptlat/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+static const struct {
+	enum preemption_model model;
+	const char *name, *config;
+} models[] = {
+	{ MODEL_NONE, "none", "\nCONFIG_PREEMPT_NONE=y" },
+	{ MODEL_VOLUNTARY, "voluntary", "\nCONFIG_PREEMPT_VOLUNTARY=y" },
+	{ MODEL_FULL, "full", "\nCONFIG_PREEMPT=y" },
+	{ MODEL_LAZY, "lazy", "\nCONFIG_PREEMPT_LAZY=y" },
+};
+
+const char *model_name(enum preemption_model model)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
+		if (models[i].model == model)
+			return models[i].name;
+	if (model == MODEL_NOT_PREEMPTIBLE)
+		return "none or voluntary";
+	return model == MODEL_RT ? "rt" : NULL;
+}
+
+/* The model named after the last `marker` that starts a word. */
+static enum preemption_model named_after(const char *text, const char *marker)
+{
+	enum preemption_model model = MODEL_UNKNOWN;
+
+	for (const char *at = text; at && (at = strstr(at, marker)); at++)
+		for (size_t i = 0; i < ARRAY_SIZE(models) && (at == text || at[-1] == ' '); i++)
+			if (text_starts_with(at + strlen(marker), models[i].name))
+				model = models[i].model;
+	return model;
+}
+
+static enum preemption_model configured(const char *config)
+{
+	for (size_t i = 0; config && i < ARRAY_SIZE(models); i++)
+		if (strstr(config, models[i].config))
+			return models[i].model;
+	return MODEL_UNKNOWN;
+}
+
+enum preemption_model model_from(const struct model_evidence *evidence)
+{
+	const char *version = evidence->version ? evidence->version : "";
+	enum preemption_model live = named_after(evidence->debugfs, "(");
+
+	if (strstr(version, " PREEMPT_RT"))
+		return MODEL_RT;
+	if (live)
+		return live;
+	if (strstr(version, " PREEMPT_DYNAMIC"))
+		return named_after(evidence->command_line, "preempt=") ?: configured(evidence->config);
+	if (strstr(version, " PREEMPT"))
+		return MODEL_FULL;
+	return configured(evidence->config) ?: MODEL_NOT_PREEMPTIBLE;
+}
+
+/* zlib reads plain files too. */
+static char *read_config(const char *release)
+{
+	char *path = xasprintf("/boot/config-%s", release), *lines = NULL, line[256];
+	gzFile file = gzopen("/proc/config.gz", "re") ?: gzopen(path, "re");
+
+	while (file && gzgets(file, line, sizeof(line)))
+		if (text_starts_with(line, "CONFIG_PREEMPT"))
+			xappendf(&lines, "", "\n%s", line);
+	if (file)
+		gzclose(file);
+	free(path);
+	return lines;
+}
+
+enum preemption_model model_of_host(void)
+{
+	char *debugfs = file_read("/sys/kernel/debug/sched/preempt");
+	char *command_line = file_read("/proc/cmdline"), *config;
+	enum preemption_model model;
+	struct utsname names;
+
+	uname(&names);
+	config = debugfs ? NULL : read_config(names.release);
+	model = model_from(&(struct model_evidence){ names.version, debugfs, command_line, config });
+	free(debugfs);
+	free(command_line);
+	free(config);
+	return model;
+}

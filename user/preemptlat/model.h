@@ -1,0 +1,34 @@
+/* The kernel's live preemption model, which decides what the numbers mean. */
+#pragma once
+
+#include <stdbool.h>
+
+enum preemption_model {
+	MODEL_UNKNOWN,
+	MODEL_NONE,
+	MODEL_VOLUNTARY,
+	/* One of the two above, on a kernel that does not say which. */
+	MODEL_NOT_PREEMPTIBLE,
+	MODEL_FULL,
+	MODEL_LAZY,
+	MODEL_RT,
+};
+
+/* Each may be NULL. */
+struct model_evidence {
+	const char *version;	  /* uname -v */
+	const char *debugfs;	  /* sched/preempt */
+	const char *command_line; /* /proc/cmdline */
+	const char *config;	  /* the CONFIG_PREEMPT* lines, each after a newline */
+};
+
+enum preemption_model model_from(const struct model_evidence *evidence);
+enum preemption_model model_of_host(void);
+/* NULL if unknown. */
+const char *model_name(enum preemption_model model);
+
+/* Whether only code that disables preemption can keep a real-time task waiting. */
+static inline bool model_preempts_kernel(enum preemption_model model)
+{
+	return model >= MODEL_FULL;
+}

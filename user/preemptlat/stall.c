@@ -1,0 +1,234 @@
+#include "preemptlat/stall.h"
+
+#include "base/text.h"
+#include "preemptlat/cause.h"
+
+const char *const cause_names[CAUSES] = {
+	"kernel_code",	 "softirq",   "hardirq",	       "higher_priority_task",
+	"rt_throttling", "idle_exit", "hypervisor_or_firmware",
+};
+
+/* Between a tracepoint and the code that caused it. */
+static const char *const tracing_glue[] = {
+	"__bpf_trace_*",    "__traceiter_*",	 "trace_preempt_o*", "trace_hardirqs_o*",
+	"preempt_count_sub", "preempt_count_add", NULL,
+};
+
+/* Code that many culprits call: the blame goes to its caller. */
+static const char *const helpers[] = {
+	"*raw_spin_*", "*raw_read_*lock*", "*raw_write_*lock*", "*queued_*_slowpath", "raw_spin_rq_*",
+	"__local_bh_*", "*preempt_schedule*", "__schedule", "schedule", "*cond_resched*",
+	"ktime_get*", "*read_tsc", "*sched_clock*", "local_clock*", "trace_clock*", "*clock_read*",
+	"*clock_get_cycles", "read_hpet", "acpi_pm_read*", "arch_counter_*", "bpf_ktime_get*",
+	"bpf_loop", "delay_*", "__delay", "__*udelay", "__ndelay", "*memcpy*", "*memset*",
+	"*memmove*", "rep_movs_*", "rep_stos_*", "copy_user_*", "*_return_thunk", "srso_*",
+	"__x86_indirect_*", "its_*_thunk", "kthread_should_stop", "preempt_count_*",
+	"__rcu_read_*", "rcu_all_qs", NULL,
+};
+
+struct stack {
+	size_t count;
+	struct frame frames[STALL_MAX_FRAMES];
+};
+
+static bool is_named(const struct frame *frame, const char *const *patterns)
+{
+	return frame->function && text_matches_any(frame->function, patterns);
+}
+
+static void drop_frames(struct stack *stack, size_t count)
+{
+	stack->count -= count;
+	memmove(stack->frames, stack->frames + count, stack->count * sizeof(stack->frames[0]));
+}
+
+static void drop_own_frames(struct stack *stack)
+{
+	const size_t deepest_own_frame = 6;
+	size_t first = 0;
+
+	for (size_t i = 0; !first && i < stack->count && i <= deepest_own_frame; i++)
+		if (text_starts_with(frame_name(&stack->frames[i]), "bpf_trace_run"))
+			first = i + 1;
+	while (first < stack->count && is_named(&stack->frames[first], tracing_glue))
+		first++;
+	drop_frames(stack, first);
+}
+
+/* Where the entry has no name, what is ours cannot be told from what is not: all stays. */
+static void drop_interrupt(struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++) {
+		if (frame_is_interrupt_entry(&stack->frames[i])) {
+			drop_frames(stack, i + 1);
+			return;
+		}
+	}
+}
+
+static void name_stack(struct stack *stack, const struct stall_stack *raw, bool is_from_interrupt,
+		       uint64_t time, const struct judge *judge)
+{
+	stack->count = raw->count < STALL_MAX_FRAMES ? raw->count : STALL_MAX_FRAMES;
+	kernel_symbols_name_stack(judge->symbols, (const uint64_t *)raw->frames, stack->count, time,
+				  stack->frames);
+	drop_own_frames(stack);
+	if (is_from_interrupt)
+		drop_interrupt(stack);
+}
+
+static void keep_names(struct names *names, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		names->names[names->count++] = frame_name(&stack->frames[i]);
+}
+
+static bool is_bpf_program(const struct frame *frame)
+{
+	return frame->kind == CODE_BPF && text_starts_with(frame_name(frame), "bpf_prog_");
+}
+
+static const char *function_to_blame(const struct stack *stack)
+{
+	const struct frame *frame = stack->frames, *end = frame + stack->count;
+
+	while (frame + 1 < end && is_named(frame, helpers))
+		frame++;
+	/* A BPF program answers for its subprograms. */
+	for (const struct frame *caller = frame; caller < end && is_bpf_program(frame); caller++) {
+		if (is_bpf_program(caller))
+			frame = caller;
+		else if (!is_named(caller, helpers))
+			break;
+	}
+	return frame < end ? frame->function : NULL;
+}
+
+static const char *site_name(const __u64 *site, uint64_t time, const struct judge *judge)
+{
+	struct frame caller = kernel_symbols_find(judge->symbols, site[0] - 1, time);
+
+	if (site[1] && is_named(&caller, helpers))
+		return kernel_symbols_find(judge->symbols, site[1] - 1, time).function;
+	return caller.function;
+}
+
+/* A handler has returned by the end of the section, so it is on no stack taken then. */
+static void blame_handler(struct stall *stall, const struct stall_record *record,
+			  const struct stack *inside, const struct stack *end,
+			  const struct judge *judge)
+{
+	if (stall->cause == CAUSE_SOFTIRQ && record->inside_in_softirq && inside->count) {
+		stall->stack_is_inside = true;
+		keep_names(&stall->stack, inside);
+	}
+	if (record->handler)
+		stall->function =
+			kernel_symbols_find(judge->symbols, record->handler, record->end_ns).function;
+	if (stall->stack_is_inside) {
+		stall->function = stall->function ?: function_to_blame(inside);
+		return;
+	}
+	if (stall->function)
+		stall->stack.names[stall->stack.count++] = stall->function;
+	/* Of the rest, only the way into the handler is not some innocent task's. */
+	for (size_t i = 0; judge->engine == ENGINE_TRACE && i < end->count; i++) {
+		if (frame_is_interrupt_entry(&end->frames[i])) {
+			struct stack way_in = *end;
+
+			way_in.count = i + 1;
+			keep_names(&stall->stack, &way_in);
+			return;
+		}
+	}
+}
+
+static void blame_code(struct stall *stall, const struct stack *inside, const struct stack *end,
+		       const struct judge *judge)
+{
+	stall->stack_is_inside = inside->count > 0;
+	keep_names(&stall->stack, inside->count ? inside : end);
+	/* The trace engine's end is exactly the holder's. The canary's may be long after it. */
+	stall->function =
+		function_to_blame(judge->engine == ENGINE_CANARY && inside->count ? inside : end);
+}
+
+void stall_from_record(struct stall *stall, const struct stall_record *record,
+		       const struct judge *judge)
+{
+	bool is_late_timer = judge->engine == ENGINE_CANARY && record->kind == KIND_IRQ;
+	struct stack inside, end;
+
+	name_stack(&inside, &record->inside, true, record->end_ns, judge);
+	name_stack(&end, &record->end, is_late_timer, record->end_ns, judge);
+	*stall = (struct stall){
+		.kind = record->kind == KIND_IRQ ? KIND_IRQ : KIND_PREEMPT,
+		.cause = cause_of(record, end.count ? &end.frames[0] : NULL, judge),
+		.cpu = record->cpu,
+		.end_ns = record->end_ns,
+		.ns = record->ns,
+		.task = record->task,
+		.context = context_of(record),
+		.opened_in = site_name(record->opened_at, record->end_ns, judge),
+		.closed_in = site_name(record->closed_at, record->end_ns, judge),
+	};
+	stall->has_task = stall->cause == CAUSE_KERNEL_CODE ||
+			  stall->cause == CAUSE_HIGHER_PRIORITY_TASK || judge->engine == ENGINE_TRACE;
+	keep_names(&stall->end_stack, &end);
+	if (stall->cause == CAUSE_KERNEL_CODE)
+		blame_code(stall, &inside, &end, judge);
+	else if (stall_blames_code(stall))
+		blame_handler(stall, record, &inside, &end, judge);
+}
+
+static void report_names(struct report *parent, const char *key, const char *label,
+			 const struct names *names)
+{
+	struct report *stack = report_add(parent, REPORT_STACK, key, label);
+
+	for (size_t i = 0; i < names->count; i++)
+		report_text(stack, NULL, NULL, names->names[i]);
+}
+
+void stall_report_stack(struct report *parent, const struct stall *stall, bool show)
+{
+	const char *label = stall->stack_is_inside ? "inside it" : "at its end";
+
+	report_names(parent, "stack", show ? label : NULL, &stall->stack);
+	report_text(parent, "stack_at", NULL,
+		    !stall->stack.count	     ? NULL
+		    : stall->stack_is_inside ? "inside"
+					     : "end");
+}
+
+void stall_report_task(struct report *parent, const struct stall *stall, bool as_row)
+{
+	const struct stall_task *task = &stall->task;
+	bool has_id = stall->has_task && (task->pid || task->is_idle);
+
+	report_number_if(has_id, parent, REPORT_COUNT, "pid", as_row ? "PID" : "pid", task->pid);
+	report_number_if(has_id, parent, REPORT_COUNT, "tid", NULL, task->tid);
+	if (stall->has_task)
+		report_comm(parent, "comm", as_row ? "COMM" : "comm", task->comm);
+	else
+		report_text(parent, "comm", as_row ? "COMM" : "comm", NULL);
+}
+
+void stall_report(struct report *parent, const struct stall *stall, bool as_row, bool show_stacks)
+{
+	report_number(parent, REPORT_TIMESTAMP, "time_ns", as_row ? NULL : "", stall->end_ns);
+	report_duration(parent, "ns", as_row ? "LENGTH" : "", stall->ns);
+	report_text(parent, "kind", as_row ? "KIND" : "", kind_names[stall->kind]);
+	report_count(parent, "cpu", as_row ? "CPU" : "cpu", stall->cpu);
+	stall_report_task(parent, stall, as_row);
+	report_text(parent, "cause", as_row ? "CAUSE" : "cause", cause_names[stall->cause]);
+	report_text(parent, "function", as_row ? "FUNCTION" : "function", stall->function);
+	report_text(parent, "context", NULL, stall->context);
+	report_text(parent, "opened_in", NULL, stall->opened_in);
+	report_text(parent, "closed_in", NULL, stall->closed_in);
+	if (show_stacks && stall->context && (stall->opened_in || stall->closed_in))
+		report_note(parent, NULL, "%s context, opened in %s, closed in %s",
+			    stall->context, stall->opened_in ?: "?", stall->closed_in ?: "?");
+	stall_report_stack(parent, stall, show_stacks);
+	report_names(parent, "end_stack", NULL, &stall->end_stack);
+}

@@ -1,0 +1,59 @@
+/* A case over the threshold, with its frames named and its cause decided. */
+#pragma once
+
+#include "output/report.h"
+#include "preemptlat/options.h"
+#include "symbols/kernel.h"
+
+enum cause {
+	CAUSE_KERNEL_CODE,
+	CAUSE_SOFTIRQ,
+	CAUSE_HARDIRQ,
+	/* For these, no code on the CPU is to blame. */
+	CAUSE_HIGHER_PRIORITY_TASK,
+	CAUSE_RT_THROTTLING,
+	CAUSE_IDLE_EXIT,
+	CAUSE_HYPERVISOR_OR_FIRMWARE,
+	CAUSES,
+};
+
+extern const char *const cause_names[CAUSES];
+
+/* The names are the symbolizer's. */
+struct names {
+	size_t count;
+	const char *names[STALL_MAX_FRAMES + 1];
+};
+
+struct stall {
+	enum stall_kind kind;
+	enum cause cause;
+	unsigned int cpu;
+	uint64_t end_ns, ns;
+	bool has_task;
+	struct stall_task task;
+	/* Each is NULL if unknown. `function` is the one to blame. */
+	const char *function, *context, *opened_in, *closed_in;
+	/* `stack` is from inside where an interrupt got there, and from the end otherwise. */
+	bool stack_is_inside;
+	struct names stack, end_stack;
+};
+
+struct judge {
+	enum engine engine;
+	struct kernel_symbols *symbols;
+	/* An idle CPU that is later than this was not merely waking up. */
+	uint64_t idle_exit_limit_ns;
+};
+
+void stall_from_record(struct stall *stall, const struct stall_record *record,
+		       const struct judge *judge);
+/* People see the stacks only if `show_stacks`. */
+void stall_report(struct report *parent, const struct stall *stall, bool as_row, bool show_stacks);
+void stall_report_task(struct report *parent, const struct stall *stall, bool as_row);
+void stall_report_stack(struct report *parent, const struct stall *stall, bool show);
+
+static inline bool stall_blames_code(const struct stall *stall)
+{
+	return stall->cause <= CAUSE_HARDIRQ;
+}

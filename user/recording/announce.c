@@ -1,0 +1,168 @@
+#include "recording/announce.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Past this, tasks are simply announced again. */
+#define MAX_REMEMBERED_TASKS 65536
+
+struct known_task {
+	uint32_t pid;
+	char comm[COMM_SIZE + 1];
+};
+
+struct known_function {
+	uint64_t start;
+	uint32_t size;
+	/* Interned by the symbolizer, so equal names are equal pointers. */
+	const char *name;
+};
+
+int announce_event_name(struct announcer *announcer, const char *name)
+{
+	const uint64_t what_and_id[] = { PERF_EVENT_UPDATE_NAME, 0 };
+
+	perf_file_begin(announcer->file, PERF_RECORD_EVENT_UPDATE, 0);
+	perf_file_put(announcer->file, what_and_id, sizeof(what_and_id));
+	perf_file_put_text(announcer->file, name);
+	return perf_file_end(announcer->file, NULL);
+}
+
+static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 *record,
+		       const struct build_id *id, const char *path, const struct perf_origin *origin)
+{
+	if (id && id->size) {
+		misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		record->build_id_size = id->size;
+		memcpy(record->build_id, id->bytes, sizeof(record->build_id));
+	}
+	record->protection = PROT_READ | PROT_EXEC;
+	record->flags = MAP_PRIVATE;
+	perf_file_begin(file, PERF_RECORD_MMAP2, misc);
+	perf_file_put_body(file, record);
+	perf_file_put_text(file, path);
+	return perf_file_end(file, origin);
+}
+
+static struct build_id kernel_build_id(void)
+{
+	int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+	char notes[4096];
+	ssize_t size = fd < 0 ? 0 : read(fd, notes, sizeof(notes));
+
+	if (fd >= 0)
+		close(fd);
+	return build_id_in_notes(notes, size > 0 ? (size_t)size : 0);
+}
+
+/* Without the build id, perf would silently use the symbols of the machine that reads. */
+int announce_kernel(struct announcer *announcer, uint64_t text_start, uint64_t text_end)
+{
+	struct build_id id = kernel_build_id();
+	struct perf_mmap2 record = {
+		.pid = UINT32_MAX,
+		.start = text_start,
+		.size = text_end - text_start,
+		.offset = text_start,
+	};
+
+	if (!text_start)
+		return 0;
+	return put_mapping(announcer->file, PERF_RECORD_MISC_KERNEL, &record, &id,
+			   "[kernel.kallsyms]_stext", &(struct perf_origin){ 0 });
+}
+
+int announce_task(struct announcer *announcer, const struct sample *sample)
+{
+	struct perf_comm record = { .pid = sample->origin.pid, .tid = sample->origin.tid };
+	struct known_task *task;
+	bool is_new;
+
+	if (table_count(&announcer->tasks) > MAX_REMEMBERED_TASKS)
+		table_clear(&announcer->tasks, NULL);
+	task = table_get(&announcer->tasks, &record.tid, sizeof(record.tid), sizeof(*task), &is_new);
+	if (!is_new && task->pid == record.pid && !strncmp(task->comm, sample->comm, COMM_SIZE))
+		return 0;
+	task->pid = record.pid;
+	memcpy(task->comm, sample->comm, COMM_SIZE);
+	perf_file_begin(announcer->file, PERF_RECORD_COMM, 0);
+	perf_file_put_body(announcer->file, &record);
+	perf_file_put_text(announcer->file, task->comm);
+	return perf_file_end(announcer->file, &sample->origin);
+}
+
+static int announce_mapping(struct announcer *announcer, const struct perf_origin *origin,
+			    struct mapping *mapping)
+{
+	struct perf_mmap2 record = { .pid = origin->pid, .tid = origin->tid };
+	const struct elf_file *file;
+
+	if (!mapping || mapping->is_announced)
+		return 0;
+	mapping->is_announced = true;
+	file = mapping->image->file;
+	record.start = mapping->start;
+	record.size = mapping->end - mapping->start;
+	record.offset = mapping->offset;
+	return put_mapping(announcer->file, PERF_RECORD_MISC_USER, &record,
+			   file ? &file->build_id : NULL, mapping->image->path, origin);
+}
+
+static int put_ksymbol(struct perf_file *file, const struct known_function *function,
+		       uint16_t flags, const struct perf_origin *origin)
+{
+	struct perf_ksymbol record = {
+		.start = function->start,
+		.size = function->size,
+		.type = PERF_RECORD_KSYMBOL_TYPE_BPF,
+		.flags = flags,
+	};
+
+	perf_file_begin(file, PERF_RECORD_KSYMBOL, 0);
+	perf_file_put_body(file, &record);
+	perf_file_put_text(file, function->name);
+	return perf_file_end(file, origin);
+}
+
+static int announce_function(struct announcer *announcer, const struct perf_origin *origin,
+			     const struct frame *frame)
+{
+	struct known_function added = { frame->function_start, frame->function_size,
+					frame->function };
+	struct known_function *known =
+		table_find(&announcer->functions, &added.start, sizeof(added.start));
+	int err = 0;
+
+	if (known && known->name == added.name && known->size == added.size)
+		return 0;
+	table_for_each(struct known_function, old, &announcer->functions) {
+		if (!err && old->start < added.start + added.size &&
+		    added.start < old->start + old->size) {
+			err = put_ksymbol(announcer->file, old, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+					  origin);
+			table_remove(&announcer->functions, old);
+		}
+	}
+	known = table_get(&announcer->functions, &added.start, sizeof(added.start), sizeof(added),
+			  NULL);
+	*known = added;
+	return err ? err : put_ksymbol(announcer->file, known, 0, origin);
+}
+
+int announce_frame(struct announcer *announcer, const struct perf_origin *origin,
+		   const struct process *process, const struct frame *frame)
+{
+	if (frame->kind == CODE_USER)
+		return announce_mapping(announcer, origin,
+					process_mapping_at(process, frame->address));
+	if (frame->kind != CODE_KERNEL && frame->function)
+		return announce_function(announcer, origin, frame);
+	return 0;
+}
+
+void announcer_free(struct announcer *announcer)
+{
+	table_clear(&announcer->tasks, NULL);
+	table_clear(&announcer->functions, NULL);
+}

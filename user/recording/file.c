@@ -1,0 +1,144 @@
+#include "recording/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+#define FLUSH_AT ((size_t)256 * 1024)
+#define LONGEST_TEXT ((size_t)16 * 1024)
+
+/* Of one size whatever headers we are built with, and old enough for any perf in use. */
+struct file_attr {
+	char attr[PERF_ATTR_SIZE_VER5];
+	struct perf_file_section ids;
+};
+
+static int keep_old(const char *path)
+{
+	struct stat status;
+	char *old;
+	int err;
+
+	if (lstat(path, &status))
+		return 0;
+	if (!S_ISREG(status.st_mode))
+		return error_usage("%s exists and is not a regular file", path);
+	old = xasprintf("%s.old", path);
+	err = rename(path, old) ? error_system(errno, "cannot rename %s to %s", path, old) : 0;
+	free(old);
+	return err;
+}
+
+static void put_headers(struct perf_file *file)
+{
+	/* perf script adds a hex dump to the samples of a BPF output event, which viewers reject. */
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_BREAKPOINT,
+		.size = PERF_ATTR_SIZE_VER5,
+		.bp_type = HW_BREAKPOINT_X,
+		.sample_period = 1,
+		.sample_type = PERF_FILE_FIELDS,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+	struct file_attr entry = { 0 };
+
+	memcpy(entry.attr, &attr, sizeof(entry.attr));
+	file->header = (struct perf_file_header){
+		.magic = PERF_FILE_MAGIC,
+		.size = sizeof(file->header),
+		.attr_size = sizeof(entry),
+		.attrs = { sizeof(file->header), sizeof(entry) },
+		.data = { sizeof(file->header) + sizeof(entry), 0 },
+	};
+	perf_file_put(file, &file->header, sizeof(file->header));
+	perf_file_put(file, &entry, sizeof(entry));
+}
+
+int perf_file_create(struct perf_file *file, const char *path)
+{
+	int err = keep_old(path), fd;
+
+	if (err)
+		return err;
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return error_system(errno, "cannot create %s", path);
+	*file = (struct perf_file){ .path = path, .fd = fd, .buffer = xcalloc(2, FLUSH_AT) };
+	put_headers(file);
+	return 0;
+}
+
+void perf_file_put(struct perf_file *file, const void *data, size_t size)
+{
+	if (size)
+		memcpy(file->buffer + file->used, data, size);
+	file->used += size;
+}
+
+void perf_file_put_text(struct perf_file *file, const char *text)
+{
+	perf_file_put(file, text, strnlen(text, LONGEST_TEXT));
+	perf_file_put(file, "", 1);
+}
+
+void perf_file_begin(struct perf_file *file, uint32_t type, uint16_t misc)
+{
+	file->record_at = file->used;
+	perf_file_put(file, &(struct perf_event_header){ type, misc, 0 },
+		      sizeof(struct perf_event_header));
+}
+
+int perf_file_end(struct perf_file *file, const struct perf_origin *origin)
+{
+	struct perf_event_header *header = (void *)(file->buffer + file->record_at);
+	const uint64_t zeros = 0;
+
+	perf_file_put(file, &zeros, -file->used % 8);
+	if (origin)
+		perf_file_put(file, origin, sizeof(*origin));
+	header->size = (uint16_t)(file->used - file->record_at);
+	return file->used < FLUSH_AT ? 0 : perf_file_flush(file);
+}
+
+/* The header follows the data, so that it never claims more than the file holds. */
+int perf_file_flush(struct perf_file *file)
+{
+	int err;
+
+	if (!file->used)
+		return 0;
+	err = file_write_all(file->fd, file->buffer, file->used);
+	file->used = 0;
+	if (!err) {
+		file->header.data.size =
+			(uint64_t)lseek(file->fd, 0, SEEK_CUR) - file->header.data.offset;
+		if (pwrite(file->fd, &file->header, sizeof(file->header), 0) < 0)
+			err = errno;
+	}
+	return err ? error_system(err, "cannot write to %s", file->path) : 0;
+}
+
+int perf_file_close(struct perf_file *file)
+{
+	int err;
+
+	if (!file->buffer)
+		return 0;
+	err = perf_file_flush(file);
+	if (close(file->fd) && !err)
+		err = error_system(errno, "cannot write to %s", file->path);
+	free(file->buffer);
+	file->buffer = NULL;
+	return err;
+}

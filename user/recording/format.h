@@ -1,0 +1,56 @@
+/* The layout of a recording: docs/recording.md describes it. Released versions never change. */
+#pragma once
+
+#include "perf/records.h"
+#include "target.h"
+
+#define RECORDING_VERSION 1
+#define RECORDING_MAX_FRAMES 1024
+#define RECORDING_MAX_VALUES 64
+
+#define PERF_FILE_MAGIC "PERFILE2"
+#define PERF_FILE_FIELDS (PERF_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)
+
+struct perf_file_section {
+	uint64_t offset, size;
+};
+
+struct perf_file_header {
+	char magic[8];
+	uint64_t size, attr_size;
+	struct perf_file_section attrs, data, event_types;
+	uint64_t features[4];
+};
+
+/* Record types of the perf tool, rather than the kernel. */
+#define PERF_RECORD_FINISHED_ROUND 68
+#define PERF_RECORD_EVENT_UPDATE 78
+#define PERF_EVENT_UPDATE_NAME 2
+/* perf aborts at a type that it does not know. This one is obsolete, and every perf skips it. */
+#define PERF_RECORD_OWN 65
+
+#define OWN_MAGIC 0x54494b50 /* "PKIT" */
+
+enum own_kind {
+	OWN_DESCRIPTION = 1, /* JSON; the first of ours */
+	OWN_SITE = 2,	     /* JSON */
+	OWN_FUNCTION = 3,    /* u32 id, u32 code_kind, name, object */
+	OWN_STACK = 4,	     /* u32 id, u32 flags, u32 count, function ids */
+	OWN_COUNTS = 5,	     /* JSON; each replaces the one before */
+};
+
+#define STACK_IS_CUT_SHORT 1U
+
+struct own_header {
+	struct perf_event_header header;
+	uint32_t magic, kind;
+};
+
+/* A sample's raw data, followed by a u64 for each argument in the description. */
+struct own_sample {
+	uint32_t site, stack, value_count;
+	/* A bit for each value that could not be read. */
+	uint32_t unknown[2];
+	char comm[COMM_SIZE];
+};
+ASSERT_SIZE(struct own_sample, 36);

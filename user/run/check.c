@@ -1,0 +1,55 @@
+#include "run/check.h"
+
+#include "run/host.h"
+#include "run/load.h"
+#include "symbols/kallsyms.h"
+
+static int add_finding(struct report *checks, const char *name, int err)
+{
+	struct report *row = report_row(checks);
+
+	report_text(row, "name", "NEEDS", name);
+	report_number(row, REPORT_BOOL, "ok", "OK", !err);
+	report_text(row, "problem", "PROBLEM", err ? error_message() : "");
+	return err;
+}
+
+/* Attaches each method, without ever letting it count. Returns the one a run would use. */
+static const char *try_methods(struct run *run, struct report *checks)
+{
+	const struct tool *tool = run->tool;
+	const char *chosen = NULL;
+
+	for (size_t method = 0; tool->methods[method]; method++) {
+		char *name = xasprintf("%s %s", tool->method_key, tool->methods[method]);
+
+		if (!add_finding(checks, name, load_method(run, method))) {
+			load_undo(run);
+			if (!chosen && load_allows_method(tool, method))
+				chosen = tool->methods[method];
+		}
+		free(name);
+	}
+	return chosen;
+}
+
+int check_host(struct run *run)
+{
+	const struct tool *tool = run->tool;
+	struct report *report = report_begin(tool->name, host_name(), run_settings.timestamps);
+	struct report *checks = report_add(report, REPORT_TABLE, "checks", "");
+	int no_privileges = add_finding(checks, "privileges", host_require_privileges());
+	int no_btf = add_finding(checks, "BTF", host_require_btf());
+	const char *chosen = no_privileges || no_btf ? NULL : try_methods(run, checks);
+	int err;
+
+	if (tool->uses_kernel_symbols)
+		add_finding(checks, "kernel symbols", kallsyms_require_addresses());
+	report_text(report, "kernel", "kernel", host_release());
+	report_number(report, REPORT_BOOL, "usable", "usable", chosen != NULL);
+	report_text(report, tool->method_key, chosen ? tool->method_key : NULL, chosen);
+	report_duration(report, "duration_ns", NULL, 0);
+	report_count(report, "lost", NULL, 0);
+	err = output_write(&run->output, report) ?: output_flush(&run->output);
+	return err || chosen ? err : error_host("cannot run on this host, for the reasons listed");
+}

@@ -1,0 +1,123 @@
+#include "run/load.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "run/host.h"
+#include "run/watch.h"
+
+static int __attribute__((format(printf, 2, 0)))
+print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return log_is_verbose && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
+}
+
+void load_init(void)
+{
+	libbpf_set_print(print_libbpf_log);
+}
+
+static int explain_refusal(int err, const char *step, const char *what)
+{
+	if (err == -ENOSYS)
+		return error_host("this kernel has no BPF: boot one built with CONFIG_BPF_SYSCALL=y");
+	if (err == -ENOMEM)
+		return error_host("not enough memory to %s %s", step, what);
+	if (err == -EMFILE)
+		return error_host("too many open files to %s %s: raise ulimit -Hn", step, what);
+	if (err == -EPERM)
+		return error_host("the kernel does not permit us to %s %s: look at its seccomp and "
+				  "security module policy, and before Linux 5.11 at ulimit -l",
+				  step, what);
+	return error_host("the kernel refused to %s %s (%s; -v shows more)", step, what,
+			  error_describe(err));
+}
+
+/* In the order of the skeleton, and with the name of the hook that fails. */
+static int attach_programs(const struct bpf_object_skeleton *skeleton)
+{
+	for (int i = 0; i < skeleton->prog_cnt; i++) {
+		const struct bpf_program *program = *skeleton->progs[i].prog;
+
+		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program))
+			continue;
+		*skeleton->progs[i].link = bpf_program__attach(program);
+		if (!*skeleton->progs[i].link)
+			return explain_refusal(-errno, "attach", bpf_program__section_name(program));
+	}
+	return 0;
+}
+
+static int open_and_attach(struct run *run)
+{
+	int err = run->tool->open(run);
+
+	if (err)
+		return err;
+	watch_configure(run);
+	err = bpf_object__load_skeleton(run->skeleton);
+	if (err)
+		return explain_refusal(err, "load", "the BPF programs");
+	err = watch_fill_maps(run) ?: attach_programs(run->skeleton);
+	return err || !run->tool->attach ? err : run->tool->attach(run);
+}
+
+void load_undo(struct run *run)
+{
+	run->tool->close(run);
+	run->skeleton = NULL;
+	run->target_settings = NULL;
+	run->target_state = NULL;
+	vector_free(&run->watched_fds);
+}
+
+int load_method(struct run *run, size_t method)
+{
+	int err;
+
+	run->method = method;
+	run->open_options = (struct bpf_object_open_opts){
+		.sz = sizeof(run->open_options),
+		.btf_custom_path = run_settings.btf_path,
+	};
+	err = open_and_attach(run);
+	if (err)
+		load_undo(run);
+	return err;
+}
+
+bool load_allows_method(const struct tool *tool, size_t method)
+{
+	return !*tool->forced_method || !strcmp(*tool->forced_method, tool->methods[method]);
+}
+
+int load_best_method(struct run *run)
+{
+	const struct tool *tool = run->tool;
+	int err = host_require_privileges() ?: host_require_btf();
+
+	if (err)
+		return err;
+	for (size_t method = 0; tool->methods[method]; method++) {
+		if (!load_allows_method(tool, method))
+			continue;
+		err = load_method(run, method);
+		if (!err || error_status() != STATUS_HOST_CANNOT)
+			break;
+		log_verbose("%s %s: %s", tool->method_key, tool->methods[method], error_message());
+	}
+	if (err && error_status() == STATUS_HOST_CANNOT && *tool->forced_method &&
+	    tool->methods[run->method + 1])
+		return error_host("%s %s: %s; try --%s %s", tool->method_key, *tool->forced_method,
+				  error_message(), tool->method_key, tool->methods[run->method + 1]);
+	return err;
+}
+
+uint64_t program_misses(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+	__u32 size = sizeof(info);
+	int fd = bpf_program__fd(program);
+
+	return fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) ? 0 : info.recursion_misses;
+}

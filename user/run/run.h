@@ -1,0 +1,90 @@
+/*
+ * The run loop. It owns signals, the interval timer, the child command, loading and attaching,
+ * and the diagnosis of failures. A tool hands it a descriptor.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <poll.h>
+
+#include "output/output.h"
+#include "run/settings.h"
+
+struct run;
+
+/* Callbacks return 0, or a negative errno with the error set. Those marked so may be NULL. */
+struct tool {
+	const char *name;
+	const struct cli_command *cli;
+	/* Ways to do the job, best first, ending with NULL. The first that attaches is used. */
+	const char *const *methods;
+	/* What the tool calls a method, as an option and a key: "backend". */
+	const char *method_key;
+	const char *const *forced_method;
+	/* The operands are [interval [count]]. */
+	bool has_intervals;
+	/* COMMAND and its descendants are watched, and nothing else. */
+	bool follows_command;
+	/* It reads the kernel's memory by address or names its code. */
+	bool uses_kernel_symbols;
+
+	/* Optional. Validates the tool's own arguments, before privileges are looked at. */
+	int (*prepare)(struct run *run);
+	/* Opens and configures the skeleton for run->method, and calls RUN_BIND. */
+	int (*open)(struct run *run);
+	/* Optional. Attaches what the skeleton cannot attach by itself. */
+	int (*attach)(struct run *run);
+	/* Optional. Everything is attached, and counting is about to begin. */
+	int (*start)(struct run *run);
+	/* Optional. Called ten times a second, and when a watched descriptor is readable. */
+	int (*poll)(struct run *run);
+	/* Adds what happened since the last report. */
+	int (*report)(struct run *run, struct report *report);
+	/* Undoes open and attach, however far they got. */
+	void (*close)(struct run *run);
+};
+
+struct run {
+	const struct tool *tool;
+	struct cli_arguments arguments;
+	/* Index into tool->methods. */
+	size_t method;
+	struct bpf_object_open_opts open_options;
+	struct output output;
+	/* A tally: during `report`, the tool adds a count for each cause of loss. */
+	struct report *lost;
+	/* Counting has stopped, and this report is the last. */
+	bool is_final;
+	/* Set by the tool: end the run now; exit with STATUS_LIMIT_PASSED. */
+	bool should_stop, limit_passed;
+
+	struct bpf_object_skeleton *skeleton;
+	struct target_settings *target_settings;
+	volatile struct target_state *target_state;
+	VECTOR(struct pollfd) watched_fds;
+};
+
+#define RUN_BIND(run, skel)                                                                        \
+	((run)->skeleton = (skel)->skeleton,                                                       \
+	 (run)->target_settings = (struct target_settings *)&(skel)->rodata->target_settings,      \
+	 (run)->target_state = &(skel)->bss->target_state)
+
+/* Does everything, and returns the exit status. */
+int run_tool(const struct tool *tool, int argc, char **argv);
+
+static inline void run_watch_fd(struct run *run, int fd)
+{
+	*vector_push(&run->watched_fds) = (struct pollfd){ .fd = fd, .events = POLLIN };
+}
+
+/* How often the kernel skipped the program because it was already running on that CPU. */
+uint64_t program_misses(const struct bpf_program *program);
+
+/* Returns how far a counter has grown since `*reported`, and moves that up to it. */
+static inline __u64 counter_advance(__u64 *reported, __u64 now)
+{
+	__u64 growth = now - *reported;
+
+	*reported = now;
+	return growth;
+}

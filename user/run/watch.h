@@ -1,0 +1,15 @@
+/* Turns -p, -t, -c, --comm, -C and COMMAND into what bpf/target.bpf.h tests. */
+#pragma once
+
+#include "run/run.h"
+
+/* Refuses ids, cgroups and CPUs that do not exist. */
+int watch_validate(const struct run *run);
+/* Before loading. */
+void watch_configure(struct run *run);
+/* After loading. */
+int watch_fill_maps(const struct run *run);
+/* The processes that -p names or that hold the threads of -t, each once. The caller frees it. */
+id_list watch_processes(void);
+/* Whether -p or -t named tasks, and all of them have exited. */
+bool watch_all_exited(void);

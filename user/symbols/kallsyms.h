@@ -1,0 +1,29 @@
+/* Reads the kernel's list of its symbols. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+struct kallsyms_line {
+	uint64_t address;
+	char type;
+	const char *name;
+	/* NULL for the kernel itself. */
+	const char *module;
+};
+
+/* Returns false to stop. */
+typedef bool kallsyms_visitor(void *context, const struct kallsyms_line *line);
+
+int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context);
+/* Fails, naming the remedy, if the addresses are hidden from the caller. */
+int kallsyms_require_addresses(void);
+/* False only if the list can be read, and has at most a weak stand-in for the function. */
+bool kallsyms_may_define(const char *name);
+
+static inline bool kallsyms_is_code(const struct kallsyms_line *line)
+{
+	return (line->type | 0x20) == 't' || (line->type | 0x20) == 'w';
+}
