@@ -203,7 +203,8 @@ int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
 		return 0;
 	thread = current_thread();
 	/* A call that seccomp denies has no entry. A wait begun before us cannot fail like that. */
-	if (result < 0 && result != -EINTR && result != -EFAULT && !(thread && thread->is_waiting)) {
+	if (result < 0 && result != -EINTR && result != -EFAULT &&
+	    !(thread && thread->is_waiting)) {
 		on_entry(call);
 		thread = current_thread();
 	}

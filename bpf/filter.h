@@ -181,7 +181,8 @@ SHARED_INLINE bool filter_run(const volatile struct filter_code *code, const __u
 		top = &values[(depth - 1) % FILTER_MAX_DEPTH];
 		if (opcode > OP_ZERO_EXTEND)
 			unknown = (unknown >> 2 << 1) |
-				  filter_is_unknown(opcode, *top, operand, unknown >> 1 & 1, unknown & 1);
+				  filter_is_unknown(opcode, *top, operand, unknown >> 1 & 1,
+						    unknown & 1);
 		*top = filter_apply(opcode, *top, operand);
 	}
 	*result = values[0];

@@ -7,7 +7,7 @@
 #define HISTOGRAM_STEP_BITS 4
 #define HISTOGRAM_STEPS (1U << HISTOGRAM_STEP_BITS)
 #define HISTOGRAM_RANGE_BITS 36
-#define HISTOGRAM_OVERFLOW ((HISTOGRAM_RANGE_BITS - HISTOGRAM_STEP_BITS + 1) * HISTOGRAM_STEPS)
+#define HISTOGRAM_OVERFLOW ((HISTOGRAM_RANGE_BITS - HISTOGRAM_STEP_BITS + 1) << HISTOGRAM_STEP_BITS)
 
 struct histogram {
 	__u64 sum_ns;
@@ -16,21 +16,30 @@ struct histogram {
 };
 ASSERT_SIZE(struct histogram, 4248);
 
+#define HISTOGRAM_TABLE_BITS 13
+
+/*
+ * BPF cannot count leading zeros. For a value of up to HISTOGRAM_TABLE_BITS, less its low five,
+ * this says how many bits it has beyond five.
+ */
+static const __u8 histogram_extra_bits[256] __attribute__((unused)) = {
+	[1] = 1,	 [2 ... 3] = 2,	  [4 ... 7] = 3,    [8 ... 15] = 4,
+	[16 ... 31] = 5, [32 ... 63] = 6, [64 ... 127] = 7, [128 ... 255] = 8,
+};
+
 SHARED_INLINE __u64 histogram_index(__u64 ns)
 {
 	/* Less one, so that upper bounds are inclusive. */
-	__u64 rest = ns ? ns - 1 : 0, index = 0;
+	__u64 rest = ns - 1, octave = 0, shift;
 
-	if (rest >> HISTOGRAM_RANGE_BITS)
-		return HISTOGRAM_OVERFLOW;
-#pragma GCC unroll 5
-	for (__u64 shift = 16; shift; shift /= 2) {
-		if (rest >= (__u64)HISTOGRAM_STEPS << shift) {
-			rest >>= shift;
-			index += shift * HISTOGRAM_STEPS;
-		}
+	if (__builtin_expect(rest >> HISTOGRAM_TABLE_BITS != 0, 0)) {
+		if (rest >> HISTOGRAM_RANGE_BITS)
+			return ns ? HISTOGRAM_OVERFLOW : 0;
+		octave = rest >> 29 ? 24 : rest >> 21 ? 16 : 8;
+		rest >>= octave;
 	}
-	return index + rest;
+	shift = histogram_extra_bits[rest >> 5 & 0xff];
+	return (octave + shift) * HISTOGRAM_STEPS + (rest >> shift);
 }
 
 SHARED_INLINE __u64 histogram_upper_bound(unsigned int index)

@@ -28,8 +28,8 @@ struct preemptlat_settings {
 	__u64 stop_above_ns, linear_width_ns;
 	__u64 ring_size;
 	__u8 measures[KINDS];
-	__u8 is_canary;
-	__u8 padding[5];
+	__u8 is_canary, kernel_is_preemptible;
+	__u8 padding[4];
 };
 ASSERT_SIZE(struct preemptlat_settings, 40);
 
@@ -125,12 +125,14 @@ struct cpu_state {
 	struct open_section open[KINDS];
 	/* Asleep, or running a KVM guest; and then, how many handlers are running. */
 	__u32 is_paused, paused_depth;
+	/* One more than the preempt count that a timer sees on top of preemptible code; or 0. */
+	__s64 preemptible_count;
 	struct handler_run running[LEVELS], last_slow;
 	struct measurements measured[2][KINDS];
 	struct inside_sample inside;
 	struct canary_state canary;
 };
-ASSERT_SIZE(struct cpu_state, 18512);
+ASSERT_SIZE(struct cpu_state, 18520);
 
 /* The facts of one case over the threshold. User space draws the conclusions. */
 struct stall_record {

@@ -77,8 +77,8 @@ static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
 	if (!verdict)
 		return 0;
 	count(&counts->matched);
-	if (every > 1 &&
-	    !(per_thread ? is_due_in_thread(counts) : __sync_fetch_and_add(&matches, 1) % every == 0))
+	if (every > 1 && !(per_thread ? is_due_in_thread(counts)
+				      : __sync_fetch_and_add(&matches, 1) % every == 0))
 		return 0;
 	count(&counts->kept);
 	bpf_get_current_comm(hit.comm, sizeof(hit.comm));

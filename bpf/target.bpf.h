@@ -64,7 +64,8 @@ static __always_inline __u64 target_marks(__u32 id)
 {
 	const __u64 *word = target_word(id);
 
-	return word ? *word >> TARGET_MARK_SHIFT(id) & (TARGET_MARK_PROCESS | TARGET_MARK_THREAD) : 0;
+	return word ? *word >> TARGET_MARK_SHIFT(id) & (TARGET_MARK_PROCESS | TARGET_MARK_THREAD)
+		    : 0;
 }
 
 /* Only an id's own task changes its bits, so adding the difference is safe without atomic OR. */
@@ -87,7 +88,8 @@ static __always_inline bool target_is_comm(const __u64 *comm)
 {
 	__u64 differences = 0;
 
-	/* What follows the NUL is left over from earlier names, so it cannot be compared in words. */
+	/* What follows the NUL is left over from earlier names, so it cannot be compared in words.
+	 */
 #pragma unroll
 	for (int i = 0; i < COMM_SIZE; i++) {
 		__u8 wanted = ((const volatile __u8 *)target_settings.comm)[i];

@@ -2,6 +2,8 @@
 # What tests are written with.
 
 cleanups=()
+# The pids that start_tool and start_stopped leave.
+tool='' stopped=''
 
 fail() {
 	echo "$*" >&2
@@ -121,7 +123,7 @@ start_tool() {
 }
 
 stop_tool() {
-	kill -"${1:-TERM}" "$tool"
+	kill -"$1" "$tool"
 	wait "$tool"
 }
 

@@ -3,18 +3,16 @@
 # test_TEST in vm/FILE.sh. Each gets an empty folder, and fails at its first failing command.
 
 TESTS=$(cd "$(dirname "$0")" && pwd)
-SKIPPED=77
+export SKIPPED=77
 # The first descriptor that tests leave alone: it reaches the runner directly.
 exec 9>&1
 
 run_test() (
 	set -eEuo pipefail
 	trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed with $?: $BASH_COMMAND" >&2' ERR
-	# shellcheck source=tests/checks.sh
-	. "$TESTS/checks.sh"
-	trap finish EXIT
 	# shellcheck source=/dev/null
 	. "$TESTS/${1%/*}.sh"
+	trap finish EXIT
 	"test_${1##*/}"
 )
 

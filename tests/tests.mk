@@ -70,7 +70,7 @@ $(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm
 		tools/vm/initramfs.sh tools/vm/init.sh
 	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
 
@@ -89,4 +89,4 @@ $(TIDY_BPF): tidy/%:
 	$(call tidy,$*,$(BPF_FLAGS))
 
 $(TIDY_USER): tidy/%: $(SKELETONS) $(WORKLOAD_SKELETONS)
-	$(call tidy,$*,$(USER_FLAGS))
+	$(call tidy,$*,$(USER_FLAGS) -include tools/analyzer.h)

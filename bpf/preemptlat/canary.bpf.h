@@ -48,8 +48,9 @@ static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 
 	record->interrupted_mode = mode_of(regs);
 	record->inside_in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
 	if (record->interrupted_mode == INTERRUPTED_KERNEL)
-		bpf_probe_read_kernel(record->code, sizeof(record->code),
-				      (const void *)(instruction_pointer(regs) - sizeof(record->code)));
+		bpf_probe_read_kernel(
+			record->code, sizeof(record->code),
+			(const void *)(instruction_pointer(regs) - sizeof(record->code)));
 	/* Earlier in this interrupt, or in one just before it. */
 	if (hardirq->start_ns)
 		record->hardirq_ns = overlap(hardirq->start_ns, now, record);
@@ -86,7 +87,7 @@ static __noinline int canary_arrive(void *ctx, struct cpu_state *cpu, __u64 due,
 			count_unmeasured(cpu, KIND_IRQ);
 		return 0;
 	}
-	if (measure(cpu, KIND_IRQ, slot, lateness))
+	if (settings.measures[KIND_IRQ] && measure(cpu, KIND_IRQ, slot, lateness))
 		report_late_timer(ctx, cpu, slot, lateness, now);
 	begin_wait(cpu, now);
 	return sample_inside(ctx, cpu, now);
@@ -175,7 +176,7 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 		return 0;
 	cpu->open[KIND_PREEMPT].start_ns = 0;
 	cpu->canary.delay_ns = now - cpu->canary.deadline_ns;
-	if (measure(cpu, KIND_PREEMPT, slot, now - start))
+	if (settings.measures[KIND_PREEMPT] && measure(cpu, KIND_PREEMPT, slot, now - start))
 		report_wait(cpu, slot, start, now);
 	return 0;
 }
@@ -183,7 +184,7 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 SEC("raw_tp/sched_switch")
 int BPF_PROG(canary_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-	struct cpu_state *cpu = this_cpu();
+	struct cpu_state *cpu = this_cpu_watched_or_not();
 
 	if (cpu && (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.woken_afar_ns))
 		switch_while_waiting(ctx, cpu, (__u64)next);

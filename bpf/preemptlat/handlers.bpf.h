@@ -15,7 +15,8 @@ static __always_inline void look_inside(void *ctx, struct cpu_state *cpu, __u64 
 
 	if (!start || now < start + settings.threshold_ns / 2)
 		return;
-	if (cpu->inside.section_start_ns != start || now - start > 2 * (cpu->inside.time_ns - start))
+	if (cpu->inside.section_start_ns != start ||
+	    now - start > 2 * (cpu->inside.time_ns - start))
 		sample_inside(ctx, cpu, now);
 }
 

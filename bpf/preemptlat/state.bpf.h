@@ -32,11 +32,19 @@ struct {
 	__uint(max_entries, 4096);
 } stalls SEC(".maps");
 
-static __always_inline struct cpu_state *this_cpu(void)
+/* For the hooks that only end something, and find nothing open on a CPU that is not watched. */
+static __always_inline struct cpu_state *this_cpu_watched_or_not(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return target_has_cpu(cpu) ? bpf_map_lookup_elem(&cpus, &cpu) : NULL;
+	return bpf_map_lookup_elem(&cpus, &cpu);
+}
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
+		return NULL;
+	return this_cpu_watched_or_not();
 }
 
 static __always_inline __u64 read_word(__u64 address)
@@ -86,7 +94,7 @@ static __always_inline void count_unmeasured(struct cpu_state *cpu, enum stall_k
 		__sync_fetch_and_add(&cpu->measured[slot_now()][kind].unmeasured, 1);
 }
 
-static __always_inline void count_linear(enum stall_kind kind, __u32 slot, __u64 ns)
+static __noinline int count_linear(enum stall_kind kind, __u32 slot, __u64 ns)
 {
 	__u32 key = (bpf_get_smp_processor_id() * 2 + slot) * KINDS + kind;
 	struct linear_histogram *histogram = bpf_map_lookup_elem(&linear, &key);
@@ -97,13 +105,13 @@ static __always_inline void count_linear(enum stall_kind kind, __u32 slot, __u64
 		histogram->counts[index]++;
 	else if (histogram)
 		histogram->counts[LINEAR_BUCKETS]++;
+	return 0;
 }
 
 /* Returns whether it is a case: the caller then goes on to begin_case(). */
-static __always_inline bool measure(struct cpu_state *cpu, enum stall_kind kind, __u32 slot, __u64 ns)
+static __always_inline bool measure(struct cpu_state *cpu, enum stall_kind kind, __u32 slot,
+				    __u64 ns)
 {
-	if (!target_state.live || !settings.measures[kind])
-		return false;
 	histogram_add(&cpu->measured[slot][kind].histogram, ns);
 	if (settings.linear_width_ns)
 		count_linear(kind, slot, ns);
@@ -119,7 +127,8 @@ static __always_inline __u64 overlap(__u64 start, __u64 end, const struct stall_
 	return end > start ? end - start : 0;
 }
 
-static __always_inline void add_slow_handler(const struct cpu_state *cpu, struct stall_record *record)
+static __always_inline void add_slow_handler(const struct cpu_state *cpu,
+					     struct stall_record *record)
 {
 	const struct handler_run *run = &cpu->last_slow;
 
@@ -201,7 +210,37 @@ static __always_inline enum interrupted_mode mode_of(const struct pt_regs *regs)
 	return is_user_mode(regs) ? INTERRUPTED_USER : INTERRUPTED_KERNEL;
 }
 
-/* In a hardirq. User code and the idle loop hold nothing, so their stacks are not worth walking. */
+static __always_inline __s64 read_preempt_count(void)
+{
+#ifdef __TARGET_ARCH_arm64
+	return BPF_CORE_READ(current_task(), thread_info.preempt.count);
+#else
+	/* From 6.2 to 6.14 it is a member of pcpu_hot. */
+	const struct pcpu_hot *hot = (const void *)this_cpu_address(addresses.hot_variables);
+	__u64 plain;
+
+	if (bpf_core_field_exists(hot->preempt_count) && hot)
+		return (__u32)BPF_CORE_READ(hot, preempt_count);
+	plain = this_cpu_address(addresses.preempt_count);
+	return plain ? (__s64)(__u32)read_word(plain) : -1;
+#endif
+}
+
+/* What a tracepoint itself adds to the count differs by kernel: interrupted user code shows it. */
+static __always_inline bool interrupted_code_is_preemptible(struct cpu_state *cpu)
+{
+	const __s64 preempt_and_softirq_bits = 0xffff;
+	__s64 count = settings.kernel_is_preemptible ? read_preempt_count() : -1;
+
+	if (count < 0)
+		return cpu->inside.mode == INTERRUPTED_USER;
+	count = (count & preempt_and_softirq_bits) + 1;
+	if (cpu->inside.mode == INTERRUPTED_USER)
+		cpu->preemptible_count = count;
+	return count == cpu->preemptible_count;
+}
+
+/* In a hardirq. The stack is the canary's main cost: code that holds nothing is spared it. */
 static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 {
 	struct inside_sample *inside = &cpu->inside;
@@ -212,7 +251,8 @@ static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 	inside->in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
 	inside->mode = mode_of(interrupted_registers());
 	inside->stack.count = 0;
-	if (inside->mode != INTERRUPTED_USER && (bpf_get_current_pid_tgid() || inside->in_softirq))
+	if ((bpf_get_current_pid_tgid() || inside->in_softirq) &&
+	    !interrupted_code_is_preemptible(cpu))
 		take_stack(ctx, &inside->stack);
 	return 0;
 }

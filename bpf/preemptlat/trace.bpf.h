@@ -4,35 +4,25 @@
 
 #include "preemptlat/state.bpf.h"
 
-static __always_inline __s64 read_preempt_count(void)
-{
-#ifdef __TARGET_ARCH_arm64
-	return BPF_CORE_READ(current_task(), thread_info.preempt.count);
-#else
-	/* From 6.2 to 6.14 it is a member of pcpu_hot. */
-	const struct pcpu_hot *hot = (const void *)this_cpu_address(addresses.hot_variables);
-	__u64 plain = this_cpu_address(addresses.preempt_count);
+/* A BPF function takes five arguments at most. */
+#define PACK(kind, slot, has_site) ((kind) | (slot) << 1 | (has_site) << 2)
 
-	if (bpf_core_field_exists(hot->preempt_count) && hot)
-		return (__u32)BPF_CORE_READ(hot, preempt_count);
-	return plain ? (__s64)(__u32)read_word(plain) : -1;
-#endif
-}
-
-static __always_inline int report_section(void *ctx, struct cpu_state *cpu, enum stall_kind kind,
-					  __u32 slot, __u64 start, __u64 now, const __u64 *closed_at)
+/* Out of line, so that the common path needs few registers. */
+static __noinline int report_section(__u64 *ctx, struct cpu_state *cpu, __u64 packed, __u64 start,
+				     __u64 now)
 {
+	enum stall_kind kind = packed & 1;
 	const struct open_section *section = &cpu->open[kind];
-	struct stall_record *record = begin_case(cpu, kind, slot, now - start, now);
+	struct stall_record *record = begin_case(cpu, kind, packed >> 1 & 1, now - start, now);
 
 	if (!record)
 		return 0;
 	describe_current(&record->task);
 	record->opened_at[0] = section->site[0];
 	record->opened_at[1] = section->site[1];
-	if (closed_at) {
-		record->closed_at[0] = closed_at[0];
-		record->closed_at[1] = closed_at[1];
+	if (packed >> 2) {
+		record->closed_at[0] = ctx[0];
+		record->closed_at[1] = ctx[1];
 	}
 	record->preempt_count = read_preempt_count();
 	add_handler_times(section, start, record);
@@ -57,7 +47,7 @@ static __always_inline void open_section(struct cpu_state *cpu, enum stall_kind 
 
 /* An end that had no start is ignored. */
 static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum stall_kind kind,
-					  const __u64 *closed_at)
+					  bool has_site)
 {
 	__u64 start = cpu->open[kind].start_ns, now;
 	__u32 slot;
@@ -71,7 +61,7 @@ static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum
 		now = start;
 	slot = slot_now();
 	if (__builtin_expect(measure(cpu, kind, slot, now - start), 0))
-		report_section(ctx, cpu, kind, slot, start, now, closed_at);
+		report_section(ctx, cpu, PACK(kind, slot, has_site), start, now);
 }
 
 /* Until everything is attached, a start might never get its end. */
@@ -88,10 +78,10 @@ static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum
 	SEC("raw_tp/" #name "_enable")                                                             \
 	int trace_##name##_on(__u64 *ctx)                                                          \
 	{                                                                                          \
-		struct cpu_state *cpu = this_cpu();                                                \
+		struct cpu_state *cpu = this_cpu_watched_or_not();                                 \
                                                                                                    \
 		if (cpu)                                                                           \
-			close_section(ctx, cpu, kind, ctx);                                        \
+			close_section(ctx, cpu, kind, true);                                       \
 		return 0;                                                                          \
 	}
 
@@ -107,8 +97,8 @@ static __always_inline int pause_sections(void *ctx)
 	struct cpu_state *cpu = this_cpu();
 
 	if (cpu) {
-		close_section(ctx, cpu, KIND_PREEMPT, NULL);
-		close_section(ctx, cpu, KIND_IRQ, NULL);
+		close_section(ctx, cpu, KIND_PREEMPT, false);
+		close_section(ctx, cpu, KIND_IRQ, false);
 		cpu->paused_depth = 0;
 		cpu->is_paused = true;
 	}
@@ -123,7 +113,8 @@ static __always_inline int resume_sections(void)
 	if (!cpu)
 		return 0;
 	cpu->is_paused = false;
-	if (target_state.live && settings.measures[KIND_PREEMPT] && !cpu->open[KIND_PREEMPT].start_ns)
+	if (target_state.live && settings.measures[KIND_PREEMPT] &&
+	    !cpu->open[KIND_PREEMPT].start_ns)
 		open_section(cpu, KIND_PREEMPT, 0, 0);
 	return 0;
 }
@@ -162,6 +153,6 @@ static __always_inline void trace_handler_exit(void *ctx, struct cpu_state *cpu)
 	if (!cpu->is_paused || !cpu->paused_depth)
 		return;
 	if (cpu->paused_depth == 1)
-		close_section(ctx, cpu, KIND_PREEMPT, NULL);
+		close_section(ctx, cpu, KIND_PREEMPT, false);
 	cpu->paused_depth--;
 }

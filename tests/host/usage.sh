@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# What needs no kernel and no privileges.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+test_help_and_version() {
+	local command
+	for command in preemptlat epollcount probesample 'probesample '{list,record,report,script}; do
+		# shellcheck disable=SC2086
+		expect_status 0 $command --help
+		expect_text out "^Usage: $command " '^Examples:'
+		# shellcheck disable=SC2086
+		expect_status 0 $command --version
+		expect_text out "^${command%% *} [0-9.]+ \(libbpf v[0-9.]+\)$"
+	done
+}
+
+test_every_option_is_in_the_manual() {
+	local command option
+	for command in preemptlat epollcount 'probesample '{list,record,report,script}; do
+		for option in $($command --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p'); do
+			grep -qE -- "${option}[ \`]" "$TESTS/../docs/"{"${command%% *}",options}.md ||
+				fail "$command $option is not in the manual"
+		done
+	done
+}
+
+test_bad_usage() {
+	expect_refusal 2 "-p: 'abc' is not a list of ids" epollcount -p abc
+	expect_refusal 2 '-p: no process 4194303' epollcount -p 4194303
+	expect_refusal 2 "-c: no cgroup 'no/such'" probesample record -c no/such do_epoll_wait
+	expect_refusal 2 "-d: '5x' is not a time" preemptlat -d 5x
+	expect_refusal 2 "--threshold: '100' needs a unit" preemptlat --threshold 100
+	expect_refusal 2 'a command goes after --' epollcount ls
+	expect_refusal 2 "count: '0'" epollcount 1 0
+	expect_refusal 2 'do not go with a command' epollcount -p $$ -- true
+	expect_refusal 2 'CPU 8191 is not online' preemptlat -C 8191
+	expect_refusal 2 'must not be below --threshold' preemptlat --threshold 2ms --stop-above 1ms
+	expect_refusal 2 'holds no valid BTF' epollcount --btf /dev/null
+	expect_refusal 2 'column 8' probesample record -x calls probed -f 'arg0 > '
+	expect_refusal 2 "unknown command 'play'" probesample play
+}
+
+test_list_agrees_with_nm() {
+	local address
+	address=$(nm "$BUILD/workloads/calls" | sed -n 's/^0*\(.*\) T probed$/0x\1/p')
+	probesample list -j -x calls probed >report
+	expect report ".sites | map([.address, .function]) == [[\"$address\", \"probed\"]]"
+	expect_refusal 2 'is an IFUNC' probesample list -x libc.so.6 memcpy
+	expect_refusal 2 'no function absent in' probesample list -x calls absent
+	expect_refusal 2 'not an ELF file' probesample list -x "$TESTS/harness.sh" main
+	head -c 2000 "$BUILD/workloads/calls" >truncated
+	expect_refusal 2 'truncated' probesample list -x ./truncated probed
+}
+
+test_bad_recordings() {
+	expect_refusal 1 'cannot read probesample.data' probesample report
+	expect_refusal 1 'not a recording' probesample script -i "$TESTS/harness.sh"
+	echo precious >kept
+	expect_refusal 1 'not a recording' probesample script -i /dev/null -o kept
+	expect_refusal 2 'is the recording itself' probesample script -i kept -o kept
+	expect_equal "$(cat kept)" precious
+}
+
+# Every released version of the format must keep opening.
+test_recording_of_version_1() {
+	basenc -d --base16 "$TESTS/fixtures/recording-v1.hex" >probesample.data
+	probesample script -j >samples
+	expect_lines samples 'map(.args.arg0) == [-1, -3]' 'all(.comm == "waits")' \
+		'all(.args.arg1 | startswith("0x"))' \
+		'all(.stack | .[0] == "do_epoll_wait" and index("fail_waits"))'
+	probesample report -j >stacks
+	expect stacks '.hits == 3 and .samples == 2 and .every == 2 and .cut_short == false'
+}

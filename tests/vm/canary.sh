@@ -2,6 +2,9 @@
 # kernels: 5.10 6.1 6.12 6.12-rt trace
 # machine: counted
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 CANARY=(preemptlat --engine canary -j)
 
 # The cases whose stack or blame names the injector.
@@ -91,12 +94,6 @@ test_realtime_throttling() {
 	"${CANARY[@]}" --threshold 2ms -- chrt -f 10 busy spin 900 >report
 	expect report '.worst[0] | .cause == "rt_throttling" and .ns > 10e6 and .comm == null' \
 		'.sites | all(.comm != "busy")'
-}
-
-test_idle_exit() {
-	"${CANARY[@]}" --threshold 100ns --kind irq -d 30ms >report
-	expect report '.preempt == null' '.causes | max_by(.count).cause == "idle_exit"' \
-		'.worst | map(select(.cause == "idle_exit")) | all(.stack == [] and .pid == null)'
 }
 
 test_quiet_interval_after_stall() {

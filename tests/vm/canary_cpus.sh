@@ -3,6 +3,9 @@
 # machine: smp
 # boot: isolcpus=1 nohz_full=1
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 canary_threads() {
 	grep -lx preempt-canary /proc/"$tool"/task/*/comm | wc -l
 }
@@ -11,7 +14,7 @@ test_isolated_cpu_is_left_alone() {
 	start_tool report preemptlat -j
 	expect_equal "$(canary_threads)" 1
 	expect_no_text "/proc/$tool/status" '^VmLck:\s+0 kB'
-	stop_tool
+	stop_tool TERM
 	expect report '.engine == "canary"' '.cpus_not_watched == [1]' '[.preempt.cpus[].cpu] == [0]'
 	expect_refusal 3 'lacks the preemptirq tracepoints.*--engine canary' preemptlat --engine trace
 }

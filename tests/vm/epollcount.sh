@@ -2,6 +2,9 @@
 # kernels: 6.1 6.12 6.12-rt trace
 # machine: smp
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 BACKENDS='fentry tracepoint'
 
 is_in_wait() {
@@ -30,17 +33,30 @@ test_failing_waits() {
 test_every_result_and_abi() {
 	local backend
 	for backend in $BACKENDS; do
-		epollcount --backend "$backend" -j -- \
-			sh -c 'waits mix; waits 32bit; waits threads 4 5000' >report
-		expect report '.lost == 0' '.calls == 20025' \
-			'.processes[0] | .calls == 20000 and .errors == {EINVAL: 20000}' \
-			'.processes[1] | del(.pid, .comm) | contains({calls: 19, ready: 4, events: 8,
+		epollcount --backend "$backend" -j -- sh -c 'waits mix; waits 32bit' >report
+		expect report '.lost == 0' '.calls == 25' \
+			'.processes[0] | contains({calls: 19, ready: 4, events: 8,
 				timeouts: 3, empty_polls: 5})' \
-			'.processes[1].errors == {EINVAL: 4, EBADF: 1, EFAULT: 1, EINTR: 1}' \
-			'.processes[1].by_syscall == {epoll_wait: 0, epoll_pwait: 11, epoll_pwait2: 8}' \
-			'.processes[2] | .timeouts == 2 and .empty_polls == 3 and .errors == {EINVAL: 1}' \
-			'.processes[2].by_syscall == {epoll_wait: 1, epoll_pwait: 2, epoll_pwait2: 3}'
+			'.processes[0].errors == {EINVAL: 4, EBADF: 1, EFAULT: 1, EINTR: 1}' \
+			'.processes[0].by_syscall == {epoll_wait: 0, epoll_pwait: 11, epoll_pwait2: 8}' \
+			'.processes[1] | .timeouts == 2 and .empty_polls == 3 and .errors == {EINVAL: 1}' \
+			'.processes[1].by_syscall == {epoll_wait: 1, epoll_pwait: 2, epoll_pwait2: 3}'
 	done
+}
+
+test_competing_threads() {
+	epollcount -j -- waits threads 4 20000 >report
+	expect report '.lost == 0' '.processes[0] | .calls == 80000 and .errors == {EINVAL: 80000}'
+}
+
+# There a preempted fentry program makes other tasks skip it.
+test_exact_under_full_preemption() {
+	is_realtime_kernel || use_preemption_model full
+	hide /sys/kernel/debug
+	epollcount -j -- waits threads 4 20000 >report
+	expect report '.backend == "tracepoint"' '.calls == 80000' '.lost == 0'
+	epollcount --backend fentry -j -- waits threads 4 20000 >report
+	expect report '.calls + .lost_by_cause.missed_entry == 80000'
 }
 
 test_seccomp_denials() {
@@ -63,7 +79,7 @@ test_missed_exits_are_lost() {
 	kill -USR1 $again $never
 	wait_until is_in_pause $again
 	wait_until is_in_pause $never
-	stop_tool
+	stop_tool TERM
 	expect report '.calls == 5' '.lost == 2' '.lost_by_cause.missed_exit == 2' \
 		'[.processes[].errors] == [{EINVAL: 3}, {}]'
 }
@@ -78,13 +94,14 @@ test_open_waits_are_not_lost() {
 	waits block 0 &
 	wait_until is_in_wait $!
 	wait_until is_in_pause $before
-	stop_tool
+	stop_tool TERM
 	expect report '.calls == 3' '.lost == 0' '[.processes[].errors] == [{EINVAL: 2}, {}]'
 }
 
 # strace makes the kernel answer as one does whose policy forbids fentry programs.
 test_falls_back_when_fentry_is_refused() {
 	local first
+	use_preemption_model voluntary
 	strace -o calls -e trace=bpf epollcount -j -- true >report
 	expect report '.backend == "fentry"'
 	first=$(grep '^bpf' calls | grep -n 'prog_type=BPF_PROG_TYPE_TRACING' | sed -n '1s/:.*//p')
@@ -96,9 +113,10 @@ test_falls_back_when_fentry_is_refused() {
 
 # fentry programs then attach, and count nothing.
 test_falls_back_without_ftrace() {
+	use_preemption_model voluntary
 	start_tool report epollcount --backend fentry
 	set_until_end /proc/sys/kernel/ftrace_enabled 0
-	expect_status 3 stop_tool
+	expect_status 3 stop_tool TERM
 	expect_status 0 epollcount -j -- waits fail 100
 	expect out '.backend == "tracepoint"' '.calls == 100'
 	expect_equal "$(cat err)" ''

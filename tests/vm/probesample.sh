@@ -2,6 +2,9 @@
 # kernels: 6.1 6.12 6.12-rt trace
 # machine: smp
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 test_every_second_call() {
 	probesample record do_epoll_wait --every 2 -a arg0 -j -- waits fail 111 >report
 	expect report '.hits == 111' '.matched == 111' '.samples == 56' '.lost == 0' \
@@ -11,8 +14,8 @@ test_every_second_call() {
 	expect_lines samples 'map(.args.arg0) == [range(-1; -112; -2)]' \
 		'all(.type == "sample" and .comm == "waits" and .pid == .tid)' \
 		'all(.stack == ["do_epoll_wait"])' 'map(.time_ns) | . == sort'
-	probesample report -j >report
-	expect report '.samples == 56' '.stacks[0].count == 56' '.cut_short == false'
+	probesample report -j >stacks
+	expect stacks '.samples == 56' '.stacks[0].count == 56' '.cut_short == false'
 	expect_equal "$(stat -c %a probesample.data)" 600
 }
 
@@ -20,8 +23,8 @@ test_every_second_call() {
 test_kernel_filter_and_stack() {
 	probesample record do_epoll_wait -f 'arg0 < -50 && arg2 == 0' -g -j -- waits fail 100 >report
 	expect report '.hits == 100' '.matched == 50' '.unknown == 0' '.samples == 50'
-	probesample report -j >report
-	expect report '.stacks | length == 1' '.stacks[0].stack_cut_short == false' \
+	probesample report -j >stacks
+	expect stacks '.stacks | length == 1' '.stacks[0].stack_cut_short == false' \
 		'.stacks[0].stack | .[:2] == ["do_epoll_wait", "__x64_sys_epoll_wait"]' \
 		'.stacks[0].stack | join(" ") | test("entry_SYSCALL_64\\w* epoll_wait fail_waits main .* _start$")'
 	probesample script >text
@@ -54,8 +57,8 @@ test_every_across_threads() {
 
 test_malloc_callers() {
 	probesample record -x libc.so.6 malloc -f 'arg0 > 50000' -g -- calls allocate 7 3 >/dev/null
-	probesample report -j >report
-	expect report '.samples == 10' '[.stacks[].count] == [7, 3]' \
+	probesample report -j >stacks
+	expect stacks '.samples == 10' '[.stacks[].count] == [7, 3]' \
 		'.stacks[0].stack[:6] == ["malloc", "inner", "middle", "outer", "allocate", "main"]' \
 		'.stacks[1].stack[:4] == ["malloc", "inner", "allocate", "main"]'
 }
@@ -63,8 +66,8 @@ test_malloc_callers() {
 test_malloc_in_a_real_program() {
 	probesample record -x libc.so.6 malloc -g -j -- bash -c 'true' >report
 	expect report '.samples > 100' '.samples == .hits'
-	probesample report -j >report
-	expect report '.stacks | all(.stack[0] == "malloc" and .stack[-1] == "_start")' \
+	probesample report -j >stacks
+	expect stacks '.stacks | all(.stack[0] == "malloc" and .stack[-1] == "_start")' \
 		'.stacks | any(.stack[1] == "xmalloc" and (.stack | index("initialize_shell_variables")))'
 	probesample report -n 1 >text
 	expect_text text '^[0-9.]+%  samples: [0-9]+$' '^ +xmalloc$'
@@ -109,8 +112,8 @@ test_running_process_with_deleted_file() {
 	kill -CONT "$stopped"
 	wait "$tool"
 	expect report '.hits == 30' '.samples == 30'
-	probesample report -j >report
-	expect report '.stacks[0].stack[:2] == ["probed", "call_probed"]'
+	probesample report -j >stacks
+	expect stacks '.stacks[0].stack[:2] == ["probed", "call_probed"]'
 }
 
 test_full_buffer_is_counted() {

@@ -3,6 +3,9 @@
 # machine: smp
 # What the tools share, mostly seen through epollcount.
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 COUNT=(epollcount --backend tracepoint -j)
 EACH_TOOL=(epollcount preemptlat 'probesample record -x calls probed')
 

@@ -3,6 +3,9 @@
 # machine: smp
 # Tracing these hooks has crashed kernels under this load. The runner fails on any warning or hang.
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 repeat() {
 	while [ ! -e stop ]; do
 		"$@" >/dev/null 2>>load.err || echo "$*" >>failures
@@ -50,7 +53,7 @@ survive() {
 	late=$(resident_kb)
 	touch stop
 	wait "${loads[@]}"
-	stop_tool
+	stop_tool TERM
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"

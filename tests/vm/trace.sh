@@ -3,6 +3,9 @@
 # machine: counted
 # preemptlat's trace engine, with ftrace as the oracle.
 
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
 TRACING=/sys/kernel/tracing
 declare -A SITE=([preempt]=bpf_prog_test_run_raw_tp [irq]=do_timerfd_settime)
 
@@ -26,9 +29,20 @@ test_idle_is_no_section() {
 		'.irq.max_ns < 1e6' '.worst | all(.comm == "preemptlat")' '.lost == 0'
 }
 
-use_latency_tracer() {
-	set_until_end $TRACING/options/function-trace 0
-	set_until_end $TRACING/current_tracer "$1"
+under_tracer() {
+	echo 0 >$TRACING/options/function-trace
+	echo "$1" >$TRACING/current_tracer
+	"${@:2}"
+	echo nop >$TRACING/current_tracer
+}
+
+# With builtins only: starting a program makes longer sections than the shortest injected one.
+ask_ftrace_about_module() {
+	local longest
+	echo 0 >$TRACING/tracing_max_latency
+	echo 1 >/sys/kernel/preemptirq_delay_test/trigger
+	read -r longest <$TRACING/tracing_max_latency
+	echo "$longest"
 }
 
 # expect_site KIND FUNCTION COUNT MICROSECONDS FTRACE_MICROSECONDS
@@ -43,12 +57,7 @@ expect_site() {
 check_bpf_injector() {
 	local kind=$1 length theirs
 	for length in 50 5000 200000; do
-		theirs=$(
-			cleanups=()
-			trap finish EXIT
-			use_latency_tracer "$2"
-			INJECT_ASK_FTRACE=1 inject "$kind" $length 2 | tail -n 1
-		)
+		theirs=$(INJECT_ASK_FTRACE=1 under_tracer "$2" inject "$kind" $length 2 | tail -n 1)
 		preemptlat -j --kind "$kind" --threshold 45us -- inject "$kind" $length 2 >report
 		expect_site "$kind" "${SITE[$kind]}" 2 $length "$theirs"
 	done
@@ -69,17 +78,8 @@ check_delay_module() {
 	for length in 50 5000 200000; do
 		preemptlat -j --kind "$kind" --threshold 45us -- \
 			insmod /modules/preemptirq_delay_test.ko test_mode="$kind" delay=$length >report
-		theirs=$(
-			cleanups=()
-			trap finish EXIT
-			use_latency_tracer "$2"
-			echo 0 >$TRACING/tracing_max_latency
-			echo 1 >/sys/kernel/preemptirq_delay_test/trigger
-			read -r longest <$TRACING/tracing_max_latency
-			echo "$longest"
-		)
-		expect_site "$kind" "$(gojq -r '[.sites[].function | select(test("preemptirqtest"))][0]' report)" \
-			1 $length "$theirs"
+		theirs=$(under_tracer "$2" ask_ftrace_about_module)
+		expect_site "$kind" execute_preemptirqtest 1 $length "$theirs"
 		rmmod preemptirq_delay_test
 	done
 }
@@ -135,8 +135,9 @@ test_handlers_on_an_idle_cpu() {
 }
 
 test_guest_time_is_no_section() {
-	afterwards rmmod kvm_amd kvm
-	preemptlat -j -- sh -c 'insmod /modules/kvm.ko && insmod /modules/kvm-amd.ko &&
+	afterwards rmmod kvm_amd kvm irqbypass
+	preemptlat -j -- sh -c 'insmod /modules/irqbypass.ko && insmod /modules/kvm.ko &&
+		insmod /modules/kvm-amd.ko &&
 		sleep 0.3 && busy guest 40 >rounds' >report
 	[ "$(cat rounds)" -gt 1000000 ]
 	expect report '.worst | all(.comm != "busy" or .ns < 1e6)' '.lost == 0'

@@ -78,7 +78,8 @@ static void run_guest(long milliseconds, long unused)
 {
 	/* inc dword [0x100]; jmp back */
 	static const uint8_t code[] = { 0x66, 0xff, 0x06, 0x00, 0x01, 0xeb, 0xf9 };
-	uint32_t *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint32_t *memory =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct kvm_userspace_memory_region region = { .memory_size = 4096,
 						      .userspace_addr = (uintptr_t)memory };
 	int vm = ioctl(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, 0), cpu;
@@ -91,7 +92,8 @@ static void run_guest(long milliseconds, long unused)
 	cpu = ioctl(vm, KVM_CREATE_VCPU, 0);
 	require(!ioctl(cpu, KVM_GET_SREGS, &segments), "vCPU");
 	segments.cs.base = segments.cs.selector = 0;
-	require(!ioctl(cpu, KVM_SET_SREGS, &segments) && !ioctl(cpu, KVM_SET_REGS, &registers), "vCPU");
+	require(!ioctl(cpu, KVM_SET_SREGS, &segments) && !ioctl(cpu, KVM_SET_REGS, &registers),
+		"vCPU");
 	signal(SIGALRM, ignore_signal);
 	ualarm((useconds_t)milliseconds * 1000, 0);
 	require(ioctl(cpu, KVM_RUN, 0) < 0, "the guest stopped");

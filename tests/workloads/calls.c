@@ -91,7 +91,7 @@ static OWN_FRAME void handler(int number)
 static OWN_FRAME void call_in_handler(long first, long second)
 {
 	(void)first, (void)second;
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	NO_TAIL_CALL();
 }

@@ -117,8 +117,9 @@ MODE(stretch, call_getpgid)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "preempt", hold_preempt }, { "irq", hold_irq },	  { "hardirq", hold_hardirq },
-		{ "softirq", hold_softirq }, { "stretch", hold_stretch }, { 0 },
+		{ "preempt", hold_preempt }, { "irq", hold_irq },
+		{ "hardirq", hold_hardirq }, { "softirq", hold_softirq },
+		{ "stretch", hold_stretch }, { 0 },
 	};
 
 	return run_mode(modes, argc, argv);

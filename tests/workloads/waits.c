@@ -75,7 +75,8 @@ static void mix_results(long first, long second)
 	for (int i = 0; i < 2; i++) {
 		require(!syscall(SYS_epoll_pwait2, epoll, events, 8, &zero, NULL, 0), "poll2");
 		require(!syscall(SYS_epoll_pwait2, epoll, events, 8, &brief, NULL, 0), "timeout2");
-		expect_error(syscall(SYS_epoll_pwait2, epoll, events, 8, &invalid, NULL, 0), EINVAL);
+		expect_error(syscall(SYS_epoll_pwait2, epoll, events, 8, &invalid, NULL, 0),
+			     EINVAL);
 		expect_error(syscall(SYS_epoll_pwait, epoll, events, 8, 0, &mask, 3), EINVAL);
 	}
 	require(!syscall(SYS_epoll_pwait, epoll, events, 8, 1, NULL, 0), "timeout");

@@ -85,6 +85,8 @@ relay_output() {
 			printf '%s' "${line%probekit-vm: exit *}"
 			;;
 		'probekit-vm: freeze')
+			# By then the guest has finished with the serial port's interrupts.
+			sleep 0.2
 			kill -STOP "$(cat "$scratch/pid")" && sleep 0.5
 			kill -CONT "$(cat "$scratch/pid")"
 			;;

@@ -33,7 +33,7 @@ static inline void *vector_grown(void *items, size_t count, size_t *capacity, si
 	})
 
 #define vector_for_each(item, v)                                                                   \
-	for (__typeof__((v)->items[0]) *(item) = (v)->items;                                          \
+	for (__typeof__((v)->items[0]) *(item) = (v)->items;                                       \
 	     (item) && (item) < (v)->items + (v)->count; (item)++)
 
 #define vector_sort(v, compare)                                                                    \

@@ -10,8 +10,8 @@ static void print_table(const struct cli_option *row, FILE *out)
 {
 	for (; row && row->name; row++) {
 		const char *value = row->choices ? row->choices : row->value_name;
-		int width = row->letter ? fprintf(out, "  -%c, ", row->letter)
-					: fprintf(out, "      ");
+		int width =
+			row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
 
 		width += fprintf(out, "--%s%s%s", row->name, value ? " " : "", value ? value : "");
 		if (width >= HELP_COLUMN - 1) {

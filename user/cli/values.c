@@ -96,7 +96,8 @@ int parse_ids(const char *text, id_list *ids)
 
 		next = read_digits(next, &id);
 		if (!next || (*next && *next != ',') || !id || id >= TARGET_MAX_ID)
-			return error_usage("'%s' is not a list of ids, such as 1234 or 12,34", text);
+			return error_usage("'%s' is not a list of ids, such as 1234 or 12,34",
+					   text);
 		if (ids->count == MAX_LISTED_IDS)
 			return error_usage("more than %d ids: use -c or --comm", MAX_LISTED_IDS);
 		*vector_push(ids) = (int)id;

@@ -15,12 +15,9 @@ struct entry_point {
 
 static const struct entry_point entry_points[] = {
 #ifdef __x86_64__
-	{ "wait", "__x64_sys_epoll_wait" },
-	{ "pwait", "__x64_sys_epoll_pwait" },
-	{ "pwait2", "__x64_sys_epoll_pwait2" },
-	{ "wait_32", "__ia32_sys_epoll_wait" },
-	{ "pwait_32", "__ia32_sys_epoll_pwait" },
-	{ "pwait2_32", "__ia32_compat_sys_epoll_pwait2" },
+	{ "wait", "__x64_sys_epoll_wait" },	  { "pwait", "__x64_sys_epoll_pwait" },
+	{ "pwait2", "__x64_sys_epoll_pwait2" },	  { "wait_32", "__ia32_sys_epoll_wait" },
+	{ "pwait_32", "__ia32_sys_epoll_pwait" }, { "pwait2_32", "__ia32_compat_sys_epoll_pwait2" },
 #else
 	{ "pwait", "__arm64_sys_epoll_pwait" },
 	{ "pwait2", "__arm64_sys_epoll_pwait2" },

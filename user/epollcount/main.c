@@ -6,6 +6,7 @@
 #include "epollcount/summary.h"
 #include "epollcount/waiters.h"
 #include "run/host.h"
+#include "run/preemption.h"
 #include "run/run.h"
 
 /* Exited processes are cleared out between reports once they fill this much of the map. */
@@ -25,7 +26,7 @@ static __u64 exits_swept, reported_losses[LOSSES], reported_skips;
 
 static const struct cli_option options[] = {
 	{ "backend", .text = &forced_backend, .choices = "fentry|tracepoint",
-	  .help = "how to hook the calls (default: the cheapest that works)" },
+	  .help = "how to hook the calls (default: the cheapest that is exact)" },
 	{ 0 },
 };
 
@@ -43,6 +44,11 @@ static const struct cli_command cli = {
 
 static int open_backend(struct run *run)
 {
+	/* While one task is preempted inside an fentry program, the others on that CPU skip it. */
+	if (run->method == BACKEND_FENTRY && !forced_backend &&
+	    model_preempts_kernel(model_of_host()))
+		return error_host("on a fully preemptible kernel it misses calls: insist with "
+				  "--backend fentry");
 	skel = epollcount_bpf__open_opts(&run->open_options);
 	if (!skel)
 		return error_system(errno, "cannot open the BPF object");

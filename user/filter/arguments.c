@@ -78,5 +78,6 @@ int signature_find(const struct signature *signature, const char *name, size_t l
 		return error_usage("%s cannot be read: the function has %u argument%s in registers",
 				   names[i], signature->count, signature->count == 1 ? "" : "s");
 	}
-	return error_usage("unknown name '%.*s': the arguments are arg0 to arg5", (int)length, name);
+	return error_usage("unknown name '%.*s': the arguments are arg0 to arg5", (int)length,
+			   name);
 }

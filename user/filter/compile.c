@@ -23,25 +23,25 @@ struct binary_operator {
 
 /* Longer spellings first. */
 static const struct binary_operator operators[] = {
-	{ "||", 1, OP_LOGICAL_OR, TRUTH },    { "&&", 2, OP_LOGICAL_AND, TRUTH },
-	{ "==", 6, OP_EQUAL, TRUTH },	      { "!=", 6, OP_NOT_EQUAL, TRUTH },
-	{ "<=", 7, OP_LESS_EQUAL, TRUTH },    { ">=", 7, OP_GREATER_EQUAL, TRUTH },
-	{ "<<", 8, OP_SHIFT_LEFT, SHIFT },    { ">>", 8, OP_SHIFT_RIGHT, SHIFT },
-	{ "|", 3, OP_OR, ARITHMETIC },	      { "^", 4, OP_XOR, ARITHMETIC },
-	{ "&", 5, OP_AND, ARITHMETIC },	      { "<", 7, OP_LESS, TRUTH },
-	{ ">", 7, OP_GREATER, TRUTH },	      { "+", 9, OP_ADD, ARITHMETIC },
-	{ "-", 9, OP_SUBTRACT, ARITHMETIC },  { "*", 10, OP_MULTIPLY, ARITHMETIC },
-	{ "/", 10, OP_DIVIDE, ARITHMETIC },   { "%", 10, OP_REMAINDER, ARITHMETIC },
+	{ "||", 1, OP_LOGICAL_OR, TRUTH },   { "&&", 2, OP_LOGICAL_AND, TRUTH },
+	{ "==", 6, OP_EQUAL, TRUTH },	     { "!=", 6, OP_NOT_EQUAL, TRUTH },
+	{ "<=", 7, OP_LESS_EQUAL, TRUTH },   { ">=", 7, OP_GREATER_EQUAL, TRUTH },
+	{ "<<", 8, OP_SHIFT_LEFT, SHIFT },   { ">>", 8, OP_SHIFT_RIGHT, SHIFT },
+	{ "|", 3, OP_OR, ARITHMETIC },	     { "^", 4, OP_XOR, ARITHMETIC },
+	{ "&", 5, OP_AND, ARITHMETIC },	     { "<", 7, OP_LESS, TRUTH },
+	{ ">", 7, OP_GREATER, TRUTH },	     { "+", 9, OP_ADD, ARITHMETIC },
+	{ "-", 9, OP_SUBTRACT, ARITHMETIC }, { "*", 10, OP_MULTIPLY, ARITHMETIC },
+	{ "/", 10, OP_DIVIDE, ARITHMETIC },  { "%", 10, OP_REMAINDER, ARITHMETIC },
 };
 
 static const struct {
 	const char *name;
 	struct value_type type;
 } casts[] = {
-	{ "s8", { 8, true } },	     { "u8", { 8, false } },	{ "s16", { 16, true } },
-	{ "u16", { 16, false } },    { "s32", { 32, true } },	{ "u32", { 32, false } },
-	{ "s64", { 64, true } },     { "u64", { 64, false } },	{ "short", { 16, true } },
-	{ "int", { 32, true } },     { "long", { 64, true } },	{ "unsigned", { 32, false } },
+	{ "s8", { 8, true } },	     { "u8", { 8, false } },   { "s16", { 16, true } },
+	{ "u16", { 16, false } },    { "s32", { 32, true } },  { "u32", { 32, false } },
+	{ "s64", { 64, true } },     { "u64", { 64, false } }, { "short", { 16, true } },
+	{ "int", { 32, true } },     { "long", { 64, true } }, { "unsigned", { 32, false } },
 	{ "size_t", { 64, false } },
 };
 
@@ -220,7 +220,8 @@ static int emit_binary(struct compiler *compiler, const struct binary_operator *
 	bool use_signed_twin = op->opcode >= OP_DIVIDE && operands == SIGNED_VALUE;
 
 	return emit(compiler, op->opcode + use_signed_twin, 0)
-		       ?: op->rule == TRUTH ? SIGNED_VALUE : operands;
+		       ?: op->rule == TRUTH ? SIGNED_VALUE
+					    : operands;
 }
 
 static int parse_binary(struct compiler *compiler, int lowest_precedence)

@@ -24,7 +24,8 @@ static void put_frames(const struct report *frame, FILE *out)
 
 void render_folded(const struct report *report, FILE *out)
 {
-	const struct report *stacks = report_find(report, "stacks"), *lost = report_find(report, "lost");
+	const struct report *stacks = report_find(report, "stacks"),
+			    *lost = report_find(report, "lost");
 
 	report_for_each(row, stacks) {
 		const struct report *stack = report_find(row, "stack");

@@ -37,7 +37,7 @@ bool histogram_percentile(const struct histogram *histogram, unsigned int per_mi
 		seen += histogram->buckets[i];
 		if (seen < rank)
 			continue;
-		*ns = (lowest + histogram_upper_bound(i)) / 2;
+		*ns = (lowest + histogram_upper_bound(i) + 1) / 2;
 		if (*ns > histogram->max_ns)
 			*ns = histogram->max_ns;
 		return true;

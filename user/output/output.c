@@ -26,8 +26,8 @@ static int write_error(const struct output *output)
 static int drop_old_contents(struct output *output)
 {
 	/* EINVAL is a pipe or a device, which has nothing to cut. */
-	bool failed = output->holds_old_contents && ftruncate(fileno(output->file), 0) &&
-		      errno != EINVAL;
+	bool failed =
+		output->holds_old_contents && ftruncate(fileno(output->file), 0) && errno != EINVAL;
 
 	output->holds_old_contents = false;
 	return failed ? write_error(output) : 0;

@@ -229,7 +229,8 @@ static void put_row(struct page *page, const struct columns *columns, const stru
 		text = format_cell(member, heading);
 		padding = (int)(columns->width[i] - text_width(text));
 		if (columns->is_text[i])
-			fprintf(page->out, "  %s%*s", text, i + 1 < columns->count ? padding : 0, "");
+			fprintf(page->out, "  %s%*s", text, i + 1 < columns->count ? padding : 0,
+				"");
 		else
 			fprintf(page->out, "  %*s%s", padding, "", text);
 		free(text);

@@ -115,7 +115,8 @@ static uint64_t next_time(const struct ring *ring)
 				  ? offsetof(struct perf_sample, origin)
 				  : header->size - sizeof(struct perf_origin);
 
-	return *(const uint64_t *)at(ring, ring->tail + origin + offsetof(struct perf_origin, time));
+	return *(const uint64_t *)at(ring,
+				     ring->tail + origin + offsetof(struct perf_origin, time));
 }
 
 static int hand_over(struct rings *rings, struct ring *ring, record_handler *handle, void *context)

@@ -131,8 +131,9 @@ static int await(const struct canary *canary, struct cpu_set *watched, uint64_t 
 				  "-r %u), and a cgroup that grants real-time runtime",
 				  (unsigned int)preemptlat_options.priority);
 	if (canary->progress == ENLISTING_REFUSED)
-		return error_host("the canary needs BPF_PROG_TEST_RUN for raw tracepoints: boot Linux "
-				  "5.10 or later");
+		return error_host(
+			"the canary needs BPF_PROG_TEST_RUN for raw tracepoints: boot Linux "
+			"5.10 or later");
 	if (canary->progress == CPU_FORBIDDEN && cpu_set_has(&run_settings.cpus, canary->cpu))
 		return error_host("our cpuset does not allow CPU %u: run in a cgroup that has it",
 				  canary->cpu);

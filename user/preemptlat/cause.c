@@ -42,7 +42,8 @@ const char *context_of(const struct stall_record *record)
  * A pending interrupt comes right after the instruction that allows it. One that was late and
  * came anywhere else was not held back by this code.
  */
-static bool just_enabled_interrupts(const struct stall_record *record, const struct frame *innermost)
+static bool just_enabled_interrupts(const struct stall_record *record,
+				    const struct frame *innermost)
 {
 #ifdef __x86_64__
 	const uint8_t sti = 0xfb, popf = 0x9d, *code = record->code;

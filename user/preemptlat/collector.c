@@ -48,7 +48,8 @@ static struct kernel_symbols *read_symbols(struct kernel_addresses *addresses)
 		.hot_variables = variables[6].address,
 	};
 	if (!addresses->per_cpu_offsets)
-		log_note("kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are unknown, "
+		log_note("kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are "
+			 "unknown, "
 			 "and throttling or a hypervisor can be mistaken for kernel code");
 	return symbols;
 }
@@ -63,8 +64,8 @@ int collector_start(struct collector *collector, struct run *run, struct engine_
 		.symbols = read_symbols(&engine->skel->bss->addresses),
 		.idle_exit_limit_ns = idle_exit_limit_of_host(),
 	};
-	collector->ring =
-		ring_buffer__new(bpf_map__fd(engine->skel->maps.stalls), take_case, collector, NULL);
+	collector->ring = ring_buffer__new(bpf_map__fd(engine->skel->maps.stalls), take_case,
+					   collector, NULL);
 	if (!collector->ring)
 		return error_system(errno, "cannot map the ring of cases");
 	run_watch_fd(run, bpf_map__fd(engine->skel->maps.stalls));

@@ -16,7 +16,8 @@ static void add_to_worst(struct culprits *culprits, const struct stall *stall)
 		vector_push(&culprits->worst);
 	else if (stall->ns <= culprits->worst.items[MAX_WORST - 1].ns)
 		return;
-	for (at = culprits->worst.count - 1; at && culprits->worst.items[at - 1].ns < stall->ns; at--)
+	for (at = culprits->worst.count - 1; at && culprits->worst.items[at - 1].ns < stall->ns;
+	     at--)
 		culprits->worst.items[at] = culprits->worst.items[at - 1];
 	culprits->worst.items[at] = *stall;
 }
@@ -53,7 +54,8 @@ static void add_to_stack(struct culprits *culprits, const struct stall *stall)
 	if (stall->cause == CAUSE_KERNEL_CODE || stall->cause == CAUSE_HIGHER_PRIORITY_TASK)
 		memcpy(key.comm, stall->task.comm, strnlen(stall->task.comm, COMM_SIZE));
 	memcpy(key.names, stall->stack.names, stall->stack.count * sizeof(key.names[0]));
-	if (table_count(&culprits->stacks) >= MAX_STACKS && !table_find(&culprits->stacks, &key, size)) {
+	if (table_count(&culprits->stacks) >= MAX_STACKS &&
+	    !table_find(&culprits->stacks, &key, size)) {
 		memset(key.comm, 0, sizeof(key.comm));
 		key.names[0] = OTHER_CODE;
 		size = offsetof(struct stack_key, names) + sizeof(key.names[0]);
@@ -72,7 +74,8 @@ void culprits_add(struct culprits *culprits, const struct stall *stall)
 
 static int by_max(const void *left, const void *right)
 {
-	const struct culprit *a = *(struct culprit *const *)left, *b = *(struct culprit *const *)right;
+	const struct culprit *a = *(struct culprit *const *)left,
+			     *b = *(struct culprit *const *)right;
 
 	return COMPARE(b->totals.max_ns, a->totals.max_ns)
 		       ?: COMPARE(b->totals.total_ns, a->totals.total_ns);
@@ -80,7 +83,8 @@ static int by_max(const void *left, const void *right)
 
 static int by_total_time(const void *left, const void *right)
 {
-	const struct culprit *a = *(struct culprit *const *)left, *b = *(struct culprit *const *)right;
+	const struct culprit *a = *(struct culprit *const *)left,
+			     *b = *(struct culprit *const *)right;
 
 	return COMPARE(b->totals.total_ns, a->totals.total_ns) ?: by_max(left, right);
 }
@@ -113,7 +117,8 @@ void culprits_report_stacks(struct report *parent, const struct culprits *culpri
 
 		report_duration(row, "weight", NULL, *weight);
 		stack = report_add(row, REPORT_STACK, "stack", NULL);
-		for (size_t i = 0; offsetof(struct stack_key, names) + i * sizeof(void *) < size; i++)
+		for (size_t i = 0; offsetof(struct stack_key, names) + i * sizeof(void *) < size;
+		     i++)
 			report_text(stack, NULL, NULL, key->names[i]);
 		if (key->comm[0])
 			report_comm(stack, NULL, NULL, key->comm);

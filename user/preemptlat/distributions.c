@@ -52,8 +52,9 @@ static void merge(struct cpu_interval *all, const struct cpu_interval *one)
 static uint64_t add_kind(struct report *parent, const struct setup *setup,
 			 const struct snapshot *snapshot, enum stall_kind kind)
 {
-	struct cpu_interval all = { .linear = snapshot->seen_linear ? xcalloc(1, sizeof(*all.linear))
-								    : NULL };
+	struct cpu_interval all = { .linear = snapshot->seen_linear
+						      ? xcalloc(1, sizeof(*all.linear))
+						      : NULL };
 	VECTOR(struct cpu_row) rows = { 0 };
 	struct report *list;
 	bool with_bars;

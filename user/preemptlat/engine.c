@@ -24,8 +24,8 @@ static int choose_kinds(struct setup *setup)
 	bool is_forced = preemptlat_options.engine != NULL;
 
 	for (enum stall_kind kind = 0; kind < KINDS; kind++)
-		setup->measures[kind] =
-			options_want_kind(kind) && (setup->engine == ENGINE_CANARY || has_pair(kind));
+		setup->measures[kind] = options_want_kind(kind) &&
+					(setup->engine == ENGINE_CANARY || has_pair(kind));
 	if (setup->engine == ENGINE_CANARY)
 		return 0;
 	if (!setup->measures[KIND_PREEMPT] && !setup->measures[KIND_IRQ])
@@ -34,11 +34,13 @@ static int choose_kinds(struct setup *setup)
 	if (is_forced || !options_want_kind(KIND_PREEMPT))
 		return 0;
 	if (!setup->measures[KIND_PREEMPT])
-		return error_host("this kernel has only the irq tracepoints: use them with --engine "
-				  "trace");
+		return error_host(
+			"this kernel has only the irq tracepoints: use them with --engine "
+			"trace");
 	if (!model_preempts_kernel(setup->model))
-		return error_host("without full preemption it misses long stretches of kernel code: "
-				  "boot with preempt=full, or insist with --engine trace");
+		return error_host(
+			"without full preemption it misses long stretches of kernel code: "
+			"boot with preempt=full, or insist with --engine trace");
 	return 0;
 }
 
@@ -85,8 +87,10 @@ static void configure(struct engine_state *engine)
 		.stop_above_ns = preemptlat_options.stop_above_ns,
 		.linear_width_ns = preemptlat_options.linear_width_ns,
 		.ring_size = ring_size,
-		.measures = { engine->setup.measures[KIND_PREEMPT], engine->setup.measures[KIND_IRQ] },
+		.measures = { engine->setup.measures[KIND_PREEMPT],
+			      engine->setup.measures[KIND_IRQ] },
 		.is_canary = engine->setup.engine == ENGINE_CANARY,
+		.kernel_is_preemptible = model_preempts_kernel(engine->setup.model),
 	};
 	bpf_map__set_max_entries(skel->maps.cpus, cpus);
 	bpf_map__set_max_entries(skel->maps.stalls, ring_size);
@@ -94,7 +98,8 @@ static void configure(struct engine_state *engine)
 		bpf_map__set_max_entries(skel->maps.linear, cpus * 2 * KINDS);
 	bpf_object__for_each_program(program, skel->obj) {
 		bpf_program__set_autoload(program, is_needed(&engine->setup, program));
-		bpf_program__set_autoattach(program, strchr(bpf_program__section_name(program), '/'));
+		bpf_program__set_autoattach(program,
+					    strchr(bpf_program__section_name(program), '/'));
 	}
 }
 
@@ -140,8 +145,9 @@ void engine_follow_guests(struct engine_state *engine)
 {
 	if (engine->setup.engine == ENGINE_TRACE && !engine->follows_guests &&
 	    !access("/sys/module/kvm", F_OK))
-		engine->follows_guests = attach_pair(engine, "kvm", engine->skel->progs.trace_guest_entry,
-						     engine->skel->progs.trace_guest_exit);
+		engine->follows_guests =
+			attach_pair(engine, "kvm", engine->skel->progs.trace_guest_entry,
+				    engine->skel->progs.trace_guest_exit);
 }
 
 static void list_unwatched(struct setup *setup)
@@ -164,7 +170,8 @@ int engine_attach(struct engine_state *engine)
 	if (!engine->linear)
 		return -ENOMEM;
 	for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
-		if (!attach_pair(engine, vectors[i], skel->progs.enter_vector, skel->progs.leave_vector))
+		if (!attach_pair(engine, vectors[i], skel->progs.enter_vector,
+				 skel->progs.leave_vector))
 			log_verbose("no tracepoints for the %s vector", vectors[i]);
 	engine_follow_guests(engine);
 	if (engine->setup.engine == ENGINE_CANARY)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "preemptlat/canary.h"
-#include "preemptlat/model.h"
 #include "preemptlat/options.h"
+#include "run/preemption.h"
 #include "run/run.h"
 
 /* What a report needs to know of how its numbers were taken. */

@@ -18,5 +18,6 @@ struct heatmap {
 void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now);
 /* Puts what the histograms have gained in the column of that time. */
 void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now);
-void heatmap_report(struct report *parent, const struct heatmap *heatmap, const struct setup *setup);
+void heatmap_report(struct report *parent, const struct heatmap *heatmap,
+		    const struct setup *setup);
 void heatmap_free(struct heatmap *heatmap);

@@ -73,7 +73,8 @@ static int start(struct run *run)
 	if (engine.setup.engine == ENGINE_TRACE)
 		warn_of_blind_spots(&engine.setup);
 	else if (mlockall(MCL_CURRENT | MCL_ONFAULT))
-		log_note("cannot lock memory (%s), so paging may delay the canaries: raise ulimit -l",
+		log_note("cannot lock memory (%s), so paging may delay the canaries: raise ulimit "
+			 "-l",
 			 error_describe(errno));
 	if (page.file)
 		heatmap_init(&heatmap, engine.possible_cpus, clock_now_ns());
@@ -159,8 +160,8 @@ static int report_interval(struct run *run, struct report *report)
 	so_far.over_threshold += snapshot.over_threshold;
 	if (max_ns > so_far.max_ns)
 		so_far.max_ns = max_ns;
-	run->limit_passed =
-		preemptlat_options.fail_above_ns && so_far.max_ns > preemptlat_options.fail_above_ns;
+	run->limit_passed = preemptlat_options.fail_above_ns &&
+			    so_far.max_ns > preemptlat_options.fail_above_ns;
 	return !err && run->is_final && page.file ? write_page() : err;
 }
 

@@ -52,10 +52,11 @@ const struct cli_command preemptlat_cli = {
 	.name = "preemptlat",
 	.usage = "[OPTIONS] [interval [count]] [-- COMMAND...]",
 	.summary = "Measure how long each CPU cannot schedule, and find the code that holds it.",
-	.examples = "  preemptlat -d 10                      histograms and culprits of ten seconds\n"
-		    "  preemptlat --events --threshold 1ms   each stall as it happens\n"
-		    "  preemptlat --html stalls.html -d 1m   heat maps and a flame graph\n"
-		    "  preemptlat --fail-above 2ms -- ./job  a gate for CI\n",
+	.examples =
+		"  preemptlat -d 10                      histograms and culprits of ten seconds\n"
+		"  preemptlat --events --threshold 1ms   each stall as it happens\n"
+		"  preemptlat --html stalls.html -d 1m   heat maps and a flame graph\n"
+		"  preemptlat --fail-above 2ms -- ./job  a gate for CI\n",
 	.tables = { options, run_options, json_options, report_file_options },
 	.max_operands = 2,
 	.takes_command = true,
@@ -82,8 +83,8 @@ int options_settle(void)
 
 	/* What ends or fails the run deserves a stack. */
 	if (set->threshold_ns == NOT_GIVEN)
-		set->threshold_ns =
-			at_most(at_most(DEFAULT_THRESHOLD_NS, set->stop_above_ns), set->fail_above_ns);
+		set->threshold_ns = at_most(at_most(DEFAULT_THRESHOLD_NS, set->stop_above_ns),
+					    set->fail_above_ns);
 	if (set->stop_above_ns && set->stop_above_ns < set->threshold_ns)
 		return error_usage("--stop-above must not be below --threshold");
 	if (run_settings.json && set->format && !options_want_format("json"))

@@ -42,7 +42,8 @@ static void add_sites(struct report *report, const char *key, const char *label,
 		if (key)
 			add_site(all, sites.items[i], false);
 		if (i < preemptlat_options.top)
-			add_site(top, sites.items[i], is_first_showing(shown, &sites.items[i]->worst));
+			add_site(top, sites.items[i],
+				 is_first_showing(shown, &sites.items[i]->worst));
 	}
 	vector_free(&sites);
 }

@@ -4,26 +4,69 @@
 #include "preemptlat/cause.h"
 
 const char *const cause_names[CAUSES] = {
-	"kernel_code",	 "softirq",   "hardirq",	       "higher_priority_task",
-	"rt_throttling", "idle_exit", "hypervisor_or_firmware",
+	"kernel_code",
+	"softirq",
+	"hardirq",
+	"higher_priority_task",
+	"rt_throttling",
+	"idle_exit",
+	"hypervisor_or_firmware",
 };
 
 /* Between a tracepoint and the code that caused it. */
 static const char *const tracing_glue[] = {
-	"__bpf_trace_*",    "__traceiter_*",	 "trace_preempt_o*", "trace_hardirqs_o*",
-	"preempt_count_sub", "preempt_count_add", NULL,
+	"__bpf_trace_*",
+	"__traceiter_*",
+	"trace_preempt_o*",
+	"trace_hardirqs_o*",
+	"preempt_count_sub",
+	"preempt_count_add",
+	NULL,
 };
 
 /* Code that many culprits call: the blame goes to its caller. */
 static const char *const helpers[] = {
-	"*raw_spin_*", "*raw_read_*lock*", "*raw_write_*lock*", "*queued_*_slowpath", "raw_spin_rq_*",
-	"__local_bh_*", "*preempt_schedule*", "__schedule", "schedule", "*cond_resched*",
-	"ktime_get*", "*read_tsc", "*sched_clock*", "local_clock*", "trace_clock*", "*clock_read*",
-	"*clock_get_cycles", "read_hpet", "acpi_pm_read*", "arch_counter_*", "bpf_ktime_get*",
-	"bpf_loop", "delay_*", "__delay", "__*udelay", "__ndelay", "*memcpy*", "*memset*",
-	"*memmove*", "rep_movs_*", "rep_stos_*", "copy_user_*", "*_return_thunk", "srso_*",
-	"__x86_indirect_*", "its_*_thunk", "kthread_should_stop", "preempt_count_*",
-	"__rcu_read_*", "rcu_all_qs", NULL,
+	"*raw_spin_*",
+	"*raw_read_*lock*",
+	"*raw_write_*lock*",
+	"*queued_*_slowpath",
+	"raw_spin_rq_*",
+	"__local_bh_*",
+	"*preempt_schedule*",
+	"__schedule",
+	"schedule",
+	"*cond_resched*",
+	"ktime_get*",
+	"*read_tsc",
+	"*sched_clock*",
+	"local_clock*",
+	"trace_clock*",
+	"*clock_read*",
+	"*clock_get_cycles",
+	"read_hpet",
+	"acpi_pm_read*",
+	"arch_counter_*",
+	"bpf_ktime_get*",
+	"bpf_loop",
+	"delay_*",
+	"__delay",
+	"__*udelay",
+	"__ndelay",
+	"*memcpy*",
+	"*memset*",
+	"*memmove*",
+	"rep_movs_*",
+	"rep_stos_*",
+	"copy_user_*",
+	"*_return_thunk",
+	"srso_*",
+	"__x86_indirect_*",
+	"its_*_thunk",
+	"kthread_should_stop",
+	"preempt_count_*",
+	"__rcu_read_*",
+	"rcu_all_qs",
+	NULL,
 };
 
 struct stack {
@@ -124,20 +167,18 @@ static void blame_handler(struct stall *stall, const struct stall_record *record
 	}
 	if (record->handler)
 		stall->function =
-			kernel_symbols_find(judge->symbols, record->handler, record->end_ns).function;
+			kernel_symbols_find(judge->symbols, record->handler, record->end_ns)
+				.function;
 	if (stall->stack_is_inside) {
 		stall->function = stall->function ?: function_to_blame(inside);
 		return;
 	}
 	if (stall->function)
 		stall->stack.names[stall->stack.count++] = stall->function;
-	/* Of the rest, only the way into the handler is not some innocent task's. */
+	/* Of the end's frames, only the interrupt's entry is also among the handler's callers. */
 	for (size_t i = 0; judge->engine == ENGINE_TRACE && i < end->count; i++) {
 		if (frame_is_interrupt_entry(&end->frames[i])) {
-			struct stack way_in = *end;
-
-			way_in.count = i + 1;
-			keep_names(&stall->stack, &way_in);
+			stall->stack.names[stall->stack.count++] = end->frames[i].function;
 			return;
 		}
 	}
@@ -173,7 +214,8 @@ void stall_from_record(struct stall *stall, const struct stall_record *record,
 		.closed_in = site_name(record->closed_at, record->end_ns, judge),
 	};
 	stall->has_task = stall->cause == CAUSE_KERNEL_CODE ||
-			  stall->cause == CAUSE_HIGHER_PRIORITY_TASK || judge->engine == ENGINE_TRACE;
+			  stall->cause == CAUSE_HIGHER_PRIORITY_TASK ||
+			  judge->engine == ENGINE_TRACE;
 	keep_names(&stall->end_stack, &end);
 	if (stall->cause == CAUSE_KERNEL_CODE)
 		blame_code(stall, &inside, &end, judge);
@@ -227,8 +269,8 @@ void stall_report(struct report *parent, const struct stall *stall, bool as_row,
 	report_text(parent, "opened_in", NULL, stall->opened_in);
 	report_text(parent, "closed_in", NULL, stall->closed_in);
 	if (show_stacks && stall->context && (stall->opened_in || stall->closed_in))
-		report_note(parent, NULL, "%s context, opened in %s, closed in %s",
-			    stall->context, stall->opened_in ?: "?", stall->closed_in ?: "?");
+		report_note(parent, NULL, "%s context, opened in %s, closed in %s", stall->context,
+			    stall->opened_in ?: "?", stall->closed_in ?: "?");
 	stall_report_stack(parent, stall, show_stacks);
 	report_names(parent, "end_stack", NULL, &stall->end_stack);
 }

@@ -16,4 +16,5 @@ void summary_report_culprits(struct report *report, const struct culprits *culpr
 void summary_report_sites(struct report *report, const char *key, const char *label,
 			  const struct culprits *culprits);
 void summary_report_verdict(struct report *report, const struct setup *setup,
-			    const struct culprits *culprits, uint64_t over_threshold, uint64_t max_ns);
+			    const struct culprits *culprits, uint64_t over_threshold,
+			    uint64_t max_ns);

@@ -10,14 +10,18 @@ static const char *model_meaning(const struct setup *setup)
 		return model_preempts_kernel(setup->model) || !setup->measures[KIND_PREEMPT]
 			       ? ""
 			       : " Without full preemption, kernel code that never disables "
-				 "preemption also keeps tasks waiting, and this engine cannot see it.";
+				 "preemption also keeps tasks waiting, and this engine cannot see "
+				 "it.";
 	if (model_preempts_kernel(setup->model))
-		return " This kernel is preemptible, so a delay means that preemption or interrupts "
+		return " This kernel is preemptible, so a delay means that preemption or "
+		       "interrupts "
 		       "were off.";
 	if (setup->model == MODEL_UNKNOWN)
-		return " The preemption model is unknown, so a delay may also be kernel code with no "
+		return " The preemption model is unknown, so a delay may also be kernel code with "
+		       "no "
 		       "scheduling point.";
-	return " This kernel does not preempt its own code, so any stretch of it with no scheduling "
+	return " This kernel does not preempt its own code, so any stretch of it with no "
+	       "scheduling "
 	       "point is a delay too.";
 }
 
@@ -64,8 +68,8 @@ static char *describe_blame(const struct stall *stall)
 		return xasprintf("in %s, run by %.16s", function, task->comm);
 	case CAUSE_SOFTIRQ:
 	case CAUSE_HARDIRQ:
-		return xasprintf("in a %s%s%s", cause_names[stall->cause], stall->function ? ", " : "",
-				 stall->function ?: "");
+		return xasprintf("in a %s%s%s", cause_names[stall->cause],
+				 stall->function ? ", " : "", stall->function ?: "");
 	case CAUSE_HIGHER_PRIORITY_TASK:
 		return xasprintf("because %.16s ran at the canary's priority or above", task->comm);
 	case CAUSE_RT_THROTTLING:
@@ -85,7 +89,7 @@ static void add_costliest(struct report *lines, const struct culprits *culprits)
 		const struct culprit *site = sites.items[0];
 
 		report_note(lines, NULL, "The code that cost most is %s: %s in %" PRIu64 " case%s.",
-			    site->worst.function ?: "without a name",
+			    site->worst.function ?: UNKNOWN_FUNCTION,
 			    text_duration(site->totals.total_ns).text, site->totals.count,
 			    site->totals.count == 1 ? "" : "s");
 	} else {
@@ -95,7 +99,8 @@ static void add_costliest(struct report *lines, const struct culprits *culprits)
 }
 
 void summary_report_verdict(struct report *report, const struct setup *setup,
-			    const struct culprits *culprits, uint64_t over_threshold, uint64_t max_ns)
+			    const struct culprits *culprits, uint64_t over_threshold,
+			    uint64_t max_ns)
 {
 	struct report *lines = report_add(report, REPORT_LIST, "verdict", "");
 	struct duration_text threshold = text_duration(preemptlat_options.threshold_ns);

@@ -92,7 +92,8 @@ static int prepare(struct run *run)
 	if (filter_text && filter_compile(&filter, filter_text, &sites.signature))
 		return error_usage("-f: %s", error_message());
 	if (filter.has_negation && filter.arguments_uncast) {
-		const char *name = argument_name((unsigned int)__builtin_ctz(filter.arguments_uncast));
+		const char *name =
+			argument_name((unsigned int)__builtin_ctz(filter.arguments_uncast));
 
 		log_note("%s has no known type, so it is its whole register: for a negative int, "
 			 "write (int)%s",
@@ -129,7 +130,8 @@ static int open_object(struct run *run)
 	skel->rodata->site_count = site_count;
 	skel->rodata->recorder_pid = (__u32)getpid();
 	bpf_map__set_max_entries(skel->maps.sites, site_count * (__u32)libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(skel->maps.thread_matches, counts_threads ? SAMPLE_MAX_THREADS : 1);
+	bpf_map__set_max_entries(skel->maps.thread_matches,
+				 counts_threads ? SAMPLE_MAX_THREADS : 1);
 	bpf_program__set_autoload(skel->progs.forget_thread, counts_threads);
 	bpf_program__set_autoload(skel->progs.sample_globally, false);
 	bpf_program__set_autoload(skel->progs.sample_per_thread, false);

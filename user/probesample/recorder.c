@@ -36,7 +36,8 @@ static size_t kernel_stack_limit(void)
 	static long limit;
 
 	if (!limit)
-		limit = file_read_number("/proc/sys/kernel/perf_event_max_stack", KERNEL_STACK_LIMIT);
+		limit = file_read_number("/proc/sys/kernel/perf_event_max_stack",
+					 KERNEL_STACK_LIMIT);
 	return limit < KERNEL_STACK_LIMIT ? (size_t)limit : KERNEL_STACK_LIMIT;
 }
 
@@ -125,7 +126,8 @@ int recorder_start(struct recorder *recorder, const char *path,
 	err = writer_open(&recorder->writer, path, description)
 		      ?: announce_kernel(&recorder->writer.announcer, text_start, text_end);
 	for (size_t i = 0; !err && i < sites->all.count; i++)
-		err = writer_add_site(&recorder->writer, sites->all.items[i].address, sites->function);
+		err = writer_add_site(&recorder->writer, sites->all.items[i].address,
+				      sites->function);
 	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
 }
 
@@ -161,9 +163,9 @@ static void unwind_user_frames(struct recorder *recorder, struct cursor *body,
 	copy.bytes = cursor_take(body, size, 1);
 	copy.size = size ? cursor_u64(body) : 0;
 	if (!body->overran && abi == PERF_SAMPLE_REGS_ABI_64)
-		stack->count += unwind_user_stack(stack->process, &copy,
-						  recorder->frames + stack->count,
-						  RECORDING_MAX_FRAMES - stack->count, &is_whole);
+		stack->count +=
+			unwind_user_stack(stack->process, &copy, recorder->frames + stack->count,
+					  RECORDING_MAX_FRAMES - stack->count, &is_whole);
 	stack->is_cut_short |= !is_whole;
 }
 

@@ -53,7 +53,8 @@ int replay_main(const struct cli_command *cli, int argc, char **argv, replay_job
 	if (!err && reader.damage)
 		log_note("%s was cut short (%s): what came before is shown", input, reader.damage);
 	if (!err && reader.counts.lost)
-		log_note("%" PRIu64 " samples or hits were lost while recording", reader.counts.lost);
+		log_note("%" PRIu64 " samples or hits were lost while recording",
+			 reader.counts.lost);
 	reader_close(&reader);
 	return err ? error_print() : STATUS_DONE;
 }

@@ -59,9 +59,11 @@ static void merge_equal_stacks(const struct reader *reader, struct totals *total
 		if (!entry->count)
 			continue;
 		for (size_t i = 0; i < stack->count; i++)
-			key[i] = table_intern(&names, replay_function_name(reader, stack->functions[i]));
+			key[i] = table_intern(&names,
+					      replay_function_name(reader, stack->functions[i]));
 		key[stack->count] = NULL;
-		first = table_get(&firsts, key, (stack->count + stack->is_cut_short) * sizeof(key[0]),
+		first = table_get(&firsts, key,
+				  (stack->count + stack->is_cut_short) * sizeof(key[0]),
 				  sizeof(void *), NULL);
 		if (!*first) {
 			*first = entry;

@@ -78,9 +78,10 @@ static int find_in_kernel(struct search *search)
 	if (!err && search->symbols == 1)
 		sites->signature = signature_from_btf(host_btf(), sites->function);
 	if (!err && search->symbols > 1 && !sites->all.items[0].address)
-		return error_host("%zu functions are called %s, and telling them apart needs their "
-				  "addresses: run as root, with sysctl kernel.kptr_restrict below 2",
-				  search->symbols, sites->function);
+		return error_host(
+			"%zu functions are called %s, and telling them apart needs their "
+			"addresses: run as root, with sysctl kernel.kptr_restrict below 2",
+			search->symbols, sites->function);
 	return err;
 }
 
@@ -99,9 +100,10 @@ static int find_in_file(struct search *search)
 	if (!elf_file_is_native(file))
 		err = error_usage("-x: %s is not 64-bit code for this machine", sites->path);
 	else if (search->is_ifunc)
-		err = error_usage("%s is an IFUNC: its symbol only picks an implementation, so name "
-				  "that one instead",
-				  sites->function);
+		err = error_usage(
+			"%s is an IFUNC: its symbol only picks an implementation, so name "
+			"that one instead",
+			sites->function);
 	elf_file_free(file);
 	return err;
 }
@@ -120,11 +122,12 @@ int sites_find(struct sites *sites, const char *function)
 	if (sites->all.count > MAX_SITES)
 		return error_usage("more than %d functions are called %s", MAX_SITES, function);
 	if (!sites->all.count && sites->clones)
-		return error_usage("no function %s in %s, but the compiler made %s", function, where,
-				   sites->clones);
+		return error_usage("no function %s in %s, but the compiler made %s", function,
+				   where, sites->clones);
 	if (!sites->all.count)
-		return error_usage("no function %s in %s: it may be inlined, or %s", function, where,
-				   sites->path ? "its symbol stripped" : "in a program, named by -x");
+		return error_usage(
+			"no function %s in %s: it may be inlined, or %s", function, where,
+			sites->path ? "its symbol stripped" : "in a program, named by -x");
 	return 0;
 }
 

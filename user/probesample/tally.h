@@ -15,5 +15,5 @@ void tally_read(struct tally *tally, const volatile struct site_counts *counts, 
 /* While samples may still be in the rings, `lost` holds only the losses that are certain. */
 struct recording_counts tally_counts(const struct tally *tally, const struct recorder *recorder,
 				     bool is_final);
-void tally_report(const struct tally *tally, const struct recorder *recorder,
-		  struct report *report, struct report *lost);
+void tally_report(const struct tally *tally, const struct recorder *recorder, struct report *report,
+		  struct report *lost);

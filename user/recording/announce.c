@@ -30,7 +30,8 @@ int announce_event_name(struct announcer *announcer, const char *name)
 }
 
 static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 *record,
-		       const struct build_id *id, const char *path, const struct perf_origin *origin)
+		       const struct build_id *id, const char *path,
+		       const struct perf_origin *origin)
 {
 	if (id && id->size) {
 		misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
@@ -81,7 +82,8 @@ int announce_task(struct announcer *announcer, const struct sample *sample)
 
 	if (table_count(&announcer->tasks) > MAX_REMEMBERED_TASKS)
 		table_clear(&announcer->tasks, NULL);
-	task = table_get(&announcer->tasks, &record.tid, sizeof(record.tid), sizeof(*task), &is_new);
+	task = table_get(&announcer->tasks, &record.tid, sizeof(record.tid), sizeof(*task),
+			 &is_new);
 	if (!is_new && task->pid == record.pid && !strncmp(task->comm, sample->comm, COMM_SIZE))
 		return 0;
 	task->pid = record.pid;
@@ -139,8 +141,8 @@ static int announce_function(struct announcer *announcer, const struct perf_orig
 	table_for_each(struct known_function, old, &announcer->functions) {
 		if (!err && old->start < added.start + added.size &&
 		    added.start < old->start + old->size) {
-			err = put_ksymbol(announcer->file, old, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
-					  origin);
+			err = put_ksymbol(announcer->file, old,
+					  PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, origin);
 			table_remove(&announcer->functions, old);
 		}
 	}

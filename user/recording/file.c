@@ -40,7 +40,8 @@ static int keep_old(const char *path)
 
 static void put_headers(struct perf_file *file)
 {
-	/* perf script adds a hex dump to the samples of a BPF output event, which viewers reject. */
+	/* perf script adds a hex dump to the samples of a BPF output event, which viewers reject.
+	 */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_BREAKPOINT,
 		.size = PERF_ATTR_SIZE_VER5,

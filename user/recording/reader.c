@@ -138,7 +138,8 @@ int reader_open(struct reader *reader, const char *path)
 	if (feof(reader->file) || memcmp(header.magic, PERF_FILE_MAGIC, sizeof(header.magic)) != 0)
 		return error_failed("%s is not a recording: it has no perf.data header", path);
 	if (header.data.offset < sizeof(header) || header.data.offset > LATEST_DATA_OFFSET)
-		return error_failed("%s was not made by probesample, or its header is damaged", path);
+		return error_failed("%s was not made by probesample, or its header is damaged",
+				    path);
 	/* Read, not skipped, so that a pipe works too. */
 	for (reader->position = sizeof(header); reader->position < header.data.offset;
 	     reader->position++)

@@ -53,8 +53,9 @@ static json_t *describe(const struct recording_description *description)
 	for (size_t i = 0; i < description->argument_count; i++) {
 		const struct recorded_argument *argument = &description->arguments[i];
 
-		json_array_append_new(arguments, json_pack("{so ss}", "name", json_name(argument->name),
-							   "kind", value_kind_names[argument->kind]));
+		json_array_append_new(arguments,
+				      json_pack("{so ss}", "name", json_name(argument->name),
+						"kind", value_kind_names[argument->kind]));
 	}
 	return json_pack("{si so so so so so sI so}", "version", RECORDING_VERSION, "host",
 			 json_name(description->host), "kernel", json_name(description->kernel),
@@ -96,7 +97,8 @@ static int define_function(struct writer *writer, const struct frame *frame, uin
 	uint32_t kind = frame->kind, *known;
 	bool is_new;
 
-	end = put_name(put_name(mempcpy(body, &kind, sizeof(kind)), frame->function), frame->object);
+	end = put_name(put_name(mempcpy(body, &kind, sizeof(kind)), frame->function),
+		       frame->object);
 	known = table_get(&writer->functions, body, (size_t)(end - body), sizeof(*known), &is_new);
 	if (is_new)
 		*known = writer->function_count++;
@@ -144,7 +146,8 @@ static void put_u64(struct perf_file *file, uint64_t value)
 
 static void put_callchain(struct perf_file *file, const struct sampled_stack *stack)
 {
-	put_u64(file, stack->count + (stack->kernel_count > 0) + (stack->count > stack->kernel_count));
+	put_u64(file,
+		stack->count + (stack->kernel_count > 0) + (stack->count > stack->kernel_count));
 	for (size_t i = 0; i < stack->count; i++) {
 		if (i == stack->kernel_count)
 			put_u64(file, PERF_CONTEXT_USER);

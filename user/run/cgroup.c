@@ -19,7 +19,8 @@ static bool is_on(const char *path, long file_system)
 
 static int open_v2(const char *path)
 {
-	return is_on(path, CGROUP2_SUPER_MAGIC) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	return is_on(path, CGROUP2_SUPER_MAGIC) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+						: -1;
 }
 
 static int open_below_mounts(const char *name)
@@ -51,6 +52,6 @@ int cgroup_open(const char *name)
 		return fd;
 	if (is_on(name, CGROUP_SUPER_MAGIC))
 		return error_usage("-c: %s is in a cgroup v1 hierarchy: name a cgroup v2", name);
-	return error_usage("-c: no cgroup '%s': give its folder, or its path as in /proc/PID/cgroup",
-			   name);
+	return error_usage(
+		"-c: no cgroup '%s': give its folder, or its path as in /proc/PID/cgroup", name);
 }

@@ -61,10 +61,11 @@ int host_require_privileges(void)
 	const char *lockdown = host_lockdown();
 
 	if (!has_bpf || !has_perfmon)
-		return error_host("missing %s: run as root (sudo), or grant CAP_BPF and CAP_PERFMON",
-				  has_bpf	? "CAP_PERFMON"
-				  : has_perfmon ? "CAP_BPF"
-						: "CAP_BPF and CAP_PERFMON");
+		return error_host(
+			"missing %s: run as root (sudo), or grant CAP_BPF and CAP_PERFMON",
+			has_bpf	      ? "CAP_PERFMON"
+			: has_perfmon ? "CAP_BPF"
+				      : "CAP_BPF and CAP_PERFMON");
 	if (namespace_unless("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
 		return error_host("CAP_BPF counts for nothing inside a user namespace: run as root "
 				  "on the host, or in a privileged container");

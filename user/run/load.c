@@ -20,7 +20,8 @@ void load_init(void)
 static int explain_refusal(int err, const char *step, const char *what)
 {
 	if (err == -ENOSYS)
-		return error_host("this kernel has no BPF: boot one built with CONFIG_BPF_SYSCALL=y");
+		return error_host(
+			"this kernel has no BPF: boot one built with CONFIG_BPF_SYSCALL=y");
 	if (err == -ENOMEM)
 		return error_host("not enough memory to %s %s", step, what);
 	if (err == -EMFILE)
@@ -43,7 +44,8 @@ static int attach_programs(const struct bpf_object_skeleton *skeleton)
 			continue;
 		*skeleton->progs[i].link = bpf_program__attach(program);
 		if (!*skeleton->progs[i].link)
-			return explain_refusal(-errno, "attach", bpf_program__section_name(program));
+			return explain_refusal(-errno, "attach",
+					       bpf_program__section_name(program));
 	}
 	return 0;
 }
@@ -109,7 +111,8 @@ int load_best_method(struct run *run)
 	if (err && error_status() == STATUS_HOST_CANNOT && *tool->forced_method &&
 	    tool->methods[run->method + 1])
 		return error_host("%s %s: %s; try --%s %s", tool->method_key, *tool->forced_method,
-				  error_message(), tool->method_key, tool->methods[run->method + 1]);
+				  error_message(), tool->method_key,
+				  tool->methods[run->method + 1]);
 	return err;
 }
 

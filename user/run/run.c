@@ -110,7 +110,8 @@ static int count_until_over(struct loop *loop)
 
 	for (;;) {
 		int err = run->tool->poll ? run->tool->poll(run) : 0;
-		uint64_t now = clock_now_ns(), wake_at = earlier(loop->next_report_at, loop->end_at);
+		uint64_t now = clock_now_ns(),
+			 wake_at = earlier(loop->next_report_at, loop->end_at);
 
 		if (err || is_over(loop, now))
 			return err;

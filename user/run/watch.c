@@ -89,7 +89,8 @@ void watch_configure(struct run *run)
 	settings->by_comm = run_settings.comm != NULL;
 	/* The kernel cuts names the same way. */
 	if (run_settings.comm)
-		memcpy(settings->comm, run_settings.comm, strnlen(run_settings.comm, COMM_SIZE - 1));
+		memcpy(settings->comm, run_settings.comm,
+		       strnlen(run_settings.comm, COMM_SIZE - 1));
 
 	if (settings->by_id)
 		bpf_map__set_max_entries(find_map(run, "target_ids"),

@@ -18,11 +18,11 @@ enum code_kind {
 /* The names belong to the symbolizer that filled it in, and live as long as that does. */
 struct frame {
 	uint64_t address;
-	enum code_kind kind;
 	const char *function; /* NULL if unknown */
 	const char *object;   /* the module or file; NULL if unknown */
 	uint64_t function_start;
 	uint32_t function_size;
+	enum code_kind kind;
 };
 
 static inline const char *frame_name(const struct frame *frame)

@@ -30,8 +30,8 @@ int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
 	char *text = NULL;
 
 	if (!file)
-		return error_host("cannot read %s (%s): kernel symbols need CONFIG_KALLSYMS=y", path,
-				  strerror(errno));
+		return error_host("cannot read %s (%s): kernel symbols need CONFIG_KALLSYMS=y",
+				  path, strerror(errno));
 	while (getline(&text, &capacity, file) > 0)
 		if (parse_line(text, &line) && !visit(context, &line))
 			break;

@@ -133,7 +133,8 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 	if (kallsyms_is_code(line))
 		add_listed(&symbols->core, line);
 	else
-		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name; wanted++)
+		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name;
+		     wanted++)
 			if (!strcmp(wanted->name, line->name))
 				wanted->address = line->address;
 }
@@ -239,7 +240,7 @@ static void read_kallsyms(struct kernel_symbols *symbols, bool is_first)
 }
 
 struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char *modules_path,
- struct kernel_variable *variables)
+					  struct kernel_variable *variables)
 {
 	struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
 
@@ -325,7 +326,8 @@ static const struct region *find_region(const struct kernel_symbols *symbols, ui
 	const struct region *best = NULL;
 
 	vector_for_each(region, &symbols->regions)
-		if (address >= region->start && address < region->end && time >= region->loaded_at &&
+		if (address >= region->start && address < region->end &&
+		    time >= region->loaded_at &&
 		    (time <= region->unloaded_at || time - region->unloaded_at < AFTERLIFE_NS) &&
 		    is_better(region, best, time))
 			best = region;
@@ -375,8 +377,13 @@ struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t addres
 bool frame_is_interrupt_entry(const struct frame *frame)
 {
 	static const char *const entries[] = {
-		"asm_sysvec_*", "asm_common_interrupt", "asm_exc_*", "asm_fred_entrypoint_*",
-		"el[01][ht]_64_[if]?q", "el[01]_irq", NULL,
+		"asm_sysvec_*",
+		"asm_common_interrupt",
+		"asm_exc_*",
+		"asm_fred_entrypoint_*",
+		"el[01][ht]_64_[if]?q",
+		"el[01]_irq",
+		NULL,
 	};
 
 	return frame->function && (frame->function[0] == 'a' || frame->function[0] == 'e') &&

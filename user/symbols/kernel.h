@@ -17,7 +17,7 @@ struct kernel_variable {
  * What cannot be read only leaves frames unknown. `variables`, if given, ends with no name.
  */
 struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char *modules_path,
- struct kernel_variable *variables);
+					  struct kernel_variable *variables);
 struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 

@@ -33,10 +33,9 @@ static struct image *get_image(struct processes *processes, const struct file_id
 
 	if (length > suffix && !strcmp(path + length - suffix, DELETED))
 		length -= suffix;
-	key = xcalloc(1, sizeof(*identity) + length);
-	memcpy(mempcpy(key, identity, sizeof(*identity)), path, length);
-	image = table_get(&processes->images, key, sizeof(*identity) + length, sizeof(*image),
-			  &is_new);
+	key = xasprintf("%u:%u %" PRIu64 " %" PRIu64 " %.*s", identity->major, identity->minor,
+			identity->inode, identity->generation, (int)length, path);
+	image = table_get(&processes->images, key, strlen(key), sizeof(*image), &is_new);
 	free(key);
 	if (is_new)
 		*image = (struct image){ .path = xstrndup(path, length), .inode = identity->inode };
@@ -290,8 +289,8 @@ static struct elf_file *read_image(uint32_t pid, const struct mapping *mapping)
 		return NULL;
 	/* The first works for a deleted file, the second in a container, the third after exit. */
 	file = read_if_same(image,
-			    xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-				      mapping->end),
+			    xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+				      mapping->start, mapping->end),
 			    true);
 	if (!file)
 		file = read_if_same(image, xasprintf("/proc/%u/root%s", pid, image->path), false);
@@ -323,9 +322,9 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 	if (!image)
 		return NULL;
 	read_once(process, mapping);
-	if (!image->file || !elf_file_address_of(image->file,
-						 address - mapping->start + mapping->offset,
-						 file_address))
+	if (!image->file ||
+	    !elf_file_address_of(image->file, address - mapping->start + mapping->offset,
+				 file_address))
 		return NULL;
 	return image->file;
 }

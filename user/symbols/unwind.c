@@ -6,7 +6,7 @@
 #define SP 7
 #define PC 16
 /* For each DWARF register, its place in perf's sample. */
-static const uint8_t perf_order[UNWIND_REGISTERS] = { 0, 3,  2,	 1,  4,	 5,  6,	 7, 9,
+static const uint8_t perf_order[UNWIND_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 9,
 						      10, 11, 12, 13, 14, 15, 16, 8 };
 #define PERF_INDEX(number) perf_order[number]
 #define CODE_ADDRESS(value) (value)

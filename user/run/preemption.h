@@ -1,4 +1,4 @@
-/* The kernel's live preemption model, which decides what the numbers mean. */
+/* The kernel's live preemption model. */
 #pragma once
 
 #include <stdbool.h>

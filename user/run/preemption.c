@@ -1,8 +1,11 @@
-#include "preemptlat/model.h"
+#include "run/preemption.h"
 
+#include <linux/mount.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
@@ -59,7 +62,8 @@ enum preemption_model model_from(const struct model_evidence *evidence)
 	if (live)
 		return live;
 	if (strstr(version, " PREEMPT_DYNAMIC"))
-		return named_after(evidence->command_line, "preempt=") ?: configured(evidence->config);
+		return named_after(evidence->command_line, "preempt=")
+			       ?: configured(evidence->config);
 	if (strstr(version, " PREEMPT"))
 		return MODEL_FULL;
 	return configured(evidence->config) ?: MODEL_NOT_PREEMPTIBLE;
@@ -80,16 +84,35 @@ static char *read_config(const char *release)
 	return lines;
 }
 
+/* Containers lack debugfs. A mount that is attached nowhere changes nothing, and ends with us. */
+static char *read_through_own_debugfs(void)
+{
+	int context = (int)syscall(SYS_fsopen, "debugfs", FSOPEN_CLOEXEC), root = -1;
+	char *text = NULL;
+
+	if (context < 0)
+		return NULL;
+	if (!syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	if (root >= 0) {
+		text = file_read("/proc/self/fd/%d/sched/preempt", root);
+		close(root);
+	}
+	close(context);
+	return text;
+}
+
 enum preemption_model model_of_host(void)
 {
-	char *debugfs = file_read("/sys/kernel/debug/sched/preempt");
+	char *debugfs = file_read("/sys/kernel/debug/sched/preempt") ?: read_through_own_debugfs();
 	char *command_line = file_read("/proc/cmdline"), *config;
 	enum preemption_model model;
 	struct utsname names;
 
 	uname(&names);
 	config = debugfs ? NULL : read_config(names.release);
-	model = model_from(&(struct model_evidence){ names.version, debugfs, command_line, config });
+	model = model_from(
+		&(struct model_evidence){ names.version, debugfs, command_line, config });
 	free(debugfs);
 	free(command_line);
 	free(config);

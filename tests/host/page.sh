@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# kernels: trace
+# preemptlat's page, made in a guest and driven in headless Chromium.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+browse() {
+	local sandbox=()
+	[ "$(id -u)" -ne 0 ] || sandbox=(--no-sandbox)
+	timeout 120 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
+		--disable-background-networking --disable-component-update "${sandbox[@]}" \
+		--user-data-dir="$PWD/profile" --window-size=1250,1300 "$@" 2>>browser.log
+}
+
+test_heat_maps_and_flame_graph() {
+	cat >job <<-'END'
+		cp /usr/bin/inject '<img src=x>'
+		preemptlat --html page.html --threshold 1ms -- \
+			sh -c './"<img src=x>" preempt 5000 12; sleep 0.5; inject hardirq 10000 1' >/dev/null
+		cat page.html
+	END
+	"$TESTS/../tools/vm/boot.sh" --kernel trace --machine counted \
+		--initramfs "$BUILD/initramfs.cpio" job >page.html
+	expect_no_text page.html 'https?:|<link|<script src'
+	browse --screenshot="$BUILD/test-logs/page.png" "file://$PWD/page.html"
+
+	{ cat page.html && echo '<script>' && cat "$TESTS/host/page.js" && echo '</script>'; } >driven.html
+	browse --dump-dom "file://$PWD/driven.html" | sed -n 's/.*<pre id="found">\(.*\)<\/pre>.*/\1/p' >found
+	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq"]' \
+		'.maps_with_red_cells == 2' '.verdict_lines == 3' '.first_site == "hrtimer_wakeup"' \
+		'.task_width | . > 70 and . < 80' '.task_width_zoomed == 100' \
+		'.matches | test("^Matches: 60(\\.[0-9])?ms, 7[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
+}

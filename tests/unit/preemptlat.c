@@ -1,0 +1,136 @@
+#include "base/clock.h"
+#include "preemptlat/cause.h"
+#include "preemptlat/heatmap.h"
+#include "preemptlat/summary.h"
+#include "unit.h"
+
+Test(preemptlat, model_comes_from_the_best_evidence)
+{
+	static const char dynamic[] = "#1 SMP PREEMPT_DYNAMIC", full[] = "\nCONFIG_PREEMPT=y\n";
+	static const struct {
+		struct model_evidence evidence;
+		enum preemption_model model;
+	} cases[] = {
+		{ { dynamic, "none (voluntary) full", "preempt=full", full }, MODEL_VOLUNTARY },
+		{ { dynamic, NULL, "preempt=full quiet preempt=none", full }, MODEL_NONE },
+		{ { dynamic, NULL, "other.preempt=none", full }, MODEL_FULL },
+		{ { dynamic }, MODEL_UNKNOWN },
+		{ { "#1 SMP PREEMPT_RT Debian", "(full) lazy" }, MODEL_RT },
+		{ { "#1 SMP PREEMPT Tue" }, MODEL_FULL },
+		{ { "#1 SMP Debian", NULL, "preempt=full" }, MODEL_NOT_PREEMPTIBLE },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		cr_assert_eq(model_from(&cases[i].evidence), cases[i].model, "case %zu", i);
+}
+
+Test(preemptlat, each_cause_needs_most_of_the_time)
+{
+	static const struct {
+		struct stall_record record;
+		enum cause cause;
+	} cases[] = {
+		{ { .waited_ns = { 400, 600 } }, CAUSE_HIGHER_PRIORITY_TASK },
+		{ { .waited_ns = { 600, 400 } }, CAUSE_KERNEL_CODE },
+		{ { .waited_ns = { 0, 100, 900 } }, CAUSE_RT_THROTTLING },
+		{ { .softirq_ns = 900, .hardirq_ns = 600 }, CAUSE_HARDIRQ },
+		{ { .softirq_ns = 900, .hardirq_ns = 100 }, CAUSE_SOFTIRQ },
+		{ { .softirq_ns = 300, .hardirq_ns = 100 }, CAUSE_KERNEL_CODE },
+		{ { .task.is_idle = 1 }, CAUSE_IDLE_EXIT },
+		{ { .task.is_idle = 1, .ns = 1001 }, CAUSE_HYPERVISOR_OR_FIRMWARE },
+		{ { .interrupted_mode = INTERRUPTED_USER }, CAUSE_HYPERVISOR_OR_FIRMWARE },
+#ifdef __x86_64__
+		{ { .kind = KIND_IRQ, .interrupted_mode = INTERRUPTED_KERNEL, .code[12] = 0xfb },
+		  CAUSE_KERNEL_CODE },
+		{ { .kind = KIND_IRQ,
+		    .interrupted_mode = INTERRUPTED_KERNEL,
+		    .code[11] = 0x89,
+		    0xfb },
+		  CAUSE_HYPERVISOR_OR_FIRMWARE },
+#endif
+	};
+	const struct judge judge = { ENGINE_CANARY, NULL, 1000 };
+	const struct frame frame = { .address = 8, .function = "f" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stall_record record = cases[i].record;
+
+		record.ns = record.ns ?: 1000;
+		cr_assert_eq(cause_of(&record, &frame, &judge), cases[i].cause, "case %zu", i);
+	}
+}
+
+Test(preemptlat, culprits_stay_bounded_and_lose_no_time)
+{
+	static char functions[MAX_STACKS + 500][2];
+	struct culprits culprits = { 0 };
+	uint64_t total = 0, in_sites = 0, in_stacks = 0, longest = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		struct stall stall = { .ns = 1 + random_magnitude(30), .function = functions[i] };
+
+		stall.stack = (struct names){ 1, { functions[i] } };
+		culprits_add(&culprits, &stall);
+		total += stall.ns;
+		longest = stall.ns > longest ? stall.ns : longest;
+	}
+	table_for_each(struct culprit, site, &culprits.sites)
+		in_sites += site->totals.total_ns;
+	table_for_each(uint64_t, weight, &culprits.stacks)
+		in_stacks += *weight;
+	cr_assert(in_sites == total && in_stacks == total);
+	cr_assert_eq(table_count(&culprits.sites), MAX_SITES + 1);
+	cr_assert_eq(table_count(&culprits.stacks), MAX_STACKS + 1);
+	cr_assert(culprits.worst.count == MAX_WORST && culprits.worst.items[0].ns == longest);
+	for (size_t i = 1; i < MAX_WORST; i++)
+		cr_assert_geq(culprits.worst.items[i - 1].ns, culprits.worst.items[i].ns);
+	culprits_clear(&culprits);
+}
+
+Test(preemptlat, many_cpus_fit_a_screen)
+{
+	struct setup setup = { .measures = { true, true } };
+	struct report *report = report_new("report");
+	struct snapshot snapshot;
+	const char *text;
+	size_t lines = 0;
+
+	cpu_set_parse(&setup.watched, "0-255");
+	snapshot_init(&snapshot, 256, false);
+	for (size_t i = 0; i < (size_t)256 * KINDS * 20; i++)
+		histogram_add(&snapshot.cpus[i / 20].histogram, 200 + random_magnitude(16));
+	histogram_add(&snapshot_of(&snapshot, 201, KIND_IRQ)->histogram, 7 * NS_PER_MS);
+	cr_assert_eq(summary_report_histograms(report, &setup, &snapshot), 7 * NS_PER_MS);
+	cr_assert_eq(report_find(report_find(report, "irq"), "cpus")->last->first->number, 255);
+	text = rendered(report, render_text);
+	expect_contains(text, "max\n  201 ");
+	for (; *text; text++)
+		lines += *text == '\n';
+	cr_assert_lt(lines, 50);
+	snapshot_free(&snapshot);
+}
+
+Test(preemptlat, heat_map_keeps_every_count_as_it_coarsens)
+{
+	struct setup setup = { .measures = { true }, .watched = { { 1 } } };
+	struct report *report = report_new("report");
+	static struct cpu_state cpu;
+	struct heatmap heatmap;
+	uint64_t total = 0;
+	size_t position = 0;
+
+	heatmap_init(&heatmap, 1, 0);
+	for (uint64_t poll = 1; poll <= 2000; poll++) {
+		histogram_add(&cpu.measured[poll % 2][KIND_PREEMPT].histogram, 1024);
+		heatmap_update(&heatmap, &cpu, poll * 100 * NS_PER_MS);
+	}
+	cr_assert(heatmap.column_ns == 1600 * NS_PER_MS && heatmap.columns == 125);
+	heatmap_report(report, &heatmap, &setup);
+	report_for_each(number, report_find(report_find(report, "heatmaps")->first, "cells")) {
+		cr_assert(position % 3 != 1 || number->number == 10);
+		total += position++ % 3 == 2 ? number->number : 0;
+	}
+	cr_assert_eq(total, 2000);
+	report_free(report);
+	heatmap_free(&heatmap);
+}
