@@ -15,10 +15,10 @@ PKG_CONFIG ?= pkg-config
 .SECONDARY:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-PACKAGES := libbpf libdw libelf jansson zlib
+PACKAGES := libbpf libdw libelf jansson liblzma zlib
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wformat=2 \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -Iuser -Ibpf \
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES))
 
@@ -27,7 +27,7 @@ BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 # v2 is the newest instruction set that Linux 5.10 runs in full.
 BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) \
-	-Ivmlinux -Ibpf $(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null)
+	-Ivmlinux -Ibpf -Iinclude $(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 USER_SOURCES := $(sort $(wildcard user/*/*.c))
@@ -72,11 +72,12 @@ $(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
 $(BUILD)/bin/%: $(BUILD)/obj/user/%/main.o $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -pthread $^ $(STATIC_LIBS) -o $@
 
-install: all ## copy the tools to DESTDIR/PREFIX/bin
+install: all ## copy the tools and the filter header to DESTDIR/PREFIX
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BINARIES)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/probekit' include/probekit/filter.h
 
 uninstall: ## remove them again
-	rm -f $(TOOLS:%='$(DESTDIR)$(PREFIX)/bin/%')
+	rm -f $(TOOLS:%='$(DESTDIR)$(PREFIX)/bin/%') '$(DESTDIR)$(PREFIX)/include/probekit/filter.h'
 
 clean: ## remove what was built, but not the cached kernels
 	rm -rf $(BUILD) $(SKEL)/*.skel.h

@@ -42,16 +42,6 @@ static __always_inline struct process_key key_of(struct task_struct *task)
 	};
 }
 
-static __always_inline void *find_or_add(void *map, const void *key, const void *initial)
-{
-	void *value = bpf_map_lookup_elem(map, key);
-
-	if (value)
-		return value;
-	bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
-	return bpf_map_lookup_elem(map, key);
-}
-
 static __always_inline struct thread_state *current_thread(void)
 {
 	__u64 task = bpf_get_current_task();
@@ -66,7 +56,7 @@ static __noinline int count_first_call(enum epoll_call call)
 	struct process_counts initial = { .pid = current_pid() }, *process;
 
 	BPF_CORE_READ_STR_INTO(&initial.comm, task, group_leader, comm);
-	process = find_or_add(&processes, &thread.process, &initial);
+	process = map_find_or_add(&processes, &thread.process, &initial);
 	if (!process || call >= CALL_KINDS) {
 		lose(LOSS_NO_ROOM_FOR_CALL);
 		return 0;
@@ -101,7 +91,7 @@ static __always_inline void count_error(const struct thread_state *thread, __u32
 	__u64 zero = 0, *count;
 
 	key.errnum = errnum;
-	count = find_or_add(&errors, &key, &zero);
+	count = map_find_or_add(&errors, &key, &zero);
 	if (count)
 		__sync_fetch_and_add(count, 1);
 	else

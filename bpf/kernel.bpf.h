@@ -10,6 +10,16 @@
 
 #define MAX_PID_NAMESPACE_DEPTH 32
 
+static __always_inline void *map_find_or_add(void *map, const void *key, const void *initial)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+
+	if (value)
+		return value;
+	bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
+	return bpf_map_lookup_elem(map, key);
+}
+
 /* bpf_get_current_task_btf() came in 5.11. */
 static __always_inline struct task_struct *current_task(void)
 {
@@ -70,15 +80,10 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 	return BPF_CORE_READ(regs, ip);
 }
 
-/* The integer argument registers at a function's entry. */
-static __always_inline void read_argument_registers(const struct pt_regs *regs, __u64 *out)
+/* Returning pops the return address. */
+static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, bool has_returned)
 {
-	out[0] = regs->di;
-	out[1] = regs->si;
-	out[2] = regs->dx;
-	out[3] = regs->cx;
-	out[4] = regs->r8;
-	out[5] = regs->r9;
+	return regs->sp - (has_returned ? sizeof(long) : 0);
 }
 
 #elif defined(__TARGET_ARCH_arm64)
@@ -112,11 +117,9 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 	return BPF_CORE_READ(regs, pc);
 }
 
-static __always_inline void read_argument_registers(const struct pt_regs *regs, __u64 *out)
+static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, bool has_returned)
 {
-#pragma unroll
-	for (int i = 0; i < 6; i++)
-		out[i] = regs->regs[i];
+	return regs->sp;
 }
 
 #else

@@ -137,6 +137,8 @@ ASSERT_SIZE(struct cpu_state, 18520);
 /* The facts of one case over the threshold. User space draws the conclusions. */
 struct stall_record {
 	__u64 end_ns, ns;
+	/* Its CPU, slot and kind had this many cases with it. */
+	__u64 number;
 	__u32 cpu;
 	__u8 kind, slot;
 	/* Of what an interrupt stopped: see struct inside_sample. */
@@ -153,4 +155,4 @@ struct stall_record {
 	__u8 code[STALL_CODE_BYTES];
 	struct stall_stack inside, end;
 };
-ASSERT_SIZE(struct stall_record, 1200);
+ASSERT_SIZE(struct stall_record, 1208);

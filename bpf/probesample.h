@@ -1,27 +1,68 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #pragma once
 
-#include "filter.h"
+#include <probekit/filter.h>
+
 #include "target.h"
 
 #define SAMPLE_MAX_THREADS 32768
+#define SAMPLE_MAX_OPEN_CALLS 16384
+#define SAMPLE_MAX_KEYS 10240
+/* CPUs beyond these share a counter of fired probes. Each has a cache line. */
+#define FIRED_COUNTERS 256
+#define FIRED_STRIDE 8
+
+ASSERT_SIZE(struct probesample_hit, 296);
+
+/*
+ * The programs are templates. Where one loads such a number into r0, user space puts a call: to
+ * the code that it has generated for a site, and to the user's own filter.
+ */
+#define PLACEHOLDER_SITE_CODE 0x5173c0de
+#define PLACEHOLDER_USER_FILTER 0x05e2f117
+
+/* What site code returns. */
+enum verdict {
+	VERDICT_NO,
+	VERDICT_YES,
+	VERDICT_UNKNOWN,
+};
+
+struct sample_settings {
+	__u64 every;
+	/* --max-rate: the time that a sample uses up, and how far ahead that may run. */
+	__u64 rate_cost_ns, rate_burst_ns;
+	__u32 site_count;
+	/* Counters are spread over a power of two of shards, by CPU. */
+	__u32 shard_mask;
+	/* A probe on write() would otherwise feed on the writing of its own samples. */
+	__u32 recorder_pid;
+	/* How much of a hit is a sample. */
+	__u32 sample_size;
+	__u8 is_random, needs_task, has_user_filter, counts_firings, aggregates;
+	__u8 padding[3];
+};
+ASSERT_SIZE(struct sample_settings, 48);
 
 struct site_counts {
 	__u64 hits, matched, unknown;
 	/* Matches that were due to become samples, and those of them that found no room. */
 	__u64 kept, dropped;
-	/* Matches of threads that did not fit in the per-thread count. */
+	/* Matches that did not fit in the per-thread count, or among the aggregate's keys. */
 	__u64 uncounted;
-	/* To a cache line, which no other CPU then shares. */
-	__u64 padding[2];
+	__u64 rate_limited;
+	/* --return: calls entered. `hits` counts their returns. */
+	__u64 entered;
 };
 ASSERT_SIZE(struct site_counts, 64);
 
-/* What the program adds to perf's own sample. */
-struct probe_hit {
-	__u64 arguments[FILTER_ARGUMENTS];
-	char comm[COMM_SIZE];
-	__u32 site;
-	__u32 padding;
+/* When aggregating, a hit's first value is for --hist and its second for --count-by. */
+#define AGGREGATED_VALUE 0
+#define AGGREGATED_KEY 1
+
+struct aggregate {
+	__u64 count, unknown;
+	/* By the value's top bit, then by the number of bits of its magnitude. */
+	__u64 buckets[2][65];
 };
-ASSERT_SIZE(struct probe_hit, 72);
+ASSERT_SIZE(struct aggregate, 1056);

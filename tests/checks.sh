@@ -59,7 +59,7 @@ expect_lines() {
 		program+="(if [$condition] == [true] then empty else $number end), "
 	done
 	failed=$(gojq -s "[${program}empty] | first // empty" "$file") || fail "in: $(cat "$file")"
-	[ -z "$failed" ] || fail "$(cat "$file")"$'\n'"not true: ${!failed}"
+	[ -z "$failed" ] || fail "$(tail -c 8000 "$file")"$'\n'"not true: ${!failed}"
 }
 
 # expect_text FILE REGEX...

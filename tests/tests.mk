@@ -35,7 +35,7 @@ stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
 	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=2400 PROBEKIT_VM_CPUS=4 $(MAKE) test-all T=stress/
 
 bench: ## what the tools cost, beside their peers
-	+$(call with_packages,build vm test kernel,test-programs)
+	+$(call with_packages,build vm test kernel bench,test-programs)
 	@BUILD=$(BUILD) tools/bench/run.sh
 
 shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
@@ -50,7 +50,8 @@ format: ## lay the C code out
 
 .PHONY: workloads
 workloads: $(WORKLOADS)
-test-programs: $(BUILD)/unit $(BUILD)/initramfs.cpio
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+test-programs: $(FUZZERS) $(BUILD)/unit $(BUILD)/initramfs.cpio
 
 $(BUILD)/unit: $(call objects,$(UNIT_SOURCES)) $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ \
@@ -64,13 +65,27 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORK
 		$(BUILD)/settings
 	$(call show,CC) $(CC) $(USER_FLAGS) -O2 $< -Wl,--as-needed -lbpf -o $@
 
-# The oracles and real programs that the guest has beside ours.
-GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench
-$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/*) \
-		tools/vm/initramfs.sh tools/vm/init.sh
-	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/
+$(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* include/*/*)
+	$(call show,CORPUS) tests/corpus/build.sh $(@D)
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h)
+# libFuzzer targets, with the code under test built again under the sanitizers.
+FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c suggest.c table.c text.c) \
+	user/cli/values.c
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+$(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
+	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz/%.o)
+	$(call show,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -lbpf -o $@
+
+# The oracles and real programs that the guest has beside ours.
+GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool
+$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(BUILD)/corpus/pie $(wildcard tests/*.sh tests/vm/*) \
+		tools/vm/initramfs.sh tools/vm/init.sh
+	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/ \
+		$(BUILD)/corpus/
+
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
 
@@ -86,7 +101,7 @@ check-scripts:
 tidy = @out=$$(clang-tidy --quiet $(1) -- $(2) 2>&1) || { echo "$$out"; false; }
 
 $(TIDY_BPF): tidy/%:
-	$(call tidy,$*,$(BPF_FLAGS))
+	$(call tidy,$*,$(BPF_FLAGS) -I/usr/include/$(shell $(CC) -dumpmachine))
 
 $(TIDY_USER): tidy/%: $(SKELETONS) $(WORKLOAD_SKELETONS)
 	$(call tidy,$*,$(USER_FLAGS) -include tools/analyzer.h)

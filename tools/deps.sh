@@ -14,7 +14,10 @@ declare -A GROUPS_OF_PACKAGES=(
 		libjansson-dev:jansson.h uthash-dev:uthash.h"
 	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz"
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
-		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench"
+		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
+		gdb:gdb dwz:dwz lld:ld.lld libc6-dbg:../lib/debug/.build-id
+		libclang-rt-14-dev:../lib/clang"
+	[bench]="time:time"
 	[browser]="chromium:chromium"
 	[kernel]="flex:flex bison:bison bc:bc dwarves:pahole libssl-dev:openssl/opensslv.h
 		python3:python3"

@@ -14,11 +14,11 @@
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long di, si, dx, cx, r8, r9, r10, ip, cs, orig_ax;
+	unsigned long si, r10, ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {
-	__u64 regs[31], pc, pstate;
+	__u64 regs[31], sp, pc, pstate;
 	__s32 syscallno;
 };
 #endif

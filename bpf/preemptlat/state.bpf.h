@@ -161,6 +161,7 @@ static __always_inline struct stall_record *begin_case(struct cpu_state *cpu, en
 	record->inside.count = record->end.count = 0;
 	record->end_ns = now;
 	record->ns = ns;
+	record->number = measured->over_threshold;
 	record->cpu = bpf_get_smp_processor_id();
 	record->kind = kind;
 	record->slot = (__u8)slot;

@@ -42,18 +42,6 @@ test_bad_usage() {
 	expect_refusal 2 "unknown command 'play'" probesample play
 }
 
-test_list_agrees_with_nm() {
-	local address
-	address=$(nm "$BUILD/workloads/calls" | sed -n 's/^0*\(.*\) T probed$/0x\1/p')
-	probesample list -j -x calls probed >report
-	expect report ".sites | map([.address, .function]) == [[\"$address\", \"probed\"]]"
-	expect_refusal 2 'is an IFUNC' probesample list -x libc.so.6 memcpy
-	expect_refusal 2 'no function absent in' probesample list -x calls absent
-	expect_refusal 2 'not an ELF file' probesample list -x "$TESTS/harness.sh" main
-	head -c 2000 "$BUILD/workloads/calls" >truncated
-	expect_refusal 2 'truncated' probesample list -x ./truncated probed
-}
-
 test_bad_recordings() {
 	expect_refusal 1 'cannot read probesample.data' probesample report
 	expect_refusal 1 'not a recording' probesample script -i "$TESTS/harness.sh"

@@ -63,7 +63,7 @@ Test(preemptlat, each_cause_needs_most_of_the_time)
 Test(preemptlat, culprits_stay_bounded_and_lose_no_time)
 {
 	static char functions[MAX_STACKS + 500][2];
-	struct culprits culprits = { 0 };
+	struct culprits culprits = { .keeps_stacks = true };
 	uint64_t total = 0, in_sites = 0, in_stacks = 0, longest = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {

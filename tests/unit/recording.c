@@ -17,15 +17,16 @@ static void write_recording(void)
 		{ 0x3000, NULL, "/bin/\xff", .kind = CODE_USER },
 	};
 	struct recording_description description = {
-		"host", "6.1", "inner", NULL, "arg0", 2, 1, { { "arg0", VALUE_SIGNED } },
+		"host", "6.1", "inner", NULL, "arg0", 2, 0, 1, { { "arg0", VALUE_SIGNED } },
 	};
 	struct writer writer;
 	FILE *file;
 
 	cr_assert(mkdtemp(folder) && !chdir(folder));
 	cr_assert_eq(writer_open(&writer, "data", &description), 0);
+	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x1000, "inner" }), 0);
 	for (uint64_t i = 0; i < SAMPLES; i++) {
-		struct sample sample = { { 1, 2, 100 + i }, 0, "sixteen-byte-name", &i, i == 5 };
+		struct sample sample = { { 1, 2, 100 + i }, 0, "sixteen-byte-name", &i, i == 5, 1 };
 		struct sampled_stack stack = { frames, 2 + i % 2, 2, i % 2, NULL };
 
 		cr_assert_eq(writer_add_sample(&writer, &sample, &stack), 0);

@@ -1,14 +1,19 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt trace
+# kernels: 5.10 6.1 6.12 6.12-rt trace
 # machine: smp
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
+# BPF's fetch-and-add came in 5.12.
+usual_counting() {
+	[[ $(uname -r) == 5.10.* ]] && echo per-thread || echo global
+}
+
 test_every_second_call() {
 	probesample record do_epoll_wait --every 2 -a arg0 -j -- waits fail 111 >report
 	expect report '.hits == 111' '.matched == 111' '.samples == 56' '.lost == 0' \
-		'.counting == "global"' \
+		".counting == \"$(usual_counting)\"" \
 		'.sites | length == 1 and (.[0] | .hits == 111 and .samples == 56)'
 	probesample script -j >samples
 	expect_lines samples 'map(.args.arg0) == [range(-1; -112; -2)]' \
@@ -48,8 +53,8 @@ test_user_arguments() {
 }
 
 test_every_across_threads() {
-	probesample record -x calls probed --every 7 -j -- calls threads 4 1000 >report
-	expect report '.hits == 4000' '.samples == 572'
+	probesample record -x calls probed --every 300 -j -- calls threads 4 1000 >report
+	expect report '.hits == 4000' '.samples == if .counting == "global" then 14 else 16 end'
 	probesample record -x calls probed --every 300 --counting per-thread -j -- \
 		calls threads 4 1000 >report
 	expect report '.counting == "per-thread"' '.hits == 4000' '.samples == 16'
@@ -139,7 +144,7 @@ test_own_writes_are_not_sampled() {
 
 test_refused_without_kprobes() {
 	expect_refusal 2 'no function no_such_thing in the kernel' probesample record no_such_thing
-	expect_refusal 2 'arg4 cannot be read' probesample record do_epoll_wait -a arg4
+	expect_refusal 2 'the arguments are epfd, events, maxevents, to' probesample record do_epoll_wait -a arg4
 	expect_refusal 3 'cannot probe do_int3' probesample record do_int3 -d 1
 	set_until_end /proc/sys/kernel/ftrace_enabled 0
 	expect_refusal 3 'sysctl kernel.ftrace_enabled=1' probesample record do_epoll_wait -d 1

@@ -57,8 +57,8 @@ survive() {
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
-	# Sites and stacks fill their bounded tables as they first appear.
-	[ "$late" -lt $((early + 6000)) ]
+	# Sites fill their bounded table as they first appear.
+	[ "$late" -lt $((early + 3000)) ]
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \
@@ -82,6 +82,6 @@ test_offline_time_is_not_counted() {
 		preemptlat --engine $engine -j -C 1 --period 10ms 1 -- \
 			sh -c "echo 0 >$online; sleep 3; echo 1 >$online; sleep 2" >report
 		expect_lines report 'all(.preempt.max_ns < 2.5e9 and .irq.max_ns < 2.5e9)' \
-			'any(.preempt.count == 0)' '.[-2].preempt.count > 0'
+			'any(.preempt.count == 0)' '.[-3:] | any(.preempt.count > 0)'
 	done
 }

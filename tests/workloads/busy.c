@@ -4,6 +4,7 @@
 #include <linux/kvm.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -46,6 +47,25 @@ static void use_pipe(long rounds, long unused)
 	(void)unused;
 	require(!pipe(ends), "pipe");
 	time_rounds(rounds, ends[1], ends[0]);
+}
+
+static OWN_FRAME long victim(long number)
+{
+	return number + 1;
+}
+
+/* For the cost of a uprobe, and of a kprobe on do_epoll_wait(). */
+static void call_function(long rounds, long in_kernel)
+{
+	uint64_t start = clock_now_ns();
+	struct epoll_event event;
+
+	for (long i = 0; i < rounds; i++)
+		if (in_kernel)
+			epoll_wait(-1, &event, 0, 0);
+		else
+			victim(i);
+	printf("%" PRIu64 "\n", (clock_now_ns() - start) / (uint64_t)(rounds ? rounds : 1));
 }
 
 /* Two task switches per round. */
@@ -106,6 +126,7 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = {
 		{ "spin", spin },
 		{ "pipe", use_pipe },
+		{ "call", call_function },
 		{ "ping-pong", ping_pong },
 #ifdef __x86_64__
 		{ "guest", run_guest },

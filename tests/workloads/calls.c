@@ -70,6 +70,45 @@ static OWN_FRAME void allocate(long deep, long shallow)
 		inner(55555);
 }
 
+/*
+ * Through glibc's thread cache: 7 frees put chunks in bin 5 (104 bytes), and 7 allocations take
+ * them out again. Then 20 copies of 4321 bytes, by whichever memcpy suits the CPU.
+ */
+static void use_libc(long first, long second)
+{
+	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+	static char from[4321], to[4321];
+	void *volatile chunks[7];
+
+	(void)first, (void)second;
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < 7; i++)
+			chunks[i] = malloc(104);
+		for (size_t i = 0; i < 7 && !round; i++)
+			free(chunks[i]);
+	}
+	for (int i = 0; i < 20; i++)
+		copy(to, from, sizeof(to));
+}
+
+/* More frees than the thread cache holds, so that malloc() itself refills it, from other bins. */
+static void refill_cache(long size, long unused)
+{
+	void *volatile chunks[12];
+
+	(void)unused;
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < 12; i++) {
+			chunks[i] = malloc((size_t)size);
+			/* Keeps the chunks from merging. Later it would sort them into bins. */
+			if (!round)
+				sink = malloc(2000);
+		}
+		for (size_t i = 0; i < 12; i++)
+			free(chunks[i]);
+	}
+}
+
 static OWN_FRAME void recurse(long depth, long unused)
 {
 	volatile char ballast[200] = { 0 };
@@ -108,6 +147,8 @@ int main(int argc, char **argv)
 		{ "probed", call_probed },
 		{ "threads", call_from_threads },
 		{ "allocate", allocate },
+		{ "libc", use_libc },
+		{ "refill", refill_cache },
 		{ "recurse", recurse },
 		{ "signal", call_in_handler },
 		{ "stopped", call_when_continued },

@@ -27,12 +27,6 @@ compare() {
 	bare=$(busy "$workload" $ROUNDS)
 	ours=$(preemptlat "$@" -o report -- sh -c "sleep 1; busy $workload $ROUNDS")
 	theirs=$(under_tracer "$tracer" "$workload")
-	awk -v name="preemptlat $*" -v workload="$workload" -v tracer="$tracer" -v bare="$bare" \
-		-v theirs=$((theirs - bare)) -v ours=$((ours - bare)) -v target="$target" 'BEGIN {
-		printf "%s, on %s (%d instructions a round)\n", name, workload, bare
-		printf "  adds %d, and %s adds %d: ratio %.3f", ours, tracer, theirs, ours / theirs
-		if (target)
-			printf ", target %s %s", target, ours / theirs <= target ? "met" : "MISSED"
-		print ""
-	}'
+	show_ratio "preemptlat $*, added to $workload's $bare instructions" $((ours - bare)) \
+		"$tracer" $((theirs - bare)) "$target"
 }

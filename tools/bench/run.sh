@@ -1,18 +1,45 @@
 #!/usr/bin/env bash
-# Runs each benchmark in a guest whose nanoseconds are instructions. docs/benchmarks.md explains.
+# Runs the benchmarks, most in a guest whose nanoseconds are instructions. docs/benchmarks.md explains.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../lib.sh"
 cd "$PROBEKIT_ROOT"
+# shellcheck source=tools/bench/ratio.sh
+. tools/bench/ratio.sh
 BUILD=${BUILD:-build}
 
 # A boot each, since ftrace's tracers leave some cost behind when they are switched off.
 in_guest() {
-	{ cat tools/bench/preemptlat.sh && echo "$*"; } >"$BUILD/bench.job"
-	tools/vm/boot.sh --kernel trace --machine counted --initramfs "$BUILD/initramfs.cpio" \
+	local kernel=$1 tool=$2
+	shift 2
+	{ cat tools/bench/ratio.sh "tools/bench/$tool.sh" && echo "$*"; } >"$BUILD/bench.job"
+	tools/vm/boot.sh --kernel "$kernel" --machine counted --initramfs "$BUILD/initramfs.cpio" \
 		"$BUILD/bench.job"
 }
 
-in_guest compare pipe preemptoff 0.25 --engine trace --kind preempt
-in_guest compare pipe preemptirqsoff 0 --engine trace
-in_guest compare ping-pong timerlat 1.2 --engine canary --period 1ms
+# Prints the milliseconds and peak kilobytes of the fastest of five runs.
+fastest() {
+	local _
+	for _ in 1 2 3 4 5; do
+		/usr/bin/time -o "$BUILD/bench.time" -f '%e %M' "$@" >/dev/null 2>&1
+		awk '{ print $1 * 1000, $2 }' "$BUILD/bench.time"
+	done | sort -n | sed -n 1p
+}
+
+# On this machine itself: neither program touches the kernel.
+compare_listing() {
+	local vmlinux our_ms our_kb their_ms their_kb
+	vmlinux=$(tools/vm/kernel.sh trace)/vmlinux
+	read -r our_ms our_kb < <(fastest "$BUILD/bin/probesample" list -k "$vmlinux" "$1")
+	read -r their_ms their_kb < <(fastest perf probe -k "$vmlinux" --max-probes 1000 -D "$1 $2")
+	show_ratio "probesample list $1, milliseconds" "$our_ms" 'perf probe -D' "$their_ms" 0.5
+	show_ratio "probesample list $1, kilobytes" "$our_kb" 'perf probe -D' "$their_kb" 1
+}
+
+in_guest trace preemptlat compare pipe preemptoff 0.25 --engine trace --kind preempt
+in_guest trace preemptlat compare pipe preemptirqsoff 0 --engine trace
+in_guest trace preemptlat compare ping-pong timerlat 1.2 --engine canary --period 1ms
+in_guest 6.1 probesample compare_rejected
+in_guest 6.1 probesample compare_kept
+compare_listing skb_headlen skb
+compare_listing ep_poll maxevents

@@ -40,6 +40,8 @@ pack_initramfs() {
 	mkdir "$scratch/extra"
 	[ -z "$job" ] || cp "$job" "$scratch/extra/job"
 	[ ! -d "$kernel/modules" ] || cp -r "$kernel/modules" "$scratch/extra/"
+	# 140 MB, so only for the guests that ask.
+	[[ $boot != *with_vmlinux* ]] || cp "$kernel/vmlinux" "$scratch/extra/"
 	cat "$initramfs"
 	(cd "$scratch/extra" && find . -mindepth 1 | cpio --quiet -o -H newc -R 0:0)
 }

@@ -89,6 +89,13 @@ const char *table_intern(struct table *table, const char *text)
 	return table_key(table_get(table, text, strlen(text), 0, NULL), NULL);
 }
 
+const char *intern(const char *text)
+{
+	static struct table texts;
+
+	return text ? table_intern(&texts, text) : NULL;
+}
+
 void *table_first(const struct table *table)
 {
 	return value_of(table->entries);

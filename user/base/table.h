@@ -21,6 +21,9 @@ const void *table_key(const void *value, size_t *size);
 /* The one copy of `text` in a table that is used for nothing else. */
 const char *table_intern(struct table *table, const char *text);
 
+/* The same, in a table that lasts as long as the process. NULL stays NULL. */
+const char *intern(const char *text);
+
 void *table_first(const struct table *table);
 void *table_next(const void *value);
 

@@ -88,6 +88,6 @@ uint64_t hooks_skipped_entries(const struct epollcount_bpf *skel)
 
 	bpf_object__for_each_program(program, skel->obj)
 		if (text_starts_with(bpf_program__name(program), "enter_"))
-			misses += program_misses(program);
+			misses += program_misses(bpf_program__fd(program));
 	return misses;
 }

@@ -5,14 +5,13 @@ static const char *const call_names[CALL_KINDS] = { "epoll_wait", "epoll_pwait",
 /* seccomp can make a call fail with any number. */
 static const char *errno_name(__u32 errnum)
 {
-	static struct table unnamed;
 	const char *name = strerrorname_np((int)errnum);
 	char *number;
 
 	if (name)
 		return name;
 	number = xasprintf("E%u", errnum);
-	name = table_intern(&unnamed, number);
+	name = intern(number);
 	free(number);
 	return name;
 }

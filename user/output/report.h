@@ -19,7 +19,7 @@ enum report_kind {
 	REPORT_LIST,	/* of objects, shown one after another */
 	REPORT_TABLE,	/* a list of objects that have the same members */
 	REPORT_STACK,	/* a list of function names, innermost first */
-	REPORT_BUCKETS, /* a list of histogram buckets: see output/histogram.h */
+	REPORT_BUCKETS, /* a list of objects, each of two bounds and then a count */
 	/* Plain values. */
 	REPORT_UNKNOWN,
 	REPORT_BOOL,

@@ -105,11 +105,13 @@ static void put_word(struct page *page, const char *gap, const char *word)
 static void put_inline(struct page *page, const struct report *value)
 {
 	char *text = format_value(value);
-	char *pair = xasprintf("%s%s%s", value->label, *value->label ? ": " : "", text);
+	char *label = text_for_terminal(value->label);
+	char *pair = xasprintf("%s%s%s", label, *label ? ": " : "", text);
 
 	if (*text)
 		put_word(page, "  ", pair);
 	free(pair);
+	free(label);
 	free(text);
 }
 
@@ -160,18 +162,20 @@ static void put_buckets(struct page *page, const struct report *buckets, uint64_
 
 	end_line(page);
 	report_for_each(bucket, buckets)
-		if (number_at(bucket, "count") > largest)
-			largest = number_at(bucket, "count");
+		if (bucket->last->number > largest)
+			largest = bucket->last->number;
 	report_for_each(bucket, buckets) {
-		uint64_t above = number_at(bucket, "gt_ns");
-		char range[64];
+		const struct report *from = bucket->first, *to = from->next;
+		char *low = format_value(from), *high = format_value(to);
+		char *range = xasprintf("%s -> %-6s", low, high);
 
-		if (bucket != buckets->first && above != reached)
+		if (bucket != buckets->first && from->number - reached > 1)
 			fprintf(page->out, "%20s :\n", "...");
-		reached = number_at(bucket, "le_ns");
-		snprintf(range, sizeof(range), "%s -> %-6s", text_duration(above).text,
-			 text_duration(reached).text);
-		put_bar(page, range, number_at(bucket, "count"), largest);
+		reached = to->number;
+		put_bar(page, range, bucket->last->number, largest);
+		free(range);
+		free(high);
+		free(low);
 	}
 	if (overflow)
 		put_bar(page, "overflow", overflow, largest);
@@ -190,7 +194,7 @@ static bool is_cell(const struct report *member)
 
 static char *format_cell(const struct report *member, bool heading)
 {
-	char *text = heading ? xstrdup(member->label) : format_value(member);
+	char *text = heading ? text_for_terminal(member->label) : format_value(member);
 
 	if (!*text)
 		xappendf(&text, "", "-");

@@ -57,6 +57,8 @@ static struct kernel_symbols *read_symbols(struct kernel_addresses *addresses)
 int collector_start(struct collector *collector, struct run *run, struct engine_state *engine)
 {
 	collector->run = run;
+	collector->interval.keeps_stacks = options_want_format("folded");
+	collector->whole_run.keeps_stacks = preemptlat_options.html_path != NULL;
 	if (rings_add_sideband(&collector->sideband, false))
 		log_note("BPF programs loaded from now on will have no names: %s", error_message());
 	collector->judge = (struct judge){
@@ -80,7 +82,8 @@ static int add_case(struct collector *collector, const struct stall_record *reco
 	struct stall stall;
 
 	stall_from_record(&stall, record, &collector->judge);
-	culprits_add(&collector->by_slot[record->slot & 1], &stall);
+	collector->cases_in_interval++;
+	culprits_add(&collector->interval, &stall);
 	culprits_add(&collector->whole_run, &stall);
 	if (!preemptlat_options.events)
 		return 0;
@@ -89,26 +92,63 @@ static int add_case(struct collector *collector, const struct stall_record *reco
 	return output_write(&collector->run->output, event);
 }
 
-/* Cases first and news second: then the news of every program in a case has come. */
-int collector_drain(struct collector *collector)
+static bool is_due(const struct stall_record *record, unsigned int slot,
+		   const struct snapshot *snapshot)
 {
+	size_t counter = ((size_t)record->cpu * 2 + record->slot) * KINDS + record->kind;
+
+	return snapshot ? record->number <= snapshot->seen[counter].over_threshold
+			: record->slot == slot;
+}
+
+/* Cases first and news second: then the news of every program in a case has come. */
+static int drain(struct collector *collector, unsigned int slot, const struct snapshot *snapshot)
+{
+	size_t kept = 0;
 	int err;
 
 	ring_buffer__consume(collector->ring);
 	err = rings_drain(&collector->sideband, take_news, collector);
 	kernel_symbols_refresh(collector->judge.symbols, clock_kernel_ns());
-	for (size_t i = 0; !err && i < collector->pending.count; i++)
-		err = add_case(collector, &collector->pending.items[i]);
-	collector->pending.count = 0;
+	vector_for_each(record, &collector->pending) {
+		if (!err && is_due(record, slot, snapshot))
+			err = add_case(collector, record);
+		else
+			collector->pending.items[kept++] = *record;
+	}
+	collector->pending.count = kept;
 	return err ? err : output_flush(&collector->run->output);
+}
+
+int collector_drain(struct collector *collector, unsigned int slot)
+{
+	return drain(collector, slot, NULL);
+}
+
+/* A case that another CPU is still writing holds up all that follow it in the ring. */
+int collector_catch_up(struct collector *collector, const struct snapshot *snapshot)
+{
+	uint64_t deadline = clock_now_ns() + NS_PER_SECOND;
+	int err;
+
+	while (!(err = drain(collector, 0, snapshot)) &&
+	       collector->cases_in_interval + snapshot->dropped < snapshot->over_threshold &&
+	       clock_now_ns() < deadline)
+		clock_sleep(NS_PER_MS);
+	return err;
+}
+
+void collector_begin_interval(struct collector *collector)
+{
+	culprits_clear(&collector->interval);
+	collector->cases_in_interval = 0;
 }
 
 void collector_close(struct collector *collector)
 {
 	ring_buffer__free(collector->ring);
 	rings_close(&collector->sideband);
-	culprits_clear(&collector->by_slot[0]);
-	culprits_clear(&collector->by_slot[1]);
+	culprits_clear(&collector->interval);
 	culprits_clear(&collector->whole_run);
 	kernel_symbols_free(collector->judge.symbols);
 	vector_free(&collector->pending);

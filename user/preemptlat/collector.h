@@ -4,6 +4,7 @@
 #include "perf/rings.h"
 #include "preemptlat/culprits.h"
 #include "preemptlat/engine.h"
+#include "preemptlat/snapshot.h"
 
 struct collector {
 	struct run *run;
@@ -11,13 +12,17 @@ struct collector {
 	struct ring_buffer *ring;
 	/* For news of BPF programs. */
 	struct rings sideband;
-	/* Cases go by the slot that they were measured in. */
-	struct culprits by_slot[2], whole_run;
-	/* Taken from the ring, and not yet named. */
+	struct culprits interval, whole_run;
+	uint64_t cases_in_interval;
+	/* Taken from the ring, and not yet due. */
 	VECTOR(struct stall_record) pending;
 	__u64 lost_news;
 };
 
 int collector_start(struct collector *collector, struct run *run, struct engine_state *engine);
-int collector_drain(struct collector *collector);
+/* Takes the cases of the slot that the kernel is writing. */
+int collector_drain(struct collector *collector, unsigned int slot);
+/* Takes exactly the cases that the snapshot has counted, waiting for those still on their way. */
+int collector_catch_up(struct collector *collector, const struct snapshot *snapshot);
+void collector_begin_interval(struct collector *collector);
 void collector_close(struct collector *collector);

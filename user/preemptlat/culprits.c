@@ -67,7 +67,8 @@ void culprits_add(struct culprits *culprits, const struct stall *stall)
 {
 	add_to_worst(culprits, stall);
 	add_to_totals(&culprits->by_cause[stall->cause], stall->ns);
-	add_to_stack(culprits, stall);
+	if (culprits->keeps_stacks)
+		add_to_stack(culprits, stall);
 	if (stall_blames_code(stall))
 		add_to_site(culprits, stall);
 }

@@ -24,6 +24,8 @@ struct culprits {
 	/* Longest first. */
 	VECTOR(struct stall) worst;
 	struct table sites, stacks;
+	/* Only folded output and the page need every stack. */
+	bool keeps_stacks;
 	struct totals by_cause[CAUSES];
 };
 

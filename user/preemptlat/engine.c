@@ -189,7 +189,7 @@ uint64_t engine_misses(const struct engine_state *engine)
 	uint64_t misses = 0;
 
 	bpf_object__for_each_program(program, engine->skel->obj)
-		misses += program_misses(program);
+		misses += program_misses(bpf_program__fd(program));
 	return misses;
 }
 

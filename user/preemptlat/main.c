@@ -10,7 +10,8 @@
 
 #include "preemptlat.skel.h"
 
-/* Long enough for a program that had read the old slot's number to finish. */
+/* Nearly always, enough for a program that had read the old slot's number to finish. If not,
+ * its count waits in that slot for a later interval. */
 #define SLOT_GRACE_NS (200 * NS_PER_US)
 
 EMBED_FILE(page_script, "user/preemptlat/page.js");
@@ -88,11 +89,10 @@ static int poll_engine(struct run *run)
 		heatmap_update(&heatmap, engine.cpus, clock_now_ns());
 	/* --stop-above: the kernel's side has stopped by itself. */
 	run->should_stop = !run->target_state->live;
-	return collector_drain(&collector);
+	return collector_drain(&collector, engine.skel->bss->current_slot);
 }
 
-/* Returns the slot of the interval that has just ended. */
-static unsigned int take_snapshot(bool is_final)
+static int take_snapshot(bool is_final)
 {
 	unsigned int slot = engine.skel->bss->current_slot;
 
@@ -102,7 +102,7 @@ static unsigned int take_snapshot(bool is_final)
 	snapshot_add_slot(&snapshot, engine.cpus, engine.linear, slot);
 	if (is_final)
 		snapshot_add_slot(&snapshot, engine.cpus, engine.linear, !slot);
-	return slot;
+	return collector_catch_up(&collector, &snapshot);
 }
 
 static void report_losses(struct report *lost)
@@ -139,8 +139,8 @@ static int write_page(void)
 
 static int report_interval(struct run *run, struct report *report)
 {
-	struct culprits *culprits = &collector.by_slot[take_snapshot(run->is_final)];
-	int err = collector_drain(&collector);
+	const struct culprits *culprits = &collector.interval;
+	int err = take_snapshot(run->is_final);
 	uint64_t max_ns;
 
 	summary_report_setup(report, &engine.setup);
@@ -153,7 +153,7 @@ static int report_interval(struct run *run, struct report *report)
 	summary_report_verdict(report, &engine.setup, culprits, snapshot.over_threshold, max_ns);
 	if (options_want_format("folded"))
 		culprits_report_stacks(report, culprits);
-	culprits_clear(culprits);
+	collector_begin_interval(&collector);
 	report_losses(run->lost);
 
 	so_far.reports++;

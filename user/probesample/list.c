@@ -1,36 +1,52 @@
 #include "probesample/commands.h"
-#include "probesample/sites.h"
+#include "probesample/plan.h"
 #include "run/host.h"
 #include "run/load.h"
+#include "run/watch.h"
+
+static struct plan_request request;
+
+static const struct cli_option options[] = {
+	{ "args", 'a', "ARG,...", .text = &request.arguments,
+	  .help = "ask about these (default: all parameters and locals)" },
+	{ "pid", 'p', "PID,...", .ids = &run_settings.pids,
+	  .help = "look for the ELF as these processes see it" },
+	{ 0 },
+};
 
 static const struct cli_command cli = {
 	.name = "probesample list",
-	.usage = "[OPTIONS] [-x ELF] FUNCTION",
-	.summary = "Show where a function would be probed, and which arguments can be read there.",
-	.examples = "  probesample list do_epoll_wait\n"
-		    "  probesample list -x libc.so.6 malloc\n",
-	.tables = { site_options, json_options, report_file_options },
+	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION",
+	.summary = "Show where a function would be probed, and which arguments can be read there.\n"
+		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE or FILE:LINE.",
+	.examples = "  probesample list -k vmlinux skb_headlen\n"
+		    "  probesample list -x libc.so.6 'tcache_*'\n",
+	.tables = { site_options, options, json_options, report_file_options },
 	.max_operands = 1,
 };
 
-static struct report *describe(const struct sites *sites)
+static struct report *describe(const struct plan *plan)
 {
 	struct report *report = report_begin("probesample", host_name(), false), *table;
+	const struct sites *sites = plan->sites;
 
 	report_duration(report, "duration_ns", NULL, 0);
 	report_count(report, "lost", NULL, 0);
 	report_text(report, "object", sites->path ? "file" : NULL, sites->path);
+	report_count(report, NULL, "sites", sites->all.count);
 	table = report_add(report, REPORT_TABLE, "sites", "");
-	vector_for_each(site, &sites->all)
-		sites_report_one(table, sites, site, ~0U);
-	sites_report_limits(report, sites);
+	for (size_t i = 0; i < sites->all.count; i++)
+		plan_report_site(plan, table, i, true);
+	if (sites->blind_spot)
+		report_note(report, "note", "%s", sites->blind_spot);
 	return report;
 }
 
 int list_main(int argc, char **argv)
 {
+	static struct sites sites;
+	static struct plan plan;
 	struct cli_arguments arguments;
-	struct sites sites = { 0 };
 	struct output output;
 	int err = cli_parse(&cli, argc, argv, &arguments);
 
@@ -40,9 +56,9 @@ int list_main(int argc, char **argv)
 		err = error_usage("name the function to list");
 	load_init();
 	if (!err)
-		err = sites_find(&sites, arguments.operands[0])
+		err = watch_validate_ids() ?: sites_find(&sites, arguments.operands[0], false)
+			      ?: plan_make(&plan, &sites, &request)
 			      ?: output_open(&output, run_settings.report_path, settings_renderer())
-			      ?: output_write(&output, describe(&sites)) ?: output_finish(&output);
-	sites_free(&sites);
+			      ?: output_write(&output, describe(&plan)) ?: output_finish(&output);
 	return err ? error_print() : STATUS_DONE;
 }

@@ -1,146 +1,181 @@
 #include "probesample/probes.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "perf/rings.h"
+#include "base/progress.h"
+#include "probesample/hook.h"
 #include "run/host.h"
 #include "run/watch.h"
 
-/* struct bpf_link_info as Linux 6.7 extends it for a kprobe. */
-struct kprobe_link_info {
-	uint32_t link_type, id, program_id, padding;
-	uint32_t event_type, more_padding;
-	uint64_t name;
-	uint32_t name_size, offset;
-	uint64_t address, missed;
+struct attempt {
+	struct probes *probes;
+	id_list pids;
+	bool tries_many;
+	size_t done;
 };
-#define LINK_EVENT_KPROBE 3
 
-static long pmu_type(bool in_kernel)
+static struct hook hook_for(const struct attempt *attempt, const struct program *program,
+			    size_t index)
 {
-	return file_read_number(in_kernel ? "/sys/bus/event_source/devices/kprobe/type"
-					  : "/sys/bus/event_source/devices/uprobe/type",
-				-1);
-}
-
-int probes_require(bool in_kernel)
-{
-	if (pmu_type(in_kernel) < 0 && !in_kernel)
-		return error_host("this kernel has no uprobes: boot one built with "
-				  "CONFIG_UPROBE_EVENTS=y");
-	if (!in_kernel)
-		return 0;
-	if (pmu_type(true) < 0)
-		return error_host("this kernel has no kprobes: boot one built with "
-				  "CONFIG_KPROBE_EVENTS=y, or probe a user function with -x");
-	/* A probe would attach without complaint, and never fire. */
-	if (!file_read_number("/sys/kernel/debug/kprobes/enabled", 1))
-		return error_host("kprobes are switched off: echo 1 > "
-				  "/sys/kernel/debug/kprobes/enabled");
-	return host_require_ftrace();
-}
-
-/* Returns 0 or a negative errno. */
-static int attach_one(probe_list *probes, const struct sites *sites, size_t index,
-		      const struct bpf_program *program, int pid)
-{
+	const struct sites *sites = attempt->probes->sites;
 	const struct site *site = &sites->all.items[index];
-	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = index);
-	struct perf_event_attr attr = { .type = (uint32_t)pmu_type(!sites->path) };
-	struct bpf_link *link;
-	int fd, errnum;
 
-	if (sites->path) {
-		attr.uprobe_path = (uintptr_t)sites->path;
-		attr.probe_offset = site->file_offset;
-	} else if (site->address) {
-		attr.kprobe_addr = site->address;
-	} else {
-		attr.kprobe_func = (uintptr_t)sites->function;
-	}
-	fd = perf_open(&attr, pid, pid < 0 ? 0 : -1);
-	if (fd < 0)
-		return -errno;
-	link = bpf_program__attach_perf_event_opts(program, fd, &options);
-	if (link) {
-		*vector_push(probes) = link;
-		return 0;
-	}
-	errnum = errno;
-	close(fd);
-	return -errnum;
+	return (struct hook){ sites->path, -1, sites->path ? site->file_offset : site->address,
+			      site->function, program->stage == STAGE_RETURN };
 }
 
-/*
- * A uprobe for one process leaves the code of all others untouched. A command's descendants
- * cannot have that: an inherited uprobe event makes fork() fail.
- */
-static id_list processes_to_patch(const struct sites *sites)
+static const char *reason(int err, bool in_kernel)
 {
-	id_list pids = sites->path ? watch_processes() : (id_list){ 0 };
-
-	if (!pids.count)
-		*vector_push(&pids) = -1;
-	return pids;
+	if (in_kernel && err == -EINVAL)
+		return "the kernel forbids probes there, or has freed that code";
+	if (err == -EILSEQ)
+		return "no instruction starts there";
+	return !in_kernel && !strcmp(error_describe(err), error_describe(EOPNOTSUPP))
+		       ? "the kernel cannot step over that instruction"
+		       : intern(error_describe(err));
 }
 
-static int attach_site(probe_list *probes, struct sites *sites, size_t index,
-		       const struct bpf_program *program, const id_list *pids)
+static int attach_site(struct attempt *attempt, const struct program *program, uint64_t index)
 {
-	struct site *site = &sites->all.items[index];
+	struct probes *probes = attempt->probes;
+	struct site *site = &probes->sites->all.items[index];
+	struct hook hook = hook_for(attempt, program, index);
+	size_t first = probes->fds.count;
 
-	free(site->skipped);
-	site->skipped = NULL;
-	vector_for_each(pid, pids) {
-		int err = attach_one(probes, sites, index, program, *pid);
+	progress_show("attaching", attempt->done++, probes->sites->all.count);
+	for (size_t i = 0; i < attempt->pids.count && !site->skipped; i++) {
+		int fd;
 
-		if (err == -EACCES || err == -EPERM || err == -EMFILE || err == -ENOSYS)
-			return host_explain_perf_error(-err, "place a probe");
-		if (err && err != -ESRCH) {
-			site->skipped = xstrdup(err == -EINVAL && !sites->path
-							? "the kernel forbids probes in it"
-							: error_describe(err));
-			break;
-		}
+		hook.pid = attempt->pids.items[i];
+		fd = hook_attach(&hook, program->fd, probes->has_cookies ? &index : NULL);
+		if (fd == -EACCES || fd == -EPERM || fd == -EMFILE || fd == -ENOSYS)
+			return host_explain_perf_error(-fd, "place a probe");
+		if (fd >= 0)
+			*vector_push(&probes->fds) = fd;
+		else if (fd != -ESRCH)
+			site->skipped = reason(fd, !hook.path);
 	}
+	while (site->skipped && probes->fds.count > first)
+		close(probes->fds.items[--probes->fds.count]);
 	return 0;
 }
 
-int probes_attach(probe_list *probes, struct sites *sites, const struct bpf_program *program)
+/* One link for many uprobes comes off at once; single ones each wait for the kernel's readers. */
+static bool attach_together(struct attempt *attempt, struct program *program)
 {
-	id_list pids = processes_to_patch(sites);
+	struct hook hook = hook_for(attempt, program, program->sites.items[0]);
+	VECTOR(uint64_t) offsets = { 0 }, cookies = { 0 };
+	struct probes *probes = attempt->probes;
+	int link = -1;
+
+	vector_for_each(index, &program->sites) {
+		if (!probes->sites->all.items[*index].skipped) {
+			*vector_push(&offsets) = probes->sites->all.items[*index].file_offset;
+			*vector_push(&cookies) = *index;
+		}
+	}
+	if (!program_load(probes->programs, program, ATTACH_MANY_UPROBES))
+		link = hook_attach_many(&hook, program->fd, offsets.items, cookies.items,
+					offsets.count);
+	if (link >= 0) {
+		*vector_push(&probes->fds) = link;
+		attempt->done += offsets.count;
+		progress_show("attaching", attempt->done, probes->sites->all.count);
+	}
+	vector_free(&offsets);
+	vector_free(&cookies);
+	return link >= 0;
+}
+
+static int attach_program(struct attempt *attempt, struct program *program)
+{
+	int err;
+
+	/* If the kernel refuses any one site, they are tried one by one. */
+	if (attempt->tries_many && attach_together(attempt, program))
+		return 0;
+	err = program_load(attempt->probes->programs, program, 0);
+	for (size_t i = 0; !err && i < program->sites.count; i++)
+		err = attach_site(attempt, program, program->sites.items[i]);
+	return err;
+}
+
+/*
+ * The kernel looks at a uprobe's instruction when it first patches a mapping. With none yet, it
+ * accepts a probe that it cannot serve, and that one then never fires.
+ */
+static void *map_for_patching(const char *path, size_t *size)
+{
+	int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	void *mapping = MAP_FAILED;
+	struct stat status;
+
+	if (fd >= 0 && !fstat(fd, &status)) {
+		*size = (size_t)status.st_size;
+		mapping = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, fd, 0);
+	}
+	if (fd >= 0)
+		close(fd);
+	return mapping;
+}
+
+static int require_a_site(const struct sites *sites)
+{
+	vector_for_each(site, &sites->all)
+		if (!site->skipped)
+			return 0;
+	if (!sites->all.count)
+		return 0;
+	return error_host("cannot probe %s (%s): try its caller", sites->function,
+			  sites->all.items[0].skipped);
+}
+
+int probes_attach(struct probes *probes)
+{
+	const char *path = probes->sites->path;
+	/*
+	 * A uprobe for one process leaves the code of all others untouched. A command's descendants
+	 * cannot have that: an inherited uprobe event makes fork() fail.
+	 */
+	struct attempt attempt = { probes, path ? watch_processes() : (id_list){ 0 } };
+	size_t size = 0;
+	void *mapping = map_for_patching(path, &size);
 	int err = 0;
 
-	for (size_t i = 0; !err && i < sites->all.count; i++)
-		err = attach_site(probes, sites, i, program, &pids);
-	vector_free(&pids);
-	if (err || probes->count || !sites->all.count)
-		return err;
-	return error_host("cannot probe %s (%s): try its caller", sites->function,
-			  sites->all.items[0].skipped ?: "the process has exited");
+	/* Before 6.10 such a link for one process missed all but its main thread. */
+	attempt.tries_many = path && !attempt.pids.count &&
+			     host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT);
+	if (!attempt.pids.count)
+		*vector_push(&attempt.pids) = -1;
+	table_for_each(struct program, program, &probes->programs->all)
+		err = err ? err : attach_program(&attempt, program);
+	progress_end();
+	if (mapping != MAP_FAILED)
+		munmap(mapping, size);
+	vector_free(&attempt.pids);
+	return err ? err : require_a_site(probes->sites);
 }
 
-uint64_t probes_missed(const probe_list *probes)
+uint64_t probes_missed(struct probes *probes)
 {
-	uint64_t missed = 0;
-
-	vector_for_each(link, probes) {
-		struct kprobe_link_info info = { 0 };
-		__u32 size = sizeof(info);
-
-		if (!bpf_obj_get_info_by_fd(bpf_link__fd(*link), &info, &size) &&
-		    info.event_type == LINK_EVENT_KPROBE)
-			missed += info.missed;
+	if (probes->fds.count && !probes->sites->path) {
+		probes->missed = 0;
+		vector_for_each(fd, &probes->fds)
+			probes->missed += hook_missed(*fd);
 	}
-	return missed;
+	return probes->missed;
 }
 
-void probes_detach(probe_list *probes)
+void probes_detach(struct probes *probes)
 {
-	vector_for_each(link, probes)
-		bpf_link__destroy(*link);
-	vector_free(probes);
+	for (size_t i = 0; i < probes->fds.count; i++) {
+		progress_show("detaching", i, probes->fds.count);
+		close(probes->fds.items[i]);
+	}
+	progress_end();
+	vector_free(&probes->fds);
 }

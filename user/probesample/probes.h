@@ -1,16 +1,18 @@
-/* Places kprobes and uprobes through their perf PMUs, so that they end with the process. */
+/* Places a probe at every site. */
 #pragma once
 
-#include <bpf/libbpf.h>
+#include "probesample/programs.h"
 
-#include "probesample/sites.h"
+struct probes {
+	struct sites *sites;
+	struct programs *programs;
+	bool has_cookies;
+	VECTOR(int) fds;
+	/* What the kernel had counted when the probes went. */
+	uint64_t missed;
+};
 
-typedef VECTOR(struct bpf_link *) probe_list;
-
-/* Fails, naming the remedy, if the kernel lacks that kind of probe or has switched it off. */
-int probes_require(bool in_kernel);
 /* Marks the sites that the kernel refuses as skipped, and fails only if none is left. */
-int probes_attach(probe_list *probes, struct sites *sites, const struct bpf_program *program);
-/* Hits that the kernel says it did not deliver. Linux tells this from 6.7 on. */
-uint64_t probes_missed(const probe_list *probes);
-void probes_detach(probe_list *probes);
+int probes_attach(struct probes *probes);
+uint64_t probes_missed(struct probes *probes);
+void probes_detach(struct probes *probes);

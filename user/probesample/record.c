@@ -2,17 +2,20 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "filter/compile.h"
-#include "probesample.h"
-#include "probesample.skel.h"
+#include "probesample/aggregate.h"
 #include "probesample/commands.h"
+#include "probesample/hook.h"
+#include "probesample/overhead.h"
 #include "probesample/probes.h"
+#include "probesample/record_options.h"
 #include "probesample/tally.h"
-#include "run/host.h"
 #include "run/maps.h"
 #include "run/run.h"
 
+#include "probesample.skel.h"
+
 #define CHECKPOINT_PERIOD_NS (250 * NS_PER_MS)
+#define MOST_SITE_COUNTERS 65536
 
 enum counting {
 	COUNTING_GLOBAL,
@@ -20,176 +23,200 @@ enum counting {
 };
 
 static const char *const countings[] = { "global", "per-thread", NULL };
-static const char *forced_counting, *filter_text, *argument_list, *path = DEFAULT_RECORDING;
-static uint64_t every = 1;
-static struct recorder_settings settings = { .stack_size = 16384 };
 
 static struct sites sites;
-static struct filter filter;
+static struct plan plan = { .sites = &sites };
 static struct probesample_bpf *skel;
-static const volatile struct site_counts *shared_counts;
-static probe_list probes;
+static struct user_filter user_filter;
+static struct programs programs;
+static struct probes probes = { &sites, &programs };
 static struct recorder recorder;
-static struct tally tally;
+static struct tally tally = { &plan };
+static struct overhead overhead;
 static uint64_t checkpoint_at;
+/* The share of a CPU at which --max-overhead took the probes off, or 0. */
+static double detached_at_share;
 
-static const struct cli_option options[] = {
-	{ "args", 'a', "ARG,...", .text = &argument_list,
-	  .help = "record these, of arg0 to arg5 (default: those in the filter)" },
-	{ "filter", 'f', "EXPR", .text = &filter_text,
-	  .help = "keep only calls for which this C-like expression holds" },
-	{ "every", 0, "N", .number = &every, .min = 1, .max = INT64_MAX,
-	  .help = "keep the 1st, (N+1)th, ... match" },
-	{ "counting", .text = &forced_counting, .choices = "global|per-thread",
-	  .help = "how --every counts (default: global where the kernel can)" },
-	{ "stacks", 'g', .flag = &settings.with_stacks, .help = "record kernel and user stacks" },
-	{ "stack-size", 0, "SIZE", .size = &settings.stack_size, .min = 256, .max = 61440,
-	  .help = "how much user stack to unwind (default 16K, at most 60K)" },
-	{ "buffer", 0, "SIZE", .size = &settings.buffer_size, .min = 131072, .max = 1U << 30,
-	  .help = "each CPU's buffer for samples (default 4M; 32M with -g)" },
-	{ "output", 'o', "FILE", .text = &path,
-	  .help = "the recording (default " DEFAULT_RECORDING ")" },
-	{ 0 },
-};
-
-static const struct cli_command cli = {
-	.name = "probesample record",
-	.usage = "[OPTIONS] [-x ELF] FUNCTION [-- COMMAND...]",
-	.summary = "Probe a kernel or user function, and write its calls to a perf.data file.",
-	.examples = "  probesample record do_epoll_wait -a arg0,arg2 --every 100 -d 10\n"
-		    "  probesample record vfs_write -f 'arg2 >= 65536' -g -p 1234\n"
-		    "  probesample record -x libc.so.6 malloc -f 'arg0 > 4096' -g -- ./app\n",
-	.tables = { site_options, options, task_options, run_options, json_options },
-	.max_operands = 1,
-	.takes_command = true,
-};
-
-static int choose_arguments(void)
+static int keep_only_entries(void)
 {
-	if (!argument_list)
-		settings.arguments = filter.arguments_used;
-	for (const char *name = argument_list; name;) {
-		size_t length = strcspn(name, ",");
-		int index = signature_find(&sites.signature, name, length);
+	size_t entries = 0;
 
-		if (index < 0)
-			return error_usage("-a: %s", error_message());
-		settings.arguments |= 1U << index;
-		name = name[length] ? name + length + 1 : NULL;
+	if (sites.is_go)
+		return error_usage(
+			"--return would crash a Go program, whose runtime moves its stacks");
+	if (sites.has_exceptions)
+		log_note("--return replaces return addresses: a C++ exception that is thrown "
+			 "through a "
+			 "probed call ends its program");
+	vector_for_each(site, &sites.all) {
+		if (site->kind != SITE_ENTRY)
+			site->skipped = "only the entry of an out-of-line copy has a return";
+		entries += site->kind == SITE_ENTRY;
 	}
-	return 0;
+	return entries ? 0 : error_usage("--return: %s has no out-of-line entry", sites.function);
 }
 
 static int prepare(struct run *run)
 {
-	int err;
+	int err = record_options_settle();
 
-	if (!run->arguments.operand_count)
-		return run_settings.check ? 0 : error_usage("name the function to probe");
-	err = sites_find(&sites, run->arguments.operands[0]);
-	if (err)
-		return err;
-	if (filter_text && filter_compile(&filter, filter_text, &sites.signature))
-		return error_usage("-f: %s", error_message());
-	if (filter.has_negation && filter.arguments_uncast) {
-		const char *name =
-			argument_name((unsigned int)__builtin_ctz(filter.arguments_uncast));
-
-		log_note("%s has no known type, so it is its whole register: for a negative int, "
-			 "write (int)%s",
-			 name, name);
-	}
-	return choose_arguments();
+	if (!err && record_options.user_filter)
+		err = user_filter_check(record_options.user_filter);
+	if (err || !run->arguments.operand_count)
+		return err || run_settings.check ? err : error_usage("name the function to probe");
+	err = sites_find(&sites, run->arguments.operands[0], true);
+	if (!err && record_options.request.at_return)
+		err = keep_only_entries();
+	return err ? err : plan_make(&plan, &sites, &record_options.request);
 }
 
-static struct bpf_program *program_for(const struct run *run)
+static void choose_templates(const struct run *run)
 {
-	return run->method == COUNTING_GLOBAL ? skel->progs.sample_globally
-					      : skel->progs.sample_per_thread;
+	bool is_global = run->method == COUNTING_GLOBAL;
+	struct bpf_program *program;
+	struct bpf_program *on_hit =
+		is_global ? skel->progs.on_hit_global : skel->progs.on_hit_thread;
+	struct bpf_program *on_return =
+		is_global ? skel->progs.on_return_global : skel->progs.on_return_thread;
+
+	bpf_object__for_each_program(program, skel->obj) {
+		if (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+			continue;
+		bpf_program__set_autoattach(program, false);
+		bpf_program__set_autoload(
+			program, program == on_hit ||
+					 (plan.at_return && (program == on_return ||
+							     program == skel->progs.enter_call)));
+	}
+	programs.templates[STAGE_ONLY] = on_hit;
+	programs.templates[STAGE_ENTRY] = skel->progs.enter_call;
+	programs.templates[STAGE_RETURN] = on_return;
+}
+
+static void configure(const struct run *run)
+{
+	const struct record_options *options = &record_options;
+	bool counts_threads = run->method == COUNTING_PER_THREAD && options->every > 1;
+	__u32 site_count = sites.all.count ? (__u32)sites.all.count : 1;
+
+	for (tally.shards = 1; tally.shards < (size_t)libbpf_num_possible_cpus() &&
+			       tally.shards * 2 * site_count <= MOST_SITE_COUNTERS;)
+		tally.shards *= 2;
+	skel->rodata->settings = (struct sample_settings){
+		.every = options->every,
+		.rate_cost_ns = options->max_rate ? (NS_PER_SECOND - 1) / options->max_rate + 1 : 0,
+		.rate_burst_ns = 100 * NS_PER_MS,
+		.site_count = site_count,
+		.shard_mask = (__u32)tally.shards - 1,
+		.recorder_pid = (__u32)getpid(),
+		.sample_size = (__u32)offsetof(struct probesample_hit, args) + plan.recorded_size,
+		.is_random = options->is_random,
+		.needs_task = plan.needs_task,
+		.has_user_filter = options->user_filter != NULL,
+		.counts_firings = options->max_overhead != NULL,
+		.aggregates = plan.aggregates,
+	};
+	bpf_map__set_max_entries(skel->maps.sites, site_count * (__u32)tally.shards);
+	bpf_map__set_max_entries(skel->maps.thread_matches,
+				 counts_threads ? SAMPLE_MAX_THREADS : 1);
+	bpf_map__set_max_entries(skel->maps.open_calls, plan.at_return ? SAMPLE_MAX_OPEN_CALLS : 1);
+	bpf_map__set_max_entries(skel->maps.aggregates,
+				 options->request.count_by ? SAMPLE_MAX_KEYS : 1);
+	if (plan.aggregates)
+		bpf_map__set_key_size(skel->maps.aggregates, plan.recorded_size);
+	bpf_program__set_autoload(skel->progs.forget_thread, counts_threads);
 }
 
 static int open_object(struct run *run)
 {
-	bool counts_threads = run->method == COUNTING_PER_THREAD && every > 1;
-	__u32 site_count = sites.all.count ? (__u32)sites.all.count : 1;
-	int err = probes_require(sites_are_in_kernel());
+	int err = hooks_require(sites_are_in_kernel());
 
 	if (err)
 		return err;
-	if (site_count > 1 &&
-	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) != 1)
-		return error_host("%u functions are called %s, and telling them apart needs BPF "
-				  "cookies: boot Linux 5.15 or later",
-				  site_count, sites.function);
 	skel = probesample_bpf__open_opts(&run->open_options);
 	if (!skel)
 		return error_system(errno, "cannot open the BPF object");
 	RUN_BIND(run, skel);
-	skel->rodata->filter = filter.code;
-	skel->rodata->every = every;
-	skel->rodata->site_count = site_count;
-	skel->rodata->recorder_pid = (__u32)getpid();
-	bpf_map__set_max_entries(skel->maps.sites, site_count * (__u32)libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(skel->maps.thread_matches,
-				 counts_threads ? SAMPLE_MAX_THREADS : 1);
-	bpf_program__set_autoload(skel->progs.forget_thread, counts_threads);
-	bpf_program__set_autoload(skel->progs.sample_globally, false);
-	bpf_program__set_autoload(skel->progs.sample_per_thread, false);
-	bpf_program__set_autoload(program_for(run), true);
-	bpf_program__set_autoattach(program_for(run), false);
+	choose_templates(run);
+	configure(run);
 	return 0;
 }
 
 static int attach(struct run *run)
 {
-	int err;
+	int err = 0;
 
-	shared_counts = map_share(skel->maps.sites);
-	if (!shared_counts)
+	tally.shared = map_share(skel->maps.sites);
+	if (!tally.shared)
 		return -ENOMEM;
-	err = recorder_listen(&recorder, &settings, &sites, bpf_map__fd(skel->maps.samples));
+	if (!plan.aggregates)
+		err = recorder_listen(&recorder, &plan, bpf_map__fd(skel->maps.samples));
 	vector_for_each(ring, &recorder.rings.all)
 		run_watch_fd(run, ring->fd);
-	return err ? err : probes_attach(&probes, &sites, program_for(run));
+	if (!err && record_options.user_filter) {
+		programs.user_filter = &user_filter;
+		err = user_filter_load(&user_filter, record_options.user_filter,
+				       run_settings.check ? NULL : record_options.pin_folder);
+	}
+	if (!err && record_options.max_overhead)
+		err = overhead_calibrate(&overhead, !sites.path,
+					 bpf_program__fd(programs.templates[STAGE_ONLY]));
+	probes.has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
+						     BPF_FUNC_get_attach_cookie, NULL) == 1;
+	return err ? err : programs_generate(&programs, &plan, probes.has_cookies) ?: probes_attach(&probes);
 }
 
 static int start(struct run *run)
 {
-	struct recording_description description = {
-		.host = host_name(),
-		.kernel = host_release(),
-		.function = sites.function,
-		.object = sites.path,
-		.filter = filter_text,
-		.every = every,
-	};
-
-	return recorder_start(&recorder, path, &description, run->arguments.command != NULL);
+	return plan.aggregates ? 0 : recorder_start(&recorder, run->arguments.command != NULL);
 }
 
-static int checkpoint(const struct run *run)
+static void count_everything(void)
 {
-	struct recording_counts counts;
+	tally_read(&tally);
+	tally.missed = programs_missed(&programs) + probes_missed(&probes);
+}
 
-	tally_read(&tally, shared_counts, sites.all.count);
-	tally.missed = program_misses(program_for(run)) + probes_missed(&probes);
-	counts = tally_counts(&tally, &recorder, run->is_final);
-	checkpoint_at = clock_now_ns();
+static int checkpoint(bool is_final)
+{
+	struct recording_counts counts = tally_counts(&tally, &recorder, is_final);
+
 	return writer_checkpoint(&recorder.writer, &counts);
+}
+
+/* A command is left to finish, at full speed. */
+static void limit_overhead(struct run *run)
+{
+	double share = overhead_share(&overhead, skel->bss->fired, clock_now_ns());
+
+	if (detached_at_share > 0 || share <= record_options.overhead_limit)
+		return;
+	detached_at_share = share;
+	run->target_state->live = false;
+	log_note(
+		"the probes took about %.1f%% of a CPU, more than --max-overhead allows: detaching",
+		100 * share);
+	count_everything();
+	probes_detach(&probes);
+	run->should_stop = !run->arguments.command;
 }
 
 static int drain(struct run *run)
 {
-	uint64_t hits = tally.total.hits, samples = recorder.samples;
-	int err = recorder_drain(&recorder);
+	uint64_t hits = tally.total.hits;
+	int err;
 
+	if (record_options.max_overhead)
+		limit_overhead(run);
+	if (plan.aggregates)
+		return 0;
+	err = recorder_drain(&recorder);
 	if (err || clock_now_ns() - checkpoint_at < CHECKPOINT_PERIOD_NS)
 		return err;
+	checkpoint_at = clock_now_ns();
 	/* An idle probe must not make the file grow. */
-	tally_read(&tally, shared_counts, sites.all.count);
-	return tally.total.hits == hits && recorder.samples == samples && !recorder.writer.file.used
-		       ? 0
-		       : checkpoint(run);
+	tally_read(&tally);
+	return tally.total.hits == hits && !recorder.writer.file.used ? 0 : checkpoint(false);
 }
 
 /* A program that began before counting stopped may still be writing its sample. */
@@ -199,33 +226,48 @@ static int drain_the_rest(void)
 
 	for (int tries = 0; !err && tries < 50; tries++) {
 		clock_sleep(2 * NS_PER_MS);
-		err = recorder_drain(&recorder);
-		tally_read(&tally, shared_counts, sites.all.count);
+		err = plan.aggregates ? 0 : recorder_drain(&recorder);
+		tally_read(&tally);
 		if (recorder.samples + tally.total.dropped >= tally.total.kept)
 			break;
 	}
 	return err;
 }
 
+/* The recording is whole before the first probe comes off, which can take long. */
 static int finish(struct run *run, struct report *report)
 {
-	int err = drain_the_rest() ?: checkpoint(run) ?: writer_close(&recorder.writer);
+	int err = drain_the_rest();
 
-	report_text(report, "file", "file", path);
-	report_count(report, "every", every > 1 ? "every" : NULL, every);
+	count_everything();
+	if (!err && !plan.aggregates)
+		err = checkpoint(true) ?: writer_close(&recorder.writer);
+	report_text(report, "file", plan.aggregates ? NULL : "file",
+		    plan.aggregates ? NULL : record_options.path);
+	report_count(report, "every", record_options.every > 1 ? "every" : NULL,
+		     record_options.every);
+	report_number(report, REPORT_BOOL, "random", record_options.is_random ? "at random" : NULL,
+		      record_options.is_random);
+	report_number(report, REPORT_BOOL, "detached",
+		      detached_at_share > 0 ? "detached early" : NULL, detached_at_share > 0);
 	tally_report(&tally, &recorder, report, run->lost);
+	if (!err && plan.aggregates)
+		err = aggregate_report(report, &plan, &record_options.request,
+				       bpf_map__fd(skel->maps.aggregates));
 	/* Switched off under us, the probes would leave counts that are too low. */
-	return err ? err : probes_require(sites_are_in_kernel());
+	return err ? err : hooks_require(sites_are_in_kernel());
 }
 
 static void close_object(struct run *run)
 {
 	(void)run;
 	probes_detach(&probes);
+	programs_close(&programs);
+	user_filter_close(&user_filter);
 	recorder_close(&recorder);
 	if (skel)
-		map_unshare(skel->maps.sites, shared_counts);
-	shared_counts = NULL;
+		map_unshare(skel->maps.sites, tally.shared);
+	tally.shared = NULL;
 	probesample_bpf__destroy(skel);
 	skel = NULL;
 }
@@ -234,10 +276,10 @@ int record_main(int argc, char **argv)
 {
 	static const struct tool tool = {
 		.name = "probesample",
-		.cli = &cli,
+		.cli = &record_cli,
 		.methods = countings,
 		.method_key = "counting",
-		.forced_method = &forced_counting,
+		.forced_method = &record_options.counting,
 		.follows_command = true,
 		.uses_kernel_symbols = true,
 		.prepare = prepare,

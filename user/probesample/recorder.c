@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "perf/cursor.h"
 #include "probesample.h"
+#include "probesample/record_options.h"
+#include "run/host.h"
 #include "run/watch.h"
 #include "symbols/unwind.h"
 
@@ -15,13 +17,13 @@
 /* The kernel's default for perf_event_max_stack, above which it refuses. */
 #define KERNEL_STACK_LIMIT 127
 
-static size_t ring_size(const struct recorder_settings *settings)
+static size_t ring_size(void)
 {
-	size_t size = settings->with_stacks ? 32 * MIB : 4 * MIB;
+	size_t size = record_options.with_stacks ? 32 * MIB : 4 * MIB;
 	struct cpu_set online;
 
-	if (settings->buffer_size) {
-		for (size = 1; size < settings->buffer_size;)
+	if (record_options.buffer_size) {
+		for (size = 1; size < record_options.buffer_size;)
 			size *= 2;
 		return size;
 	}
@@ -41,7 +43,7 @@ static size_t kernel_stack_limit(void)
 	return limit < KERNEL_STACK_LIMIT ? (size_t)limit : KERNEL_STACK_LIMIT;
 }
 
-static struct perf_event_attr sample_event(const struct recorder_settings *settings)
+static struct perf_event_attr sample_event(void)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -50,26 +52,23 @@ static struct perf_event_attr sample_event(const struct recorder_settings *setti
 		.sample_type = PERF_SAMPLE_RAW,
 	};
 
-	if (settings->with_stacks) {
+	if (record_options.with_stacks) {
 		attr.sample_type |=
 			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr.exclude_callchain_user = true;
 		attr.sample_max_stack = (uint16_t)kernel_stack_limit();
 		attr.sample_regs_user = UNWIND_PERF_REGISTERS;
-		attr.sample_stack_user = (uint32_t)settings->stack_size / 8 * 8;
+		attr.sample_stack_user = (uint32_t)record_options.stack_size / 8 * 8;
 	}
 	return attr;
 }
 
 /* News has rings of its own, so that a flood of samples cannot crowd it out. */
-int recorder_listen(struct recorder *recorder, const struct recorder_settings *settings,
-		    const struct sites *sites, int samples_map)
+int recorder_listen(struct recorder *recorder, const struct plan *plan, int samples_map)
 {
-	int err = rings_add(&recorder->rings, sample_event(settings), ring_size(settings),
-			    "take samples");
+	int err = rings_add(&recorder->rings, sample_event(), ring_size(), "take samples");
 
-	recorder->settings = settings;
-	recorder->sites = sites;
+	recorder->plan = plan;
 	recorder->sample_rings = recorder->rings.all.count;
 	vector_for_each(ring, &recorder->rings.all)
 		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
@@ -77,21 +76,35 @@ int recorder_listen(struct recorder *recorder, const struct recorder_settings *s
 	return err ? err : rings_add_sideband(&recorder->rings, true);
 }
 
-static void describe_arguments(const struct recorder *recorder,
-			       struct recording_description *description)
+static int open_recording(struct recorder *recorder)
 {
-	for (unsigned int i = 0; i < FILTER_ARGUMENTS; i++) {
-		struct value_type type = recorder->sites->signature.types[i];
+	const struct plan *plan = recorder->plan;
+	struct recording_description description = {
+		.host = host_name(),
+		.kernel = host_release(),
+		.function = plan->sites->function,
+		.object = plan->sites->path,
+		.filter = record_options.request.filter,
+		.every = record_options.every,
+		.string_size = plan->string_size,
+		.argument_count = plan->values.count,
+	};
 
-		if (recorder->settings->arguments >> i & 1)
-			description->arguments[description->argument_count++] =
-				(struct recorded_argument){
-					argument_name(i),
-					type.is_pointer	 ? VALUE_POINTER
-					: type.is_signed ? VALUE_SIGNED
-							 : VALUE_UNSIGNED,
-				};
-	}
+	for (size_t i = 0; i < plan->values.count; i++)
+		description.arguments[i] =
+			(struct recorded_argument){ plan->values.items[i].name,
+						    plan_value_kind(plan, 0, i) };
+	return writer_open(&recorder->writer, record_options.path, &description);
+}
+
+static int add_site(struct recorder *recorder, size_t index)
+{
+	const struct site *site = &recorder->plan->sites->all.items[index];
+	struct recorded_site recorded = { site->address, site->name, site->function, site->source };
+
+	for (size_t i = 0; i < recorder->plan->values.count; i++)
+		recorded.kinds[i] = (uint8_t)plan_value_kind(recorder->plan, index, i);
+	return writer_add_site(&recorder->writer, &recorded);
 }
 
 static void read_existing_processes(struct recorder *recorder)
@@ -102,16 +115,15 @@ static void read_existing_processes(struct recorder *recorder)
 		processes_scan(&recorder->processes, 0);
 	vector_for_each(pid, &pids) {
 		processes_scan(&recorder->processes, (uint32_t)*pid);
-		if (recorder->settings->with_stacks)
+		if (record_options.with_stacks)
 			processes_read_files(&recorder->processes, (uint32_t)*pid);
 	}
 	vector_free(&pids);
 }
 
-int recorder_start(struct recorder *recorder, const char *path,
-		   struct recording_description *description, bool only_new_processes)
+int recorder_start(struct recorder *recorder, bool only_new_processes)
 {
-	const struct sites *sites = recorder->sites;
+	const struct sites *sites = recorder->plan->sites;
 	uint64_t text_start = 0, text_end = 0;
 	int err;
 
@@ -120,14 +132,12 @@ int recorder_start(struct recorder *recorder, const char *path,
 		recorder->kernel = kernel_symbols_of_host(NULL);
 		kernel_symbols_text(recorder->kernel, &text_start, &text_end);
 	}
-	if (!only_new_processes && (sites->path || recorder->settings->with_stacks))
+	if (!only_new_processes && (sites->path || record_options.with_stacks))
 		read_existing_processes(recorder);
-	describe_arguments(recorder, description);
-	err = writer_open(&recorder->writer, path, description)
+	err = open_recording(recorder)
 		      ?: announce_kernel(&recorder->writer.announcer, text_start, text_end);
 	for (size_t i = 0; !err && i < sites->all.count; i++)
-		err = writer_add_site(&recorder->writer, sites->all.items[i].address,
-				      sites->function);
+		err = add_site(recorder, i);
 	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
 }
 
@@ -141,11 +151,12 @@ static void name_kernel_frames(struct recorder *recorder, const struct perf_samp
 	} else {
 		chain = &record->ip;
 		count = 1;
-		stack->is_cut_short = recorder->settings->with_stacks;
+		stack->is_cut_short = record_options.with_stacks;
 	}
 	kernel_symbols_name_stack(recorder->kernel, chain, count, record->origin.time,
-				  recorder->frames);
-	stack->count = stack->kernel_count = count;
+				  recorder->frames + stack->count);
+	stack->count += count;
+	stack->kernel_count = stack->count;
 }
 
 static void unwind_user_frames(struct recorder *recorder, struct cursor *body,
@@ -158,7 +169,7 @@ static void unwind_user_frames(struct recorder *recorder, struct cursor *body,
 	/* A kernel thread. */
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
-	copy.registers = cursor_take(body, UNWIND_REGISTERS, sizeof(uint64_t));
+	copy.registers = cursor_take(body, REGISTER_COUNT, sizeof(uint64_t));
 	size = cursor_u64(body);
 	copy.bytes = cursor_take(body, size, 1);
 	copy.size = size ? cursor_u64(body) : 0;
@@ -169,39 +180,80 @@ static void unwind_user_frames(struct recorder *recorder, struct cursor *body,
 	stack->is_cut_short |= !is_whole;
 }
 
+/* What the machine's stack lacks: the inlined functions, or the one that has just returned. */
+static size_t put_virtual_frames(struct recorder *recorder, const struct site *site)
+{
+	const struct plan *plan = recorder->plan;
+	struct frame frame = { .function = site->function, .is_virtual = true };
+	size_t count = 0;
+
+	frame.kind = plan->sites->path ? CODE_USER : site->module ? CODE_MODULE : CODE_KERNEL;
+	if (plan->at_return)
+		recorder->frames[count++] = frame;
+	vector_for_each(name, &site->inlined) {
+		frame.function = *name;
+		recorder->frames[count++] = frame;
+	}
+	return count;
+}
+
+static int name_enumerators(struct recorder *recorder, const struct probesample_hit *hit)
+{
+	const struct plan *plan = recorder->plan;
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < plan->values.count; i++) {
+		const struct type *type = plan->by_site[hit->site].types[i];
+		const char *name = type && type->kind == TYPE_ENUM
+					   ? type_enumerator_name(type, hit->args[i])
+					   : NULL;
+
+		if (name)
+			err = writer_add_enumerator(
+				&recorder->writer,
+				&(struct enumerator_key){ hit->site, i, hit->args[i] }, name);
+	}
+	return err;
+}
+
 static int take_sample(struct recorder *recorder, const struct perf_sample *record)
 {
 	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));
-	size_t chain_length = recorder->settings->with_stacks ? cursor_u64(&body) : 0, count = 0;
+	size_t chain_length = record_options.with_stacks ? cursor_u64(&body) : 0, first_real;
+	size_t size = offsetof(struct probesample_hit, args) + recorder->plan->recorded_size;
 	const uint64_t *chain = cursor_take(&body, chain_length, sizeof(*chain));
 	uint32_t raw_size = cursor_u32(&body);
 	const void *raw = cursor_take(&body, raw_size, 1);
 	struct sampled_stack stack = { .frames = recorder->frames };
-	uint64_t values[FILTER_ARGUMENTS];
-	struct probe_hit hit;
+	struct probesample_hit hit;
+	const struct site *site;
 
-	if (!raw || raw_size < sizeof(hit))
+	if (!raw || raw_size < size)
 		return error_failed("the kernel sent a sample in an unknown layout");
-	memcpy(&hit, raw, sizeof(hit));
-	for (unsigned int i = 0; i < FILTER_ARGUMENTS; i++)
-		if (recorder->settings->arguments >> i & 1)
-			values[count++] = value_from_register(recorder->sites->signature.types[i],
-							      hit.arguments[i]);
+	memcpy(&hit, raw, size);
+	site = &recorder->plan->sites->all.items[hit.site % recorder->plan->sites->all.count];
 	stack.process = processes_find(&recorder->processes, record->origin.pid);
+	stack.count = first_real = put_virtual_frames(recorder, site);
 	if (recorder->kernel)
 		name_kernel_frames(recorder, record, chain, chain_length, &stack);
-	if (recorder->settings->with_stacks)
+	if (record_options.with_stacks)
 		unwind_user_frames(recorder, &body, &stack);
-	if (!stack.count)
+	if (stack.count == first_real)
 		recorder->frames[stack.count++] = process_frame_at(stack.process, record->ip);
 	/* Of the aliases at the probe, the one that the user asked for. */
-	recorder->frames[0].function = recorder->sites->function;
+	if (!recorder->plan->at_return)
+		recorder->frames[first_real].function = site->function;
 
 	recorder->samples++;
-	recorder->samples_by_site[hit.site]++;
-	return writer_add_sample(&recorder->writer,
-				 &(struct sample){ record->origin, hit.site, hit.comm, values, 0 },
-				 &stack);
+	recorder->samples_by_site[site - recorder->plan->sites->all.items]++;
+	return name_enumerators(recorder, &hit)
+		       ?: writer_add_sample(&recorder->writer,
+					    &(struct sample){ record->origin, hit.site, hit.comm,
+							      (const uint64_t *)hit.args,
+							      hit.unknown,
+							      recorder->plan->recorded_size /
+								      sizeof(uint64_t) },
+					    &stack);
 }
 
 static int take_record(void *context, size_t ring, const struct perf_event_header *record)

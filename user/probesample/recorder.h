@@ -2,22 +2,12 @@
 #pragma once
 
 #include "perf/rings.h"
-#include "probesample/sites.h"
+#include "probesample/plan.h"
 #include "recording/writer.h"
 #include "symbols/kernel.h"
 
-struct recorder_settings {
-	bool with_stacks;
-	uint64_t stack_size;
-	/* Per CPU; 0 picks one. */
-	uint64_t buffer_size;
-	/* A bit for each argument to record. */
-	unsigned int arguments;
-};
-
 struct recorder {
-	const struct recorder_settings *settings;
-	const struct sites *sites;
+	const struct plan *plan;
 	/* The first `sample_rings` carry samples, and the rest news of code. */
 	struct rings rings;
 	size_t sample_rings;
@@ -31,10 +21,8 @@ struct recorder {
 };
 
 /* Opens the rings, and puts those for samples in the map. */
-int recorder_listen(struct recorder *recorder, const struct recorder_settings *settings,
-		    const struct sites *sites, int samples_map);
+int recorder_listen(struct recorder *recorder, const struct plan *plan, int samples_map);
 /* Creates the file. Processes that exist already are read unless a command is all there is. */
-int recorder_start(struct recorder *recorder, const char *path,
-		   struct recording_description *description, bool only_new_processes);
+int recorder_start(struct recorder *recorder, bool only_new_processes);
 int recorder_drain(struct recorder *recorder);
 void recorder_close(struct recorder *recorder);

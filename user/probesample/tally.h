@@ -5,13 +5,16 @@
 #include "probesample/recorder.h"
 
 struct tally {
-	struct site_counts total, by_site[MAX_SITES];
+	const struct plan *plan;
+	/* The kernel's: each shard's sites in turn. */
+	const volatile struct site_counts *shared;
+	size_t shards;
+	struct site_counts total;
 	/* Hits that never reached the program. */
 	uint64_t missed;
 };
 
-/* `counts` holds each CPU's sites in turn. */
-void tally_read(struct tally *tally, const volatile struct site_counts *counts, size_t site_count);
+void tally_read(struct tally *tally);
 /* While samples may still be in the rings, `lost` holds only the losses that are certain. */
 struct recording_counts tally_counts(const struct tally *tally, const struct recorder *recorder,
 				     bool is_final);

@@ -1,8 +1,6 @@
 #include "recording/announce.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 /* Past this, tasks are simply announced again. */
 #define MAX_REMEMBERED_TASKS 65536
@@ -46,21 +44,10 @@ static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 
 	return perf_file_end(file, origin);
 }
 
-static struct build_id kernel_build_id(void)
-{
-	int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
-	char notes[4096];
-	ssize_t size = fd < 0 ? 0 : read(fd, notes, sizeof(notes));
-
-	if (fd >= 0)
-		close(fd);
-	return build_id_in_notes(notes, size > 0 ? (size_t)size : 0);
-}
-
 /* Without the build id, perf would silently use the symbols of the machine that reads. */
 int announce_kernel(struct announcer *announcer, uint64_t text_start, uint64_t text_end)
 {
-	struct build_id id = kernel_build_id();
+	struct build_id id = build_id_of_kernel(NULL);
 	struct perf_mmap2 record = {
 		.pid = UINT32_MAX,
 		.start = text_start,

@@ -37,6 +37,7 @@ enum own_kind {
 	OWN_FUNCTION = 3,    /* u32 id, u32 code_kind, name, object */
 	OWN_STACK = 4,	     /* u32 id, u32 flags, u32 count, function ids */
 	OWN_COUNTS = 5,	     /* JSON; each replaces the one before */
+	OWN_ENUMERATOR = 6,  /* u32 site, u32 argument, u64 value, name */
 };
 
 #define STACK_IS_CUT_SHORT 1U
@@ -46,9 +47,9 @@ struct own_header {
 	uint32_t magic, kind;
 };
 
-/* A sample's raw data, followed by a u64 for each argument in the description. */
+/* A sample's raw data, followed by its words. */
 struct own_sample {
-	uint32_t site, stack, value_count;
+	uint32_t site, stack, word_count;
 	/* A bit for each value that could not be read. */
 	uint32_t unknown[2];
 	char comm[COMM_SIZE];

@@ -74,15 +74,21 @@ static uint64_t count_in(const json_t *object, const char *key)
 	return value > 0 ? (uint64_t)value : 0;
 }
 
+/* VALUE_KINDS if it is none. */
+static enum value_kind kind_named(const char *name)
+{
+	enum value_kind kind = 0;
+
+	while (kind < VALUE_KINDS && (!name || strcmp(name, value_kind_names[kind]) != 0))
+		kind++;
+	return kind;
+}
+
 static bool take_argument(const json_t *json, struct recorded_argument *argument)
 {
-	const char *kind = text_in(json, "kind");
-
-	argument->name = text_in(json, "name");
-	for (argument->kind = 0; kind && argument->kind < VALUE_KINDS; argument->kind++)
-		if (!strcmp(kind, value_kind_names[argument->kind]))
-			return argument->name != NULL;
-	return false;
+	*argument = (struct recorded_argument){ text_in(json, "name"),
+						kind_named(text_in(json, "kind")) };
+	return argument->name && argument->kind != VALUE_KINDS;
 }
 
 static bool take_description(const json_t *json, struct recording_description *description)
@@ -95,6 +101,7 @@ static bool take_description(const json_t *json, struct recording_description *d
 	description->object = text_in(json, "object");
 	description->filter = text_in(json, "filter");
 	description->every = count_in(json, "every");
+	description->string_size = count_in(json, "string_size");
 	description->argument_count = json_array_size(arguments);
 	if (description->argument_count > RECORDING_MAX_VALUES)
 		return false;
@@ -203,11 +210,55 @@ static bool take_counts(struct reader *reader, struct cursor *body)
 	return true;
 }
 
+static const char *keep_text(struct reader *reader, const char *text)
+{
+	return text ? table_intern(&reader->texts, text) : NULL;
+}
+
+static bool take_site(struct reader *reader, struct cursor *body)
+{
+	json_t *json = take_json(body);
+	struct recorded_site *site;
+
+	if (!json)
+		return false;
+	site = vector_push(&reader->sites);
+	site->address = strtoull(text_in(json, "address") ?: "", NULL, 16);
+	site->function = keep_text(reader, text_in(json, "function"));
+	site->name = keep_text(reader, text_in(json, "name")) ?: site->function;
+	site->source = keep_text(reader, text_in(json, "source"));
+	for (size_t i = 0; i < reader->description.argument_count; i++) {
+		enum value_kind kind = kind_named(
+			json_string_value(json_array_get(json_object_get(json, "kinds"), i)));
+
+		site->kinds[i] =
+			(uint8_t)(kind == VALUE_KINDS ? reader->description.arguments[i].kind
+						      : kind);
+	}
+	json_decref(json);
+	return true;
+}
+
+static bool take_enumerator(struct reader *reader, struct cursor *body)
+{
+	const struct enumerator_key *key = cursor_take(body, 1, sizeof(*key));
+	const char *name = keep_text(reader, cursor_text(body));
+
+	if (key && name)
+		*(const char **)table_get(&reader->enumerators, key, sizeof(*key), sizeof(name),
+					  NULL) = name;
+	return key && name;
+}
+
 static bool take_other(struct reader *reader)
 {
 	struct cursor body;
 
 	switch (own_kind(reader, &body)) {
+	case OWN_SITE:
+		return take_site(reader, &body);
+	case OWN_ENUMERATOR:
+		return take_enumerator(reader, &body);
 	case OWN_FUNCTION:
 		return take_function(reader, &body);
 	case OWN_STACK:
@@ -222,7 +273,7 @@ static bool take_other(struct reader *reader)
 static bool take_sample(struct reader *reader, struct sample *sample, uint32_t *stack)
 {
 	struct cursor body = record_body(reader);
-	size_t count = reader->description.argument_count;
+	size_t count;
 	const struct perf_origin *origin;
 	const struct own_sample *own;
 	const void *values;
@@ -232,12 +283,14 @@ static bool take_sample(struct reader *reader, struct sample *sample, uint32_t *
 	cursor_take(&body, cursor_u64(&body), sizeof(uint64_t));
 	cursor_u32(&body);
 	own = cursor_take(&body, 1, sizeof(*own));
+	count = own ? own->word_count : 0;
 	values = cursor_take(&body, count, sizeof(uint64_t));
-	if (!origin || !own || !values || own->value_count != count ||
+	if (!origin || !own || !values || count < reader->description.argument_count ||
+	    count > RECORDING_MAX_VALUES || own->site >= reader->sites.count ||
 	    own->stack >= reader->stacks.count)
 		return false;
 	memcpy(reader->values, values, count * sizeof(uint64_t));
-	*sample = (struct sample){ *origin, own->site, own->comm, reader->values, 0 };
+	*sample = (struct sample){ *origin, own->site, own->comm, reader->values, 0, count };
 	memcpy(&sample->unknown_values, own->unknown, sizeof(own->unknown));
 	*stack = own->stack;
 	return true;
@@ -267,6 +320,9 @@ void reader_close(struct reader *reader)
 		free(stack->functions);
 	vector_free(&reader->functions);
 	vector_free(&reader->stacks);
+	vector_free(&reader->sites);
+	table_clear(&reader->enumerators, NULL);
+	table_clear(&reader->texts, NULL);
 	json_decref(reader->description_json);
 	free(reader->record);
 	free(reader->damage);

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "base/table.h"
 #include "base/vector.h"
 #include "recording/recording.h"
 
@@ -23,6 +24,9 @@ struct reader {
 	struct recording_description description;
 	/* The latest so far. */
 	struct recording_counts counts;
+	VECTOR(struct recorded_site) sites;
+	/* From struct enumerator_key to a name. */
+	struct table enumerators;
 	VECTOR(struct recorded_function) functions;
 	VECTOR(struct recorded_stack) stacks;
 	/* Set at the end, if that came early: why, as a clause. */
@@ -32,6 +36,7 @@ struct reader {
 	FILE *file;
 	uint64_t position;
 	json_t *description_json;
+	struct table texts;
 	uint64_t *record;
 	uint64_t values[RECORDING_MAX_VALUES];
 };

@@ -8,6 +8,8 @@ enum value_kind {
 	VALUE_SIGNED,
 	VALUE_UNSIGNED,
 	VALUE_POINTER,
+	/* Its word is the offset of its bytes among the sample's words. */
+	VALUE_STRING,
 	VALUE_KINDS,
 };
 
@@ -16,6 +18,7 @@ static const char *const value_kind_names[VALUE_KINDS] __attribute__((unused)) =
 	"signed",
 	"unsigned",
 	"pointer",
+	"string",
 };
 
 struct recorded_argument {
@@ -28,8 +31,22 @@ struct recording_description {
 	/* NULL for the kernel, and for no filter. */
 	const char *object, *filter;
 	uint64_t every;
+	/* The room that each string has, its NUL included. */
+	size_t string_size;
 	size_t argument_count;
 	struct recorded_argument arguments[RECORDING_MAX_VALUES];
+};
+
+/* A glob's functions can give one name different types. */
+struct recorded_site {
+	uint64_t address;
+	const char *name, *function, *source;
+	uint8_t kinds[RECORDING_MAX_VALUES];
+};
+
+struct enumerator_key {
+	uint32_t site, argument;
+	uint64_t value;
 };
 
 struct recording_counts {
@@ -44,4 +61,6 @@ struct sample {
 	const char *comm;
 	const uint64_t *values;
 	uint64_t unknown_values;
+	/* One for each argument, and then the bytes of strings. */
+	size_t word_count;
 };

@@ -57,11 +57,12 @@ static json_t *describe(const struct recording_description *description)
 				      json_pack("{so ss}", "name", json_name(argument->name),
 						"kind", value_kind_names[argument->kind]));
 	}
-	return json_pack("{si so so so so so sI so}", "version", RECORDING_VERSION, "host",
+	return json_pack("{si so so so so so sI sI so}", "version", RECORDING_VERSION, "host",
 			 json_name(description->host), "kernel", json_name(description->kernel),
 			 "function", json_name(description->function), "object",
 			 json_name(description->object), "filter", json_name(description->filter),
-			 "every", (json_int_t)description->every, "arguments", arguments);
+			 "every", (json_int_t)description->every, "string_size",
+			 (json_int_t)description->string_size, "arguments", arguments);
 }
 
 int writer_open(struct writer *writer, const char *path,
@@ -76,11 +77,30 @@ int writer_open(struct writer *writer, const char *path,
 		       ?: announce_event_name(&writer->announcer, description->function);
 }
 
-int writer_add_site(struct writer *writer, uint64_t address, const char *function)
+int writer_add_site(struct writer *writer, const struct recorded_site *site)
 {
+	json_t *kinds = json_array();
+
+	for (size_t i = 0; i < writer->argument_count; i++)
+		json_array_append_new(kinds, json_string(value_kind_names[site->kinds[i]]));
 	return add_json(writer, OWN_SITE,
-			json_pack("{so so}", "address", json_sprintf("0x%" PRIx64, address),
-				  "function", json_name(function)));
+			json_pack("{so so so so so}", "address",
+				  json_sprintf("0x%" PRIx64, site->address), "name",
+				  json_name(site->name), "function", json_name(site->function),
+				  "source", json_name(site->source), "kinds", kinds));
+}
+
+int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key, const char *name)
+{
+	bool is_new;
+
+	table_get(&writer->enumerators, key, sizeof(*key), 0, &is_new);
+	if (!is_new)
+		return 0;
+	begin_own(writer, OWN_ENUMERATOR);
+	perf_file_put(&writer->file, key, sizeof(*key));
+	perf_file_put_text(&writer->file, name);
+	return perf_file_end(&writer->file, NULL);
 }
 
 static char *put_name(char *end, const char *name)
@@ -144,14 +164,25 @@ static void put_u64(struct perf_file *file, uint64_t value)
 	perf_file_put(file, &value, sizeof(value));
 }
 
+static size_t count_virtual(const struct sampled_stack *stack)
+{
+	size_t count = 0;
+
+	while (count < stack->count && stack->frames[count].is_virtual)
+		count++;
+	return count;
+}
+
 static void put_callchain(struct perf_file *file, const struct sampled_stack *stack)
 {
-	put_u64(file,
-		stack->count + (stack->kernel_count > 0) + (stack->count > stack->kernel_count));
-	for (size_t i = 0; i < stack->count; i++) {
-		if (i == stack->kernel_count)
+	size_t first = count_virtual(stack);
+	size_t first_user = stack->kernel_count ? stack->kernel_count : first;
+
+	put_u64(file, stack->count - first + (first_user > first) + (stack->count > first_user));
+	for (size_t i = first; i < stack->count; i++) {
+		if (i == first_user)
 			put_u64(file, PERF_CONTEXT_USER);
-		else if (!i)
+		else if (i == first)
 			put_u64(file, PERF_CONTEXT_KERNEL);
 		put_u64(file, stack->frames[i].address);
 	}
@@ -162,18 +193,18 @@ int writer_add_sample(struct writer *writer, const struct sample *sample,
 {
 	struct perf_sample record = { .origin = sample->origin };
 	struct own_sample own = { .site = sample->site };
-	size_t values_size = writer->argument_count * sizeof(uint64_t);
+	size_t first = count_virtual(stack), values_size = sample->word_count * sizeof(uint64_t);
 	uint32_t raw_size = (uint32_t)(sizeof(own) + values_size);
 	int err = define_stack(writer, stack, &own.stack)
 			  ?: announce_task(&writer->announcer, sample);
 
-	for (size_t i = 0; !err && i < stack->count; i++)
+	for (size_t i = first; !err && i < stack->count; i++)
 		err = announce_frame(&writer->announcer, &sample->origin, stack->process,
 				     &stack->frames[i]);
 	if (err)
 		return err;
-	record.ip = stack->count ? stack->frames[0].address : 0;
-	own.value_count = (uint32_t)writer->argument_count;
+	record.ip = first < stack->count ? stack->frames[first].address : 0;
+	own.word_count = (uint32_t)sample->word_count;
 	memcpy(own.unknown, &sample->unknown_values, sizeof(own.unknown));
 	memcpy(own.comm, sample->comm, sizeof(own.comm));
 
@@ -217,5 +248,6 @@ int writer_close(struct writer *writer)
 	announcer_free(&writer->announcer);
 	table_clear(&writer->functions, NULL);
 	table_clear(&writer->stacks, NULL);
+	table_clear(&writer->enumerators, NULL);
 	return perf_file_close(&writer->file);
 }

@@ -9,6 +9,7 @@ struct writer {
 	size_t argument_count;
 	/* From contents to ids. */
 	struct table functions, stacks;
+	struct table enumerators;
 	uint32_t function_count, stack_count;
 };
 
@@ -24,7 +25,10 @@ struct sampled_stack {
 int writer_open(struct writer *writer, const char *path,
 		const struct recording_description *description);
 /* Sites are numbered from 0, in the order of these calls. */
-int writer_add_site(struct writer *writer, uint64_t address, const char *function);
+int writer_add_site(struct writer *writer, const struct recorded_site *site);
+/* Does nothing if the value has its name already. */
+int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key,
+			  const char *name);
 int writer_add_sample(struct writer *writer, const struct sample *sample,
 		      const struct sampled_stack *stack);
 int writer_add_loss(struct writer *writer, const struct perf_origin *origin, uint64_t count);

@@ -116,11 +116,10 @@ int load_best_method(struct run *run)
 	return err;
 }
 
-uint64_t program_misses(const struct bpf_program *program)
+uint64_t program_misses(int fd)
 {
 	struct bpf_prog_info info = { 0 };
 	__u32 size = sizeof(info);
-	int fd = bpf_program__fd(program);
 
 	return fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) ? 0 : info.recursion_misses;
 }

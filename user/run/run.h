@@ -78,7 +78,7 @@ static inline void run_watch_fd(struct run *run, int fd)
 }
 
 /* How often the kernel skipped the program because it was already running on that CPU. */
-uint64_t program_misses(const struct bpf_program *program);
+uint64_t program_misses(int program);
 
 /* Returns how far a counter has grown since `*reported`, and moves that up to it. */
 static inline __u64 counter_advance(__u64 *reported, __u64 now)

@@ -10,7 +10,7 @@
 
 static int cgroup_fd = -1;
 
-static int validate_ids(void)
+int watch_validate_ids(void)
 {
 	vector_for_each(pid, &run_settings.pids) {
 		long process = file_read_status(*pid, "Tgid");
@@ -56,7 +56,7 @@ int watch_validate(const struct run *run)
 
 	if (run->arguments.command && has_listed_ids())
 		return error_usage("-p and -t do not go with a command: to bound the run, use -d");
-	err = validate_ids();
+	err = watch_validate_ids();
 	if (!err)
 		err = validate_cpus();
 	if (err || !run_settings.cgroup)

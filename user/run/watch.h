@@ -5,6 +5,7 @@
 
 /* Refuses ids, cgroups and CPUs that do not exist. */
 int watch_validate(const struct run *run);
+int watch_validate_ids(void);
 /* Before loading. */
 void watch_configure(struct run *run);
 /* After loading. */

@@ -1,55 +1,18 @@
 #include "symbols/elf_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "perf/cursor.h"
+#include "symbols/debug_file.h"
+#include "symbols/module_file.h"
 
 #ifdef __x86_64__
 #define NATIVE_MACHINE EM_X86_64
 #else
 #define NATIVE_MACHINE EM_AARCH64
 #endif
-
-static struct build_id make_build_id(const void *bytes, ssize_t size)
-{
-	struct build_id id = { 0 };
-
-	if (bytes && size > 0) {
-		id.size = size < MAX_BUILD_ID ? (uint8_t)size : MAX_BUILD_ID;
-		memcpy(id.bytes, bytes, id.size);
-	}
-	return id;
-}
-
-static struct build_id build_id_of(Elf *elf)
-{
-	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-
-	return make_build_id(bytes, size);
-}
-
-struct build_id build_id_in_notes(const void *notes, size_t size)
-{
-	struct cursor cursor = cursor_over(notes, size);
-
-	for (;;) {
-		uint64_t name_size = cursor_u32(&cursor), data_size = cursor_u32(&cursor);
-		uint32_t type = cursor_u32(&cursor);
-		const char *name = cursor_take(&cursor, (name_size + 3) / 4, 4);
-		const void *data = cursor_take(&cursor, (data_size + 3) / 4, 4);
-
-		if (!name || !data)
-			return (struct build_id){ 0 };
-		if (type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
-			return make_build_id(data, (ssize_t)data_size);
-	}
-}
 
 static void visit_table(Elf *elf, Elf_Scn *section, function_visitor *visit, void *context)
 {
@@ -67,8 +30,9 @@ static void visit_table(Elf *elf, Elf_Scn *section, function_visitor *visit, voi
 		char *bare;
 
 		if (!name || symbol.st_shndx == SHN_UNDEF ||
-		    (type != STT_FUNC && type != STT_GNU_IFUNC))
+		    (type != STT_FUNC && type != STT_GNU_IFUNC && strcmp(name, "_stext") != 0))
 			continue;
+		symbol.st_value = elf_symbol_address(elf, &symbol);
 		bare = xstrndup(name, strcspn(name, "@"));
 		visit(context, bare, &symbol);
 		free(bare);
@@ -87,99 +51,111 @@ void elf_file_for_each_function(const struct elf_file *file, function_visitor *v
 /* malloc rather than __libc_malloc, and free rather than cfree. */
 static void add_function(void *context, const char *name, const GElf_Sym *symbol)
 {
+	struct elf_file *file = context;
 	size_t rank = (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? 1U << 24 : 0) +
 		      (strspn(name, "_") << 16) + strlen(name);
 
+	if (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE) {
+		file->text_start = symbol->st_value;
+		return;
+	}
 	/* Without a size it would claim whatever follows it, so it gets its first byte only. */
-	symtab_add(context, symbol->st_value, symbol->st_size ? symbol->st_size : 1, name,
+	symtab_add(&file->functions, symbol->st_value, symbol->st_size ? symbol->st_size : 1, name,
 		   (unsigned int)rank);
 }
 
-/* Read rather than mapped: a file that is cut short under us must not raise SIGBUS. */
-static Elf *begin_reading(int fd)
+static void find_code(struct elf_file *file)
 {
-	struct stat status;
-	Elf *elf;
-
-	elf_version(EV_CURRENT);
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
-		return NULL;
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (elf && elf_kind(elf) == ELF_K_ELF)
-		return elf;
-	elf_end(elf);
-	return NULL;
-}
-
-static int open_debug_file(struct elf_file *file)
-{
-	struct build_id found;
-	char *path;
-	int fd;
-
-	if (file->build_id.size < 2)
-		return -1;
-	path = xasprintf("/usr/lib/debug/.build-id/%02x/", file->build_id.bytes[0]);
-	for (size_t i = 1; i < file->build_id.size; i++)
-		xappendf(&path, "", "%02x", file->build_id.bytes[i]);
-	xappendf(&path, "", ".debug");
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	free(path);
-	file->debug = fd < 0 ? NULL : begin_reading(fd);
-	if (!file->debug)
-		return fd;
-	found = build_id_of(file->debug);
-	if (memcmp(&found, &file->build_id, sizeof(found)) != 0) {
-		elf_end(file->debug);
-		file->debug = NULL;
-	}
-	return fd;
-}
-
-static struct elf_file *load(Elf *elf)
-{
-	struct elf_file *file = xcalloc(1, sizeof(*file));
+	GElf_Shdr section;
 	GElf_Phdr segment;
-	int debug_fd;
 
-	file->elf = elf;
-	file->build_id = build_id_of(elf);
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
 			*vector_push(&file->code_segments) = segment;
-	debug_fd = open_debug_file(file);
-	elf_file_for_each_function(file, add_function, &file->functions);
+	for (Elf_Scn *next = NULL; file->is_module && (next = elf_nextscn(file->elf, next));)
+		if (gelf_getshdr(next, &section) && (section.sh_flags & SHF_EXECINSTR) &&
+		    section.sh_addr)
+			*vector_push(&file->code_segments) = (GElf_Phdr){
+				.p_vaddr = section.sh_addr,
+				.p_offset = section.sh_offset,
+				.p_filesz = section.sh_size,
+			};
+}
+
+static struct elf_file *load(struct elf_file *file)
+{
+	GElf_Ehdr header;
+
+	file->is_module = gelf_getehdr(file->elf, &header) && header.e_type == ET_REL;
+	if (file->is_module)
+		module_place_sections(file->elf, file->loaded_module);
+	if (!file->debug)
+		file->debug = debug_file_unpack_mini(file->elf, &file->unpacked_debug);
+	find_code(file);
+	elf_file_for_each_function(file, add_function, file);
 	symtab_finish(&file->functions, 0);
-	file->cfi = dwarf_getcfi_elf(elf);
-	elf_cntl(elf, ELF_C_FDDONE);
+	file->cfi = file->is_module ? NULL : dwarf_getcfi_elf(file->elf);
+	elf_cntl(file->elf, ELF_C_FDDONE);
 	if (file->debug)
 		elf_cntl(file->debug, ELF_C_FDDONE);
-	if (debug_fd >= 0)
-		close(debug_fd);
 	return file;
 }
 
-struct elf_file *elf_file_read(int fd, const char *name)
+static Elf *open_elf(const char *path, int *fd)
 {
-	Elf *elf = begin_reading(fd);
+	Elf *elf;
 
-	if (elf)
-		return load(elf);
-	error_usage("%s is not an ELF file, or is damaged", name);
-	return NULL;
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	elf = *fd < 0 ? NULL : elf_begin_reading(*fd);
+	if (*fd < 0)
+		error_usage("cannot read %s: %s", path, strerror(errno));
+	else if (!elf)
+		error_usage("%s is not an ELF file, or is damaged", path);
+	return elf;
 }
 
-struct elf_file *elf_file_open(const char *path)
+/* A probe at an offset from another build would corrupt its target. */
+static bool open_debug_file(struct elf_file *file, const struct elf_source *source, int *fd)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	struct elf_file *file;
+	struct build_id found;
 
-	if (fd < 0) {
-		error_usage("cannot read %s: %s", path, strerror(errno));
-		return NULL;
+	if (!source->debug_path) {
+		if (!elf_find_section(file->elf, ".debug_info"))
+			file->debug_path = debug_file_find(
+				file->elf, source->path_in_root ?: source->path, file->root);
+		file->debug = file->debug_path ? open_elf(file->debug_path, fd) : NULL;
+		return true;
 	}
-	file = elf_file_read(fd, path);
-	close(fd);
+	file->debug_path = xstrdup(source->debug_path);
+	file->debug = open_elf(file->debug_path, fd);
+	found = build_id_of_elf(file->debug);
+	if (file->debug && !build_id_equals(&found, &file->build_id))
+		error_usage("%s has the build id %s, and %s has %s: they must be of one build",
+			    file->debug_path, build_id_text(&found), file->path,
+			    build_id_text(&file->build_id));
+	return build_id_equals(&found, &file->build_id);
+}
+
+struct elf_file *elf_file_open(const struct elf_source *source)
+{
+	struct elf_file *file = xcalloc(1, sizeof(*file));
+	int fd, debug_fd = -1;
+
+	file->path = xstrdup(source->path);
+	file->root = xstrdup(source->root ?: "");
+	file->loaded_module = source->loaded_module;
+	file->elf = open_elf(source->path, &fd);
+	file->build_id = build_id_of_elf(file->elf);
+	if (file->elf && open_debug_file(file, source, &debug_fd)) {
+		load(file);
+	} else {
+		elf_file_free(file);
+		file = NULL;
+	}
+	if (fd >= 0)
+		close(fd);
+	if (debug_fd >= 0)
+		close(debug_fd);
 	return file;
 }
 
@@ -202,7 +178,10 @@ struct elf_file *elf_file_of_vdso(void)
 	elf = elf_memory(copy, size);
 	if (!elf)
 		error_failed("cannot read the vDSO: %s", elf_errmsg(-1));
-	return elf ? load(elf) : NULL;
+	return elf ? load(xmemdup(
+			     &(struct elf_file){ .elf = elf, .build_id = build_id_of_elf(elf) },
+			     sizeof(struct elf_file)))
+		   : NULL;
 }
 
 static void free_rule(void *value)
@@ -221,6 +200,10 @@ void elf_file_free(struct elf_file *file)
 	vector_free(&file->code_segments);
 	elf_end(file->debug);
 	elf_end(file->elf);
+	free(file->unpacked_debug);
+	free(file->debug_path);
+	free(file->path);
+	free(file->root);
 	free(file);
 }
 

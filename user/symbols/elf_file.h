@@ -5,30 +5,40 @@
 #include <gelf.h>
 
 #include "base/table.h"
+#include "symbols/build_id.h"
 #include "symbols/symtab.h"
 
-#define MAX_BUILD_ID 20
-
-struct build_id {
-	uint8_t size;
-	uint8_t bytes[MAX_BUILD_ID];
+struct elf_source {
+	/* Where it can be opened. */
+	const char *path;
+	/* If a process runs it: that one's root folder, and the path as it sees it. */
+	const char *root, *path_in_root;
+	/* The debug file to use instead of looking for one. */
+	const char *debug_path;
+	/* For a kernel module: the loaded one whose addresses it is to have, or NULL. */
+	const char *loaded_module;
 };
 
 struct elf_file {
 	Elf *elf;
-	/* The separate debug file, where one with the same build id is installed. */
+	char *path, *root;
+	/* More symbols: the separate debug file, or else what .gnu_debugdata holds. */
 	Elf *debug;
+	char *debug_path, *unpacked_debug;
+	bool is_module;
+	const char *loaded_module;
 	struct build_id build_id;
 	VECTOR(GElf_Phdr) code_segments;
 	struct symtab functions;
+	/* The kernel's _stext, which shows how far KASLR has moved it. */
+	uint64_t text_start;
 	Dwarf_CFI *cfi;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
 };
 
-/* Each returns NULL with the error set. Nothing is read from `fd` after the call. */
-struct elf_file *elf_file_read(int fd, const char *name);
-struct elf_file *elf_file_open(const char *path);
+/* Each returns NULL with the error set. The file is not read from after the call. */
+struct elf_file *elf_file_open(const struct elf_source *source);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);
 
@@ -39,10 +49,7 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 /* NULL where .eh_frame says nothing. */
 Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
 
-/* Every function symbol, aliases and versions included. `name` has no version. */
+/* Every function symbol, aliases and versions included, and _stext. `name` has no version. */
 typedef void function_visitor(void *context, const char *name, const GElf_Sym *symbol);
 void elf_file_for_each_function(const struct elf_file *file, function_visitor *visit,
 				void *context);
-
-/* Finds the GNU build id in a series of ELF notes. */
-struct build_id build_id_in_notes(const void *notes, size_t size);

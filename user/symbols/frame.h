@@ -23,6 +23,8 @@ struct frame {
 	uint64_t function_start;
 	uint32_t function_size;
 	enum code_kind kind;
+	/* It has no machine frame of its own, so perf is not told of it. */
+	bool is_virtual;
 };
 
 static inline const char *frame_name(const struct frame *frame)

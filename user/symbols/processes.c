@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define DELETED " (deleted)"
 /* Samples of a process can wait this long in their ring after it has gone. */
@@ -261,40 +261,53 @@ struct mapping *process_mapping_at(const struct process *process, uint64_t addre
 }
 
 /* The path may name another file by now, or something that it would be harmful to open. */
-static struct elf_file *read_if_same(const struct image *image, char *path, bool is_the_mapping)
+static char *keep_if_same(const struct image *image, char *path, bool is_the_mapping)
 {
-	struct elf_file *file = NULL;
 	struct stat status;
-	int fd = -1;
 
 	if (!stat(path, &status) && S_ISREG(status.st_mode) &&
 	    (image->inode ? status.st_ino == image->inode : is_the_mapping))
-		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd >= 0) {
-		file = elf_file_read(fd, path);
-		close(fd);
-	}
+		return path;
 	free(path);
-	return file;
+	return NULL;
+}
+
+/* The first works in a container, the second for a deleted file, the third after exit. */
+char *mapping_path(uint32_t pid, const struct mapping *mapping)
+{
+	const struct image *image = mapping->image;
+
+	if (image->path[0] != '/' || image->path[1] == '/')
+		return NULL;
+	return keep_if_same(image, xasprintf("/proc/%u/root%s", pid, image->path), false)
+		       ?: keep_if_same(image,
+				       xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+						 mapping->start, mapping->end),
+				       true)
+		       ?: keep_if_same(image, xstrdup(image->path), false);
 }
 
 static struct elf_file *read_image(uint32_t pid, const struct mapping *mapping)
 {
-	const struct image *image = mapping->image;
-	struct elf_file *file;
+	struct elf_file *file = NULL;
+	char *path, *root;
 
-	if (!strcmp(image->path, "[vdso]"))
+	if (!strcmp(mapping->image->path, "[vdso]"))
 		return mapping->start > UINT32_MAX ? elf_file_of_vdso() : NULL;
-	if (image->path[0] != '/' || image->path[1] == '/')
-		return NULL;
-	/* The first works for a deleted file, the second in a container, the third after exit. */
-	file = read_if_same(image,
-			    xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-				      mapping->start, mapping->end),
-			    true);
-	if (!file)
-		file = read_if_same(image, xasprintf("/proc/%u/root%s", pid, image->path), false);
-	return file ? file : read_if_same(image, xstrdup(image->path), false);
+	path = mapping_path(pid, mapping);
+	root = xasprintf("/proc/%u/root", pid);
+	if (path)
+		file = elf_file_open(&(struct elf_source){ path, access(root, F_OK) ? NULL : root,
+							   mapping->image->path });
+	/* The process may have exited just now. */
+	if (!file && path && text_starts_with(path, "/proc/")) {
+		free(path);
+		path = keep_if_same(mapping->image, xstrdup(mapping->image->path), false);
+		file = path ? elf_file_open(&(struct elf_source){ path }) : NULL;
+	}
+	free(root);
+	free(path);
+	return file;
 }
 
 static void read_once(const struct process *process, const struct mapping *mapping)

@@ -46,6 +46,9 @@ void processes_sweep(struct processes *processes, uint64_t now);
 void processes_free(struct processes *processes);
 struct process *processes_find(const struct processes *processes, uint32_t pid);
 
+/* A path by which we can open the mapped file, or NULL. The caller frees it. */
+char *mapping_path(uint32_t pid, const struct mapping *mapping);
+
 /* These accept a NULL process, which has nothing mapped. */
 struct mapping *process_mapping_at(const struct process *process, uint64_t address);
 /* The file that holds this instruction, and the instruction's address in that file's terms. */

@@ -3,16 +3,12 @@
 #include <dwarf.h>
 
 #ifdef __x86_64__
-#define SP 7
-#define PC 16
 /* For each DWARF register, its place in perf's sample. */
-static const uint8_t perf_order[UNWIND_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 9,
-						      10, 11, 12, 13, 14, 15, 16, 8 };
+static const uint8_t perf_order[REGISTER_COUNT] = { 0,	3,  2,	1,  4,	5,  6,	7, 9,
+						    10, 11, 12, 13, 14, 15, 16, 8 };
 #define PERF_INDEX(number) perf_order[number]
 #define CODE_ADDRESS(value) (value)
 #else
-#define SP 31
-#define PC 32
 #define PERF_INDEX(number) (number)
 /* Pointer authentication signs return addresses in their top bits. */
 #define CODE_ADDRESS(value) ((value) & ((UINT64_C(1) << 48) - 1))
@@ -21,7 +17,7 @@ static const uint8_t perf_order[UNWIND_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,
 #define MAX_OPERANDS 8
 
 struct machine {
-	uint64_t registers[UNWIND_REGISTERS];
+	uint64_t registers[REGISTER_COUNT];
 	/* A bit for each register whose value is lost. */
 	uint64_t unknown;
 	uint64_t cfa;
@@ -31,7 +27,7 @@ struct machine {
 static bool read_stack(const struct machine *machine, uint64_t address, uint64_t *value)
 {
 	const struct user_stack *stack = machine->stack;
-	uint64_t offset = address - stack->registers[PERF_INDEX(SP)];
+	uint64_t offset = address - stack->registers[PERF_INDEX(REGISTER_SP)];
 
 	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
 		return false;
@@ -42,7 +38,7 @@ static bool read_stack(const struct machine *machine, uint64_t address, uint64_t
 static bool read_register(const struct machine *machine, uint64_t number, uint64_t addend,
 			  uint64_t *value)
 {
-	if (number >= UNWIND_REGISTERS || (machine->unknown >> number & 1))
+	if (number >= REGISTER_COUNT || (machine->unknown >> number & 1))
 		return false;
 	*value = machine->registers[number] + addend;
 	return true;
@@ -158,19 +154,19 @@ static enum recovery step(struct machine *machine, Dwarf_Frame *rule, bool *is_s
 	    !evaluate(machine, ops, count, &machine->cfa))
 		return LOST;
 	/* A register with no rule keeps its value: libdw's list of the preserved ones has gaps. */
-	for (int number = 0; number < PC; number++) {
+	for (int number = 0; number < REGISTER_PC; number++) {
 		outcome = recover(machine, rule, number, &caller.registers[number]);
 		if (outcome == LOST)
 			caller.unknown |= UINT64_C(1) << number;
 		else if (outcome == RECOVERED)
 			caller.unknown &= ~(UINT64_C(1) << number);
 	}
-	outcome = recover(machine, rule, return_column, &caller.registers[PC]);
-	caller.registers[PC] = CODE_ADDRESS(caller.registers[PC]);
-	caller.registers[SP] = machine->cfa;
-	caller.unknown &= ~(UINT64_C(1) << SP);
+	outcome = recover(machine, rule, return_column, &caller.registers[REGISTER_PC]);
+	caller.registers[REGISTER_PC] = CODE_ADDRESS(caller.registers[REGISTER_PC]);
+	caller.registers[REGISTER_SP] = machine->cfa;
+	caller.unknown &= ~(UINT64_C(1) << REGISTER_SP);
 	*machine = caller;
-	return outcome == RECOVERED && !caller.registers[PC] ? UNDEFINED : outcome;
+	return outcome == RECOVERED && !caller.registers[REGISTER_PC] ? UNDEFINED : outcome;
 }
 
 size_t unwind_user_stack(const struct process *process, const struct user_stack *stack,
@@ -181,11 +177,11 @@ size_t unwind_user_stack(const struct process *process, const struct user_stack 
 	bool is_exact = true;
 	size_t count = 0;
 
-	for (int number = 0; number < UNWIND_REGISTERS; number++)
+	for (int number = 0; number < REGISTER_COUNT; number++)
 		machine.registers[number] = stack->registers[PERF_INDEX(number)];
 	while (outcome == RECOVERED && count < capacity) {
 		/* A return address can lie just past the function that made the call. */
-		uint64_t pc = machine.registers[PC], inside = pc - !is_exact, in_file = 0;
+		uint64_t pc = machine.registers[REGISTER_PC], inside = pc - !is_exact, in_file = 0;
 		struct elf_file *file = process_file_at(process, inside, &in_file);
 		Dwarf_Frame *rule = file ? elf_file_unwind_rule(file, in_file) : NULL;
 

@@ -1,14 +1,13 @@
 /* Unwinds a copy of a user stack through .eh_frame: distributions build without frame pointers. */
 #pragma once
 
+#include "expr/registers.h"
 #include "symbols/processes.h"
 
 #ifdef __x86_64__
 #define UNWIND_PERF_REGISTERS UINT64_C(0xff01ff)
-#define UNWIND_REGISTERS 17
 #else
 #define UNWIND_PERF_REGISTERS UINT64_C(0x1ffffffff)
-#define UNWIND_REGISTERS 33
 #endif
 
 struct user_stack {

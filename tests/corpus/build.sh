@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# build.sh FOLDER: builds the programs whose debug information the tests read, in every form.
+set -euo pipefail
+# shellcheck source=tools/lib.sh
+. "$(dirname "$0")/../../tools/lib.sh"
+
+SOURCES=$PROBEKIT_ROOT/tests/corpus
+SHAPES=("$SOURCES/shapes.c" "$SOURCES/other.c")
+
+# shapes NAME COMPILER FLAG...: at a fixed address, so that pointers are the same under gdb.
+shapes() {
+	"${@:2}" -no-pie -fno-pie "${SHAPES[@]}" -o "shapes-$1"
+	"$SOURCES/ask-gdb.sh" "./shapes-$1" >"shapes-$1.gdb"
+}
+
+split_off() {
+	objcopy --only-keep-debug --compress-debug-sections=zlib "$1" "$2"
+	strip "$1"
+}
+
+debug_file_forms() {
+	cp pie linked && split_off linked linked.debug && objcopy --add-gnu-debuglink=linked.debug linked
+	cp pie stripped && split_off stripped elsewhere.debug
+
+	objcopy --strip-debug elsewhere.debug mini.symbols && xz mini.symbols
+	objcopy --add-section .gnu_debugdata=mini.symbols.xz stripped mini && rm mini.symbols.xz
+
+	cp pie shared-one && gcc -O2 -g -DSECOND -Wl,--build-id=md5 "${SHAPES[@]}" -o shared-two
+	dwz -m shared.dwz -M shared.dwz shared-one shared-two
+}
+
+# Linked against Debian's libc, whose debug file the guest needs too.
+copy_libc_debug_file() {
+	local id
+	id=$(readelf -n "$(gcc -print-file-name=libc.so.6)" | awk '/Build ID/ { print $3 }')
+	install -D -m 644 "/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug" "libc-debug/.build-id/${id:0:2}/${id:2}.debug"
+}
+
+rm -rf "$1"
+mkdir -p "$1"
+cd "$1"
+shapes gcc-O0 gcc -O0 -gdwarf-5
+shapes gcc-O2 gcc -O2 -gdwarf-5
+shapes gcc-O2-dwarf4 gcc -O2 -gdwarf-4
+shapes gcc-lto gcc -O2 -flto -g
+shapes clang-O0 clang -O0 -gdwarf-5
+shapes clang-O2 clang -O2 -gdwarf-5
+shapes clang-O2-dwarf4 clang -O2 -gdwarf-4
+shapes clang-lto clang -O2 -flto -fuse-ld=lld -g
+gcc -O2 -g "${SHAPES[@]}" -o pie
+gcc -O2 -g "$SOURCES/five.c" -o five
+"$SOURCES/many.sh" | gcc -O0 -g -x c - -o many
+debug_file_forms
+copy_libc_debug_file
+for filter in "$PROBEKIT_ROOT"/examples/*.bpf.c "$PROBEKIT_ROOT"/tests/filters/*.bpf.c; do
+	clang -target bpf -O2 -g -Wall -Werror -I"$PROBEKIT_ROOT/include" \
+		-I"/usr/include/$(gcc -dumpmachine)" -c "$filter" -o "$(basename "$filter" .c).o"
+done

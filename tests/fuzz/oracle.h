@@ -1,0 +1,176 @@
+/* Makes an expression from a string of choices, and works it out with C's own operators. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "emulator.h"
+#include "expr/bind.h"
+#include "perf/cursor.h"
+
+struct c_value {
+	uint64_t bits;
+	bool is_unsigned, is_unknown;
+};
+
+struct oracle {
+	struct cursor choices;
+	uint64_t arguments[6];
+	char *text;
+};
+
+static const char *const c_operators[] = {
+	"+",  "-", "*",	 "&", "|",  "^",  "/",	"%",  "<<",
+	">>", "<", "<=", ">", ">=", "==", "!=", "&&", "||",
+};
+
+static inline unsigned int choose(struct oracle *oracle, size_t among)
+{
+	const uint8_t *byte = cursor_take(&oracle->choices, 1, 1);
+
+	return byte ? (unsigned int)(*byte % among) : 0;
+}
+
+/* Mostly small, and near the limits of each width. */
+static inline uint64_t choose_number(struct oracle *oracle)
+{
+	uint64_t power = choose(oracle, 2) ? UINT64_C(1) << choose(oracle, 64) : 0;
+
+	return power + choose(oracle, 9) - 4;
+}
+
+static inline struct c_value c_logic(bool is_or, struct c_value a, struct c_value b)
+{
+	if ((!a.is_unknown && !a.bits != is_or) || (!b.is_unknown && !b.bits != is_or))
+		return (struct c_value){ is_or };
+	return (struct c_value){ !is_or, false, a.is_unknown || b.is_unknown };
+}
+
+static inline struct c_value c_apply(unsigned int index, struct c_value left, struct c_value right)
+{
+	const char *op = c_operators[index];
+	bool is_shift = index == 8 || index == 9, is_division = *op == '/' || *op == '%';
+	bool is_unsigned = left.is_unsigned || (right.is_unsigned && !is_shift);
+	uint64_t a = left.bits, b = right.bits, divisor = b ?: 1;
+	/* Wide enough for the one quotient that overflows. */
+	__int128 x = is_unsigned ? (__int128)a : (int64_t)a,
+		 y = is_unsigned ? (__int128)b : (int64_t)b;
+	__int128 z = is_unsigned ? (__int128)divisor : (int64_t)divisor;
+	const __int128 results[] = {
+		x + y,
+		x - y,
+		(__int128)(a * b),
+		x & y,
+		x | y,
+		x ^ y,
+		x / z,
+		x % z,
+		(__int128)(a << (b & 63)),
+		x >> (b & 63),
+		x<y, x <= y, x>
+			y,
+		x >= y,
+		x == y,
+		x != y,
+	};
+
+	if (index >= ARRAY_SIZE(results))
+		return c_logic(*op == '|', left, right);
+	return (struct c_value){ (uint64_t)results[index], is_unsigned && index < 10,
+				 left.is_unknown || right.is_unknown || (is_division && !b) ||
+					 (is_shift && b > 63) };
+}
+
+static inline struct c_value invent(struct oracle *oracle, int depth);
+
+static inline struct c_value invent_prefixed(struct oracle *oracle, int depth)
+{
+	static const char *const prefixes[] = { "-",	 "~",	  "!",	   "(s8)",   "(u16)",
+						"(int)", "(u32)", "(u64)", "defined" };
+	unsigned int choice = choose(oracle, ARRAY_SIZE(prefixes));
+	struct c_value a;
+
+	xappendf(&oracle->text, "", "%s(", prefixes[choice]);
+	a = invent(oracle, depth - 1);
+	xappendf(&oracle->text, "", ")");
+	a.bits = (uint64_t[]){ -a.bits,		 ~a.bits,
+			       !a.bits,		 (uint64_t)(int8_t)a.bits,
+			       (uint16_t)a.bits, (uint64_t)(int)a.bits,
+			       (uint32_t)a.bits, a.bits,
+			       !a.is_unknown }[choice];
+	a.is_unsigned = choice < 2 ? a.is_unsigned : choice == 7;
+	a.is_unknown &= choice != 8;
+	return a;
+}
+
+static inline struct c_value invent(struct oracle *oracle, int depth)
+{
+	unsigned int kind = choose(oracle, depth ? 8 : 2), choice;
+	struct c_value a, b;
+
+	if (kind == 0) {
+		choice = choose(oracle, ARRAY_SIZE(oracle->arguments));
+		xappendf(&oracle->text, "", "arg%u", choice);
+		return (struct c_value){ oracle->arguments[choice] };
+	}
+	if (kind == 1) {
+		a.bits = choose_number(oracle);
+		xappendf(&oracle->text, "", "%" PRIu64, a.bits);
+		return (struct c_value){ a.bits, a.bits > INT64_MAX };
+	}
+	if (kind == 2)
+		return invent_prefixed(oracle, depth);
+	choice = choose(oracle, ARRAY_SIZE(c_operators));
+	xappendf(&oracle->text, "", "(");
+	a = invent(oracle, depth - 1);
+	xappendf(&oracle->text, "", " %s ", c_operators[choice]);
+	b = invent(oracle, depth - 1);
+	xappendf(&oracle->text, "", ")");
+	return c_apply(choice, a, b);
+}
+
+/* Parses, binds, generates and runs. Returns a negative errno if any step refuses. */
+static inline int evaluate_text(struct emulator *state, const struct scope *scope, const char *text,
+				uint64_t *value, bool *is_known)
+{
+	size_t position = 0;
+	struct syntax *syntax = syntax_parse(text, &position, false);
+	const struct node *node =
+		syntax ? bind_value(&(struct binding){ scope }, syntax).node : NULL;
+	int err = syntax ? bind_check(syntax, 1) ?: emulate_value(state, node, value, is_known)
+			 : -EINVAL;
+
+	syntax_free(syntax);
+	return err;
+}
+
+static inline void set_arguments(struct emulator *state, const uint64_t *arguments)
+{
+	static const unsigned int numbers[] = { ARGUMENT_REGISTERS };
+
+	for (size_t i = 0; i < 6; i++)
+		state->registers[register_slot(numbers[i])] = arguments[i];
+}
+
+static inline bool agrees_with_c(const void *choices, size_t size)
+{
+	struct oracle oracle = { cursor_over(choices, size) };
+	struct scope scope = scope_untyped(true);
+	struct emulator state = { 0 };
+	bool is_known = false, agrees;
+	struct c_value wanted;
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(oracle.arguments); i++)
+		oracle.arguments[i] = choose_number(&oracle);
+	set_arguments(&state, oracle.arguments);
+	wanted = invent(&oracle, 6);
+	agrees = !evaluate_text(&state, &scope, oracle.text, &value, &is_known) &&
+		 is_known != wanted.is_unknown && (!is_known || value == wanted.bits);
+	if (!agrees)
+		log_note("%s gives %" PRIu64 " (known: %d), and C %" PRIu64, oracle.text, value,
+			 is_known, wanted.bits);
+	free(oracle.text);
+	vector_free(&scope.variables);
+	nodes_forget();
+	return agrees;
+}

@@ -1,0 +1,39 @@
+/* Any text is refused, or becomes code that stays within its memory. */
+#include "oracle.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* struct item { struct item *next; char *name; int level : 5; } *item; long n; */
+static struct scope make_scope(void)
+{
+	static struct type item = { TYPE_STRUCT, "item", 24 };
+	static const struct type pointer = { TYPE_POINTER, NULL, 8, .target = &item };
+	struct scope scope = scope_untyped(true);
+
+	if (!item.members.count) {
+		*vector_push(&item.members) = (struct member){ "next", &pointer };
+		*vector_push(&item.members) = (struct member){ "name", type_char_pointer(), 64 };
+		*vector_push(&item.members) =
+			(struct member){ "level", type_integer(4, true), 131, 5 };
+	}
+	scope.variables.items[0].name = "item";
+	scope.variables.items[0].type = &pointer;
+	scope.variables.items[1].name = "n";
+	return scope;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct emulator state = { .memory = { 0x00, 0x10, [8] = 0x20, 0x10, [32] = 'a', 'b' } };
+	char *text = xstrndup((const char *)data, size);
+	struct scope scope = make_scope();
+	uint64_t value;
+	bool is_known;
+
+	set_arguments(&state, (uint64_t[6]){ MEMORY_START, MEMORY_START + 32 });
+	evaluate_text(&state, &scope, text, &value, &is_known);
+	vector_free(&scope.variables);
+	nodes_forget();
+	free(text);
+	return 0;
+}

@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# probesample list, and the errors that come before any probe.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+CORPUS=$BUILD/corpus
+
+test_agrees_with_nm() {
+	local address
+	address=$(nm "$BUILD/workloads/calls" | sed -n 's/^0*\(.*\) T probed$/0x\1/p')
+	probesample list -j -x calls probed >report
+	expect report ".sites | map([.address, .function]) == [[\"$address\", \"probed\"]]" \
+		'.note | test("inlined copies cannot be seen: build calls with -g")'
+}
+
+test_copies_and_their_arguments() {
+	probesample list -j -x "$CORPUS/five" consume >report
+	expect report '.sites | length == 5' '[.sites[].args.len] | sort == [false, true, true, true, true]' \
+		'.sites | all(.source | test("five.c:[0-9]+$"))' '.note == null'
+	probesample list -j -x "$CORPUS/pie" t_cloned >report
+	expect report '.sites | length == 1' '.sites[0].function | test("^t_cloned[.]")'
+	# With no DWARF, nothing says where a clone's arguments went.
+	probesample list -j -x "$CORPUS/mini" t_cloned >report
+	expect report '.sites[0].args.arg0 == false'
+	probesample list -j -x libc.so.6 memcpy >report
+	expect report '.sites | length > 5 and all(.function | test("memcpy|memmove"))'
+}
+
+test_mistakes_get_suggestions() {
+	local pie=(-x "$CORPUS/pie")
+	expect_refusal 2 'no function t_smal in .*did you mean t_small' probesample list "${pie[@]}" t_smal
+	expect_refusal 2 "-a: column 8: unknown name 'colur' \(did you mean colour" \
+		probesample list "${pie[@]}" t_item -a 'item,  colur'
+	expect_refusal 2 "-f: column 7: struct item has no member 'nmae' \(did you mean name" \
+		probesample record "${pie[@]}" t_item -f 'item->nmae == "x"'
+	expect_refusal 2 'column 6: this is a string|column 7: this is an integer, where a string' \
+		probesample record "${pie[@]}" t_item -f 'item->level == "x"'
+	expect_refusal 2 'floating-point' probesample list "${pie[@]}" t_float_first -a ratio
+	expect_refusal 2 'retval needs --return' probesample record "${pie[@]}" t_item -f retval
+	expect_refusal 2 'no out-of-line entry' probesample record "${pie[@]}" t_small --return
+	expect_refusal 2 'no statement of' probesample list "${pie[@]}" shapes.c:1
+	expect_refusal 2 'needs DWARF' probesample list -x calls calls.c:20
+	expect_refusal 2 'cannot be shown to start an instruction' probesample list -x calls probed+1
+}
+
+test_debug_file_of_another_build() {
+	expect_refusal 2 'must be of one build' \
+		probesample list -x "$CORPUS/five" consume --debug-file "$CORPUS/elsewhere.debug"
+	cp "$CORPUS/linked" "$CORPUS/shared-one" .
+	cp "$CORPUS/five" linked.debug
+	cp "$CORPUS/five" shared.dwz
+	expect_status 2 probesample list -x ./linked t_small
+	expect_text err 'linked.debug is of another build'
+	expect_status 2 probesample list -x ./shared-one t_small
+	expect_text err 'needs shared.dwz, which is missing or of another build'
+}
+
+# Any answer will do, but for a crash or a hang.
+survives() {
+	local status=0
+	timeout 20 probesample "$@" >out 2>err || status=$?
+	[ "$status" -le 2 ] || fail "status $status: $* ($(cat err))"
+}
+
+# Overwrites a few bytes, at places that the seeded RANDOM picks.
+damage() {
+	local size _
+	size=$(stat -c %s "$1")
+	cp "$1" damaged
+	for _ in 1 2 3 4 5 6; do
+		# shellcheck disable=SC2059
+		printf "\\x$(printf %x $((RANDOM % 256)))" |
+			dd of=damaged bs=1 seek=$(((RANDOM * 32768 + RANDOM) % size)) conv=notrunc status=none
+	done
+}
+
+test_damaged_files() {
+	local round
+	RANDOM=1
+	expect_refusal 2 'not an ELF file' probesample list -x "$TESTS/harness.sh" main
+	expect_refusal 2 'not a 64-bit program' probesample list -x "$CORPUS/unsafe.bpf.o" main
+	for ((round = 0; round < ${DAMAGE_ROUNDS:-60}; round++)); do
+		head -c $((RANDOM % 24000)) "$CORPUS/pie" >short
+		survives list -x ./short 't_*'
+		survives list -x "$CORPUS/stripped" --debug-file short 't_*'
+		damage "$CORPUS/pie"
+		survives list -x ./damaged 't_*' -a 'item->next->grid[1][1],amount,pair.low,GREEN'
+		damage "$CORPUS/shapes-clang-O2"
+		survives list -x ./damaged 't_*'
+		survives list -x ./damaged shapes.h:39
+		damage "$CORPUS/by_name.bpf.o"
+		survives record -x calls absent --bpf damaged
+	done
+}

@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# In the guest: instructions that a probe adds to a call. One CPU runs the recorder too.
+set -euo pipefail
+
+ROUNDS=20000
+USER_LOOP=(busy call "$ROUNDS" 0)
+KERNEL_LOOP=(busy call "$ROUNDS" 1)
+
+# added BARE COMMAND...: the loop's figure is the first thing printed.
+added() {
+	local bare=$1
+	shift
+	"$@" >output 2>errors || { cat errors >&2 && false; }
+	echo $(($(head -n 1 output) - bare))
+}
+
+define_perf_probes() {
+	echo 'p:probe/wait do_epoll_wait epfd=%di:s32' >/sys/kernel/tracing/kprobe_events
+	perf probe -q -x /usr/bin/busy -a 'probe:victim=victim'
+}
+
+compare_rejected() {
+	local bare ours theirs
+	define_perf_probes
+	bare=$("${USER_LOOP[@]}")
+	ours=$(added "$bare" probesample record -x busy victim -f 'arg0 == 123456789' -- "${USER_LOOP[@]}")
+	theirs=$(added "$bare" empty_probe /usr/bin/busy victim "${USER_LOOP[@]}")
+	show_ratio 'probesample, a rejected uprobe hit' "$ours" 'an empty program' "$theirs" 1.1
+	bare=$("${KERNEL_LOOP[@]}")
+	ours=$(added "$bare" probesample record do_epoll_wait -f 'epfd == 7' -- "${KERNEL_LOOP[@]}")
+	theirs=$(added "$bare" perf record -q -e probe:wait --filter 'epfd == 7' -- "${KERNEL_LOOP[@]}")
+	show_ratio 'probesample, a rejected kprobe hit' "$ours" "perf's filter" "$theirs" 1
+}
+
+# compare_stacks KIND PERF_EVENT 'PROBESAMPLE ARGUMENTS' LOOP...
+compare_stacks() {
+	local kind=$1 event=$2 arguments bare ours theirs kept
+	read -ra arguments <<<"$3"
+	shift 3
+	bare=$("$@")
+	# Buffers of one size, too small to put the work off until after the loop.
+	ours=$(added "$bare" probesample record "${arguments[@]}" -g --buffer 8M -j -- "$@")
+	kept=$(tail -n 1 output | gojq .samples)
+	theirs=$(added "$bare" perf record -q -N -B -m 8M -e "$event" --call-graph dwarf,16384 -- "$@")
+	kept+=" and $(perf script -G -F tid | wc -l)"
+	rm perf.data
+	show_ratio "probesample, a $kind sample with its stack ($kept of $ROUNDS kept)" "$ours" \
+		'perf record --call-graph dwarf' "$theirs" 1
+}
+
+compare_kept() {
+	define_perf_probes
+	compare_stacks uprobe probe:victim '-x busy victim' "${USER_LOOP[@]}"
+	compare_stacks kprobe probe:wait do_epoll_wait "${KERNEL_LOOP[@]}"
+}

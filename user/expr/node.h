@@ -1,0 +1,99 @@
+/*
+ * A computation on 64-bit values, any of which may be unknown. DWARF locations and the user's
+ * expressions both become these. Nodes last as long as the process, and equal ones are one node.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum opcode {
+	OP_CONSTANT,
+	OP_UNKNOWN,
+	OP_REGISTER, /* by its DWARF number */
+	OP_PID,
+	OP_TID,
+	OP_CPU,
+	OP_COMM, /* a string */
+	OP_ENTRY_TIME,
+	/* These two exist only once the function has returned. */
+	OP_RESULT,
+	OP_RETURN_TIME,
+
+	OP_LOAD,   /* `number` bytes at a */
+	OP_STRING, /* at a; of at most `number` bytes, unless that is 0 */
+	OP_EQUALS_TEXT,
+	OP_MATCHES_TEXT, /* a glob */
+	OP_NONZERO,
+	OP_DEFINED,
+
+	OP_ADD,
+	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_AND,
+	OP_OR,
+	OP_XOR,
+	OP_SHIFT_LEFT,
+	/* Of 0 and 1. One known side can decide them. */
+	OP_BOTH,
+	OP_EITHER,
+	/* Each of these is followed by its signed twin. */
+	OP_SHIFT_RIGHT,
+	OP_SHIFT_RIGHT_SIGNED,
+	OP_DIVIDE,
+	OP_DIVIDE_SIGNED,
+	OP_REMAINDER,
+	OP_REMAINDER_SIGNED,
+	OP_LESS,
+	OP_LESS_SIGNED,
+};
+
+struct node {
+	enum opcode op;
+	uint64_t number;
+	const struct node *a, *b;
+	const char *text;
+
+	/* Of the whole tree. Counted with repeats, and saturating. */
+	uint32_t size;
+	bool may_be_unknown, needs_return, needs_task;
+};
+
+const struct node *node_leaf(enum opcode op, uint64_t number);
+const struct node *node_unary(enum opcode op, const struct node *a, uint64_t number);
+const struct node *node_binary(enum opcode op, const struct node *a, const struct node *b);
+const struct node *node_compare_text(enum opcode op, const struct node *string, const char *text);
+
+/* Keeps the low bits, and extends them. */
+const struct node *node_extend(const struct node *a, uint64_t bits, bool is_signed);
+const struct node *node_select(const struct node *condition, const struct node *then,
+			       const struct node *otherwise);
+
+static inline const struct node *node_constant(uint64_t value)
+{
+	return node_leaf(OP_CONSTANT, value);
+}
+
+static inline const struct node *node_unknown(void)
+{
+	return node_leaf(OP_UNKNOWN, 0);
+}
+
+static inline const struct node *node_plus(const struct node *a, uint64_t addend)
+{
+	return node_binary(OP_ADD, a, node_constant(addend));
+}
+
+static inline const struct node *node_not(const struct node *a)
+{
+	return node_binary(OP_XOR, node_unary(OP_NONZERO, a, 0), node_constant(1));
+}
+
+static inline bool node_is_string(const struct node *node)
+{
+	return node->op == OP_STRING || node->op == OP_COMM;
+}
+
+/* Frees every node. For tests that make millions. */
+void nodes_forget(void);

@@ -1,0 +1,230 @@
+#include "probesample/plan.h"
+
+#include "base/table.h"
+
+static int blame(const char *option)
+{
+	return error_usage("%s: %s", option, error_message());
+}
+
+static int add_value(struct plan *plan, const char *source, struct syntax *syntax)
+{
+	char *text = xstrndup(source + syntax->start, syntax->end - syntax->start);
+	const char *name = intern(text);
+
+	free(text);
+	vector_for_each(value, &plan->values)
+		if (value->name == name && !plan->aggregates)
+			return 0;
+	if (plan->values.count == LAYOUT_MAX_VALUES)
+		return error_usage("more than %d values", LAYOUT_MAX_VALUES);
+	*vector_push(&plan->values) = (struct plan_value){ name, syntax };
+	return 0;
+}
+
+static int add_values(struct plan *plan, const char *source, bool is_list)
+{
+	size_t position = 0;
+	int err = 0;
+
+	while (!err && source[position]) {
+		struct syntax *syntax = syntax_parse(source, &position, is_list);
+
+		err = syntax ? add_value(plan, source, syntax) : -1;
+	}
+	return err;
+}
+
+static bool is_constant(const struct plan *plan, struct syntax *term, bool at_return)
+{
+	vector_for_each(site, &plan->sites->all) {
+		struct value value = bind_value(&(struct binding){ &site->scope, at_return }, term);
+
+		if (value.type && value.node->op != OP_CONSTANT && !value.node->needs_task)
+			return false;
+	}
+	return true;
+}
+
+/* Without -a, what the filter reads of the program is recorded. */
+static void add_values_of_filter(struct plan *plan, const char *source, struct syntax *term)
+{
+	bool is_access;
+
+	if (!term || plan->values.count == LAYOUT_MAX_VALUES)
+		return;
+	is_access = term->kind == SYNTAX_NAME || term->kind == SYNTAX_MEMBER ||
+		    term->kind == SYNTAX_INDEX ||
+		    (term->kind == SYNTAX_CALL && !strcmp(term->text, "str"));
+	if (is_access && !is_constant(plan, term, plan->at_return))
+		add_value(plan, source, term);
+	if (!is_access) {
+		add_values_of_filter(plan, source, term->a);
+		add_values_of_filter(plan, source, term->b);
+	}
+}
+
+static struct syntax *parse_whole(const char *source)
+{
+	size_t position = 0;
+
+	return syntax_parse(source, &position, false);
+}
+
+static int choose_values(struct plan *plan, const struct plan_request *request)
+{
+	if (plan->aggregates) {
+		if (add_values(plan, request->histogram ?: "0", false))
+			return blame("--hist");
+		return add_values(plan, request->count_by ?: "0", false) ? blame("--count-by") : 0;
+	}
+	if (request->arguments)
+		return add_values(plan, request->arguments, true) ? blame("-a") : 0;
+	if (plan->at_return) {
+		add_values_of_filter(plan, "retval", parse_whole("retval"));
+		add_values_of_filter(plan, "duration", parse_whole("duration"));
+	}
+	if (request->filter)
+		add_values_of_filter(plan, request->filter, parse_whole(request->filter));
+	/* Finding them out has counted against them. */
+	vector_for_each(value, &plan->values)
+		value->syntax = parse_whole(value->name);
+	return 0;
+}
+
+static void bind_values(struct plan *plan, size_t site)
+{
+	struct binding binding = { &plan->sites->all.items[site].scope, plan->at_return };
+	struct site_plan *own = &plan->by_site[site];
+
+	own->layout.at_return = plan->at_return;
+	own->layout.recorded_count = plan->values.count;
+	for (size_t i = 0; i < plan->values.count; i++) {
+		struct plan_value *planned = &plan->values.items[i];
+		struct value value = bind_value(&binding, planned->syntax);
+
+		if (!planned->first.type)
+			planned->first = value;
+		if (value.is_string != planned->first.is_string)
+			value = (struct value){ node_unknown() };
+		own->layout.slots[i].node = value.node;
+		own->types[i] = value.type;
+		plan->needs_task |= value.node->needs_task;
+	}
+}
+
+static int bind_filter(struct plan *plan, struct syntax *filter)
+{
+	const char *doubtful = NULL;
+
+	for (size_t i = 0; i < plan->sites->all.count; i++) {
+		struct binding binding = { &plan->sites->all.items[i].scope, plan->at_return };
+		const struct node *condition = bind_condition(&binding, filter);
+
+		plan->by_site[i].layout.filter = condition;
+		plan->needs_task |= condition->needs_task;
+		if (binding.has_negation && binding.uncast_name)
+			doubtful = binding.uncast_name;
+	}
+	if (bind_check(filter, plan->sites->all.count))
+		return blame("-f");
+	if (doubtful)
+		log_note("%s has no known type, so it is its whole register: for a negative int, "
+			 "write "
+			 "(int)%s",
+			 doubtful, doubtful);
+	return 0;
+}
+
+static int check_values(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->values.count; i++)
+		if (bind_check(plan->values.items[i].syntax, plan->sites->all.count))
+			return blame(!plan->aggregates ? "-a" : i ? "--count-by" : "--hist");
+	if (plan->aggregates && plan->values.items[0].first.is_string)
+		return error_usage("--hist: %s is a string: count it with --count-by",
+				   plan->values.items[0].name);
+	return 0;
+}
+
+static int lay_out(struct plan *plan)
+{
+	size_t count = plan->sites->all.count;
+	int err = 0;
+
+	plan->string_size = UINT16_MAX;
+	for (size_t site = 0; !err && site < count; site++) {
+		struct layout *layout = &plan->by_site[site].layout;
+
+		for (size_t i = 0; i < plan->values.count; i++)
+			layout->slots[i].is_string = plan->values.items[i].first.is_string;
+		err = layout_complete(layout);
+		if (!err && layout_room_per_string(layout) < plan->string_size)
+			plan->string_size = layout_room_per_string(layout);
+	}
+	for (size_t site = 0; !err && site < count; site++) {
+		err = layout_place(&plan->by_site[site].layout, plan->string_size);
+		plan->recorded_size = plan->by_site[site].layout.recorded_size;
+	}
+	return err;
+}
+
+int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request)
+{
+	struct syntax *filter = request->filter ? parse_whole(request->filter) : NULL;
+	int err;
+
+	*plan = (struct plan){
+		.sites = sites,
+		.by_site = xcalloc(sites->all.count, sizeof(*plan->by_site)),
+		.at_return = request->at_return,
+		.aggregates = request->count_by || request->histogram,
+	};
+	if (request->filter && !filter)
+		return blame("-f");
+	err = (filter ? bind_filter(plan, filter) : 0) ?: choose_values(plan, request);
+	syntax_free(filter);
+	for (size_t site = 0; !err && site < sites->all.count; site++)
+		bind_values(plan, site);
+	return err ? err : check_values(plan) ?: lay_out(plan);
+}
+
+enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t value)
+{
+	const struct value *first = &plan->values.items[value].first;
+	const struct type *type = plan->by_site[site].types[value] ?: first->type;
+
+	if (first->is_string)
+		return VALUE_STRING;
+	if (type && type->kind == TYPE_POINTER)
+		return VALUE_POINTER;
+	return type && !type->is_signed ? VALUE_UNSIGNED : VALUE_SIGNED;
+}
+
+struct report *plan_report_site(const struct plan *plan, struct report *table, size_t index,
+				bool lists_all)
+{
+	static const char *const kinds[] = { "entry", "inlined", "inside" };
+	const struct site *site = &plan->sites->all.items[index];
+	struct report *row = report_row(table), *readable;
+
+	report_number_if(site->address != 0, row, REPORT_ADDRESS, "address", "ADDRESS",
+			 site->address);
+	report_text(row, "kind", "KIND", kinds[site->kind]);
+	report_text(row, "name", "NAME", site->name);
+	report_text(row, "function", "IN", site->function);
+	report_text(row, "module", NULL, site->module);
+	report_text(row, "source", NULL, site->source);
+	report_text(row, NULL, "SOURCE", site->source ? basename(site->source) : "");
+	readable = report_add(row, REPORT_FIELDS, "args", "READABLE");
+	for (size_t i = 0; i < plan->values.count; i++)
+		if (strcmp(plan->values.items[i].name, "0") != 0)
+			report_number(readable, REPORT_BOOL, plan->values.items[i].name, NULL,
+				      plan->by_site[index].layout.slots[i].node->op != OP_UNKNOWN);
+	if (lists_all && !plan->values.count)
+		vector_for_each(variable, &site->scope.variables)
+			if (variable->name)
+				report_number(readable, REPORT_BOOL, variable->name, NULL,
+					      variable_is_readable(variable));
+	return row;
+}

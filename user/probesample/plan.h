@@ -1,0 +1,42 @@
+/* What is fetched and tested at each site: -a, -f, --count-by and --hist, bound to it. */
+#pragma once
+
+#include "expr/bind.h"
+#include "expr/layout.h"
+#include "output/report.h"
+#include "recording/recording.h"
+#include "sites/sites.h"
+
+/* Each text may be NULL. */
+struct plan_request {
+	const char *arguments, *filter, *count_by, *histogram;
+	bool at_return;
+};
+
+struct plan_value {
+	/* As typed. */
+	const char *name;
+	struct syntax *syntax;
+	/* Of the first site at which it means something. All sites agree on `is_string`. */
+	struct value first;
+};
+
+struct site_plan {
+	struct layout layout;
+	/* NULL where the value means nothing. */
+	const struct type *types[LAYOUT_MAX_VALUES];
+};
+
+struct plan {
+	const struct sites *sites;
+	VECTOR(struct plan_value) values;
+	struct site_plan *by_site;
+	bool at_return, aggregates, needs_task;
+	unsigned int string_size, recorded_size;
+};
+
+int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request);
+enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t value);
+/* Adds the site's row. With no values planned, `args` has all of its variables if `lists_all`. */
+struct report *plan_report_site(const struct plan *plan, struct report *table, size_t site,
+				bool lists_all);

@@ -1,0 +1,89 @@
+#include "probesample/record_options.h"
+
+#include "probesample/commands.h"
+#include "run/settings.h"
+
+struct record_options record_options = { .every = 1, .stack_size = 16384 };
+
+#define SET(member) &record_options.member
+
+static const struct cli_option options[] = {
+	{ "args", 'a', "ARG,...", .text = SET(request.arguments),
+	  .help = "record these, as len or file->f_flags (default: the filter's)" },
+	{ "filter", 'f', "EXPR", .text = SET(request.filter),
+	  .help = "keep only calls for which this C-like expression holds" },
+	{ "return", .flag = SET(request.at_return),
+	  .help = "sample calls as they return, with retval and duration" },
+	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
+	  .help = "also run this filter of your own" },
+	{ "pin", 0, "DIR", .text = SET(pin_folder), .help = "pin that filter's maps here" },
+	{ "every", 0, "N", .number = SET(every), .min = 1, .max = INT64_MAX,
+	  .help = "keep the 1st, (N+1)th, ... match" },
+	{ "random", .flag = SET(is_random),
+	  .help = "with --every N, keep each match by a 1 in N chance" },
+	{ "counting", .text = SET(counting), .choices = "global|per-thread",
+	  .help = "how --every counts (default: global where the kernel can)" },
+	{ "max-rate", 0, "N", .number = SET(max_rate), .min = 1, .max = 10000000,
+	  .help = "keep at most N samples a second" },
+	{ "max-overhead", 0, "PCT", .text = SET(max_overhead),
+	  .help = "detach if the probes take more than this of any CPU" },
+	{ "count-by", 0, "EXPR", .text = SET(request.count_by),
+	  .help = "record nothing; count the matches by this value" },
+	{ "hist", 0, "EXPR", .text = SET(request.histogram),
+	  .help = "record nothing; show a histogram of this value" },
+	{ "stacks", 'g', .flag = SET(with_stacks), .help = "record kernel and user stacks" },
+	{ "stack-size", 0, "SIZE", .size = SET(stack_size), .min = 256, .max = 61440,
+	  .help = "how much user stack to unwind (default 16K, at most 60K)" },
+	{ "buffer", 0, "SIZE", .size = SET(buffer_size), .min = 131072, .max = 1U << 30,
+	  .help = "each CPU's buffer for samples (default 4M; 32M with -g)" },
+	{ "output", 'o', "FILE", .text = SET(path),
+	  .help = "the recording (default " DEFAULT_RECORDING "), or the aggregate" },
+	{ 0 },
+};
+
+const struct cli_command record_cli = {
+	.name = "probesample record",
+	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION [-- COMMAND...]",
+	.summary = "Probe every copy of a function, and write its calls to a perf.data file.\n"
+		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE or FILE:LINE.",
+	.examples =
+		"  probesample record -x libc.so.6 malloc -a bytes -f 'bytes > 4096' -g -- ./app\n"
+		"  probesample record vfs_read --return -f 'duration > 1ms' -a count,retval -d 10\n"
+		"  probesample record do_sys_openat2 --count-by filename -p 1234\n",
+	.tables = { site_options, options, task_options, run_options, json_options },
+	.max_operands = 1,
+	.takes_command = true,
+};
+
+static int parse_overhead(struct record_options *set)
+{
+	char *end;
+	double percent = strtod(set->max_overhead, &end);
+
+	if (!(percent > 0 && percent <= 100) || (*end && strcmp(end, "%") != 0))
+		return error_usage("--max-overhead: '%s' is not a percentage above 0",
+				   set->max_overhead);
+	set->overhead_limit = percent / 100;
+	return 0;
+}
+
+int record_options_settle(void)
+{
+	struct record_options *set = &record_options;
+	bool aggregates = set->request.count_by || set->request.histogram;
+
+	if (aggregates && (set->request.arguments || set->with_stacks || set->every > 1 ||
+			   set->max_rate || set->user_filter))
+		return error_usage(
+			"--count-by and --hist take no samples, so they do not go with -a, "
+			"-g, --every, --max-rate or --bpf");
+	if (set->is_random && set->every == 1)
+		return error_usage("--random needs --every N");
+	if (set->pin_folder && !set->user_filter)
+		return error_usage("--pin needs --bpf");
+	if (aggregates)
+		run_settings.report_path = set->path;
+	else if (!set->path)
+		set->path = DEFAULT_RECORDING;
+	return set->max_overhead ? parse_overhead(set) : 0;
+}

@@ -1,0 +1,42 @@
+#include "probesample/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static bool report_string(struct report *parent, const char *key, const char *label,
+			  const struct shown_value *value)
+{
+	char *text = NULL;
+	bool is_cut;
+
+	if (value->word <= value->size && value->string_size <= value->size - value->word)
+		text = xstrndup((const char *)value->words + value->word, value->string_size);
+	is_cut = text && strlen(text) + 1 >= value->string_size;
+	if (is_cut)
+		xappendf(&text, "", "...");
+	report_text(parent, key, label, text);
+	free(text);
+	return is_cut;
+}
+
+bool value_report(struct report *parent, const char *key, const char *label,
+		  const struct shown_value *value)
+{
+	static const enum report_kind kinds[VALUE_KINDS] = {
+		[VALUE_SIGNED] = REPORT_SIGNED,
+		[VALUE_UNSIGNED] = REPORT_UNSIGNED,
+		[VALUE_POINTER] = REPORT_ADDRESS,
+	};
+
+	if (value->is_unknown)
+		report_add(parent, REPORT_UNKNOWN, key, label);
+	else if (value->kind == VALUE_STRING)
+		return report_string(parent, key, label, value);
+	else if (value->enumerator)
+		report_text(parent, key, label, value->enumerator);
+	else
+		report_number(parent, kinds[value->kind], key, label, value->word);
+	return false;
+}

@@ -1,0 +1,48 @@
+/* The places at which a function is probed: every copy of it. */
+#pragma once
+
+#include "cli/options.h"
+#include "expr/scope.h"
+
+#define MAX_SITES 10000
+
+enum site_kind {
+	SITE_ENTRY,   /* of an out-of-line copy */
+	SITE_INLINED, /* the start of an inlined one */
+	SITE_INSIDE,  /* a line or an offset */
+};
+
+/* Its texts last as long as the process. */
+struct site {
+	enum site_kind kind;
+	/* In the running kernel, or as the file has it. 0 if the kernel hides it. */
+	uint64_t address;
+	uint64_t file_offset;
+	/* The function that was asked for, and the symbol whose code holds the site. */
+	const char *name, *function;
+	/* The inlined functions around it, innermost first. */
+	VECTOR(const char *) inlined;
+	/* Each may be NULL. `skipped` says why it is not probed. */
+	const char *source, *module, *skipped;
+	struct scope scope;
+};
+
+struct sites {
+	/* As typed. */
+	const char *function;
+	/* The ELF file of user code, or NULL. */
+	const char *path;
+	/* Its exceptions or its runtime walk the stack, and fail on a return address that is not
+	 * theirs. */
+	bool has_exceptions, is_go;
+	VECTOR(struct site) all;
+	/* What cannot be seen for lack of DWARF, as a sentence; or NULL. */
+	char *blind_spot;
+};
+
+/* -x, -k and --debug-file. */
+extern const struct cli_option site_options[];
+
+bool sites_are_in_kernel(void);
+/* With `to_probe`, a -k file must be of the running kernel, and addresses are that kernel's. */
+int sites_find(struct sites *sites, const char *function, bool to_probe);
