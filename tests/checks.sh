@@ -176,3 +176,10 @@ use_preemption_model() {
 is_realtime_kernel() {
 	[[ $(uname -v) == *PREEMPT_RT* ]]
 }
+
+load_kvm() {
+	afterwards rmmod kvm_amd kvm irqbypass
+	insmod /modules/irqbypass.ko
+	insmod /modules/kvm.ko
+	insmod /modules/kvm-amd.ko
+}

@@ -46,20 +46,18 @@ test_two_hundred_inlined_copies() {
 		[range(10) | 333 + 8 + 20 + 14]'
 }
 
-test_module_and_line() {
-	local module=/modules/preemptirq_delay_test.ko trigger=/sys/kernel/preemptirq_delay_test/trigger
-	expect_refusal 2 'no loaded module has the build id' probesample record -k $module busy_wait
-	insmod $module delay=77 burst_size=3
-	afterwards rmmod preemptirq_delay_test
-	start_tool report probesample record -k $module busy_wait -a time,burst_size -g
-	echo 1 >$trigger
-	stop_tool TERM
+test_module() {
+	local kvm=(-k /modules/kvm.ko)
+	expect_refusal 2 'no loaded module has the build id' probesample record "${kvm[@]}" kvm_create_vm
+	load_kvm
+	probesample record "${kvm[@]}" kvm_create_vm -a type,halt_poll_ns -g -j -- busy guest 1 >/dev/null
 	probesample script -j >samples
-	expect_lines samples 'map(.args) == [range(3) | {time: 77, burst_size: 3}]' \
-		'all(.stack | .[0] == "busy_wait" and index("preemptirq_delay_run"))'
-	probesample record trigger_store -a count -- sh -c "echo 1234 >$trigger" >/dev/null
+	expect samples ".args == {type: 0, halt_poll_ns: $(cat /sys/module/kvm/parameters/halt_poll_ns)}" \
+		'.stack | .[0] == "kvm_create_vm" and index("kvm_dev_ioctl") and index("run_guest")'
+	# By the module's BTF alone. KVM_CREATE_VM is 0xae01.
+	probesample record kvm_dev_ioctl -a ioctl -- busy guest 1 >/dev/null
 	probesample script -j >samples
-	expect samples '.args.count == 5'
+	expect samples ".args.ioctl == $((0xae01))"
 }
 
 test_another_kernel_is_refused() {

@@ -135,10 +135,11 @@ test_handlers_on_an_idle_cpu() {
 }
 
 test_guest_time_is_no_section() {
-	afterwards rmmod kvm_amd kvm irqbypass
-	preemptlat -j -- sh -c 'insmod /modules/irqbypass.ko && insmod /modules/kvm.ko &&
-		insmod /modules/kvm-amd.ko &&
-		sleep 0.3 && busy guest 40 >rounds' >report
+	start_tool report preemptlat -j
+	load_kvm
+	sleep 0.3
+	busy guest 40 >rounds
+	stop_tool TERM
 	[ "$(cat rounds)" -gt 1000000 ]
 	expect report '.worst | all(.comm != "busy" or .ns < 1e6)' '.lost == 0'
 }

@@ -2,7 +2,7 @@
 # In the guest: instructions that a probe adds to a call. One CPU runs the recorder too.
 set -euo pipefail
 
-ROUNDS=20000
+ROUNDS=10000
 USER_LOOP=(busy call "$ROUNDS" 0)
 KERNEL_LOOP=(busy call "$ROUNDS" 1)
 
@@ -38,10 +38,12 @@ compare_stacks() {
 	read -ra arguments <<<"$3"
 	shift 3
 	bare=$("$@")
-	# Buffers of one size, too small to put the work off until after the loop.
-	ours=$(added "$bare" probesample record "${arguments[@]}" -g --buffer 8M -j -- "$@")
+	# The recorder goes first and its buffer is small, so that all its work falls within the loop
+	# and no sample is lost.
+	ours=$(added "$bare" probesample record "${arguments[@]}" -g --buffer 8M -j -- chrt -i 0 "$@")
 	kept=$(tail -n 1 output | gojq .samples)
-	theirs=$(added "$bare" perf record -q -N -B -m 8M -e "$event" --call-graph dwarf,16384 -- "$@")
+	theirs=$(added "$bare" perf record -q -N -B -m 8M -e "$event" \
+		--call-graph dwarf,16384 -- chrt -i 0 "$@")
 	kept+=" and $(perf script -G -F tid | wc -l)"
 	rm perf.data
 	show_ratio "probesample, a $kind sample with its stack ($kept of $ROUNDS kept)" "$ours" \

@@ -6,6 +6,7 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t tmpfs tmpfs /tmp
+mkdir /dev/pts && mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd /dev/fd
 for mount in cgroup2:fs/cgroup debugfs:kernel/debug tracefs:kernel/tracing \
 	securityfs:kernel/security bpf:fs/bpf; do

@@ -1,10 +1,30 @@
 #include "base/table.h"
 
 #include <stdalign.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/alloc.h"
 
+/* A word at a time: uthash's own functions take a byte, and keys here are whole stacks and paths.
+ */
+static unsigned int hash_bytes(const void *key, size_t size)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	const unsigned char *next = key;
+	uint64_t hash = size, word;
+
+	for (; size >= sizeof(word); size -= sizeof(word), next += sizeof(word)) {
+		memcpy(&word, next, sizeof(word));
+		hash = (hash ^ word) * odd;
+		hash ^= hash >> 32;
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | *next++;
+	return (unsigned int)((hash ^ word) * odd >> 32);
+}
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))
 #define uthash_malloc(size) xcalloc(1, size)
 #include <uthash.h>
 

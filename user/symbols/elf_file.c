@@ -194,6 +194,8 @@ void elf_file_free(struct elf_file *file)
 	if (!file)
 		return;
 	table_clear(&file->unwind_rules, free_rule);
+	table_clear(&file->steps, NULL);
+	table_clear(&file->recipes, NULL);
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
 	symtab_free(&file->functions);

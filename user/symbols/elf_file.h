@@ -35,6 +35,8 @@ struct elf_file {
 	Dwarf_CFI *cfi;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
+	/* The same, as the unwinder has decoded them. */
+	struct table steps, recipes;
 };
 
 /* Each returns NULL with the error set. The file is not read from after the call. */

@@ -113,82 +113,120 @@ static bool evaluate(const struct machine *machine, const Dwarf_Op *ops, size_t 
 	return depth > 0;
 }
 
-enum recovery {
-	RECOVERED,
-	UNDEFINED,
-	LOST,
-};
-
-static enum recovery recover(const struct machine *machine, Dwarf_Frame *rule, int number,
-			     uint64_t *value)
-{
+/* How to get one of the caller's registers. libdw writes short rules into `storage`. */
+struct recipe {
+	int number;
 	Dwarf_Op storage[3], *ops;
 	size_t count;
-	bool found;
+};
 
-	if (dwarf_frame_register(rule, number, storage, &ops, &count))
-		return LOST;
-	if (!count) {
-		found = read_register(machine, (uint64_t)number, 0, value);
-		return ops ? UNDEFINED : found ? RECOVERED : LOST;
+/* One address's rules, decoded once: most of a sample's cost is here. */
+struct step {
+	/* No operations if there is no rule. */
+	struct recipe cfa;
+	/* Only the registers that have changed. The others keep their value. */
+	struct recipe *saved;
+	size_t saved_count;
+	int return_column;
+	bool is_signal_frame, is_outermost;
+};
+
+static void decode(struct step *step, Dwarf_Frame *rule, struct table *owner)
+{
+	struct recipe found[REGISTER_COUNT];
+
+	step->return_column = dwarf_frame_info(rule, NULL, NULL, &step->is_signal_frame);
+	if (step->return_column < 0 || step->return_column >= REGISTER_COUNT ||
+	    dwarf_frame_cfa(rule, &step->cfa.ops, &step->cfa.count)) {
+		step->cfa.count = 0;
+		return;
 	}
-	if (ops[0].atom == DW_OP_regx)
-		found = read_register(machine, ops[0].number, 0, value);
-	else if (ops[count - 1].atom == DW_OP_stack_value)
-		found = evaluate(machine, ops, count - 1, value);
-	else
-		found = evaluate(machine, ops, count, value) && read_stack(machine, *value, value);
-	return found ? RECOVERED : LOST;
+	for (int number = 0; number < REGISTER_COUNT; number++) {
+		struct recipe *recipe = &found[step->saved_count];
+
+		recipe->number = number;
+		if (dwarf_frame_register(rule, number, recipe->storage, &recipe->ops,
+					 &recipe->count))
+			step->cfa.count = 0;
+		else if (recipe->count)
+			step->saved_count++;
+		/* "Undefined" counts only here: libdw's list of the preserved registers has gaps.
+		 */
+		else if (recipe->ops && number == step->return_column)
+			step->is_outermost = true;
+	}
+	step->saved =
+		table_get(owner, &step, sizeof(void *), step->saved_count * sizeof(found[0]), NULL);
+	for (size_t i = 0; i < step->saved_count; i++) {
+		step->saved[i] = found[i];
+		if (found[i].ops == found[i].storage)
+			step->saved[i].ops = step->saved[i].storage;
+	}
 }
 
-/* Moves to the caller. UNDEFINED is the outermost frame's way to say that it has none. */
-static enum recovery step(struct machine *machine, Dwarf_Frame *rule, bool *is_signal_frame)
+static const struct step *step_at(struct elf_file *file, uint64_t address)
 {
-	int return_column = dwarf_frame_info(rule, NULL, NULL, is_signal_frame);
-	struct machine caller = *machine;
-	enum recovery outcome;
-	Dwarf_Op *ops;
-	size_t count;
+	bool is_new;
+	struct step *step =
+		table_get(&file->steps, &address, sizeof(address), sizeof(*step), &is_new);
+	Dwarf_Frame *rule = is_new ? elf_file_unwind_rule(file, address) : NULL;
 
-	if (return_column < 0 || dwarf_frame_cfa(rule, &ops, &count) ||
-	    !evaluate(machine, ops, count, &machine->cfa))
-		return LOST;
-	/* A register with no rule keeps its value: libdw's list of the preserved ones has gaps. */
-	for (int number = 0; number < REGISTER_PC; number++) {
-		outcome = recover(machine, rule, number, &caller.registers[number]);
-		if (outcome == LOST)
-			caller.unknown |= UINT64_C(1) << number;
-		else if (outcome == RECOVERED)
-			caller.unknown &= ~(UINT64_C(1) << number);
+	if (rule)
+		decode(step, rule, &file->recipes);
+	return step;
+}
+
+static bool recover(const struct machine *machine, const struct recipe *recipe, uint64_t *value)
+{
+	if (recipe->ops[0].atom == DW_OP_regx)
+		return read_register(machine, recipe->ops[0].number, 0, value);
+	if (recipe->ops[recipe->count - 1].atom == DW_OP_stack_value)
+		return evaluate(machine, recipe->ops, recipe->count - 1, value);
+	return evaluate(machine, recipe->ops, recipe->count, value) &&
+	       read_stack(machine, *value, value);
+}
+
+static bool move_to_caller(struct machine *machine, const struct step *step)
+{
+	uint64_t values[REGISTER_COUNT] = { 0 }, unknown = machine->unknown;
+
+	if (!step->cfa.count || !evaluate(machine, step->cfa.ops, step->cfa.count, &machine->cfa))
+		return false;
+	for (size_t i = 0; i < step->saved_count; i++) {
+		uint64_t bit = UINT64_C(1) << step->saved[i].number;
+
+		unknown = recover(machine, &step->saved[i], &values[i]) ? unknown & ~bit
+									: unknown | bit;
 	}
-	outcome = recover(machine, rule, return_column, &caller.registers[REGISTER_PC]);
-	caller.registers[REGISTER_PC] = CODE_ADDRESS(caller.registers[REGISTER_PC]);
-	caller.registers[REGISTER_SP] = machine->cfa;
-	caller.unknown &= ~(UINT64_C(1) << REGISTER_SP);
-	*machine = caller;
-	return outcome == RECOVERED && !caller.registers[REGISTER_PC] ? UNDEFINED : outcome;
+	for (size_t i = 0; i < step->saved_count; i++)
+		machine->registers[step->saved[i].number] = values[i];
+	machine->registers[REGISTER_PC] = CODE_ADDRESS(machine->registers[step->return_column]);
+	machine->registers[REGISTER_SP] = machine->cfa;
+	machine->unknown = unknown & ~(UINT64_C(1) << REGISTER_SP);
+	return !(unknown >> step->return_column & 1);
 }
 
 size_t unwind_user_stack(const struct process *process, const struct user_stack *stack,
 			 struct frame *frames, size_t capacity, bool *is_whole)
 {
 	struct machine machine = { .stack = stack };
-	enum recovery outcome = RECOVERED;
 	bool is_exact = true;
 	size_t count = 0;
 
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		machine.registers[number] = stack->registers[PERF_INDEX(number)];
-	while (outcome == RECOVERED && count < capacity) {
+	for (*is_whole = false; !*is_whole && count < capacity;) {
 		/* A return address can lie just past the function that made the call. */
 		uint64_t pc = machine.registers[REGISTER_PC], inside = pc - !is_exact, in_file = 0;
 		struct elf_file *file = process_file_at(process, inside, &in_file);
-		Dwarf_Frame *rule = file ? elf_file_unwind_rule(file, in_file) : NULL;
+		const struct step *step = file ? step_at(file, in_file) : NULL;
 
 		frames[count] = process_frame_at(process, inside);
 		frames[count++].address = pc;
-		outcome = rule ? step(&machine, rule, &is_exact) : LOST;
+		if (!step || (!step->is_outermost && !move_to_caller(&machine, step)))
+			break;
+		is_exact = step->is_signal_frame;
+		*is_whole = step->is_outermost || !machine.registers[REGISTER_PC];
 	}
-	*is_whole = outcome == UNDEFINED;
 	return count;
 }
