@@ -186,6 +186,7 @@ static __always_inline int judge(struct pt_regs *regs, struct probesample_hit *h
 	/* Only the bare template gets this. */
 	if (verdict > VERDICT_UNKNOWN)
 		return 0;
+	// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the site code has set it
 	counts = counts_of(hit->site);
 	if (!counts)
 		return 0;

@@ -48,8 +48,9 @@ shapes clang-O2 clang -O2 -gdwarf-5
 shapes clang-O2-dwarf4 clang -O2 -gdwarf-4
 shapes clang-lto clang -O2 -flto -fuse-ld=lld -g
 gcc -O2 -g "${SHAPES[@]}" -o pie
-gcc -O2 -g "$SOURCES/five.c" -o five
+gcc -O2 -g -I"$PROBEKIT_ROOT/user" "$SOURCES/five.c" -o five
 "$SOURCES/many.sh" | gcc -O0 -g -x c - -o many
+clang -O2 -g -ffunction-sections -Wl,--gc-sections,-z,noseparate-code "$SOURCES/discarded.c" -o discarded
 debug_file_forms
 copy_libc_debug_file
 for filter in "$PROBEKIT_ROOT"/examples/*.bpf.c "$PROBEKIT_ROOT"/tests/filters/*.bpf.c; do

@@ -1,6 +1,8 @@
 /* One function, inlined where its argument is in a register, computed, constant or gone. */
 #include <stdlib.h>
 
+#include "../workloads/workload.h"
+
 static volatile long sink;
 
 /* It has code, yet no use for its argument, so nothing keeps the value alive. */
@@ -10,32 +12,32 @@ static inline __attribute__((always_inline)) void consume(unsigned long len)
 	sink = 1;
 }
 
-static __attribute__((noipa)) void in_register(unsigned long n)
+static OWN_FRAME void in_register(unsigned long n)
 {
 	consume(n);
 }
 
-static __attribute__((noipa)) void plus_hundred(unsigned long n)
+static OWN_FRAME void plus_hundred(unsigned long n)
 {
 	consume(n + 100);
 }
 
-static __attribute__((noipa)) void shifted(unsigned long n)
+static OWN_FRAME void shifted(unsigned long n)
 {
 	consume((n - 17) >> 4);
 }
 
-static __attribute__((noipa)) void constant(void)
+static OWN_FRAME void constant(void)
 {
 	consume(42);
 }
 
-static __attribute__((noipa)) void optimised_out(void)
+static OWN_FRAME void optimised_out(void)
 {
-	unsigned long first = (unsigned long)rand();
+	unsigned long first = (unsigned long)random();
 
 	/* The first result is not kept across the second call. */
-	sink = rand();
+	sink = random();
 	consume(first);
 }
 

@@ -63,7 +63,7 @@ long t_recursive(int amount)
 static APART void t_cloned(int unused, const struct item *item, int fixed, long large)
 {
 	(void)unused;
-	sink = item->level * fixed + large;
+	sink = (long)item->level * fixed + large;
 }
 
 static APART void t_twin(int amount)

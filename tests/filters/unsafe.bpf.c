@@ -7,5 +7,6 @@
 
 PROBESAMPLE_FILTER(hit)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
 	return *(const int *)hit->args[0];
 }

@@ -27,6 +27,16 @@ test_copies_and_their_arguments() {
 	expect report '.sites | length > 5 and all(.function | test("memcpy|memmove"))'
 }
 
+test_discarded_code_has_no_sites() {
+	probesample list -j -x "$CORPUS/discarded" step >report
+	expect report '.sites | length == 256 and all(.function == "main")'
+	probesample list -j -x "$CORPUS/discarded" discarded.c:6 >report
+	objdump -d "$CORPUS/discarded" | sed -n 's/^ *\([0-9a-f]*\):\t.*\t.*/"0x\1"/p' >instructions
+	gojq '.sites[] | select(.skipped | not).address' report >probed
+	expect_equal "$(grep -vxFf instructions probed || true)" ''
+	expect report '.sites | any(.skipped) and any(.skipped | not)'
+}
+
 test_mistakes_get_suggestions() {
 	local pie=(-x "$CORPUS/pie")
 	expect_refusal 2 'no function t_smal in .*did you mean t_small' probesample list "${pie[@]}" t_smal

@@ -134,6 +134,18 @@ test_handlers_on_an_idle_cpu() {
 		'.worst[0].context == "hardirq"'
 }
 
+# As a lockdep kernel's types have it.
+test_only_the_irq_pair() {
+	cp /sys/kernel/btf/vmlinux types
+	printf X | dd of=types bs=1 conv=notrunc 2>/dev/null \
+		seek="$(strings -t d types | awk '$2 == "btf_trace_preempt_disable" { print $1 }')"
+	preemptlat --btf types -j -- true >report
+	expect report '.engine == "canary"'
+	expect_status 0 preemptlat --btf types --engine trace -j -- inject irq 5000 1
+	expect out '.preempt == null' '.irq.max_ns | . > 5e6 and . < 5.05e6'
+	expect_text err 'no preempt tracepoints'
+}
+
 test_guest_time_is_no_section() {
 	start_tool report preemptlat -j
 	load_kvm

@@ -116,3 +116,22 @@ void point_neighbours(const struct code_point *point, uint64_t *at_or_before, ui
 			*after = address;
 	}
 }
+
+static int extend_by_discarded(Dwarf_Die *function, void *extent)
+{
+	Dwarf_Addr start, end;
+
+	if (!dwarf_lowpc(function, &start) && !start && !dwarf_highpc(function, &end) &&
+	    end > *(uint64_t *)extent)
+		*(uint64_t *)extent = end;
+	return DWARF_CB_OK;
+}
+
+bool point_has_doubtful_lines(const struct code_point *point)
+{
+	Dwarf_Die function = point->scopes[0], unit;
+	uint64_t extent = 0;
+
+	dwarf_getfuncs(dwarf_diecu(&function, &unit, NULL, NULL), extend_by_discarded, &extent, 0);
+	return extent && point->address <= extent;
+}

@@ -117,6 +117,14 @@ void point_mark_entries(struct code_point *point)
 		die_entry(point->info, &point->scopes[0], &entry) && entry == point->address;
 }
 
+/* Offsets into a function that the linker has discarded count from 0, and can land in real code. */
+static bool is_in_linked_function(struct code_point *point)
+{
+	uint64_t entry;
+
+	return die_entry(point->info, &point->scopes[0], &entry);
+}
+
 static void visit_copies(struct walk *walk, Dwarf_Die *parent, int depth);
 
 static void enter_scope(struct walk *walk, Dwarf_Die *die, int depth)
@@ -126,7 +134,7 @@ static void enter_scope(struct walk *walk, Dwarf_Die *die, int depth)
 			is_wanted(walk, die, point->address) && !is_rejoined_part(point, die);
 
 	point->scopes[point->depth++] = *die;
-	if (is_start) {
+	if (is_start && is_in_linked_function(point)) {
 		point_mark_entries(point);
 		walk->search->visit(walk->search->context, point);
 	}
@@ -203,13 +211,16 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 
 static bool descend_to(struct code_point *point, Dwarf_Die *parent, int depth)
 {
+	uint64_t entry;
+
 	if (depth >= MAX_SCOPES)
 		return false;
 	die_for_each_child(child, parent) {
 		int tag = dwarf_tag(child);
 
 		if ((die_is_function(child) || tag == DW_TAG_lexical_block) &&
-		    dwarf_haspc(child, point->address) == 1) {
+		    dwarf_haspc(child, point->address) == 1 &&
+		    (point->depth || die_entry(point->info, child, &entry))) {
 			point->scopes[point->depth++] = *child;
 			descend_to(point, child, depth + 1);
 			return true;

@@ -42,6 +42,7 @@ static inline void alu_number(bpf_code *code, int operation, int to, int32_t num
 /* `kind` is 0, or says what the loader is to make of the number. */
 static inline void set_wide(bpf_code *code, int to, int kind, uint64_t number)
 {
+	// NOLINTNEXTLINE(misc-redundant-expression): two of the names are 0
 	put(code, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, (int32_t)number);
 	put(code, 0, 0, 0, 0, (int32_t)(number >> 32));
 }

@@ -152,10 +152,10 @@ static int use_slot(struct emitter *emitter, int index)
 static void emit_text_test(struct emitter *emitter, const struct node *node)
 {
 	struct text_buffer buffer = { HIT, IN_HIT(comm), COMM_SIZE, false };
-	int map;
+	int slot = node->a->op == OP_STRING ? find_slot(emitter, node->a) : -1, map;
 
-	if (node->a->op == OP_STRING)
-		buffer = (struct text_buffer){ HIT, use_slot(emitter, find_slot(emitter, node->a)),
+	if (slot >= 0)
+		buffer = (struct text_buffer){ HIT, use_slot(emitter, slot),
 					       (int)emitter->layout->string_size, true };
 	if (node->op == OP_EQUALS_TEXT) {
 		emit_equals_text(emitter->code, &buffer, node->text);

@@ -21,7 +21,7 @@ static bool is_shift(enum opcode op)
 static bool can_fail(const struct node *node)
 {
 	if (is_division(node->op) || is_shift(node->op))
-		return node->b->op != OP_CONSTANT;
+		return !node->b || node->b->op != OP_CONSTANT;
 	return node->op == OP_UNKNOWN || node->op == OP_LOAD || node->op == OP_STRING ||
 	       (node->op == OP_MATCHES_TEXT && node->a->op == OP_STRING);
 }

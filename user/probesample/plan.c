@@ -216,6 +216,9 @@ struct report *plan_report_site(const struct plan *plan, struct report *table, s
 	report_text(row, "module", NULL, site->module);
 	report_text(row, "source", NULL, site->source);
 	report_text(row, NULL, "SOURCE", site->source ? basename(site->source) : "");
+	report_text(row, "skipped", NULL, site->skipped);
+	if (site->skipped)
+		report_note(row, NULL, "skipped: %s", site->skipped);
 	readable = report_add(row, REPORT_FIELDS, "args", "READABLE");
 	for (size_t i = 0; i < plan->values.count; i++)
 		if (strcmp(plan->values.items[i].name, "0") != 0)

@@ -64,13 +64,9 @@ struct site_row {
 static void report_site(const struct plan *plan, struct report *table, const struct site_row *site)
 {
 	static const char *const headings[] = { "HITS", "MATCHED", "UNKNOWN", "SAMPLES" };
-	const char *skipped = plan->sites->all.items[site->index].skipped;
 	struct report *row = plan_report_site(plan, table, site->index, false);
 
 	report_counts(row, headings, &site->counts, site->samples);
-	report_text(row, "skipped", NULL, skipped);
-	if (skipped)
-		report_note(row, NULL, "skipped: %s", skipped);
 }
 
 static int busiest_first(const void *left, const void *right)

@@ -98,6 +98,9 @@ static void describe_point(struct site *site, const struct code_point *point, co
 	Dwarf_Die function = point->scopes[0], unit;
 
 	site->source = point_source(point);
+	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
+		site->skipped = "its line table overlaps that of discarded code, so no instruction "
+				"may start there";
 	for (size_t i = point->depth; i-- > 1;)
 		if (die_is_function((Dwarf_Die *)&point->scopes[i]))
 			*vector_push(&site->inlined) = intern(name_of(point->scopes[i]));

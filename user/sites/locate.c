@@ -76,7 +76,7 @@ static void find_in_folders(struct elf_source *source, const char *name, const c
 /* One file is probed, so a process that runs another of that name would go unseen. */
 static int find_for_processes(struct elf_source *source, const char *name, const id_list *pids)
 {
-	struct stat first = { 0 }, other;
+	struct stat first = { 0 }, other = { 0 };
 
 	vector_for_each(pid, pids) {
 		struct elf_source own = { .root = kept(xasprintf("/proc/%d/root", *pid)) };
