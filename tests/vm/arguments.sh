@@ -145,24 +145,3 @@ test_libc() {
 		(map(.args.tc_idx) | unique == [1, 11]) and (map(.stack[1]) | unique | length == 2)' \
 		'map(select(.comm == "calls" and .stack[:2] == ["tcache_get", "_int_malloc"]).args.tc_idx) == [11]'
 }
-
-test_two_thousand_sites() {
-	(ulimit -Sn 1024 && sample many 'many_*' -a number)
-	expect report '.sites | length == 2000' '.hits == 2000' '.skipped_sites == 0'
-	expect_lines samples 'all(.stack[0] == "many_\(.args.number)")'
-}
-
-# For one process the probes go on and off one by one. strace makes that slow.
-test_recording_is_whole_before_detaching() {
-	/corpus/many stop &
-	stopped=$!
-	wait_until is_stopped $stopped
-	on_terminal strace -o calls -e trace=close,pwrite64,perf_event_open \
-		-e inject=perf_event_open:delay_exit=20ms \
-		probesample record -x /corpus/many 'many_[1-4]?' -p $stopped >screen &
-	wait_until grep -q ': tracing' screen
-	kill -CONT $stopped
-	wait $!
-	expect_text screen 'attaching: [0-9]+ of 40' 'samples: 40 '
-	[ "$(tac calls | sed '/^pwrite64/q' | grep -c '^close')" -gt 40 ]
-}

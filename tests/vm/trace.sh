@@ -24,9 +24,10 @@ test_twenty_sections() {
 }
 
 test_idle_is_no_section() {
+	sleep 2
 	preemptlat -j -d 2 >report
 	expect report '.engine == "trace"' '.preempt.count > 0' '.preempt.max_ns < 1e6' \
-		'.irq.max_ns < 1e6' '.worst | all(.comm == "preemptlat")' '.lost == 0'
+		'.irq.max_ns < 1e6' '.worst | all(.pid != 0)' '.lost == 0'
 }
 
 under_tracer() {

@@ -50,7 +50,8 @@ qemu=(qemu-system-x86_64 -m 1536 -nodefaults -display none -no-reboot -pidfile "
 	-kernel "$kernel/vmlinuz" -initrd "$scratch/initramfs")
 # Crypto self-tests and speculation barriers only cost time here.
 arguments="console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests"
-arguments+=" mitigations=off tsc=reliable no_timer_check"
+# khugepaged would hold an idle CPU for a millisecond now and then.
+arguments+=" transparent_hugepage=never mitigations=off tsc=reliable no_timer_check"
 case $machine in
 counted)
 	# One instruction is one nanosecond, whatever else the host is doing.
