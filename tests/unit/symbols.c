@@ -66,7 +66,7 @@ Test(kernel_symbols, modules_come_and_go)
 	kernel_symbols_refresh(symbols, 5 * NS_PER_SECOND);
 	write_file(kallsyms, later, strlen(later));
 	write_file(modules, two, strlen(two));
-	kernel_symbols_refresh(symbols, 6 * NS_PER_SECOND);
+	kernel_symbols_refresh(symbols, 5 * NS_PER_SECOND + 1000);
 	cr_assert_str_eq(name_at(0x5010, 4), "one_run");
 	cr_assert_str_eq(name_at(0x5110, 4), "?");
 	cr_assert_str_eq(name_at(0x5010, 7), "two_run");

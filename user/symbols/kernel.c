@@ -35,7 +35,6 @@ struct kernel_symbols {
 	/* When the list of modules was last read, and whether their symbols remain to be. */
 	uint64_t modules_seen_at;
 	bool modules_are_stale;
-	uint64_t refreshed_at;
 	/* Only the names that frames have used. */
 	struct table names;
 };
@@ -299,9 +298,6 @@ void kernel_symbols_apply(struct kernel_symbols *symbols, const struct perf_ksym
 
 void kernel_symbols_refresh(struct kernel_symbols *symbols, uint64_t now)
 {
-	if (now - symbols->refreshed_at < 50 * NS_PER_MS)
-		return;
-	symbols->refreshed_at = now;
 	read_modules(symbols, now);
 	if (symbols->modules_are_stale)
 		read_kallsyms(symbols, false);
