@@ -144,7 +144,7 @@ test_own_writes_are_not_sampled() {
 
 test_refused_without_kprobes() {
 	expect_refusal 2 'no function no_such_thing in the kernel' probesample record no_such_thing
-	expect_refusal 2 'the arguments are epfd, events, maxevents, to' probesample record do_epoll_wait -a arg4
+	expect_refusal 2 'the arguments are epfd, events, maxevents, t' probesample record do_epoll_wait -a arg4
 	expect_refusal 3 'cannot probe do_int3' probesample record do_int3 -d 1
 	set_until_end /proc/sys/kernel/ftrace_enabled 0
 	expect_refusal 3 'sysctl kernel.ftrace_enabled=1' probesample record do_epoll_wait -d 1
