@@ -20,7 +20,7 @@ WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wfo
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
-STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES))
+STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
@@ -64,7 +64,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(SKELETONS)
 	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 # The compiler's dependency lists leave out what the assembler embeds.
-$(call objects,user/output/page.c $(MAINS)): $(wildcard user/*/*.js user/*/*.css)
+$(call objects,user/output/page.c user/probesample/report.c $(MAINS)): $(wildcard user/*/*.js user/*/*.css)
 
 $(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
 	$(call show,AR) rm -f $@; $(AR) qcsD $@ $^

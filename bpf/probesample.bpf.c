@@ -7,6 +7,8 @@ const volatile struct sample_settings settings;
 
 __u64 matches;
 __u64 rate_used_until;
+/* When samples found no room. User space zeroes the first as it records a loss. */
+__u64 first_drop_ns, last_drop_ns;
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
 struct aggregate empty_aggregate;
 
@@ -178,6 +180,14 @@ static __always_inline void add_to_aggregate(struct probesample_hit *hit,
 		count(&aggregate->unknown);
 }
 
+static __always_inline void note_drop(struct site_counts *counts)
+{
+	last_drop_ns = bpf_ktime_get_ns();
+	if (!first_drop_ns)
+		first_drop_ns = last_drop_ns;
+	count(&counts->dropped);
+}
+
 static __always_inline int judge(struct pt_regs *regs, struct probesample_hit *hit, __u64 verdict,
 				 bool per_thread)
 {
@@ -210,7 +220,7 @@ static __always_inline int judge(struct pt_regs *regs, struct probesample_hit *h
 		count(&counts->kept);
 		if (bpf_perf_event_output(regs, &samples, BPF_F_CURRENT_CPU, hit,
 					  settings.sample_size))
-			count(&counts->dropped);
+			note_drop(counts);
 	}
 	return 0;
 }

@@ -28,15 +28,15 @@ test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick 
 	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
 
 test-all: ## the same on every kernel, the trace kernel included
-	+$(call with_packages,build vm test kernel browser,test-programs)
+	+$(call with_packages,build vm test kernel peers,test-programs)
 	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
 
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
 	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=2400 PROBEKIT_VM_CPUS=4 $(MAKE) test-all T=stress/
 
-bench: ## what the tools cost, beside their peers
-	+$(call with_packages,build vm test kernel bench,test-programs)
-	@BUILD=$(BUILD) tools/bench/run.sh
+bench: ## what the tools cost, beside their peers; T=TOOL picks one
+	+$(call with_packages,build vm test kernel bench,test-programs $(BUILD)/bench/samples)
+	@BUILD=$(BUILD) tools/bench/run.sh $(T)
 
 shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
 	+$(call with_packages,build vm test,test-programs)
@@ -55,10 +55,13 @@ test-programs: $(FUZZERS) $(BUILD)/unit $(BUILD)/initramfs.cpio
 
 $(BUILD)/unit: $(call objects,$(UNIT_SOURCES)) $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ \
-		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -o $@
+		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -liberty -o $@
 
 $(SKEL)/%.skel.h: $(BUILD)/obj/tests/workloads/%.bpf.o
 	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(BUILD)/bench/samples: $(call objects,tools/bench/samples.c) $(LIBRARY)
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -pthread $^ $(STATIC_LIBS) -o $@
 
 # Their answers depend on how they are compiled, so CFLAGS does not apply.
 $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORKLOAD_SKELETONS) \
@@ -70,13 +73,14 @@ $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* includ
 
 # libFuzzer targets, with the code under test built again under the sanitizers.
 FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c suggest.c table.c text.c) \
-	user/cli/values.c
+	user/cli/values.c $(wildcard user/replay/*.c) $(addprefix user/output/,folded.c json.c report.c text.c) \
+	$(addprefix user/recording/,contents.c metadata.c reader.c) user/symbols/build_id.c
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
 	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz/%.o)
-	$(call show,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -lbpf -o $@
+	$(call show,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
 
 # The oracles and real programs that the guest has beside ours.
 GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool
@@ -85,7 +89,7 @@ $(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(BUILD)/corpus/pie $(wildcard
 	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/ \
 		$(BUILD)/corpus/
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h include/*/*.h examples/*.c)
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
 

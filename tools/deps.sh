@@ -11,14 +11,14 @@ declare -A GROUPS_OF_PACKAGES=(
 	[build]="gcc:gcc libc6-dev:stdio.h clang:clang bpftool:bpftool pkgconf:pkg-config
 		libbpf-dev:bpf/libbpf.h libelf-dev:libelf.h libdw-dev:elfutils/libdw.h
 		zlib1g-dev:zlib.h libbz2-dev:bzlib.h liblzma-dev:lzma.h libzstd-dev:zstd.h
-		libjansson-dev:jansson.h uthash-dev:uthash.h"
+		libjansson-dev:jansson.h uthash-dev:uthash.h libiberty-dev:libiberty/demangle.h"
 	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz"
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
 		gdb:gdb dwz:dwz lld:ld.lld libc6-dbg:../lib/debug/.build-id
 		libclang-rt-14-dev:../lib/clang"
 	[bench]="time:time"
-	[browser]="chromium:chromium"
+	[peers]="chromium:chromium golang-go:go"
 	[kernel]="flex:flex bison:bison bc:bc dwarves:pahole libssl-dev:openssl/opensslv.h
 		python3:python3"
 	[lint]="clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck"

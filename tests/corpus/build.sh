@@ -29,6 +29,19 @@ debug_file_forms() {
 	dwz -m shared.dwz -M shared.dwz shared-one shared-two
 }
 
+chains() {
+	local chain=$SOURCES/chain.c
+	gcc -O2 -w "$chain" -o chain
+	gcc -O2 -w "$chain" -DOUTER=renamed -o chain-renamed
+	gcc -O2 -w "$chain" -fno-omit-frame-pointer -o chain-fp
+	gcc -O2 -w "$chain" -g -DMIDDLE_IS=always_inline -o chain-gcc-g
+	clang -O2 -w "$chain" -g -DMIDDLE_IS=always_inline -o chain-clang-g
+	gcc -O2 -w "$chain" -DOUTER=in_first -shared -fPIC -o first.so
+	gcc -O2 -w "$chain" -DOUTER=in_second -shared -fPIC -o second.so
+	strip chain -o chain-stripped
+	clang -x c++ -O2 -g -fno-exceptions "$SOURCES/classes.cc" -o classes
+}
+
 # Linked against Debian's libc, whose debug file the guest needs too.
 copy_libc_debug_file() {
 	local id
@@ -51,6 +64,7 @@ gcc -O2 -g "${SHAPES[@]}" -o pie
 gcc -O2 -g -I"$PROBEKIT_ROOT/user" "$SOURCES/five.c" -o five
 "$SOURCES/many.sh" | gcc -O0 -g -x c - -o many
 clang -O2 -g -ffunction-sections -Wl,--gc-sections,-z,noseparate-code "$SOURCES/discarded.c" -o discarded
+chains
 debug_file_forms
 copy_libc_debug_file
 for filter in "$PROBEKIT_ROOT"/examples/*.bpf.c "$PROBEKIT_ROOT"/tests/filters/*.bpf.c; do

@@ -14,3 +14,12 @@ test_parser() {
 test_evaluator() {
 	"$BUILD/fuzz/evaluator" -seed=1 -runs=15000 -max_len=300 -len_control=0
 }
+
+test_reader() {
+	local fixture
+	mkdir seeds
+	for fixture in "$TESTS"/fixtures/recording-*.hex; do
+		basenc -d --base16 "$fixture" >"seeds/${fixture##*/}"
+	done
+	"$BUILD/fuzz/reader" -seed=1 -runs=3000 -timeout=20 -rss_limit_mb=1024 seeds
+}

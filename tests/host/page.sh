@@ -4,14 +4,8 @@
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
-
-browse() {
-	local sandbox=()
-	[ "$(id -u)" -ne 0 ] || sandbox=(--no-sandbox)
-	timeout 120 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
-		--disable-background-networking --disable-component-update "${sandbox[@]}" \
-		--user-data-dir="$PWD/profile" --window-size=1250,1300 "$@" 2>>browser.log
-}
+# shellcheck source=tests/browser.sh
+. "$TESTS/browser.sh"
 
 test_heat_maps_and_flame_graph() {
 	cat >job <<-'END'
@@ -25,8 +19,7 @@ test_heat_maps_and_flame_graph() {
 	expect_no_text page.html 'https?:|<link|<script src'
 	browse --screenshot="$BUILD/test-logs/page.png" "file://$PWD/page.html"
 
-	{ cat page.html && echo '<script>' && cat "$TESTS/host/page.js" && echo '</script>'; } >driven.html
-	browse --dump-dom "file://$PWD/driven.html" | sed -n 's/.*<pre id="found">\(.*\)<\/pre>.*/\1/p' >found
+	drive page.html page.js >found
 	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq"]' \
 		'.maps_with_red_cells == 2' '.verdict_lines == 3' '.first_site == "hrtimer_wakeup"' \
 		'.task_width | . > 70 and . < 80' '.task_width_zoomed == 100' \

@@ -61,3 +61,16 @@ test_recording_of_version_1() {
 	probesample report -j >stacks
 	expect stacks '.hits == 3 and .samples == 2 and .every == 2 and .cut_short == false'
 }
+
+test_recording_with_strings_enums_and_lines() {
+	basenc -d --base16 "$TESTS/fixtures/recording-v1-sources.hex" | probesample script -i - -j >samples
+	expect_lines samples 'map(.args.colour) == ["GREEN", "BLUE", "BLUE"]' \
+		'.[0].args["item->name"] == "/etc/first.conf"' 'all(.frames[:2] | map(.line) == [46, 90])'
+	basenc -d --base16 "$TESTS/fixtures/recording-v1-sources.hex" >probesample.data
+	probesample report -j -f 'colour == BLUE && item->name ~ "last*"' --by 'item->name' >stacks
+	expect stacks '.groups | map([.value, .samples]) == [["last one", 2]]'
+	expect_refusal 2 "lacks what 'item->level' needs" probesample report -f 'item->level > 0'
+	expect_refusal 2 "lacks what 'item->name.0.' needs" probesample script -f 'item->name[0] == 47'
+	expect_refusal 2 'lacks what' probesample script -f 'item->name != NULL'
+	expect_refusal 2 'does not go with --format' probesample report -j --format folded
+}

@@ -19,7 +19,7 @@ static void write_recording(void)
 	struct recording_description description = {
 		"host", "6.1", "inner", NULL, "arg0", 2, 0, 1, { { "arg0", VALUE_SIGNED } },
 	};
-	struct writer writer;
+	struct writer writer = { 0 };
 	FILE *file;
 
 	cr_assert(mkdtemp(folder) && !chdir(folder));
@@ -52,14 +52,12 @@ static int count_samples(bool *is_damaged)
 	struct reader reader;
 	struct sample sample;
 	int count = reader_open(&reader, "data") ? -1 : 0;
-	uint32_t id;
+	const struct recorded_stack *stack;
 
-	for (; count >= 0 && reader_next(&reader, &sample, &id); count++) {
-		const struct recorded_stack *stack = &reader.stacks.items[id];
-
+	for (; count >= 0 && (stack = reader_next(&reader, &sample)); count++)
 		for (size_t i = 0; i < stack->count; i++)
-			cr_assert_leq(reader.functions.items[stack->functions[i]].kind, CODE_USER);
-	}
+			cr_assert_leq(reader.contents.frames.items[stack->frames[i]].kind,
+				      CODE_USER);
 	*is_damaged = reader.damage != NULL;
 	reader_close(&reader);
 	return count;
@@ -69,18 +67,18 @@ Test(recording, reads_back_as_written)
 {
 	struct reader reader;
 	struct sample sample;
-	uint32_t stack;
 
 	cr_assert_eq(reader_open(&reader, "data"), 0);
 	for (uint64_t i = 0; i < SAMPLES; i++) {
-		cr_assert(reader_next(&reader, &sample, &stack));
-		cr_assert(sample.origin.time == 100 + i && sample.values[0] == i && stack == i % 2);
+		cr_assert_eq(reader_next(&reader, &sample), reader.contents.stacks.items[i % 2]);
+		cr_assert(sample.origin.time == 100 + i && sample.values[0] == i);
 		cr_assert_eq(sample.unknown_values, i == 5);
 	}
-	cr_assert(!reader_next(&reader, &sample, &stack) && !reader.damage);
-	cr_assert(reader.counts.hits == 12 && reader.stacks.items[1].is_cut_short);
-	cr_assert_str_eq(reader.functions.items[1].name, "bpf_prog_x");
-	cr_assert_null(reader.functions.items[2].name);
+	cr_assert(!reader_next(&reader, &sample) && !reader.damage);
+	cr_assert(reader.contents.counts.hits == 12 &&
+		  reader.contents.stacks.items[1]->is_cut_short);
+	cr_assert_str_eq(reader.contents.frames.items[1].name, "bpf_prog_x");
+	cr_assert_null(reader.contents.frames.items[2].name);
 	reader_close(&reader);
 }
 

@@ -63,3 +63,14 @@ test_module() {
 test_another_kernel_is_refused() {
 	expect_refusal 2 'and the running kernel has' probesample record -k /corpus/pie main
 }
+
+test_inlined_callers_when_recording_or_reading() {
+	local wanted='.[0].stack | join(" ") | test("^schedule_hrtimeout_range ep_poll do_epoll_wait __do_sys_epoll_wait __se_sys")'
+	probesample record -k /vmlinux schedule_hrtimeout_range -g -- waits mix >/dev/null
+	probesample script -j >early
+	expect_lines early "$wanted" '.[0].frames[1] | .inlined and (.file | endswith("eventpoll.c"))'
+	probesample record schedule_hrtimeout_range -g -- waits mix >/dev/null
+	probesample script -j --vmlinux /vmlinux >late
+	expect_equal "$(gojq -c '.frames[1:5]' late)" "$(gojq -c '.frames[1:5]' early)"
+	expect_refusal 2 'has the build id .* the kernel that was recorded has' probesample script --vmlinux /usr/bin/waits
+}

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$PROBEKIT_ROOT"
 # shellcheck source=tools/bench/ratio.sh
 . tools/bench/ratio.sh
-BUILD=${BUILD:-build}
+BUILD=$(realpath "${BUILD:-build}")
 
 # A boot each, since ftrace's tracers leave some cost behind when they are switched off.
 in_guest() {
@@ -36,10 +36,36 @@ compare_listing() {
 	show_ratio "probesample list $1, kilobytes" "$our_kb" 'perf probe -D' "$their_kb" 1
 }
 
-in_guest trace preemptlat compare pipe preemptoff 0.25 --engine trace --kind preempt
-in_guest trace preemptlat compare pipe preemptirqsoff 0 --engine trace
-in_guest trace preemptlat compare ping-pong timerlat 1.2 --engine canary --period 1ms
-in_guest 6.1 probesample compare_rejected
-in_guest 6.1 probesample compare_kept
-compare_listing skb_headlen skb
-compare_listing ep_poll maxevents
+# The recording is made up by our own writer: 12 frames a sample, in 1,000 distinct stacks.
+compare_reporting() (
+	local our_ms our_kb their_ms their_kb large_kb
+	folder=$(mktemp -d)
+	trap 'rm -rf "$folder"' EXIT
+	cd "$folder"
+	"$BUILD/bench/samples" write 1000000 1000
+	read -r our_ms our_kb < <(fastest "$BUILD/bin/probesample" report -n 1000)
+	read -r their_ms their_kb < <(fastest perf report -i probesample.data --stdio)
+	show_ratio 'probesample report on a million samples, milliseconds' "$our_ms" 'perf report' "$their_ms" 0.5
+	show_ratio 'the same, kilobytes' "$our_kb" 'perf report' "$their_kb" 0
+	"$BUILD/bench/samples" write 10000000 1000
+	read -r _ large_kb < <(fastest "$BUILD/bin/probesample" report -n 1000)
+	show_ratio 'probesample report on ten million samples, kilobytes' "$large_kb" 'one million' "$our_kb" 1.1
+)
+
+bench_preemptlat() {
+	in_guest trace preemptlat compare pipe preemptoff 0.25 --engine trace --kind preempt
+	in_guest trace preemptlat compare pipe preemptirqsoff 0 --engine trace
+	in_guest trace preemptlat compare ping-pong timerlat 1.2 --engine canary --period 1ms
+}
+
+bench_probesample() {
+	in_guest 6.1 probesample compare_rejected
+	in_guest 6.1 probesample compare_kept
+	compare_listing skb_headlen skb
+	compare_listing ep_poll maxevents
+	compare_reporting
+}
+
+for tool in ${1:-preemptlat probesample}; do
+	"bench_$tool"
+done

@@ -30,3 +30,11 @@ uint64_t clock_kernel_ns(void)
 	known = true;
 	return clock_now_ns() - (uint64_t)offset;
 }
+
+uint64_t clock_date_of(uint64_t kernel_ns)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return clock_ns_of(now) - (clock_kernel_ns() - kernel_ns);
+}

@@ -27,5 +27,12 @@ static inline void clock_sleep(uint64_t ns)
 	nanosleep(&span, NULL);
 }
 
+static inline uint64_t clock_ns_of(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* The date, in nanoseconds as files have it, of a moment on the kernel's clock. */
+uint64_t clock_date_of(uint64_t kernel_ns);
 /* The same clock as BPF and perf events read it: without the offset of a time namespace. */
 uint64_t clock_kernel_ns(void);

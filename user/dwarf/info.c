@@ -3,15 +3,27 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "symbols/debug_file.h"
 #include "symbols/module_file.h"
+
+/* Not if it has been overwritten since its symbols were read. */
+static int reopen_kept(const struct elf_file *file)
+{
+	struct stat status;
+
+	if (fstat(file->dwarf_fd, &status) || clock_ns_of(status.st_mtim) != file->dwarf_date)
+		return -1;
+	return fcntl(file->dwarf_fd, F_DUPFD_CLOEXEC, 0);
+}
 
 /* Mapped, and the descriptor stays open: libdw finds .dwo files through it. */
 static Dwarf *open_dwarf(const char *path, const struct elf_file *file)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = file && file->dwarf_fd ? reopen_kept(file) : open(path, O_RDONLY | O_CLOEXEC);
 	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	Dwarf *dwarf = NULL;
 

@@ -7,6 +7,11 @@
 
 #define MAX_SCOPES 128
 
+struct unit_range {
+	uint64_t start, end;
+	size_t unit;
+};
+
 struct debug_info {
 	struct elf_file *file;
 	Dwarf *dwarf;
@@ -14,6 +19,8 @@ struct debug_info {
 	bool is_kernel;
 	uint64_t bias;
 	VECTOR(Dwarf_Die) units;
+	/* In order of address. Made when first needed. */
+	VECTOR(struct unit_range) ranges;
 };
 
 /* An address, with the functions, inlined calls and blocks around it, outermost first. */

@@ -244,11 +244,44 @@ bool search_unit(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
 	return true;
 }
 
-/* Unit by unit, since clang writes no .debug_aranges. */
+static int by_start(const void *left, const void *right)
+{
+	return COMPARE(((const struct unit_range *)left)->start,
+		       ((const struct unit_range *)right)->start);
+}
+
+/* From the units themselves, since clang writes no .debug_aranges. */
+static void index_units(struct debug_info *info)
+{
+	for (size_t i = 0; i < info->units.count; i++) {
+		Dwarf_Addr base, start, end;
+		uint64_t offset;
+
+		for (ptrdiff_t next = 0;
+		     (next = dwarf_ranges(&info->units.items[i], next, &base, &start, &end)) > 0;)
+			if (start >= sizeof(Elf64_Ehdr) && start < end &&
+			    elf_file_offset_of(info->file, start, &offset))
+				*vector_push(&info->ranges) = (struct unit_range){ start, end, i };
+		debug_info_release(info, i);
+	}
+	vector_sort(&info->ranges, by_start);
+}
+
 bool search_address(struct debug_info *info, uint64_t address, struct code_point *point)
 {
-	vector_for_each(unit, &info->units)
-		if (dwarf_haspc(unit, address) == 1 && search_unit(info, unit, address, point))
-			return true;
-	return false;
+	size_t low = 0, high;
+
+	if (!info->ranges.count)
+		index_units(info);
+	for (high = info->ranges.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (info->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < info->ranges.items[low - 1].end &&
+	       search_unit(info, &info->units.items[info->ranges.items[low - 1].unit], address,
+			   point);
 }

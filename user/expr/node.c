@@ -121,6 +121,12 @@ static uint64_t compute(enum opcode op, uint64_t a, uint64_t b)
 	}
 }
 
+bool node_compute(enum opcode op, uint64_t a, uint64_t b, uint64_t *result)
+{
+	*result = compute(op, a, b);
+	return !(is_division(op) && !b) && !(is_shift(op) && b > 63);
+}
+
 /* What C leaves undefined is unknown. */
 static bool is_surely_unknown(enum opcode op, const struct node *a, const struct node *b)
 {

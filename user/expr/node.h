@@ -95,5 +95,8 @@ static inline bool node_is_string(const struct node *node)
 	return node->op == OP_STRING || node->op == OP_COMM;
 }
 
+/* The binary operation on two known values. False where C leaves it undefined. */
+bool node_compute(enum opcode op, uint64_t a, uint64_t b, uint64_t *result);
+
 /* Frees every node. For tests that make millions. */
 void nodes_forget(void);

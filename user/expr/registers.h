@@ -3,6 +3,7 @@
 
 #ifdef __x86_64__
 #define REGISTER_COUNT 17
+#define REGISTER_FP 6
 #define REGISTER_SP 7
 #define REGISTER_PC 16
 #define REGISTER_RESULT 0
@@ -21,6 +22,8 @@ static inline unsigned int register_slot(unsigned int number)
 }
 #else
 #define REGISTER_COUNT 33
+#define REGISTER_FP 29
+#define REGISTER_LINK 30
 #define REGISTER_SP 31
 #define REGISTER_PC 32
 #define REGISTER_RESULT 0

@@ -4,15 +4,11 @@
 #include "base/text.h"
 #include "output/output.h"
 
-/* Outermost first. A semicolon in a name would make it two frames. */
-static void put_frames(const struct report *frame, FILE *out)
+/* A semicolon in a name would make it two frames. */
+void put_folded_name(const char *bytes, FILE *out)
 {
-	char *name = text_for_terminal(frame->text ? frame->text : "[unknown]");
+	char *name = text_for_terminal(bytes);
 
-	if (frame->next) {
-		put_frames(frame->next, out);
-		fputc(';', out);
-	}
 	for (const char *next = name; *next; next++) {
 		if (*next == ';')
 			fputs("\\x3b", out);
@@ -20,6 +16,16 @@ static void put_frames(const struct report *frame, FILE *out)
 			fputc(*next, out);
 	}
 	free(name);
+}
+
+/* Outermost first. */
+static void put_frames(const struct report *frame, FILE *out)
+{
+	if (frame->next) {
+		put_frames(frame->next, out);
+		fputc(';', out);
+	}
+	put_folded_name(frame->text ? frame->text : "[unknown]", out);
 }
 
 void render_folded(const struct report *report, FILE *out)

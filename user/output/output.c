@@ -18,12 +18,13 @@ int output_open(struct output *output, const char *path, renderer *render)
 	return output->file ? 0 : error_system(errno, "cannot write %s", path);
 }
 
-static int write_error(const struct output *output)
+static int write_error(struct output *output)
 {
-	return error_system(errno, "cannot write to %s", output->name);
+	output->errnum = output->errnum ?: errno;
+	return error_system(output->errnum, "cannot write to %s", output->name);
 }
 
-static int drop_old_contents(struct output *output)
+int output_begin(struct output *output)
 {
 	/* EINVAL is a pipe or a device, which has nothing to cut. */
 	bool failed =
@@ -35,7 +36,7 @@ static int drop_old_contents(struct output *output)
 
 int output_write(struct output *output, struct report *report)
 {
-	int err = drop_old_contents(output);
+	int err = output_begin(output);
 
 	if (!err)
 		output->render(report, output->file);
@@ -45,12 +46,12 @@ int output_write(struct output *output, struct report *report)
 
 int output_flush(struct output *output)
 {
-	return fflush(output->file) ? write_error(output) : 0;
+	return fflush(output->file) || ferror(output->file) ? write_error(output) : 0;
 }
 
 int output_finish(struct output *output)
 {
-	int err = drop_old_contents(output) ?: output_flush(output);
+	int err = output_begin(output) ?: output_flush(output);
 
 	if (output->file != stdout && fclose(output->file) && !err)
 		err = write_error(output);

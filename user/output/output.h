@@ -12,15 +12,24 @@ renderer render_json;
 /* A line for each of `stacks`, with its `weight`; flame graph tools read these. */
 renderer render_folded;
 
+/* A plain value as render_text() spells it. The caller frees it. */
+char *report_format_value(const struct report *value);
+/* One name of a folded stack. */
+void put_folded_name(const char *name, FILE *out);
+
 struct output {
 	FILE *file;
 	const char *name;
 	renderer *render;
 	bool holds_old_contents;
+	/* Of the first write that failed. */
+	int errnum;
 };
 
 /* With no path, standard output. An existing file keeps its contents until the first write. */
 int output_open(struct output *output, const char *path, renderer *render);
+/* Before writing to `file` directly. output_finish() then reports any failure. */
+int output_begin(struct output *output);
 /* Renders the report and frees it. */
 int output_write(struct output *output, struct report *report);
 int output_flush(struct output *output);

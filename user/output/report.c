@@ -74,6 +74,15 @@ const struct report *report_find(const struct report *parent, const char *key)
 	return NULL;
 }
 
+void report_take_members(struct report *parent, struct report *from)
+{
+	if (!from->first)
+		return;
+	append(parent, from->first);
+	parent->last = from->last;
+	from->first = from->last = NULL;
+}
+
 struct report *report_row(struct report *list)
 {
 	return report_add(list, REPORT_OBJECT, NULL, NULL);

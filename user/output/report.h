@@ -54,6 +54,8 @@ const struct report *report_find(const struct report *parent, const char *key);
 
 struct report *report_add(struct report *parent, enum report_kind kind, const char *key,
 			  const char *label);
+/* Moves all of `from`'s members to the end of `parent`. */
+void report_take_members(struct report *parent, struct report *from);
 /* Adds an object to a list or table. */
 struct report *report_row(struct report *list);
 void report_number(struct report *parent, enum report_kind kind, const char *key, const char *label,

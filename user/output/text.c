@@ -26,8 +26,6 @@ static bool is_inline(const struct report *value)
 	       (value->kind >= REPORT_UNKNOWN && value->kind != REPORT_NOTE);
 }
 
-static char *format_value(const struct report *value);
-
 static char *format_fields(const struct report *fields)
 {
 	char *text = NULL;
@@ -38,7 +36,7 @@ static char *format_fields(const struct report *fields)
 		if (fields->kind == REPORT_TALLY && !member->number)
 			continue;
 		key = text_for_terminal(member->key);
-		value = format_value(member);
+		value = report_format_value(member);
 		xappendf(&text, " ", "%s=%s", key, value);
 		free(key);
 		free(value);
@@ -46,7 +44,7 @@ static char *format_fields(const struct report *fields)
 	return text ? text : xstrdup("");
 }
 
-static char *format_value(const struct report *value)
+char *report_format_value(const struct report *value)
 {
 	switch (value->kind) {
 	case REPORT_FIELDS:
@@ -104,7 +102,7 @@ static void put_word(struct page *page, const char *gap, const char *word)
 
 static void put_inline(struct page *page, const struct report *value)
 {
-	char *text = format_value(value);
+	char *text = report_format_value(value);
 	char *label = text_for_terminal(value->label);
 	char *pair = xasprintf("%s%s%s", label, *label ? ": " : "", text);
 
@@ -117,7 +115,7 @@ static void put_inline(struct page *page, const struct report *value)
 
 static void put_note(struct page *page, const struct report *note)
 {
-	char *text = format_value(note), *rest = text, *word;
+	char *text = report_format_value(note), *rest = text, *word;
 
 	end_line(page);
 	while ((word = strsep(&rest, " ")))
@@ -132,7 +130,7 @@ static void put_stack(struct page *page, const struct report *stack)
 	if (*stack->label && stack->first)
 		fprintf(page->out, "      %s:\n", stack->label);
 	report_for_each(frame, stack) {
-		char *name = frame->text ? format_value(frame) : xstrdup("[unknown]");
+		char *name = frame->text ? report_format_value(frame) : xstrdup("[unknown]");
 
 		fprintf(page->out, "        %s\n", name);
 		free(name);
@@ -166,7 +164,7 @@ static void put_buckets(struct page *page, const struct report *buckets, uint64_
 			largest = bucket->last->number;
 	report_for_each(bucket, buckets) {
 		const struct report *from = bucket->first, *to = from->next;
-		char *low = format_value(from), *high = format_value(to);
+		char *low = report_format_value(from), *high = report_format_value(to);
 		char *range = xasprintf("%s -> %-6s", low, high);
 
 		if (bucket != buckets->first && from->number - reached > 1)
@@ -194,7 +192,7 @@ static bool is_cell(const struct report *member)
 
 static char *format_cell(const struct report *member, bool heading)
 {
-	char *text = heading ? text_for_terminal(member->label) : format_value(member);
+	char *text = heading ? text_for_terminal(member->label) : report_format_value(member);
 
 	if (!*text)
 		xappendf(&text, "", "-");
@@ -256,7 +254,7 @@ static void put_block(struct page *page, const struct report *parent, const stru
 static void put_below_row(struct page *page, const struct report *row, const struct report *value)
 {
 	if (value->kind == REPORT_NOTE) {
-		char *text = format_value(value);
+		char *text = report_format_value(value);
 
 		fprintf(page->out, "      %s\n", text);
 		free(text);
@@ -302,6 +300,8 @@ static void put_block(struct page *page, const struct report *parent, const stru
 		put_heading(page, value);
 		report_for_each(member, value) {
 			end_line(page);
+			if (member->last && member->last->kind == REPORT_TABLE)
+				begin_paragraph(page);
 			if (member->kind == REPORT_NOTE)
 				put_note(page, member);
 			else

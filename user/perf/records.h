@@ -58,6 +58,12 @@ struct perf_ksymbol {
 	char name[];
 };
 
+struct perf_bpf_event {
+	struct perf_event_header header;
+	uint16_t type, flags;
+	uint32_t id;
+};
+
 struct perf_lost {
 	struct perf_event_header header;
 	uint64_t id, count;

@@ -11,6 +11,7 @@
 
 #define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
 #define SMALLEST_RING LARGEST_RECORD
+#define WAKE_AT_ONCE 1
 
 static size_t page_size(void)
 {
@@ -40,7 +41,8 @@ static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, si
 	struct cpu_set online;
 
 	cpu_set_read(&online, "online");
-	attr->wakeup_watermark = (uint32_t)(size / 8);
+	if (attr->wakeup_watermark != WAKE_AT_ONCE)
+		attr->wakeup_watermark = (uint32_t)(size / 8);
 	cpu_set_for_each(cpu, &online) {
 		int fd = perf_open(attr, -1, (int)cpu), errnum;
 		char *memory;
@@ -85,12 +87,15 @@ int rings_add(struct rings *rings, struct perf_event_attr attr, size_t size, con
 	}
 }
 
-int rings_add_sideband(struct rings *rings, bool processes_too)
+int rings_add_sideband(struct rings *rings, unsigned int news)
 {
+	bool processes_too = news & NEWS_OF_PROCESSES;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.ksymbol = true,
+		.bpf_event = !!(news & NEWS_OF_BPF_PROGRAMS),
+		.wakeup_watermark = news & NEWS_AT_ONCE ? WAKE_AT_ONCE : 0,
 		.mmap = processes_too,
 		.mmap2 = processes_too,
 		.comm = processes_too,

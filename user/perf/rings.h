@@ -29,8 +29,16 @@ int perf_open(struct perf_event_attr *attr, int pid, int cpu);
  * they get smaller than `size`, a power of two.
  */
 int rings_add(struct rings *rings, struct perf_event_attr attr, size_t size, const char *purpose);
-/* The same for code that is loaded and unloaded in the kernel and, if asked, in processes. */
-int rings_add_sideband(struct rings *rings, bool processes_too);
+
+enum news {
+	NEWS_OF_PROCESSES = 1,
+	NEWS_OF_BPF_PROGRAMS = 2,
+	/* For a reader that has to reach what is loaded before it goes again. */
+	NEWS_AT_ONCE = 4,
+};
+
+/* The same for the kernel's symbols as they come and go, and for a set of `enum news`. */
+int rings_add_sideband(struct rings *rings, unsigned int news);
 /* Hands over every record made before the call. Stops at the handler's first error. */
 int rings_drain(struct rings *rings, record_handler *handle, void *context);
 void rings_close(struct rings *rings);

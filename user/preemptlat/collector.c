@@ -59,7 +59,7 @@ int collector_start(struct collector *collector, struct run *run, struct engine_
 	collector->run = run;
 	collector->interval.keeps_stacks = options_want_format("folded");
 	collector->whole_run.keeps_stacks = preemptlat_options.html_path != NULL;
-	if (rings_add_sideband(&collector->sideband, false))
+	if (rings_add_sideband(&collector->sideband, 0))
 		log_note("BPF programs loaded from now on will have no names: %s", error_message());
 	collector->judge = (struct judge){
 		.engine = engine->setup.engine,

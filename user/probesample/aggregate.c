@@ -1,7 +1,7 @@
 #include "probesample/aggregate.h"
 
 #include "probesample.h"
-#include "probesample/values.h"
+#include "replay/values.h"
 #include "run/maps.h"
 
 struct row {

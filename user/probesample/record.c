@@ -13,6 +13,7 @@
 #include "run/run.h"
 
 #include "probesample.skel.h"
+#include "probesample/live.h"
 
 #define CHECKPOINT_PERIOD_NS (250 * NS_PER_MS)
 #define MOST_SITE_COUNTERS 65536
@@ -33,9 +34,12 @@ static struct probes probes = { &sites, &programs };
 static struct recorder recorder;
 static struct tally tally = { &plan };
 static struct overhead overhead;
+static struct live live;
 static uint64_t checkpoint_at;
-/* The share of a CPU at which --max-overhead took the probes off, or 0. */
-static double detached_at_share;
+/* Dropped samples whose time is in the recording. */
+static __u64 dated_drops;
+/* --max-overhead or --max-size has taken the probes off. */
+static bool is_detached;
 
 static int keep_only_entries(void)
 {
@@ -168,7 +172,9 @@ static int attach(struct run *run)
 
 static int start(struct run *run)
 {
-	return plan.aggregates ? 0 : recorder_start(&recorder, run->arguments.command != NULL);
+	if (record_options.is_live)
+		live_start(&live, &recorder.writer.file, &run->output);
+	return plan.aggregates ? 0 : recorder_start(&recorder, run->command_pid);
 }
 
 static void count_everything(void)
@@ -177,28 +183,53 @@ static void count_everything(void)
 	tally.missed = programs_missed(&programs) + probes_missed(&probes);
 }
 
+static int record_drops(void)
+{
+	struct recorded_loss loss = { tally.total.dropped - dated_drops };
+
+	if (!loss.count || recorder.writer.file.is_full)
+		return 0;
+	dated_drops += loss.count;
+	loss.to_ns = skel->bss->last_drop_ns;
+	loss.from_ns = __atomic_exchange_n(&skel->bss->first_drop_ns, 0, __ATOMIC_RELAXED);
+	if (!loss.from_ns || loss.from_ns > loss.to_ns)
+		loss.from_ns = loss.to_ns;
+	return writer_add_loss(&recorder.writer, &loss);
+}
+
 static int checkpoint(bool is_final)
 {
 	struct recording_counts counts = tally_counts(&tally, &recorder, is_final);
+	int err;
 
-	return writer_checkpoint(&recorder.writer, &counts);
+	if (is_final)
+		recorder_end_samples(&recorder);
+	err = record_drops();
+	if (!err && is_final && recorder.refused.count)
+		err = writer_add_loss(&recorder.writer, &recorder.refused);
+	return err ? err : writer_checkpoint(&recorder.writer, &counts);
 }
 
 /* A command is left to finish, at full speed. */
+static void detach_early(struct run *run)
+{
+	is_detached = true;
+	run->target_state->live = false;
+	count_everything();
+	probes_detach(&probes);
+	run->should_stop = !run->arguments.command;
+}
+
 static void limit_overhead(struct run *run)
 {
 	double share = overhead_share(&overhead, skel->bss->fired, clock_now_ns());
 
-	if (detached_at_share > 0 || share <= record_options.overhead_limit)
+	if (is_detached || share <= record_options.overhead_limit)
 		return;
-	detached_at_share = share;
-	run->target_state->live = false;
 	log_note(
 		"the probes took about %.1f%% of a CPU, more than --max-overhead allows: detaching",
 		100 * share);
-	count_everything();
-	probes_detach(&probes);
-	run->should_stop = !run->arguments.command;
+	detach_early(run);
 }
 
 static int drain(struct run *run)
@@ -211,6 +242,13 @@ static int drain(struct run *run)
 	if (plan.aggregates)
 		return 0;
 	err = recorder_drain(&recorder);
+	if (recorder.refused.count && !is_detached) {
+		log_note("%s has reached --max-size: detaching", record_options.path);
+		detach_early(run);
+	}
+	/* The recording is still ended in good order; the last report then meets the same error. */
+	if (record_options.is_live && live_flush(&live))
+		run->should_stop = true;
 	if (err || clock_now_ns() - checkpoint_at < CHECKPOINT_PERIOD_NS)
 		return err;
 	checkpoint_at = clock_now_ns();
@@ -228,7 +266,8 @@ static int drain_the_rest(void)
 		clock_sleep(2 * NS_PER_MS);
 		err = plan.aggregates ? 0 : recorder_drain(&recorder);
 		tally_read(&tally);
-		if (recorder.samples + tally.total.dropped >= tally.total.kept)
+		if (recorder.samples + recorder.refused.count + tally.total.dropped >=
+		    tally.total.kept)
 			break;
 	}
 	return err;
@@ -241,21 +280,31 @@ static int finish(struct run *run, struct report *report)
 
 	count_everything();
 	if (!err && !plan.aggregates)
-		err = checkpoint(true) ?: writer_close(&recorder.writer);
+		err = checkpoint(true);
 	report_text(report, "file", plan.aggregates ? NULL : "file",
 		    plan.aggregates ? NULL : record_options.path);
 	report_count(report, "every", record_options.every > 1 ? "every" : NULL,
 		     record_options.every);
 	report_number(report, REPORT_BOOL, "random", record_options.is_random ? "at random" : NULL,
 		      record_options.is_random);
-	report_number(report, REPORT_BOOL, "detached",
-		      detached_at_share > 0 ? "detached early" : NULL, detached_at_share > 0);
+	report_number(report, REPORT_BOOL, "detached", is_detached ? "detached early" : NULL,
+		      is_detached);
 	tally_report(&tally, &recorder, report, run->lost);
 	if (!err && plan.aggregates)
 		err = aggregate_report(report, &plan, &record_options.request,
 				       bpf_map__fd(skel->maps.aggregates));
 	/* Switched off under us, the probes would leave counts that are too low. */
 	return err ? err : hooks_require(sites_are_in_kernel());
+}
+
+static int add_sources(struct run *run)
+{
+	(void)run;
+	if (plan.aggregates)
+		return 0;
+	probes_detach(&probes);
+	rings_close(&recorder.rings);
+	return sources_write(&recorder.sources, &recorder.writer) ?: writer_close(&recorder.writer);
 }
 
 static void close_object(struct run *run)
@@ -265,6 +314,7 @@ static void close_object(struct run *run)
 	programs_close(&programs);
 	user_filter_close(&user_filter);
 	recorder_close(&recorder);
+	live_end(&live);
 	if (skel)
 		map_unshare(skel->maps.sites, tally.shared);
 	tally.shared = NULL;
@@ -288,6 +338,7 @@ int record_main(int argc, char **argv)
 		.start = start,
 		.poll = drain,
 		.report = finish,
+		.conclude = add_sources,
 		.close = close_object,
 	};
 

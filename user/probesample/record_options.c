@@ -3,7 +3,9 @@
 #include "probesample/commands.h"
 #include "run/settings.h"
 
-struct record_options record_options = { .every = 1, .stack_size = 16384 };
+#include <string.h>
+
+struct record_options record_options = { .every = 1 };
 
 #define SET(member) &record_options.member
 
@@ -32,6 +34,15 @@ static const struct cli_option options[] = {
 	{ "hist", 0, "EXPR", .text = SET(request.histogram),
 	  .help = "record nothing; show a histogram of this value" },
 	{ "stacks", 'g', .flag = SET(with_stacks), .help = "record kernel and user stacks" },
+	{ "call-graph", .text = SET(call_graph), .choices = "dwarf|fp",
+	  .help = "-g by .eh_frame (the default), or cheaply by frame pointers" },
+	{ "keep-stack-memory", .flag = SET(keeps_memory),
+	  .help = "-g, and keep registers and stack memory for perf to unwind" },
+	{ "no-bpf-event", .flag = SET(omits_bpf_lines),
+	  .help = "leave out the source lines of BPF programs" },
+	{ "live", .flag = SET(is_live), .help = "also print samples as they come" },
+	{ "max-size", 0, "SIZE", .size = SET(max_size), .min = 65536,
+	  .help = "stop before the recording grows past this" },
 	{ "stack-size", 0, "SIZE", .size = SET(stack_size), .min = 256, .max = 61440,
 	  .help = "how much user stack to unwind (default 16K, at most 60K)" },
 	{ "buffer", 0, "SIZE", .size = SET(buffer_size), .min = 131072, .max = 1U << 30,
@@ -72,11 +83,16 @@ int record_options_settle(void)
 	struct record_options *set = &record_options;
 	bool aggregates = set->request.count_by || set->request.histogram;
 
+	set->with_stacks |= set->call_graph || set->keeps_memory;
+	set->follows_frame_pointers = set->call_graph && !strcmp(set->call_graph, "fp");
+	/* Frame pointers still need a little: the innermost frames often have none. */
+	if (!set->stack_size)
+		set->stack_size = set->follows_frame_pointers ? 1024 : 16384;
 	if (aggregates && (set->request.arguments || set->with_stacks || set->every > 1 ||
-			   set->max_rate || set->user_filter))
+			   set->max_rate || set->user_filter || set->is_live || set->max_size))
 		return error_usage(
 			"--count-by and --hist take no samples, so they do not go with -a, "
-			"-g, --every, --max-rate or --bpf");
+			"-g, --every, --max-rate, --max-size, --live or --bpf");
 	if (set->is_random && set->every == 1)
 		return error_usage("--random needs --every N");
 	if (set->pin_folder && !set->user_filter)

@@ -5,11 +5,12 @@
 
 struct record_options {
 	struct plan_request request;
-	const char *counting, *path, *user_filter, *pin_folder, *max_overhead;
-	uint64_t every, max_rate, stack_size;
+	const char *counting, *path, *user_filter, *pin_folder, *max_overhead, *call_graph;
+	uint64_t every, max_rate, stack_size, max_size;
 	/* Per CPU; 0 picks one. */
 	uint64_t buffer_size;
-	bool is_random, with_stacks;
+	bool is_random, with_stacks, is_live;
+	bool follows_frame_pointers, keeps_memory, omits_bpf_lines;
 	/* --max-overhead as a fraction, or 0. */
 	double overhead_limit;
 };

@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "perf/cursor.h"
 #include "probesample.h"
 #include "probesample/record_options.h"
@@ -14,12 +13,13 @@
 
 #define MIB ((size_t)1 << 20)
 #define ALL_BUFFERS_LIMIT (256 * MIB)
-/* The kernel's default for perf_event_max_stack, above which it refuses. */
-#define KERNEL_STACK_LIMIT 127
+#define TIDY_PERIOD_NS (100 * NS_PER_MS)
 
 static size_t ring_size(void)
 {
-	size_t size = record_options.with_stacks ? 32 * MIB : 4 * MIB;
+	size_t size = record_options.with_stacks && !record_options.follows_frame_pointers
+			      ? 32 * MIB
+			      : 4 * MIB;
 	struct cpu_set online;
 
 	if (record_options.buffer_size) {
@@ -33,16 +33,6 @@ static size_t ring_size(void)
 	return size;
 }
 
-static size_t kernel_stack_limit(void)
-{
-	static long limit;
-
-	if (!limit)
-		limit = file_read_number("/proc/sys/kernel/perf_event_max_stack",
-					 KERNEL_STACK_LIMIT);
-	return limit < KERNEL_STACK_LIMIT ? (size_t)limit : KERNEL_STACK_LIMIT;
-}
-
 static struct perf_event_attr sample_event(void)
 {
 	struct perf_event_attr attr = {
@@ -52,15 +42,16 @@ static struct perf_event_attr sample_event(void)
 		.sample_type = PERF_SAMPLE_RAW,
 	};
 
-	if (record_options.with_stacks) {
-		attr.sample_type |=
-			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr.exclude_callchain_user = true;
-		attr.sample_max_stack = (uint16_t)kernel_stack_limit();
-		attr.sample_regs_user = UNWIND_PERF_REGISTERS;
-		attr.sample_stack_user = (uint32_t)record_options.stack_size / 8 * 8;
-	}
+	stacks_request(&attr);
 	return attr;
+}
+
+static unsigned int wanted_news(const struct plan *plan)
+{
+	if (!record_options.with_stacks)
+		return NEWS_OF_PROCESSES;
+	return NEWS_OF_PROCESSES | NEWS_AT_ONCE |
+	       (plan->sites->path || record_options.omits_bpf_lines ? 0 : NEWS_OF_BPF_PROGRAMS);
 }
 
 /* News has rings of its own, so that a flood of samples cannot crowd it out. */
@@ -73,7 +64,7 @@ int recorder_listen(struct recorder *recorder, const struct plan *plan, int samp
 	vector_for_each(ring, &recorder->rings.all)
 		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
 			return error_system(errno, "cannot connect CPU %u's buffer", ring->cpu);
-	return err ? err : rings_add_sideband(&recorder->rings, true);
+	return err ? err : rings_add_sideband(&recorder->rings, wanted_news(plan));
 }
 
 static int open_recording(struct recorder *recorder)
@@ -94,6 +85,12 @@ static int open_recording(struct recorder *recorder)
 		description.arguments[i] =
 			(struct recorded_argument){ plan->values.items[i].name,
 						    plan_value_kind(plan, 0, i) };
+	recorder->sources.kernel_info = plan->sites->kernel_info;
+	recorder->writer.on_new_frame = sources_note_frame;
+	recorder->writer.context = &recorder->sources;
+	recorder->writer.kept_registers = record_options.keeps_memory ? UNWIND_PERF_REGISTERS : 0;
+	/* An eighth is kept for the last counts and for source lines. */
+	recorder->writer.file.size_limit = record_options.max_size - record_options.max_size / 8;
 	return writer_open(&recorder->writer, record_options.path, &description);
 }
 
@@ -102,99 +99,57 @@ static int add_site(struct recorder *recorder, size_t index)
 	const struct site *site = &recorder->plan->sites->all.items[index];
 	struct recorded_site recorded = { site->address, site->name, site->function, site->source };
 
-	for (size_t i = 0; i < recorder->plan->values.count; i++)
+	for (size_t i = 0; i < recorder->plan->values.count; i++) {
+		const struct type *type = recorder->plan->by_site[index].types[i];
+
 		recorded.kinds[i] = (uint8_t)plan_value_kind(recorder->plan, index, i);
+		recorded.sizes[i] = (uint8_t)(type && type_is_scalar(type) ? type->size : 8);
+	}
 	return writer_add_site(&recorder->writer, &recorded);
 }
 
-static void read_existing_processes(struct recorder *recorder)
+static void find_processes(struct processes *processes, const struct sites *sites, pid_t command)
 {
 	id_list pids = watch_processes();
 
-	if (!pids.count)
-		processes_scan(&recorder->processes, 0);
+	if (record_options.with_stacks) {
+		processes->follows_all = !command && !pids.count;
+		processes_follow(processes, (uint32_t)command);
+		if (sites->path)
+			images_hold(&processes->images, sites->path);
+	}
+	if (!command && !pids.count)
+		processes_scan(processes, 0);
 	vector_for_each(pid, &pids) {
-		processes_scan(&recorder->processes, (uint32_t)*pid);
-		if (record_options.with_stacks)
-			processes_read_files(&recorder->processes, (uint32_t)*pid);
+		processes_scan(processes, (uint32_t)*pid);
+		if (record_options.with_stacks) {
+			processes_read_files(processes, (uint32_t)*pid);
+			processes_follow(processes, (uint32_t)*pid);
+		}
 	}
 	vector_free(&pids);
 }
 
-int recorder_start(struct recorder *recorder, bool only_new_processes)
+int recorder_start(struct recorder *recorder, pid_t command)
 {
 	const struct sites *sites = recorder->plan->sites;
-	uint64_t text_start = 0, text_end = 0;
 	int err;
 
 	recorder->samples_by_site = xcalloc(sites->all.count, sizeof(uint64_t));
-	if (!sites->path) {
-		recorder->kernel = kernel_symbols_of_host(NULL);
-		kernel_symbols_text(recorder->kernel, &text_start, &text_end);
+	stack_namer_start(&recorder->namer, recorder->plan);
+	if (sites->path || record_options.with_stacks)
+		find_processes(&recorder->namer.processes, sites, command);
+	err = open_recording(recorder);
+	if (!err && recorder->namer.kernel) {
+		struct kernel_identity kernel = kernel_symbols_identity(recorder->namer.kernel);
+
+		err = writer_add_kernel(&recorder->writer, &kernel);
 	}
-	if (!only_new_processes && (sites->path || record_options.with_stacks))
-		read_existing_processes(recorder);
-	err = open_recording(recorder)
-		      ?: announce_kernel(&recorder->writer.announcer, text_start, text_end);
 	for (size_t i = 0; !err && i < sites->all.count; i++)
 		err = add_site(recorder, i);
+	if (!err && recorder->writer.file.is_full)
+		return error_usage("--max-size: the sites alone need more than that");
 	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
-}
-
-static void name_kernel_frames(struct recorder *recorder, const struct perf_sample *record,
-			       const uint64_t *chain, size_t count, struct sampled_stack *stack)
-{
-	/* The chain starts with a marker for its context. */
-	if (count > 1) {
-		chain++, count--;
-		stack->is_cut_short = count >= kernel_stack_limit();
-	} else {
-		chain = &record->ip;
-		count = 1;
-		stack->is_cut_short = record_options.with_stacks;
-	}
-	kernel_symbols_name_stack(recorder->kernel, chain, count, record->origin.time,
-				  recorder->frames + stack->count);
-	stack->count += count;
-	stack->kernel_count = stack->count;
-}
-
-static void unwind_user_frames(struct recorder *recorder, struct cursor *body,
-			       struct sampled_stack *stack)
-{
-	uint64_t abi = cursor_u64(body), size;
-	struct user_stack copy = { 0 };
-	bool is_whole = false;
-
-	/* A kernel thread. */
-	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
-		return;
-	copy.registers = cursor_take(body, REGISTER_COUNT, sizeof(uint64_t));
-	size = cursor_u64(body);
-	copy.bytes = cursor_take(body, size, 1);
-	copy.size = size ? cursor_u64(body) : 0;
-	if (!body->overran && abi == PERF_SAMPLE_REGS_ABI_64)
-		stack->count +=
-			unwind_user_stack(stack->process, &copy, recorder->frames + stack->count,
-					  RECORDING_MAX_FRAMES - stack->count, &is_whole);
-	stack->is_cut_short |= !is_whole;
-}
-
-/* What the machine's stack lacks: the inlined functions, or the one that has just returned. */
-static size_t put_virtual_frames(struct recorder *recorder, const struct site *site)
-{
-	const struct plan *plan = recorder->plan;
-	struct frame frame = { .function = site->function, .is_virtual = true };
-	size_t count = 0;
-
-	frame.kind = plan->sites->path ? CODE_USER : site->module ? CODE_MODULE : CODE_KERNEL;
-	if (plan->at_return)
-		recorder->frames[count++] = frame;
-	vector_for_each(name, &site->inlined) {
-		frame.function = *name;
-		recorder->frames[count++] = frame;
-	}
-	return count;
 }
 
 static int name_enumerators(struct recorder *recorder, const struct probesample_hit *hit)
@@ -216,66 +171,88 @@ static int name_enumerators(struct recorder *recorder, const struct probesample_
 	return err;
 }
 
+static void count_sample(struct recorder *recorder, size_t site, uint64_t time)
+{
+	if (!recorder->writer.file.is_full) {
+		recorder->samples++;
+		recorder->samples_by_site[site]++;
+		return;
+	}
+	if (!recorder->refused.count++)
+		recorder->refused.from_ns = time;
+	recorder->refused.to_ns = time;
+}
+
+/* Modules announce nothing, so they are looked for before each batch of stacks. */
+static void look_for_modules(struct recorder *recorder)
+{
+	if (recorder->namer.kernel && !recorder->has_looked_for_modules)
+		kernel_symbols_refresh(recorder->namer.kernel, clock_kernel_ns());
+	recorder->has_looked_for_modules = true;
+}
+
 static int take_sample(struct recorder *recorder, const struct perf_sample *record)
 {
 	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));
-	size_t chain_length = record_options.with_stacks ? cursor_u64(&body) : 0, first_real;
-	size_t size = offsetof(struct probesample_hit, args) + recorder->plan->recorded_size;
-	const uint64_t *chain = cursor_take(&body, chain_length, sizeof(*chain));
-	uint32_t raw_size = cursor_u32(&body);
-	const void *raw = cursor_take(&body, raw_size, 1);
-	struct sampled_stack stack = { .frames = recorder->frames };
+	size_t size = recorder->plan->recorded_size, raw_size;
+	struct raw_stack raw = { record };
+	struct sampled_stack stack;
 	struct probesample_hit hit;
-	const struct site *site;
+	const void *data;
+	int err;
 
-	if (!raw || raw_size < size)
+	raw.chain_length = record_options.with_stacks ? cursor_u64(&body) : 0;
+	raw.chain = cursor_take(&body, raw.chain_length, sizeof(*raw.chain));
+	raw_size = cursor_u32(&body);
+	data = cursor_take(&body, raw_size, 1);
+	if (!data || raw_size < offsetof(struct probesample_hit, args) + size)
 		return error_failed("the kernel sent a sample in an unknown layout");
-	memcpy(&hit, raw, size);
-	site = &recorder->plan->sites->all.items[hit.site % recorder->plan->sites->all.count];
-	stack.process = processes_find(&recorder->processes, record->origin.pid);
-	stack.count = first_real = put_virtual_frames(recorder, site);
-	if (recorder->kernel)
-		name_kernel_frames(recorder, record, chain, chain_length, &stack);
-	if (record_options.with_stacks)
-		unwind_user_frames(recorder, &body, &stack);
-	if (stack.count == first_real)
-		recorder->frames[stack.count++] = process_frame_at(stack.process, record->ip);
-	/* Of the aliases at the probe, the one that the user asked for. */
-	if (!recorder->plan->at_return)
-		recorder->frames[first_real].function = site->function;
+	memcpy(&hit, data, offsetof(struct probesample_hit, args) + size);
+	raw.site = hit.site % recorder->plan->sites->all.count;
+	raw.memory = body;
 
-	recorder->samples++;
-	recorder->samples_by_site[site - recorder->plan->sites->all.items]++;
-	return name_enumerators(recorder, &hit)
-		       ?: writer_add_sample(&recorder->writer,
-					    &(struct sample){ record->origin, hit.site, hit.comm,
-							      (const uint64_t *)hit.args,
-							      hit.unknown,
-							      recorder->plan->recorded_size /
-								      sizeof(uint64_t) },
-					    &stack);
+	look_for_modules(recorder);
+	stack = stack_namer_name(&recorder->namer, &raw);
+	err = name_enumerators(recorder, &hit)
+		      ?: writer_add_sample(&recorder->writer,
+					   &(struct sample){ record->origin, hit.site, hit.comm,
+							     (const uint64_t *)hit.args,
+							     hit.unknown, size / sizeof(uint64_t) },
+					   &stack);
+	count_sample(recorder, raw.site, record->origin.time);
+	return err;
 }
 
+static void take_news(struct recorder *recorder, const struct perf_event_header *record)
+{
+	const struct perf_bpf_event *program = (const void *)record;
+	struct stack_namer *namer = &recorder->namer;
+
+	if (record->type == PERF_RECORD_LOST) {
+		/* What we know may be out of date: better to start over than to misname. */
+		recorder->lost_news += ((const struct perf_lost *)record)->count;
+		processes_free(&namer->processes);
+		processes_scan(&namer->processes, 0);
+	} else if (record->type == PERF_RECORD_BPF_EVENT) {
+		if (program->type == PERF_BPF_EVENT_PROG_LOAD)
+			bpf_lines_read(&namer->bpf_lines, program->id);
+	} else if (record->type != PERF_RECORD_KSYMBOL) {
+		processes_apply(&namer->processes, record);
+	} else if (namer->kernel) {
+		kernel_symbols_apply(namer->kernel, (const void *)record,
+				     perf_origin_of(record)->time);
+	}
+}
+
+/* BPF counts and dates the samples that are lost, so their rings' own notices are not needed. */
 static int take_record(void *context, size_t ring, const struct perf_event_header *record)
 {
 	struct recorder *recorder = context;
-	const struct perf_lost *lost = (const void *)record;
 
 	if (record->type == PERF_RECORD_SAMPLE)
 		return take_sample(recorder, (const void *)record);
-	if (record->type == PERF_RECORD_LOST && ring < recorder->sample_rings)
-		return writer_add_loss(&recorder->writer, perf_origin_of(record), lost->count);
-	if (record->type == PERF_RECORD_LOST) {
-		/* What we know may be out of date: better to start over than to misname. */
-		recorder->lost_news += lost->count;
-		processes_free(&recorder->processes);
-		processes_scan(&recorder->processes, 0);
-	} else if (record->type != PERF_RECORD_KSYMBOL) {
-		processes_apply(&recorder->processes, record);
-	} else if (recorder->kernel) {
-		kernel_symbols_apply(recorder->kernel, (const void *)record,
-				     perf_origin_of(record)->time);
-	}
+	if (ring >= recorder->sample_rings)
+		take_news(recorder, record);
 	return 0;
 }
 
@@ -284,19 +261,29 @@ int recorder_drain(struct recorder *recorder)
 	uint64_t now = clock_kernel_ns();
 	int err;
 
-	if (recorder->kernel)
-		kernel_symbols_refresh(recorder->kernel, now);
+	recorder->has_looked_for_modules = false;
+	jit_maps_expire();
 	err = rings_drain(&recorder->rings, take_record, recorder);
-	processes_sweep(&recorder->processes, now);
+	if (now - recorder->tidied_at >= TIDY_PERIOD_NS) {
+		look_for_modules(recorder);
+		processes_sweep(&recorder->namer.processes, now);
+		recorder->tidied_at = now;
+	}
 	return err;
+}
+
+void recorder_end_samples(struct recorder *recorder)
+{
+	recorder->writer.file.size_limit = record_options.max_size;
+	recorder->writer.file.is_full = false;
 }
 
 void recorder_close(struct recorder *recorder)
 {
 	writer_close(&recorder->writer);
 	rings_close(&recorder->rings);
-	processes_free(&recorder->processes);
-	kernel_symbols_free(recorder->kernel);
+	sources_free(&recorder->sources);
+	stack_namer_free(&recorder->namer);
 	free(recorder->samples_by_site);
 	memset(recorder, 0, sizeof(*recorder));
 }

@@ -43,6 +43,7 @@ struct recording_counts tally_counts(const struct tally *tally, const struct rec
 		.lost = (is_final ? unwritten(tally, recorder) : tally->total.dropped) +
 			tally->total.uncounted + tally->missed + recorder->lost_news,
 		.is_final = is_final,
+		.is_full = recorder->refused.count > 0,
 	};
 }
 
@@ -122,7 +123,9 @@ void tally_report(const struct tally *tally, const struct recorder *recorder, st
 	report_sites(tally, recorder, report);
 	if (plan->sites->blind_spot)
 		report_note(report, "note", "%s", plan->sites->blind_spot);
-	report_count(lost, "buffer_full", NULL, unwritten(tally, recorder));
+	report_count(lost, "buffer_full", NULL,
+		     unwritten(tally, recorder) - recorder->refused.count);
+	report_count(lost, "max_size", NULL, recorder->refused.count);
 	report_count(lost, "missed_hit", NULL, tally->missed);
 	report_count(lost, plan->aggregates ? "no_room_for_key" : "no_room_for_thread", NULL,
 		     total->uncounted);

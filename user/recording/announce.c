@@ -45,19 +45,18 @@ static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 
 }
 
 /* Without the build id, perf would silently use the symbols of the machine that reads. */
-int announce_kernel(struct announcer *announcer, uint64_t text_start, uint64_t text_end)
+int announce_kernel(struct announcer *announcer, const struct kernel_identity *kernel)
 {
-	struct build_id id = build_id_of_kernel(NULL);
 	struct perf_mmap2 record = {
 		.pid = UINT32_MAX,
-		.start = text_start,
-		.size = text_end - text_start,
-		.offset = text_start,
+		.start = kernel->text_start,
+		.size = kernel->text_end - kernel->text_start,
+		.offset = kernel->text_start,
 	};
 
-	if (!text_start)
+	if (!kernel->text_start)
 		return 0;
-	return put_mapping(announcer->file, PERF_RECORD_MISC_KERNEL, &record, &id,
+	return put_mapping(announcer->file, PERF_RECORD_MISC_KERNEL, &record, &kernel->build_id,
 			   "[kernel.kallsyms]_stext", &(struct perf_origin){ 0 });
 }
 
@@ -81,6 +80,16 @@ int announce_task(struct announcer *announcer, const struct sample *sample)
 	return perf_file_end(announcer->file, &sample->origin);
 }
 
+static void extend_over_constants(struct perf_mmap2 *record, const struct elf_file *file)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && !(segment.p_flags & PF_W) &&
+		    segment.p_offset + segment.p_filesz > record->offset + record->size)
+			record->size = segment.p_offset + segment.p_filesz - record->offset;
+}
+
 static int announce_mapping(struct announcer *announcer, const struct perf_origin *origin,
 			    struct mapping *mapping)
 {
@@ -94,6 +103,8 @@ static int announce_mapping(struct announcer *announcer, const struct perf_origi
 	record.start = mapping->start;
 	record.size = mapping->end - mapping->start;
 	record.offset = mapping->offset;
+	if (file && announcer->maps_constants_too)
+		extend_over_constants(&record, file);
 	return put_mapping(announcer->file, PERF_RECORD_MISC_USER, &record,
 			   file ? &file->build_id : NULL, mapping->image->path, origin);
 }

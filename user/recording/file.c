@@ -38,7 +38,7 @@ static int keep_old(const char *path)
 	return err;
 }
 
-static void put_headers(struct perf_file *file)
+static void put_headers(struct perf_file *file, uint64_t registers)
 {
 	/* perf script adds a hex dump to the samples of a BPF output event, which viewers reject.
 	 */
@@ -54,6 +54,11 @@ static void put_headers(struct perf_file *file)
 	};
 	struct file_attr entry = { 0 };
 
+	if (registers) {
+		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr.sample_regs_user = registers;
+		attr.exclude_callchain_user = true;
+	}
 	memcpy(entry.attr, &attr, sizeof(entry.attr));
 	file->header = (struct perf_file_header){
 		.magic = PERF_FILE_MAGIC,
@@ -66,7 +71,7 @@ static void put_headers(struct perf_file *file)
 	perf_file_put(file, &entry, sizeof(entry));
 }
 
-int perf_file_create(struct perf_file *file, const char *path)
+int perf_file_create(struct perf_file *file, const char *path, uint64_t registers)
 {
 	int err = keep_old(path), fd;
 
@@ -75,9 +80,14 @@ int perf_file_create(struct perf_file *file, const char *path)
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return error_system(errno, "cannot create %s", path);
-	*file = (struct perf_file){ .path = path, .fd = fd, .buffer = xcalloc(2, FLUSH_AT) };
-	put_headers(file);
-	return 0;
+	file->path = path;
+	file->fd = fd;
+	file->buffer = xcalloc(2, FLUSH_AT);
+	put_headers(file, registers);
+	err = file_write_all(fd, file->buffer, file->used);
+	file->used = 0;
+	file->has_failed = err != 0;
+	return err ? error_system(err, "cannot write to %s", path) : 0;
 }
 
 void perf_file_put(struct perf_file *file, const void *data, size_t size)
@@ -100,6 +110,11 @@ void perf_file_begin(struct perf_file *file, uint32_t type, uint16_t misc)
 		      sizeof(struct perf_event_header));
 }
 
+static uint64_t written_size(const struct perf_file *file)
+{
+	return file->header.data.offset + file->header.data.size;
+}
+
 int perf_file_end(struct perf_file *file, const struct perf_origin *origin)
 {
 	struct perf_event_header *header = (void *)(file->buffer + file->record_at);
@@ -109,7 +124,27 @@ int perf_file_end(struct perf_file *file, const struct perf_origin *origin)
 	if (origin)
 		perf_file_put(file, origin, sizeof(*origin));
 	header->size = (uint16_t)(file->used - file->record_at);
+	file->is_full |= file->size_limit && written_size(file) + file->used > file->size_limit;
+	if (file->is_full || file->has_failed)
+		file->used = file->record_at;
+	else if (file->tap)
+		file->tap(file->tap_context, header);
 	return file->used < FLUSH_AT ? 0 : perf_file_flush(file);
+}
+
+/* After a failed write: keeps the whole records that reached the file, and returns their size. */
+static size_t drop_torn_record(const struct perf_file *file)
+{
+	size_t reached = (size_t)lseek(file->fd, 0, SEEK_CUR) - written_size(file), whole = 0;
+
+	while (whole < file->used) {
+		const struct perf_event_header *header = (const void *)(file->buffer + whole);
+
+		if (whole + header->size > reached)
+			break;
+		whole += header->size;
+	}
+	return ftruncate(file->fd, (off_t)(written_size(file) + whole)) ? 0 : whole;
 }
 
 /* The header follows the data, so that it never claims more than the file holds. */
@@ -120,14 +155,14 @@ int perf_file_flush(struct perf_file *file)
 	if (!file->used)
 		return 0;
 	err = file_write_all(file->fd, file->buffer, file->used);
+	file->header.data.size += err ? drop_torn_record(file) : file->used;
 	file->used = 0;
-	if (!err) {
-		file->header.data.size =
-			(uint64_t)lseek(file->fd, 0, SEEK_CUR) - file->header.data.offset;
-		if (pwrite(file->fd, &file->header, sizeof(file->header), 0) < 0)
-			err = errno;
-	}
-	return err ? error_system(err, "cannot write to %s", file->path) : 0;
+	if (pwrite(file->fd, &file->header, sizeof(file->header), 0) < 0 && !err)
+		err = errno;
+	file->has_failed = err != 0;
+	return err ? error_system(err, "%s is cut short, but can be read: cannot write more to it",
+				  file->path)
+		   : 0;
 }
 
 int perf_file_close(struct perf_file *file)

@@ -13,10 +13,18 @@ struct perf_file {
 	char *buffer;
 	/* How much is buffered, and where the record under construction starts. */
 	size_t used, record_at;
+	/* Set by the owner, or 0. From the first record that would pass it, all are dropped. */
+	uint64_t size_limit;
+	bool is_full;
+	/* Nothing more is written. */
+	bool has_failed;
+	/* Optional. Sees each record that is kept. */
+	void (*tap)(void *context, const struct perf_event_header *record);
+	void *tap_context;
 };
 
-/* Mode 0600. An existing file becomes PATH.old. */
-int perf_file_create(struct perf_file *file, const char *path);
+/* Mode 0600. An existing file becomes PATH.old. With `registers`, samples end in a user stack. */
+int perf_file_create(struct perf_file *file, const char *path, uint64_t registers);
 
 /* A record is built by these three, and must stay below 64 KiB. */
 void perf_file_begin(struct perf_file *file, uint32_t type, uint16_t misc);

@@ -34,12 +34,18 @@ struct perf_file_header {
 enum own_kind {
 	OWN_DESCRIPTION = 1, /* JSON; the first of ours */
 	OWN_SITE = 2,	     /* JSON */
-	OWN_FUNCTION = 3,    /* u32 id, u32 code_kind, name, object */
-	OWN_STACK = 4,	     /* u32 id, u32 flags, u32 count, function ids */
-	OWN_COUNTS = 5,	     /* JSON; each replaces the one before */
-	OWN_ENUMERATOR = 6,  /* u32 site, u32 argument, u64 value, name */
+	OWN_FRAME =
+		3, /* u32 id, u32 code_kind, name, object; u32 flags, u32 line, u64 address, file */
+	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
+	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */
+	OWN_ENUMERATOR = 6, /* u32 site, u32 argument, u64 value, name */
+	OWN_SOURCE = 7,	    /* u32 frame, u32 count; for each level: u32 line, name, file */
+	OWN_KERNEL = 8,	    /* JSON */
+	OWN_LOSS = 9,	    /* struct recorded_loss */
 };
 
+#define FRAME_IS_INLINED 1U
+#define FRAME_HAS_SOURCE 2U
 #define STACK_IS_CUT_SHORT 1U
 
 struct own_header {

@@ -42,6 +42,8 @@ struct recorded_site {
 	uint64_t address;
 	const char *name, *function, *source;
 	uint8_t kinds[RECORDING_MAX_VALUES];
+	/* Of each integer's type, in bytes. */
+	uint8_t sizes[RECORDING_MAX_VALUES];
 };
 
 struct enumerator_key {
@@ -53,6 +55,13 @@ struct recording_counts {
 	uint64_t hits, matched, unknown, samples, lost;
 	/* The recorder ended in good order. */
 	bool is_final;
+	/* It stopped at --max-size. */
+	bool is_full;
+};
+
+/* Samples that were due between these two times, and are not in the recording. */
+struct recorded_loss {
+	uint64_t count, from_ns, to_ns;
 };
 
 struct sample {

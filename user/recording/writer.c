@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "base/text.h"
+#include "recording/metadata.h"
+#include "symbols/demangle.h"
 
-/* Past this many, known stacks are forgotten, and get a new id when they come again. */
-#define MAX_REMEMBERED_STACKS 200000
+/* Past this many, known frames or stacks are forgotten, and get a new id when they come again. */
+#define MAX_REMEMBERED 200000
 #define LONGEST_NAME 4000
 #define LONGEST_JSON 60000
 
@@ -16,15 +17,6 @@ static void begin_own(struct writer *writer, enum own_kind kind)
 
 	perf_file_begin(&writer->file, PERF_RECORD_OWN, 0);
 	perf_file_put_body(&writer->file, &record);
-}
-
-static json_t *json_name(const char *bytes)
-{
-	char *text = bytes ? text_as_utf8(bytes) : NULL;
-	json_t *string = text ? json_string(text) : json_null();
-
-	free(text);
-	return string;
 }
 
 static int add_json(struct writer *writer, enum own_kind kind, json_t *json)
@@ -46,48 +38,31 @@ static int add_json(struct writer *writer, enum own_kind kind, json_t *json)
 	return err;
 }
 
-static json_t *describe(const struct recording_description *description)
-{
-	json_t *arguments = json_array();
-
-	for (size_t i = 0; i < description->argument_count; i++) {
-		const struct recorded_argument *argument = &description->arguments[i];
-
-		json_array_append_new(arguments,
-				      json_pack("{so ss}", "name", json_name(argument->name),
-						"kind", value_kind_names[argument->kind]));
-	}
-	return json_pack("{si so so so so so sI sI so}", "version", RECORDING_VERSION, "host",
-			 json_name(description->host), "kernel", json_name(description->kernel),
-			 "function", json_name(description->function), "object",
-			 json_name(description->object), "filter", json_name(description->filter),
-			 "every", (json_int_t)description->every, "string_size",
-			 (json_int_t)description->string_size, "arguments", arguments);
-}
-
 int writer_open(struct writer *writer, const char *path,
 		const struct recording_description *description)
 {
-	*writer = (struct writer){
-		.announcer.file = &writer->file,
-		.argument_count = description->argument_count,
-	};
-	return perf_file_create(&writer->file, path)
-		       ?: add_json(writer, OWN_DESCRIPTION, describe(description))
+	writer->announcer.file = &writer->file;
+	writer->announcer.maps_constants_too = writer->kept_registers != 0;
+	writer->argument_count = description->argument_count;
+	return perf_file_create(&writer->file, path, writer->kept_registers)
+		       ?: add_json(writer, OWN_DESCRIPTION, description_to_json(description))
 		       ?: announce_event_name(&writer->announcer, description->function);
 }
 
 int writer_add_site(struct writer *writer, const struct recorded_site *site)
 {
-	json_t *kinds = json_array();
+	struct recorded_site readable = *site;
+	char name[LONGEST_NAME], function[LONGEST_NAME];
 
-	for (size_t i = 0; i < writer->argument_count; i++)
-		json_array_append_new(kinds, json_string(value_kind_names[site->kinds[i]]));
-	return add_json(writer, OWN_SITE,
-			json_pack("{so so so so so}", "address",
-				  json_sprintf("0x%" PRIx64, site->address), "name",
-				  json_name(site->name), "function", json_name(site->function),
-				  "source", json_name(site->source), "kinds", kinds));
+	readable.name = demangle(site->name, name, sizeof(name));
+	readable.function = demangle(site->function, function, sizeof(function));
+	return add_json(writer, OWN_SITE, site_to_json(&readable, writer->argument_count));
+}
+
+int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel)
+{
+	return add_json(writer, OWN_KERNEL, kernel_to_json(kernel))
+		       ?: announce_kernel(&writer->announcer, kernel);
 }
 
 int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key, const char *name)
@@ -111,23 +86,93 @@ static char *put_name(char *end, const char *name)
 	return end + 1;
 }
 
-static int define_function(struct writer *writer, const struct frame *frame, uint32_t *id)
+static void put_u32(struct perf_file *file, uint32_t value)
 {
-	char body[sizeof(uint32_t) + (size_t)2 * (LONGEST_NAME + 1)], *end;
-	uint32_t kind = frame->kind, *known;
+	perf_file_put(file, &value, sizeof(value));
+}
+
+static void put_u64(struct perf_file *file, uint64_t value)
+{
+	perf_file_put(file, &value, sizeof(value));
+}
+
+static void put_text(struct perf_file *file, const char *text, size_t limit)
+{
+	perf_file_put(file, text, text ? strnlen(text, limit) : 0);
+	perf_file_put(file, "", 1);
+}
+
+static void put_function(struct perf_file *file, const char *name, size_t limit)
+{
+	char readable[LONGEST_NAME];
+
+	put_text(file, demangle(name, readable, sizeof(readable)), limit);
+}
+
+static uint32_t flags_of(const struct frame *frame)
+{
+	return (frame->is_inlined ? FRAME_IS_INLINED : 0) |
+	       (frame->file || frame->is_virtual ? FRAME_HAS_SOURCE : 0);
+}
+
+static int write_frame(struct writer *writer, uint32_t id, const struct frame *frame)
+{
+	struct perf_file *file = &writer->file;
+	int err;
+
+	begin_own(writer, OWN_FRAME);
+	put_u32(file, id);
+	put_u32(file, frame->kind);
+	put_function(file, frame->function, LONGEST_NAME);
+	put_text(file, frame->object, LONGEST_NAME);
+	put_u32(file, flags_of(frame));
+	put_u32(file, frame->line);
+	put_u64(file, frame->code_address);
+	put_text(file, frame->file, LONGEST_NAME);
+	err = perf_file_end(file, NULL);
+	if (!err && !file->is_full && writer->on_new_frame)
+		writer->on_new_frame(writer->context, id, frame);
+	return err;
+}
+
+/* Keyed by the address within its file, so that every process that runs the file shares it. */
+static int define_frame(struct writer *writer, const struct frame *frame, uint32_t *id)
+{
+	const uint64_t numbers[] = {
+		frame->code_address,
+		(uint64_t)(frame->elf ? frame->elf->serial : 0) << 32 | jit_map_serial(frame->jit),
+		(uint64_t)frame->line << 32 | flags_of(frame) << 16 | frame->kind,
+	};
+	char key[sizeof(numbers) + (size_t)3 * (LONGEST_NAME + 1)], *end;
+	uint32_t *known;
 	bool is_new;
 
-	end = put_name(put_name(mempcpy(body, &kind, sizeof(kind)), frame->function),
-		       frame->object);
-	known = table_get(&writer->functions, body, (size_t)(end - body), sizeof(*known), &is_new);
+	end = put_name(put_name(mempcpy(key, numbers, sizeof(numbers)), frame->function),
+		       frame->elf ? NULL : frame->object);
+	end = put_name(end, frame->file);
+	if (table_count(&writer->frames) > MAX_REMEMBERED)
+		table_clear(&writer->frames, NULL);
+	known = table_get(&writer->frames, key, (size_t)(end - key), sizeof(*known), &is_new);
 	if (is_new)
-		*known = writer->function_count++;
+		*known = writer->frame_count++;
 	*id = *known;
-	if (!is_new)
-		return 0;
-	begin_own(writer, OWN_FUNCTION);
-	perf_file_put(&writer->file, id, sizeof(*id));
-	perf_file_put(&writer->file, body, (size_t)(end - body));
+	return is_new ? write_frame(writer, *id, frame) : 0;
+}
+
+int writer_add_source(struct writer *writer, uint32_t frame, const struct source_level *levels,
+		      size_t count)
+{
+	size_t share = LONGEST_JSON / count / 2 - 8;
+	size_t limit = share < LONGEST_NAME ? share : LONGEST_NAME;
+
+	begin_own(writer, OWN_SOURCE);
+	put_u32(&writer->file, frame);
+	put_u32(&writer->file, (uint32_t)count);
+	for (size_t i = 0; i < count; i++) {
+		put_u32(&writer->file, levels[i].line);
+		put_function(&writer->file, levels[i].function, limit);
+		put_text(&writer->file, levels[i].file, limit);
+	}
 	return perf_file_end(&writer->file, NULL);
 }
 
@@ -140,12 +185,12 @@ static int define_stack(struct writer *writer, const struct sampled_stack *stack
 	body[0] = stack->is_cut_short ? STACK_IS_CUT_SHORT : 0;
 	body[1] = (uint32_t)stack->count;
 	for (size_t i = 0; i < stack->count; i++) {
-		int err = define_function(writer, &stack->frames[i], &body[2 + i]);
+		int err = define_frame(writer, &stack->frames[i], &body[2 + i]);
 
 		if (err)
 			return err;
 	}
-	if (table_count(&writer->stacks) > MAX_REMEMBERED_STACKS)
+	if (table_count(&writer->stacks) > MAX_REMEMBERED)
 		table_clear(&writer->stacks, NULL);
 	known = table_get(&writer->stacks, body, size, sizeof(*known), &is_new);
 	if (is_new)
@@ -159,11 +204,6 @@ static int define_stack(struct writer *writer, const struct sampled_stack *stack
 	return perf_file_end(&writer->file, NULL);
 }
 
-static void put_u64(struct perf_file *file, uint64_t value)
-{
-	perf_file_put(file, &value, sizeof(value));
-}
-
 static size_t count_virtual(const struct sampled_stack *stack)
 {
 	size_t count = 0;
@@ -173,13 +213,16 @@ static size_t count_virtual(const struct sampled_stack *stack)
 	return count;
 }
 
-static void put_callchain(struct perf_file *file, const struct sampled_stack *stack)
+/* Given the stack's memory, perf unwinds the user frames by itself. */
+static void put_callchain(struct perf_file *file, const struct sampled_stack *stack,
+			  bool has_memory)
 {
 	size_t first = count_virtual(stack);
 	size_t first_user = stack->kernel_count ? stack->kernel_count : first;
+	size_t end = has_memory ? first_user : stack->count;
 
-	put_u64(file, stack->count - first + (first_user > first) + (stack->count > first_user));
-	for (size_t i = first; i < stack->count; i++) {
+	put_u64(file, end - first + (first_user > first) + (end > first_user));
+	for (size_t i = first; i < end; i++) {
 		if (i == first_user)
 			put_u64(file, PERF_CONTEXT_USER);
 		else if (i == first)
@@ -211,30 +254,35 @@ int writer_add_sample(struct writer *writer, const struct sample *sample,
 	perf_file_begin(&writer->file, PERF_RECORD_SAMPLE,
 			stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
 	perf_file_put_body(&writer->file, &record);
-	put_callchain(&writer->file, stack);
+	put_callchain(&writer->file, stack, writer->kept_registers != 0);
 	perf_file_put(&writer->file, &raw_size, sizeof(raw_size));
 	perf_file_put(&writer->file, &own, sizeof(own));
 	perf_file_put(&writer->file, sample->values, values_size);
+	if (writer->kept_registers)
+		perf_file_put(&writer->file, stack->memory.next,
+			      (size_t)(stack->memory.end - stack->memory.next));
 	return perf_file_end(&writer->file, NULL);
 }
 
-int writer_add_loss(struct writer *writer, const struct perf_origin *origin, uint64_t count)
+int writer_add_loss(struct writer *writer, const struct recorded_loss *loss)
 {
-	struct perf_lost record = { .count = count };
+	struct perf_lost record = { .count = loss->count };
+	int err;
 
+	begin_own(writer, OWN_LOSS);
+	perf_file_put(&writer->file, loss, sizeof(*loss));
+	err = perf_file_end(&writer->file, NULL);
+	if (err)
+		return err;
+	/* Undated, since perf warns of a record that is older than the last round. */
 	perf_file_begin(&writer->file, PERF_RECORD_LOST, 0);
 	perf_file_put_body(&writer->file, &record);
-	return perf_file_end(&writer->file, origin);
+	return perf_file_end(&writer->file, &(struct perf_origin){ 0 });
 }
 
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts)
 {
-	int err = add_json(writer, OWN_COUNTS,
-			   json_pack("{sI sI sI sI sI sb}", "hits", (json_int_t)counts->hits,
-				     "matched", (json_int_t)counts->matched, "unknown",
-				     (json_int_t)counts->unknown, "samples",
-				     (json_int_t)counts->samples, "lost", (json_int_t)counts->lost,
-				     "final", counts->is_final));
+	int err = add_json(writer, OWN_COUNTS, counts_to_json(counts));
 
 	if (err)
 		return err;
@@ -246,7 +294,7 @@ int writer_checkpoint(struct writer *writer, const struct recording_counts *coun
 int writer_close(struct writer *writer)
 {
 	announcer_free(&writer->announcer);
-	table_clear(&writer->functions, NULL);
+	table_clear(&writer->frames, NULL);
 	table_clear(&writer->stacks, NULL);
 	table_clear(&writer->enumerators, NULL);
 	return perf_file_close(&writer->file);

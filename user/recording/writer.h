@@ -1,16 +1,24 @@
 /* Writes a recording. Every name that a sample needs goes into the stream before it. */
 #pragma once
 
+#include "perf/cursor.h"
 #include "recording/announce.h"
 
 struct writer {
+	/* The owner may set its limit and its tap before writer_open(). */
 	struct perf_file file;
+	/* Optional, likewise. Told of each frame that has gone into the file. */
+	void (*on_new_frame)(void *context, uint32_t id, const struct frame *frame);
+	void *context;
+	/* Likewise: if not 0, samples keep these registers and their stack memory. */
+	uint64_t kept_registers;
+
 	struct announcer announcer;
 	size_t argument_count;
 	/* From contents to ids. */
-	struct table functions, stacks;
+	struct table frames, stacks;
 	struct table enumerators;
-	uint32_t function_count, stack_count;
+	uint32_t frame_count, stack_count;
 };
 
 struct sampled_stack {
@@ -19,7 +27,9 @@ struct sampled_stack {
 	size_t count, kernel_count;
 	bool is_cut_short;
 	/* Whose user frames they are. */
-	const struct process *process;
+	struct process *process;
+	/* The registers and stack memory, as the kernel's sample ends with them. */
+	struct cursor memory;
 };
 
 int writer_open(struct writer *writer, const char *path,
@@ -31,7 +41,11 @@ int writer_add_enumerator(struct writer *writer, const struct enumerator_key *ke
 			  const char *name);
 int writer_add_sample(struct writer *writer, const struct sample *sample,
 		      const struct sampled_stack *stack);
-int writer_add_loss(struct writer *writer, const struct perf_origin *origin, uint64_t count);
+int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel);
+int writer_add_loss(struct writer *writer, const struct recorded_loss *loss);
+/* What has been learnt of a frame since it was written. */
+int writer_add_source(struct writer *writer, uint32_t frame, const struct source_level *levels,
+		      size_t count);
 /* Adds the counts so far, and hands everything to the kernel. */
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts);
 int writer_close(struct writer *writer);

@@ -145,7 +145,8 @@ static int measure(struct loop *loop)
 	ended_at = clock_now_ns();
 	run->is_final = true;
 	command_end(&loop->command);
-	return err ? err : write_report(loop, ended_at);
+	err = err ? err : write_report(loop, ended_at);
+	return err || !run->tool->conclude ? err : run->tool->conclude(run);
 }
 
 static int validate(struct loop *loop)
@@ -173,6 +174,7 @@ static int check_or_measure(struct loop *loop)
 		err = command_prepare(&loop->command, run->arguments.command);
 	if (err)
 		return err;
+	run->command_pid = loop->command.pid;
 	signals_install();
 	host_allow_many_files();
 	err = run_settings.check ? check_host(run) : measure(loop);

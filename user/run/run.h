@@ -40,6 +40,8 @@ struct tool {
 	int (*poll)(struct run *run);
 	/* Adds what happened since the last report. */
 	int (*report)(struct run *run, struct report *report);
+	/* Optional. Slow work that needs no probes, after the last report. */
+	int (*conclude)(struct run *run);
 	/* Undoes open and attach, however far they got. */
 	void (*close)(struct run *run);
 };
@@ -53,6 +55,8 @@ struct run {
 	struct output output;
 	/* A tally: during `report`, the tool adds a count for each cause of loss. */
 	struct report *lost;
+	/* COMMAND's process, or 0. */
+	pid_t command_pid;
 	/* Counting has stopped, and this report is the last. */
 	bool is_final;
 	/* Set by the tool: end the run now; exit with STATUS_LIMIT_PASSED. */

@@ -1,6 +1,7 @@
 /* Sites in one ELF file: a program, a library, a vmlinux or a module. */
 #include <inttypes.h>
 
+#include "dwarf/levels.h"
 #include "dwarf/lines.h"
 #include "dwarf/variables.h"
 #include "sites/ifunc.h"
@@ -95,15 +96,15 @@ static const char *name_of(Dwarf_Die function)
 
 static void describe_point(struct site *site, const struct code_point *point, const char *symbol)
 {
+	struct source_level levels[MAX_SOURCE_LEVELS];
 	Dwarf_Die function = point->scopes[0], unit;
 
 	site->source = point_source(point);
 	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
 		site->skipped = "its line table overlaps that of discarded code, so no instruction "
 				"may start there";
-	for (size_t i = point->depth; i-- > 1;)
-		if (die_is_function((Dwarf_Die *)&point->scopes[i]))
-			*vector_push(&site->inlined) = intern(name_of(point->scopes[i]));
+	for (size_t i = 0, count = levels_at_point(point, levels); i < count; i++)
+		*vector_push(&site->levels) = levels[i];
 	if (dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
 		site->scope = scope_untyped(point->is_real_entry);
 	else
@@ -221,6 +222,8 @@ int search_file(struct query *query, const struct search_target *target)
 		search.info->is_kernel = target->is_kernel;
 		search.info->bias = target->bias;
 		query->had_dwarf = true;
+		if (target->is_kernel && !target->file->is_module)
+			query->sites->kernel_info = search.info;
 	} else if (target->file->debug_path || strcmp(error_message(), "no DWARF") != 0) {
 		log_note("%s: %s", target->file->debug_path ?: target->file->path, error_message());
 	}

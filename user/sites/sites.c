@@ -39,8 +39,7 @@ static int search_user_file(struct query *query)
 	query->sites->has_exceptions =
 		elf_find_section(target.file->elf, ".gcc_except_table") &&
 		!text_starts_with(basename(source.path_in_root ?: ""), "libc.so");
-	query->sites->is_go = elf_find_section(target.file->elf, ".go.buildinfo") ||
-			      elf_find_section(target.file->elf, ".gopclntab");
+	query->sites->is_go = elf_file_is_go(target.file);
 	return search_file(query, &target);
 }
 
@@ -88,7 +87,7 @@ static int by_address(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->inlined.count, b->inlined.count);
+	return COMPARE(a->address, b->address) ?: COMPARE(a->levels.count, b->levels.count);
 }
 
 int sites_find(struct sites *sites, const char *function, bool to_probe)

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "expr/scope.h"
+#include "symbols/frame.h"
 
 #define MAX_SITES 10000
 
@@ -20,8 +21,8 @@ struct site {
 	uint64_t file_offset;
 	/* The function that was asked for, and the symbol whose code holds the site. */
 	const char *name, *function;
-	/* The inlined functions around it, innermost first. */
-	VECTOR(const char *) inlined;
+	/* The inlined functions around it, and then `function`. Empty without DWARF. */
+	VECTOR(struct source_level) levels;
 	/* Each may be NULL. `skipped` says why it is not probed. */
 	const char *source, *module, *skipped;
 	struct scope scope;
@@ -36,6 +37,8 @@ struct sites {
 	 * theirs. */
 	bool has_exceptions, is_go;
 	VECTOR(struct site) all;
+	/* The kernel's DWARF, without its modules'; or NULL. */
+	struct debug_info *kernel_info;
 	/* What cannot be seen for lack of DWARF, as a sentence; or NULL. */
 	char *blind_spot;
 };

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "symbols/debug_file.h"
 #include "symbols/module_file.h"
 
@@ -13,6 +15,10 @@
 #else
 #define NATIVE_MACHINE EM_AARCH64
 #endif
+
+#define MOST_KEPT_DESCRIPTORS 256
+
+static unsigned int kept_descriptors;
 
 static void visit_table(Elf *elf, Elf_Scn *section, function_visitor *visit, void *context)
 {
@@ -82,10 +88,18 @@ static void find_code(struct elf_file *file)
 			};
 }
 
+bool elf_file_is_go(const struct elf_file *file)
+{
+	return elf_find_section(file->elf, ".go.buildinfo") ||
+	       elf_find_section(file->elf, ".gopclntab");
+}
+
 static struct elf_file *load(struct elf_file *file)
 {
+	static uint32_t serial;
 	GElf_Ehdr header;
 
+	file->serial = ++serial;
 	file->is_module = gelf_getehdr(file->elf, &header) && header.e_type == ET_REL;
 	if (file->is_module)
 		module_place_sections(file->elf, file->loaded_module);
@@ -136,6 +150,24 @@ static bool open_debug_file(struct elf_file *file, const struct elf_source *sour
 	return build_id_equals(&found, &file->build_id);
 }
 
+static void keep_dwarf(struct elf_file *file, int fd)
+{
+	Elf *elf = file->debug ?: file->elf;
+	struct stat status;
+
+	if (elf_file_is_go(file))
+		file->go_frames = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (kept_descriptors == MOST_KEPT_DESCRIPTORS || !elf_find_section(elf, ".debug_info") ||
+	    fstat(fd, &status))
+		return;
+	file->dwarf_date = clock_ns_of(status.st_mtim);
+	file->dwarf_fd = fcntl(fd, F_DUPFD_CLOEXEC, 1);
+	if (file->dwarf_fd > 0)
+		kept_descriptors++;
+	else
+		file->dwarf_fd = 0;
+}
+
 struct elf_file *elf_file_open(const struct elf_source *source)
 {
 	struct elf_file *file = xcalloc(1, sizeof(*file));
@@ -147,6 +179,8 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	file->elf = open_elf(source->path, &fd);
 	file->build_id = build_id_of_elf(file->elf);
 	if (file->elf && open_debug_file(file, source, &debug_fd)) {
+		if (source->keeps_dwarf)
+			keep_dwarf(file, file->debug ? debug_fd : fd);
 		load(file);
 	} else {
 		elf_file_free(file);
@@ -191,9 +225,14 @@ static void free_rule(void *value)
 
 void elf_file_free(struct elf_file *file)
 {
-	if (!file)
+	if (!file || file->holders--)
 		return;
+	if (file->dwarf_fd) {
+		close(file->dwarf_fd);
+		kept_descriptors--;
+	}
 	table_clear(&file->unwind_rules, free_rule);
+	dwarf_end(file->go_frames);
 	table_clear(&file->steps, NULL);
 	table_clear(&file->recipes, NULL);
 	if (file->cfi)
@@ -245,7 +284,8 @@ Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address)
 	Dwarf_Frame **rule =
 		table_get(&file->unwind_rules, &address, sizeof(address), sizeof(void *), &is_new);
 
-	if (is_new && (!file->cfi || dwarf_cfi_addrframe(file->cfi, address, rule)))
+	if (is_new && dwarf_cfi_addrframe(file->cfi, address, rule) &&
+	    dwarf_cfi_addrframe(dwarf_getcfi(file->go_frames), address, rule))
 		*rule = NULL;
 	return *rule;
 }

@@ -17,9 +17,18 @@ struct elf_source {
 	const char *debug_path;
 	/* For a kernel module: the loaded one whose addresses it is to have, or NULL. */
 	const char *loaded_module;
+	/* Keeps the file with its DWARF open, so that this can be read after it is deleted. */
+	bool keeps_dwarf;
 };
 
 struct elf_file {
+	/* Those who will free it, beyond the first. */
+	unsigned int holders;
+	/* No other that this process opens has the same. */
+	uint32_t serial;
+	/* For `keeps_dwarf`: the descriptor, or 0; and the file's date when it was opened. */
+	int dwarf_fd;
+	uint64_t dwarf_date;
 	Elf *elf;
 	char *path, *root;
 	/* More symbols: the separate debug file, or else what .gnu_debugdata holds. */
@@ -33,6 +42,8 @@ struct elf_file {
 	/* The kernel's _stext, which shows how far KASLR has moved it. */
 	uint64_t text_start;
 	Dwarf_CFI *cfi;
+	/* Go describes its frames only in .debug_frame. */
+	Dwarf *go_frames;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
 	/* The same, as the unwinder has decoded them. */
@@ -44,6 +55,7 @@ struct elf_file *elf_file_open(const struct elf_source *source);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);
 
+bool elf_file_is_go(const struct elf_file *file);
 /* Whether it is 64-bit code for the machine that we run on. */
 bool elf_file_is_native(const struct elf_file *file);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);

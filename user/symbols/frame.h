@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define UNKNOWN_FUNCTION "[unknown]"
+#define CUT_SHORT_FRAME "[cut short]"
 
 /* Recordings hold these numbers. */
 enum code_kind {
@@ -24,7 +25,24 @@ struct frame {
 	uint32_t function_size;
 	enum code_kind kind;
 	/* It has no machine frame of its own, so perf is not told of it. */
-	bool is_virtual;
+	bool is_virtual, is_inlined;
+	/* Within the instruction, even for a return address; in user code, as `elf` has it. */
+	uint64_t code_address;
+	/* What can say more of it later. Either may be NULL. */
+	struct elf_file *elf;
+	struct jit_map *jit;
+	/* Its place in the source, if that is known already. */
+	const char *file;
+	uint32_t line;
+};
+
+#define MAX_SOURCE_LEVELS 128
+
+/* One of the functions that an instruction belongs to: inlined ones first, the real one last. */
+struct source_level {
+	/* Each may be NULL. */
+	const char *function, *file;
+	uint32_t line;
 };
 
 static inline const char *frame_name(const struct frame *frame)

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "symbols/symtab.h"
+
 #define KALLSYMS_PATH "/proc/kallsyms"
 
 struct kallsyms_line {
@@ -18,6 +20,10 @@ struct kallsyms_line {
 typedef bool kallsyms_visitor(void *context, const struct kallsyms_line *line);
 
 int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context);
+/* A line that is no function only marks the end of the one before. */
+void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line);
+/* Summed over a list, this tells kernels apart even when their addresses are hidden. */
+uint64_t kallsyms_hash_name(const struct kallsyms_line *line);
 /* Fails, naming the remedy, if the addresses are hidden from the caller. */
 int kallsyms_require_addresses(void);
 /* False only if the list can be read, and has at most a weak stand-in for the function. */

@@ -30,7 +30,7 @@ struct kernel_symbols {
 	const char *kallsyms_path, *modules_path;
 	struct kernel_variable *variables;
 	struct symtab core;
-	uint64_t text_start, text_end;
+	uint64_t text_start, text_end, names_hash;
 	VECTOR(struct region) regions;
 	/* When the list of modules was last read, and whether their symbols remain to be. */
 	uint64_t modules_seen_at;
@@ -106,23 +106,6 @@ struct listing {
 	struct symtab generated;
 };
 
-/* Of the names at one address, the real function's is the one that users know. */
-static unsigned int rank_of(const struct kallsyms_line *line)
-{
-	static const char *const labels[] = { "_stext", "_text", "__*_start", "__*_end", NULL };
-
-	if (line->name[0] == '_' && line->type == 'T' && text_matches_any(line->name, labels))
-		return 2;
-	return (line->type | 0x20) == 'w' || text_starts_with(line->name, "__ia32_");
-}
-
-static void add_listed(struct symtab *symtab, const struct kallsyms_line *line)
-{
-	bool is_function = kallsyms_is_code(line) && !text_starts_with(line->name, "__pfx_");
-
-	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL, rank_of(line));
-}
-
 static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsyms_line *line)
 {
 	if (!strcmp(line->name, "_stext"))
@@ -130,7 +113,7 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 	if (!strcmp(line->name, "_etext"))
 		symbols->text_end = line->address;
 	if (kallsyms_is_code(line))
-		add_listed(&symbols->core, line);
+		kallsyms_add_to(&symbols->core, line);
 	else
 		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name;
 		     wanted++)
@@ -143,6 +126,8 @@ static bool take_symbol(void *context, const struct kallsyms_line *line)
 	struct listing *listing = context;
 	struct region **module;
 
+	if (listing->is_first)
+		listing->symbols->names_hash += kallsyms_hash_name(line);
 	if (!line->address)
 		return true;
 	if (!line->module) {
@@ -152,9 +137,9 @@ static bool take_symbol(void *context, const struct kallsyms_line *line)
 	}
 	module = table_find(&listing->modules, line->module, strlen(line->module));
 	if (module)
-		add_listed(&(*module)->functions, line);
+		kallsyms_add_to(&(*module)->functions, line);
 	else if (!strcmp(line->module, "bpf") || text_starts_with(line->module, "__builtin__"))
-		add_listed(&listing->generated, line);
+		kallsyms_add_to(&listing->generated, line);
 	return true;
 }
 
@@ -341,9 +326,16 @@ static void name_from(struct frame *frame, const struct symtab *symtab)
 	}
 }
 
+static const char *object_of_generated(const char *name)
+{
+	if (text_starts_with(name, "bpf_prog_"))
+		return "[bpf]";
+	return text_starts_with(name, "bpf_") ? "[bpf trampoline]" : "[kernel trampoline]";
+}
+
 struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, uint64_t time)
 {
-	struct frame frame = { .address = address };
+	struct frame frame = { .address = address, .code_address = address };
 	const struct region *region;
 
 	if (address >= symbols->text_start && address < symbols->text_end) {
@@ -357,7 +349,7 @@ struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t addres
 		return frame;
 	frame.kind = region->kind;
 	if (region->kind == CODE_BPF) {
-		frame.object = "[bpf]";
+		frame.object = object_of_generated(region->name);
 		frame.function = region->name;
 		frame.function_start = region->start;
 		frame.function_size = (uint32_t)(region->end - region->start);
@@ -398,8 +390,21 @@ void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *a
 	}
 }
 
-void kernel_symbols_text(const struct kernel_symbols *symbols, uint64_t *start, uint64_t *end)
+struct kernel_identity kernel_symbols_identity(const struct kernel_symbols *symbols)
 {
-	*start = symbols->text_start;
-	*end = symbols->text_end;
+	struct kernel_identity identity = { build_id_of_kernel(NULL), symbols->text_start,
+					    symbols->text_end, symbols->names_hash };
+	size_t count = symbols->core.symbols.count;
+
+	for (size_t i = 0; count && i < KERNEL_LANDMARKS; i++) {
+		const struct symbol *symbol =
+			&symbols->core.symbols.items[(2 * i + 1) * count / KERNEL_LANDMARKS / 2];
+
+		if (symbol->start >= symbols->text_start && symbol->start < symbols->text_end)
+			identity.landmarks[identity.landmark_count++] = (struct kernel_landmark){
+				symtab_name(&symbols->core, symbol),
+				symbol->start - symbols->text_start,
+			};
+	}
+	return identity;
 }

@@ -3,6 +3,7 @@
 
 #include "perf/records.h"
 #include "symbols/frame.h"
+#include "symbols/kernel_identity.h"
 
 struct kernel_symbols;
 
@@ -33,5 +34,4 @@ void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *a
 /* Whether this is where an interrupt or exception enters: the next frame is what it stopped. */
 bool frame_is_interrupt_entry(const struct frame *frame);
 
-/* Where the kernel's own code is; 0 to 0 if that is hidden. */
-void kernel_symbols_text(const struct kernel_symbols *symbols, uint64_t *start, uint64_t *end);
+struct kernel_identity kernel_symbols_identity(const struct kernel_symbols *symbols);

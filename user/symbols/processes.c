@@ -12,51 +12,23 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define DELETED " (deleted)"
 /* Samples of a process can wait this long in their ring after it has gone. */
 #define KEEP_AFTER_EXIT_NS (2 * NS_PER_SECOND)
-/* Files that nobody maps stay parsed up to this number, for programs that run again and again. */
-#define MAX_IDLE_IMAGES 64
 
-struct file_identity {
-	uint32_t major, minor;
-	uint64_t inode, generation;
-};
-
-static struct image *get_image(struct processes *processes, const struct file_identity *identity,
-			       const char *path)
+static void clear_mappings(struct process *process)
 {
-	size_t length = strlen(path), suffix = strlen(DELETED);
-	struct image *image;
-	bool is_new;
-	char *key;
-
-	if (length > suffix && !strcmp(path + length - suffix, DELETED))
-		length -= suffix;
-	key = xasprintf("%u:%u %" PRIu64 " %" PRIu64 " %.*s", identity->major, identity->minor,
-			identity->inode, identity->generation, (int)length, path);
-	image = table_get(&processes->images, key, strlen(key), sizeof(*image), &is_new);
-	free(key);
-	if (is_new)
-		*image = (struct image){ .path = xstrndup(path, length), .inode = identity->inode };
-	return image;
-}
-
-static void release_image(void *value)
-{
-	struct image *image = value;
-
-	elf_file_free(image->file);
-	free(image->path);
-}
-
-static void clear_mappings(void *value)
-{
-	struct process *process = value;
-
 	vector_for_each(mapping, &process->mappings)
 		mapping->image->mappings--;
 	vector_free(&process->mappings);
+}
+
+static void empty_process(void *value)
+{
+	struct process *process = value;
+
+	clear_mappings(process);
+	jit_map_free(process->jit);
+	process->jit = NULL;
 }
 
 static void push_mapping(struct process *process, struct mapping mapping)
@@ -115,7 +87,7 @@ static struct process *get_emptied_process(struct processes *processes, uint32_t
 {
 	struct process *process = get_process(processes, pid);
 
-	clear_mappings(process);
+	empty_process(process);
 	return process;
 }
 
@@ -136,7 +108,7 @@ static void scan_line(struct processes *processes, struct process *process, char
 	identity.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
 	identity.inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
-	mapping.image = get_image(processes, &identity, *line ? line : "//anon");
+	mapping.image = images_get(&processes->images, &identity, *line ? line : "//anon");
 	add_mapping(process, mapping);
 }
 
@@ -174,14 +146,27 @@ static void apply_mmap(struct processes *processes, const struct perf_mmap2 *rec
 {
 	struct file_identity identity = { record->major, record->minor, record->inode,
 					  record->generation };
-	struct image *image = get_image(processes, &identity, record->path);
+	struct mapping mapping = { record->start, record->start + record->size, record->offset,
+				   images_get(&processes->images, &identity, record->path) };
+	struct process *process = get_process(processes, record->pid);
 
 	/* Another perf session that asks for build ids can cause them to replace our inodes. */
 	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-		image->inode = 0;
-	add_mapping(get_process(processes, record->pid),
-		    (struct mapping){ record->start, record->start + record->size, record->offset,
-				      image, false });
+		mapping.image->inode = 0;
+	if (processes->follows_all || process->is_followed)
+		images_pin(&processes->images, record->pid, &mapping,
+			   perf_origin_of(&record->header)->time);
+	add_mapping(process, mapping);
+}
+
+static void apply_exec(struct processes *processes, uint32_t pid, uint64_t time)
+{
+	get_emptied_process(processes, pid)->started_at = time;
+}
+
+void processes_follow(struct processes *processes, uint32_t pid)
+{
+	get_process(processes, pid)->is_followed = true;
 }
 
 static void apply_fork(struct processes *processes, const struct perf_task *record)
@@ -190,6 +175,8 @@ static void apply_fork(struct processes *processes, const struct perf_task *reco
 	struct process *child = get_emptied_process(processes, record->pid);
 
 	child->exit_seen_at = 0;
+	child->started_at = record->time;
+	child->is_followed = parent && parent->is_followed;
 	for (size_t i = 0; parent && i < parent->mappings.count; i++) {
 		struct mapping mapping = parent->mappings.items[i];
 
@@ -208,7 +195,7 @@ void processes_apply(struct processes *processes, const struct perf_event_header
 	if (record->type == PERF_RECORD_MMAP2)
 		apply_mmap(processes, (const void *)record);
 	else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-		get_emptied_process(processes, task->pid);
+		apply_exec(processes, task->pid, perf_origin_of(record)->time);
 	else if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
 		apply_fork(processes, task);
 	else if (record->type == PERF_RECORD_EXIT)
@@ -217,29 +204,22 @@ void processes_apply(struct processes *processes, const struct perf_event_header
 
 void processes_sweep(struct processes *processes, uint64_t now)
 {
-	size_t idle = 0;
-
 	table_for_each(struct process, process, &processes->by_pid) {
 		if (!process->exit_seen_at || process->exit_seen_at + KEEP_AFTER_EXIT_NS > now)
 			continue;
 		process->exit_seen_at = now;
 		if (kill((pid_t)process->pid, 0) && errno == ESRCH) {
-			clear_mappings(process);
+			empty_process(process);
 			table_remove(&processes->by_pid, process);
 		}
 	}
-	table_for_each(struct image, image, &processes->images) {
-		if (!image->mappings && (!image->file || ++idle > MAX_IDLE_IMAGES)) {
-			release_image(image);
-			table_remove(&processes->images, image);
-		}
-	}
+	images_sweep(&processes->images);
 }
 
 void processes_free(struct processes *processes)
 {
-	table_clear(&processes->by_pid, clear_mappings);
-	table_clear(&processes->images, release_image);
+	table_clear(&processes->by_pid, empty_process);
+	images_free(&processes->images);
 }
 
 struct mapping *process_mapping_at(const struct process *process, uint64_t address)
@@ -260,70 +240,13 @@ struct mapping *process_mapping_at(const struct process *process, uint64_t addre
 	return NULL;
 }
 
-/* The path may name another file by now, or something that it would be harmful to open. */
-static char *keep_if_same(const struct image *image, char *path, bool is_the_mapping)
-{
-	struct stat status;
-
-	if (!stat(path, &status) && S_ISREG(status.st_mode) &&
-	    (image->inode ? status.st_ino == image->inode : is_the_mapping))
-		return path;
-	free(path);
-	return NULL;
-}
-
-/* The first works in a container, the second for a deleted file, the third after exit. */
-char *mapping_path(uint32_t pid, const struct mapping *mapping)
-{
-	const struct image *image = mapping->image;
-
-	if (image->path[0] != '/' || image->path[1] == '/')
-		return NULL;
-	return keep_if_same(image, xasprintf("/proc/%u/root%s", pid, image->path), false)
-		       ?: keep_if_same(image,
-				       xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-						 mapping->start, mapping->end),
-				       true)
-		       ?: keep_if_same(image, xstrdup(image->path), false);
-}
-
-static struct elf_file *read_image(uint32_t pid, const struct mapping *mapping)
-{
-	struct elf_file *file = NULL;
-	char *path, *root;
-
-	if (!strcmp(mapping->image->path, "[vdso]"))
-		return mapping->start > UINT32_MAX ? elf_file_of_vdso() : NULL;
-	path = mapping_path(pid, mapping);
-	root = xasprintf("/proc/%u/root", pid);
-	if (path)
-		file = elf_file_open(&(struct elf_source){ path, access(root, F_OK) ? NULL : root,
-							   mapping->image->path });
-	/* The process may have exited just now. */
-	if (!file && path && text_starts_with(path, "/proc/")) {
-		free(path);
-		path = keep_if_same(mapping->image, xstrdup(mapping->image->path), false);
-		file = path ? elf_file_open(&(struct elf_source){ path }) : NULL;
-	}
-	free(root);
-	free(path);
-	return file;
-}
-
-static void read_once(const struct process *process, const struct mapping *mapping)
-{
-	if (!mapping->image->was_tried)
-		mapping->image->file = read_image(process->pid, mapping);
-	mapping->image->was_tried = true;
-}
-
 void processes_read_files(struct processes *processes, uint32_t pid)
 {
 	const struct process *process = processes_find(processes, pid);
 
 	if (process)
 		vector_for_each(mapping, &process->mappings)
-			read_once(process, mapping);
+			mapping_read_file(process->pid, mapping);
 }
 
 struct elf_file *process_file_at(const struct process *process, uint64_t address,
@@ -334,7 +257,7 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 
 	if (!image)
 		return NULL;
-	read_once(process, mapping);
+	mapping_read_file(process->pid, mapping);
 	if (!image->file ||
 	    !elf_file_address_of(image->file, address - mapping->start + mapping->offset,
 				 file_address))
@@ -342,19 +265,33 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 	return image->file;
 }
 
-struct frame process_frame_at(const struct process *process, uint64_t address)
+static void name_generated_code(struct process *process, struct frame *frame)
+{
+	if (!process->jit)
+		process->jit = jit_map_new(process->pid, process->started_at);
+	frame->jit = process->jit;
+	frame->function = jit_map_find(process->jit, frame->address);
+}
+
+struct frame process_frame_at(struct process *process, uint64_t address)
 {
 	const struct mapping *mapping = process_mapping_at(process, address);
 	struct frame frame = { .address = address, .kind = CODE_USER };
-	uint64_t in_file = 0;
-	const struct elf_file *file = process_file_at(process, address, &in_file);
-	const struct symbol *symbol = file ? symtab_find(&file->functions, in_file) : NULL;
+	const struct symbol *symbol;
 
-	frame.object = mapping ? mapping->image->path : NULL;
+	if (!mapping)
+		return frame;
+	frame.object = mapping->image->path;
+	frame.code_address = address - mapping->start + mapping->offset;
+	frame.elf = process_file_at(process, address, &frame.code_address);
+	symbol = frame.elf ? symtab_find(&frame.elf->functions, frame.code_address) : NULL;
 	if (symbol) {
-		frame.function = symtab_name(&file->functions, symbol);
-		frame.function_start = address - (in_file - symbol->start);
+		frame.function = symtab_name(&frame.elf->functions, symbol);
+		frame.function_start = address - (frame.code_address - symbol->start);
 		frame.function_size = symbol->size;
+	} else if (!frame.elf && image_is_anonymous(mapping->image)) {
+		frame.code_address = address;
+		name_generated_code(process, &frame);
 	}
 	return frame;
 }

@@ -4,23 +4,8 @@
 #include "perf/records.h"
 #include "symbols/elf_file.h"
 #include "symbols/frame.h"
-
-/* A file that some process has mapped. */
-struct image {
-	char *path;
-	uint64_t inode;
-	/* Read when a frame first falls in it; NULL if that failed. */
-	struct elf_file *file;
-	bool was_tried;
-	size_t mappings;
-};
-
-struct mapping {
-	uint64_t start, end, offset;
-	struct image *image;
-	/* For the recorder: perf has been told of it, for this process. */
-	bool is_announced;
-};
+#include "symbols/images.h"
+#include "symbols/jit_map.h"
 
 struct process {
 	uint32_t pid;
@@ -28,17 +13,25 @@ struct process {
 	VECTOR(struct mapping) mappings;
 	/* When a thread of it last exited, so that it may be gone; or 0. */
 	uint64_t exit_seen_at;
+	/* When it was forked or last executed a program; 0 if that was before we looked. */
+	uint64_t started_at;
+	/* The files that it and its descendants map are held open until they are read. */
+	bool is_followed;
+	/* NULL until a frame falls in generated code. */
+	struct jit_map *jit;
 };
 
 struct processes {
 	struct table by_pid;
-	struct table images;
+	struct images images;
+	bool follows_all;
 };
 
 /* Reads /proc/PID/maps; with a pid of 0, that of every process. */
 void processes_scan(struct processes *processes, uint32_t pid);
 /* Reads the process's files now, since a deleted one can be reached only while it runs. */
 void processes_read_files(struct processes *processes, uint32_t pid);
+void processes_follow(struct processes *processes, uint32_t pid);
 /* Takes MMAP2, COMM, FORK and EXIT records, and ignores others. */
 void processes_apply(struct processes *processes, const struct perf_event_header *record);
 /* Frees what belonged to processes that are long gone. */
@@ -46,12 +39,9 @@ void processes_sweep(struct processes *processes, uint64_t now);
 void processes_free(struct processes *processes);
 struct process *processes_find(const struct processes *processes, uint32_t pid);
 
-/* A path by which we can open the mapped file, or NULL. The caller frees it. */
-char *mapping_path(uint32_t pid, const struct mapping *mapping);
-
 /* These accept a NULL process, which has nothing mapped. */
 struct mapping *process_mapping_at(const struct process *process, uint64_t address);
 /* The file that holds this instruction, and the instruction's address in that file's terms. */
 struct elf_file *process_file_at(const struct process *process, uint64_t address,
 				 uint64_t *file_address);
-struct frame process_frame_at(const struct process *process, uint64_t address);
+struct frame process_frame_at(struct process *process, uint64_t address);

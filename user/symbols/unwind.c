@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "base/text.h"
+
 #ifdef __x86_64__
 /* For each DWARF register, its place in perf's sample. */
 static const uint8_t perf_order[REGISTER_COUNT] = { 0,	3,  2,	1,  4,	5,  6,	7, 9,
@@ -206,27 +208,126 @@ static bool move_to_caller(struct machine *machine, const struct step *step)
 	return !(unknown >> step->return_column & 1);
 }
 
-size_t unwind_user_stack(const struct process *process, const struct user_stack *stack,
+/* For code with no rules, from a runtime that promises a frame record in every function. */
+static bool follow_frame_pointer(struct machine *machine)
+{
+	uint64_t record, *registers = machine->registers;
+
+	if (!read_register(machine, REGISTER_FP, 0, &record) || record < registers[REGISTER_SP] ||
+	    !read_stack(machine, record, &registers[REGISTER_FP]) ||
+	    !read_stack(machine, record + 8, &registers[REGISTER_PC]))
+		return false;
+	registers[REGISTER_PC] = CODE_ADDRESS(registers[REGISTER_PC]);
+	registers[REGISTER_SP] = record + 16;
+	machine->unknown = ~(UINT64_C(1) << REGISTER_FP | UINT64_C(1) << REGISTER_SP |
+			     UINT64_C(1) << REGISTER_PC);
+	return registers[REGISTER_PC] != 0;
+}
+
+/* Whether the frame pointer, here, points at this function's own return address. */
+static bool has_frame_record(const struct process *process, const struct step *step)
+{
+	if (!step || !step->cfa.count)
+		return jit_map_has_names(process->jit);
+#ifdef __x86_64__
+	return step->cfa.ops[0].atom == DW_OP_bregx && step->cfa.ops[0].number == REGISTER_FP;
+#else
+	for (size_t i = 0; i < step->saved_count; i++)
+		if (step->saved[i].number == REGISTER_FP)
+			return true;
+	return false;
+#endif
+}
+
+/* A return address can lie just past the function that made the call. */
+static const struct step *name_frame(struct process *process, uint64_t pc, bool is_exact,
+				     struct frame *frame)
+{
+	*frame = process_frame_at(process, pc - !is_exact);
+	frame->address = pc;
+	return frame->elf ? step_at(frame->elf, frame->code_address) : NULL;
+}
+
+static bool is_named(const struct frame *frame, const char *const *patterns)
+{
+	return frame->function && text_matches_any(frame->function, patterns);
+}
+
+/* The chain is believed only as far as each function on it is known to keep a frame record. */
+static size_t follow_chain(struct process *process, const struct user_stack *stack,
+			   struct frame *frames, size_t count, size_t capacity, bool *is_whole)
+{
+	static const char *const first_functions[] = { "main", "start_thread", NULL };
+
+	for (size_t i = 0; i < stack->chain_length && count < capacity; i++) {
+		uint64_t pc = CODE_ADDRESS(stack->chain[i]);
+		const struct step *step;
+
+		if (!process_mapping_at(process, pc))
+			break;
+		step = name_frame(process, pc, false, &frames[count++]);
+		*is_whole = (step && step->is_outermost) ||
+			    is_named(&frames[count - 1], first_functions);
+		if (*is_whole || !has_frame_record(process, step))
+			break;
+	}
+	return count;
+}
+
+static bool starts_goroutine(const struct frame *frame)
+{
+	static const char *const names[] = { "runtime.goexit*", "runtime.mstart*",
+					     "runtime.rt0_go*", "runtime.mcall*", NULL };
+
+	return frame->elf && frame->elf->go_frames && is_named(frame, names);
+}
+
+size_t unwind_user_stack(struct process *process, const struct user_stack *stack,
 			 struct frame *frames, size_t capacity, bool *is_whole)
 {
 	struct machine machine = { .stack = stack };
 	bool is_exact = true;
 	size_t count = 0;
 
+	*is_whole = false;
+	if (!stack->registers)
+		return 0;
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		machine.registers[number] = stack->registers[PERF_INDEX(number)];
-	for (*is_whole = false; !*is_whole && count < capacity;) {
-		/* A return address can lie just past the function that made the call. */
-		uint64_t pc = machine.registers[REGISTER_PC], inside = pc - !is_exact, in_file = 0;
-		struct elf_file *file = process_file_at(process, inside, &in_file);
-		const struct step *step = file ? step_at(file, in_file) : NULL;
+	while (!*is_whole && count < capacity) {
+		struct frame *frame = &frames[count++];
+		const struct step *step =
+			name_frame(process, machine.registers[REGISTER_PC], is_exact, frame);
+		bool has_rule = step && step->cfa.count;
+		uint64_t record;
 
-		frames[count] = process_frame_at(process, inside);
-		frames[count++].address = pc;
-		if (!step || (!step->is_outermost && !move_to_caller(&machine, step)))
+		*is_whole = (step && step->is_outermost) || starts_goroutine(frame);
+		if (*is_whole || !frame->object)
 			break;
-		is_exact = step->is_signal_frame;
-		*is_whole = step->is_outermost || !machine.registers[REGISTER_PC];
+		if (stack->chain_length && has_frame_record(process, step) &&
+		    read_register(&machine, REGISTER_FP, 0, &record) &&
+		    record == stack->registers[PERF_INDEX(REGISTER_FP)])
+			return follow_chain(process, stack, frames, count, capacity, is_whole);
+		if (has_rule ? !move_to_caller(&machine, step)
+			     : !has_frame_record(process, step) || !follow_frame_pointer(&machine))
+			break;
+		is_exact = has_rule && step->is_signal_frame;
+		*is_whole = !machine.registers[REGISTER_PC];
 	}
 	return count;
+}
+
+bool user_stack_parse(struct user_stack *stack, struct cursor *body)
+{
+	uint64_t abi = cursor_u64(body), size;
+
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return false;
+	stack->registers = cursor_take(body, REGISTER_COUNT, sizeof(uint64_t));
+	size = cursor_u64(body);
+	stack->bytes = cursor_take(body, size, 1);
+	stack->size = size ? cursor_u64(body) : 0;
+	if (body->overran || abi != PERF_SAMPLE_REGS_ABI_64)
+		stack->registers = NULL;
+	return true;
 }

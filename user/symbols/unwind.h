@@ -2,6 +2,7 @@
 #pragma once
 
 #include "expr/registers.h"
+#include "perf/cursor.h"
 #include "symbols/processes.h"
 
 #ifdef __x86_64__
@@ -16,11 +17,17 @@ struct user_stack {
 	/* The memory from the stack pointer up. */
 	const char *bytes;
 	size_t size;
+	/* Optional: the return addresses that the kernel found by following the frame pointer. */
+	const uint64_t *chain;
+	size_t chain_length;
 };
+
+/* Takes what follows a sample's other fields. False if the task has no user side. */
+bool user_stack_parse(struct user_stack *stack, struct cursor *body);
 
 /*
  * Returns the number of frames. It never guesses: where the copy or the rules run out, it stops
  * and leaves `*is_whole` false.
  */
-size_t unwind_user_stack(const struct process *process, const struct user_stack *stack,
+size_t unwind_user_stack(struct process *process, const struct user_stack *stack,
 			 struct frame *frames, size_t capacity, bool *is_whole);

@@ -1,4 +1,4 @@
-#include "probesample/values.h"
+#include "replay/values.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# kernels: trace
+# A recording is made in a guest, and read here by us and by other viewers.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+# shellcheck source=tests/browser.sh
+. "$TESTS/browser.sh"
+
+# record_in_guest ARGUMENT...
+record_in_guest() {
+	echo "probesample record $* >/dev/null && base64 probesample.data" >job
+	"$TESTS/../tools/vm/boot.sh" --kernel trace --initramfs "$BUILD/initramfs.cpio" job |
+		base64 -d >probesample.data
+}
+
+record_malloc() {
+	record_in_guest -x libc.so.6 malloc -g -f "'arg0 == 4242'" -- \
+		sh -c "'/corpus/chain-gcc-g; /corpus/chain-gcc-g; /corpus/classes; jit named 700000'"
+}
+
+test_pprof_and_perf_script() {
+	record_malloc
+	probesample report --format pprof --by process -o profile.gz
+	HOME=$PWD go tool pprof -traces -lines profile.gz >traces
+	expect_text traces '^ +middle .*chain.c:24 \(inline\)$' '^ +outer .*chain.c:30$' 'group: +jit [0-9]+$'
+	HOME=$PWD go tool pprof -top -cum profile.gz >top
+	expect_text top '^ +6 +100% +100% +6 +100% +malloc$' ' 2 33.33% +outer$'
+
+	probesample report --format perf-script >text
+	expect_equal "$(grep -cE '^\S.* [0-9]+/[0-9]+ \[[0-9]+\] [0-9.]+: 1 malloc:$' text)" 6
+	expect_equal "$(grep -cE $'^\t *[0-9a-f]+ .+ \\([^)]*\\)$' text)" \
+		"$(probesample script -j | gojq -s 'map(.stack | length) | add')"
+}
+
+test_flame_graph_with_markup_in_names() {
+	record_malloc
+	probesample report --format html -o page.html
+	expect_no_text page.html 'https?:|<link|<script src|<img'
+	browse --screenshot="$BUILD/test-logs/flames.png" "file://$PWD/page.html"
+	drive page.html flames.js >found
+	expect found '.images == 0' '.markup_frames == 3' '.outer_width | . > 33 and . < 34' \
+		'.outer_width_zoomed == 100' '.matches == "Matches: 1 sample, 16.7%"'
+}
+
+test_bpf_frames_on_another_machine() {
+	local kernel
+	kernel=$("$TESTS/../tools/vm/kernel.sh" trace)
+	record_in_guest bpf_get_socket_uid -g -- programs alternate 20 0
+	probesample script -j --vmlinux "$kernel/vmlinux" >samples
+	# shellcheck disable=SC2016
+	expect_lines samples 'length == 20' 'all(.comm as $name | .stack | any(endswith("_" + $name)))' \
+		'all(.frames | any(.function == "bpf_test_run" and (.file | endswith("test_run.c"))))'
+	touch empty
+	expect_refusal 2 'not a copy of /proc/kallsyms' probesample script --kallsyms empty
+	nm -n "$kernel/vmlinux" | grep -v ' _stext$' >moved
+	nm -n "$kernel/vmlinux" | sed -n 's/000 T _stext$/040 T _stext/p' >>moved
+	expect_refusal 2 'not the whole list of the kernel' probesample script --kallsyms moved
+}

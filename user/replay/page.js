@@ -1,0 +1,35 @@
+// probesample's page: what was recorded, and a flame graph of it.
+
+function namesOf(entry) {
+	const place = frame => frame.line ? ` at ${frame.file?.split("/").pop()}:${frame.line}` : "";
+	const names = entry.stack.map((name, i) => name + (entry.frames ? place(entry.frames[i]) : ""));
+	return entry.stack_cut_short ? [...names, "[cut short]"] : names;
+}
+
+function weightedStacks(stacks, outermost) {
+	return stacks.map(entry => ({stack: [...namesOf(entry), ...outermost], weight: entry.count}));
+}
+
+function drawPage(body) {
+	const stacks = report.groups?.flatMap(group => weightedStacks(group.stacks, [group.label])) ??
+		weightedStacks(report.stacks, []);
+	const shown = stacks.reduce((sum, entry) => sum + entry.weight, 0);
+	const filters = [report.filter, report.report_filter].filter(Boolean).join(", then ");
+	document.title = `${report.function} on ${report.host}`;
+	add(body, "h1", document.title);
+	addTable(body, ["Filter", "Hits", "Matched", "Every", "Samples", "Lost", "Duration"], [[
+		filters || "none", report.hits, report.matched, report.every, report.samples, report.lost,
+		duration(report.duration_ns),
+	]]);
+	if (report.cut_short)
+		add(body, "p", "The recording was cut short.");
+	if (shown < report.samples)
+		add(body, "p", `Only the commonest stacks are drawn, with ${shown} of the samples.`);
+	add(body, "h2", "Callers");
+	if (stacks.length)
+		addFlameGraph(body, stacks, count => `${count} sample${count === 1 ? "" : "s"}`);
+	else
+		add(body, "p", "There are no samples.");
+}
+
+drawPage(document.body);

@@ -1,0 +1,21 @@
+/* /tmp/perf-PID.map, in which a JIT runtime names the code that it generates. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct jit_map;
+
+/* `started_at` is on the kernel's clock, or 0 to look it up: an older file is someone else's. */
+struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at);
+/* One more call of jit_map_free() is then needed. */
+struct jit_map *jit_map_hold(struct jit_map *map);
+void jit_map_free(struct jit_map *map);
+
+/* Makes every map look for new lines at its next use. */
+void jit_maps_expire(void);
+/* The latest name for the address, or NULL. */
+const char *jit_map_find(struct jit_map *map, uint64_t address);
+/* These accept NULL. No other map of this run has the same serial. */
+bool jit_map_has_names(const struct jit_map *map);
+uint32_t jit_map_serial(const struct jit_map *map);
