@@ -18,15 +18,17 @@ expect_twenty_programs() {
 test_twenty_programs() {
 	probesample record bpf_get_socket_uid -g -- programs alternate 20 30000 >/dev/null
 	cp /proc/kallsyms kallsyms
-	perf script -i probesample.data -F ip,sym | awk '/bpf_prog_[0-9a-f]{16}|bpf_test_run$/ { print $2 }' >theirs
+	perf script -i probesample.data --kallsyms kallsyms -F ip,sym | awk '/bpf_prog_[0-9a-f]{16}|bpf_test_run$/ { print $2 }' >theirs
 	# As on another machine: no privileges, and no kernel to ask.
 	chmod 644 probesample.data kallsyms
 	hide /proc/kallsyms
 	hide /sys/kernel
 	as_nobody probesample script -j >samples
 	expect_twenty_programs samples
-	expect_lines samples 'map(.frames[1].address) | unique | length < 20' \
-		'map(.frames[1:3] | map(select(.kind == "bpf").line)) | unique == [[9, 21], [15]]'
+	# Before 5.18 each program has pages of its own, at random.
+	[[ $(uname -r) == 5.10.* ]] ||
+		expect_lines samples 'map([.frames[1] | (.address[:-2], .function)]) | group_by(.[0]) | any(unique | length > 1)'
+	expect_lines samples 'map(.frames[1:3] | map(select(.kind == "bpf").line)) | unique == [[9, 21], [15]]'
 	expect_equal "$(gojq -r '.stack[] | select(test("bpf_prog_[0-9a-f]{16}|bpf_test_run$"))' samples)" "$(cat theirs)"
 	as_nobody probesample script -j --kallsyms kallsyms >again
 	cmp samples again

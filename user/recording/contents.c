@@ -176,7 +176,7 @@ bool contents_take(struct contents *contents, const struct perf_event_header *re
 		return take_metadata(contents, kind, &body);
 	case OWN_ENUMERATOR:
 		return take_enumerator(contents, &body);
-	case OWN_FRAME:
+	case OWN_STACK_FRAME:
 		return take_frame(contents, &body);
 	case OWN_STACK:
 		return take_stack(contents, &body);

@@ -34,7 +34,7 @@ struct perf_file_header {
 enum own_kind {
 	OWN_DESCRIPTION = 1, /* JSON; the first of ours */
 	OWN_SITE = 2,	     /* JSON */
-	OWN_FRAME =
+	OWN_STACK_FRAME =
 		3, /* u32 id, u32 code_kind, name, object; u32 flags, u32 line, u64 address, file */
 	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
 	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */

@@ -120,7 +120,7 @@ static int write_frame(struct writer *writer, uint32_t id, const struct frame *f
 	struct perf_file *file = &writer->file;
 	int err;
 
-	begin_own(writer, OWN_FRAME);
+	begin_own(writer, OWN_STACK_FRAME);
 	put_u32(file, id);
 	put_u32(file, frame->kind);
 	put_function(file, frame->function, LONGEST_NAME);
