@@ -1,144 +1,118 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* Counts each epoll wait as it is entered, and its result as it returns. */
-#include "epollcount.h"
-#include "target.bpf.h"
+/* Counts each epoll wait as it is entered, and measures it as it returns. */
+#include "epollcount/measure.bpf.h"
+#include "epollcount/peek.bpf.h"
 
-__u64 losses[LOSSES];
-/* Tells user space when it is worth making room. */
-__u64 exited_processes;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, EPOLL_MAX_PROCESSES);
-	__type(key, struct process_key);
-	__type(value, struct process_counts);
-} processes SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, EPOLL_MAX_ERROR_COUNTERS);
-	__type(key, struct process_key);
-	__type(value, __u64);
-} errors SEC(".maps");
-
-/* By the task's address, which unlike its id stays the same through an exec. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, EPOLL_MAX_THREADS);
-	__type(key, __u64);
-	__type(value, struct thread_state);
-} threads SEC(".maps");
-
-static __always_inline void lose(enum epoll_loss cause)
+static __always_inline __u64 process_detail(struct task_struct *task)
 {
-	__sync_fetch_and_add(&losses[cause], 1);
+	return id_detail(task_pid(task), (__u32)BPF_CORE_READ(task, tgid));
 }
 
-static __always_inline struct process_key key_of(struct task_struct *task)
+static __always_inline void count_call(struct row *row, __u64 call)
 {
-	return (struct process_key){
-		.start_time = BPF_CORE_READ(task, group_leader, start_time),
-		.global_pid = (__u32)BPF_CORE_READ(task, tgid),
-	};
+	OPAQUE(call);
+	if (row && call < CALL_KINDS)
+		add(&row->calls[call], 1);
 }
 
-static __always_inline struct thread_state *current_thread(void)
+/* Returns the thread's slot. Without one, the call is counted here, as well as it can be. */
+__noinline __u32 meet_thread(__u32 call)
 {
-	__u64 task = bpf_get_current_task();
+	__u32 process = find_or_add_row(process_detail(current_task()), ROW_PROCESS, 0);
+	__u32 slot = process ? add_thread(process) : 0;
 
-	return bpf_map_lookup_elem(&threads, &task);
-}
-
-static __noinline int count_first_call(enum epoll_call call)
-{
-	struct task_struct *task = current_task();
-	struct thread_state thread = { key_of(task), current_tid(), true };
-	struct process_counts initial = { .pid = current_pid() }, *process;
-
-	BPF_CORE_READ_STR_INTO(&initial.comm, task, group_leader, comm);
-	process = map_find_or_add(&processes, &thread.process, &initial);
-	if (!process || call >= CALL_KINDS) {
+	if (!process) {
 		lose(LOSS_NO_ROOM_FOR_CALL);
-		return 0;
-	}
-	__sync_fetch_and_add(&process->counters[call], 1);
-	if (bpf_map_update_elem(&threads, &task, &thread, BPF_ANY))
+	} else if (!slot) {
+		count_call(row_at(process), call);
 		lose(LOSS_NO_ROOM_FOR_RESULT);
-	return 0;
+	}
+	return slot;
 }
 
-static __always_inline int on_entry(enum epoll_call call)
+static __always_inline void choose_loop(struct thread *thread, __s32 epfd)
 {
-	struct process_counts *process;
-	struct thread_state *thread;
+	__u32 slot = epfd < 0 ? thread->process : find_or_add_row(epfd, ROW_LOOP, thread->process);
 
-	if (!target_is_current())
-		return 0;
-	thread = current_thread();
-	process = thread ? bpf_map_lookup_elem(&processes, &thread->process) : NULL;
-	if (!process)
-		return count_first_call(call);
-	if (thread->is_waiting)
+	if (!slot)
+		lose(LOSS_NO_ROOM_FOR_DETAIL);
+	thread->loop = slot ?: thread->process;
+	thread->epfd = slot ? epfd : -1;
+}
+
+static __always_inline void count_in_group(struct thread *thread, enum epoll_call call)
+{
+	__u64 detail = settings.grouping == ROW_CGROUP
+			       ? current_cgroup_id()
+			       : id_detail(thread->tid, (__u32)bpf_get_current_pid_tgid());
+
+	if (!thread->group || detail != thread->group_detail)
+		thread->group = find_or_add_row(detail, settings.grouping, thread->process);
+	thread->group_detail = detail;
+	if (thread->group)
+		count_call(row_at(thread->group), call);
+	else
+		lose(LOSS_NO_ROOM_FOR_DETAIL);
+}
+
+static __always_inline void let_go(struct thread *thread, __u64 stall_ns)
+{
+	if (thread->state == THREAD_IS_WAITING)
 		lose(LOSS_MISSED_EXIT);
-	thread->is_waiting = true;
-	__sync_fetch_and_add(&process->counters[call], 1);
-	return 0;
+	end_threads_stretch(thread, bpf_ktime_get_ns(), true, stall_ns);
+	thread->state = THREAD_IS_IDLE;
 }
 
-static __always_inline void count_error(const struct thread_state *thread, __u32 errnum)
+/* Returns the thread if its call is counted. */
+static __always_inline struct thread *on_entry(__u64 task, const struct pt_regs *regs,
+					       enum epoll_call call, bool is_32bit, bool on_exit)
 {
-	struct process_key key = thread->process;
-	__u64 zero = 0, *count;
+	struct syscall_arguments arguments = { { -1 } };
+	struct thread *thread = find_thread(task);
+	struct row *loop;
+	__u64 now = 0;
+	__u32 slot;
 
-	key.errnum = errnum;
-	count = map_find_or_add(&errors, &key, &zero);
-	if (count)
-		__sync_fetch_and_add(count, 1);
-	else
-		lose(LOSS_NO_ROOM_FOR_RESULT);
+	if (!target_is_still_current(thread != NULL)) {
+		if (settings.measures && thread && target_state.live)
+			let_go(thread, NO_TIMEOUT);
+		return NULL;
+	}
+	if (!thread) {
+		slot = meet_thread(call);
+		thread = thread_at(slot);
+		if (!slot || !thread)
+			return NULL;
+	}
+	if (settings.has_loops)
+		arguments = syscall_arguments(regs, is_32bit, on_exit);
+	if (settings.measures) {
+		now = bpf_ktime_get_ns();
+		if (thread->state == THREAD_IS_WAITING)
+			lose(LOSS_MISSED_EXIT);
+		end_threads_stretch(thread, now, (__s32)arguments.at[0] != thread->epfd,
+				    settings.stall_ns);
+	}
+	if (settings.has_loops && (__s32)arguments.at[0] != thread->epfd)
+		choose_loop(thread, (__s32)arguments.at[0]);
+	loop = row_at(thread->loop);
+	count_call(loop, call);
+	if (settings.grouping)
+		count_in_group(thread, call);
+	if (settings.measures && loop) {
+		thread->call = call;
+		thread->events = arguments.at[1];
+		thread->max_events = (__s32)arguments.at[2];
+		thread->timeout = arguments.at[3];
+		begin_wait(thread, loop, now);
+	}
+	return thread;
 }
 
-/* The arguments are still in the registers, and the kernel has just paged the timespec in. */
-static __always_inline void count_nothing_ready(struct process_counts *process,
-						enum epoll_call call, __u64 timeout)
+static __always_inline int on_exit(struct thread *thread, long result)
 {
-	__u64 timespec[2];
-
-	if (call != CALL_EPOLL_PWAIT2) {
-		timeout = (__u32)timeout;
-	} else if (!bpf_probe_read_user(timespec, sizeof(timespec), (const void *)timeout)) {
-		timeout = timespec[0] | (__u32)timespec[1];
-	} else {
-		lose(LOSS_UNREADABLE_TIMEOUT);
-		return;
-	}
-	if (timeout)
-		__sync_fetch_and_add(&process->counters[COUNTER_TIMEOUTS], 1);
-	else
-		__sync_fetch_and_add(&process->counters[COUNTER_EMPTY_POLLS], 1);
-}
-
-static __always_inline int on_exit(struct thread_state *thread, const struct pt_regs *regs,
-				   long result, enum epoll_call call, bool is_32bit)
-{
-	struct process_counts *process;
-
-	if (!thread || !thread->is_waiting)
-		return 0;
-	thread->is_waiting = false;
-	if (!target_state.live)
-		return 0;
-	if (result < 0) {
-		count_error(thread, (__u32)-result);
-		return 0;
-	}
-	process = bpf_map_lookup_elem(&processes, &thread->process);
-	if (process && result) {
-		__sync_fetch_and_add(&process->counters[COUNTER_READY], 1);
-		__sync_fetch_and_add(&process->counters[COUNTER_EVENTS], result);
-	} else if (process) {
-		count_nothing_ready(process, call, syscall_argument3(regs, is_32bit));
-	}
+	if (thread && thread->state == THREAD_IS_WAITING)
+		end_wait(thread, result);
 	return 0;
 }
 
@@ -146,16 +120,17 @@ static __always_inline int on_exit(struct thread_state *thread, const struct pt_
  * On the system calls' own entry points, since a bad signal mask or timespec returns before
  * do_epoll_wait(). The loader picks each target.
  */
-#define TRAMPOLINES(name, call, is_32bit)                                                          \
-	SEC("fentry")                                                                              \
-	int BPF_PROG(enter_##name)                                                                 \
-	{                                                                                          \
-		return on_entry(call);                                                             \
-	}                                                                                          \
-	SEC("fexit")                                                                               \
-	int BPF_PROG(leave_##name, const struct pt_regs *regs, long result)                        \
-	{                                                                                          \
-		return on_exit(current_thread(), regs, result, call, is_32bit);                    \
+#define TRAMPOLINES(name, call, is_32bit) \
+	SEC("fentry") \
+	int BPF_PROG(enter_##name, const struct pt_regs *regs) \
+	{ \
+		on_entry(bpf_get_current_task(), regs, call, is_32bit, false); \
+		return 0; \
+	} \
+	SEC("fexit") \
+	int BPF_PROG(leave_##name, const struct pt_regs *regs, long result) \
+	{ \
+		return on_exit(find_thread(bpf_get_current_task()), result); \
 	}
 
 TRAMPOLINES(wait, CALL_EPOLL_WAIT, false)
@@ -165,72 +140,71 @@ TRAMPOLINES(wait_32, CALL_EPOLL_WAIT, true)
 TRAMPOLINES(pwait_32, CALL_EPOLL_PWAIT, true)
 TRAMPOLINES(pwait2_32, CALL_EPOLL_PWAIT2, true)
 
-/* Raw, because the syscalls:* tracepoints skip 32-bit calls. */
-SEC("raw_tp/sys_enter")
-int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
+static __always_inline struct thread *enter_if_epoll(const struct pt_regs *regs, __u32 number,
+						     bool on_exit)
 {
-	enum epoll_call call;
-
-	if (!epoll_call_in_any_abi((__u32)number))
-		return 0;
-	call = epoll_call_of((__u32)number, in_32bit_syscall());
-	return call == CALL_KINDS ? 0 : on_entry(call);
-}
-
-SEC("raw_tp/sys_exit")
-int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
-{
-	__u32 number = syscall_number(regs);
-	struct thread_state *thread;
+	struct task_struct *task;
 	enum epoll_call call;
 	bool is_32bit;
 
 	if (!epoll_call_in_any_abi(number))
-		return 0;
-	is_32bit = in_32bit_syscall();
+		return NULL;
+	task = current_task();
+	is_32bit = is_in_32bit_syscall(task);
 	call = epoll_call_of(number, is_32bit);
-	if (call == CALL_KINDS)
-		return 0;
-	thread = current_thread();
+	return call == CALL_KINDS ? NULL : on_entry((__u64)task, regs, call, is_32bit, on_exit);
+}
+
+/* Raw, because the syscalls:* tracepoints skip 32-bit calls. */
+SEC("raw_tp/sys_enter")
+int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
+{
+	enter_if_epoll(regs, (__u32)number, false);
+	return 0;
+}
+
+/* A thread that waits is leaving its wait, so most calls need not even have their number read. */
+SEC("raw_tp/sys_exit")
+int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
+{
+	struct thread *thread = find_thread(bpf_get_current_task());
+
 	/* A call that seccomp denies has no entry. A wait begun before us cannot fail like that. */
-	if (result < 0 && result != -EINTR && result != -EFAULT &&
-	    !(thread && thread->is_waiting)) {
-		on_entry(call);
-		thread = current_thread();
-	}
-	return on_exit(thread, regs, result, call, is_32bit);
+	if (!(thread && thread->state == THREAD_IS_WAITING) && result < 0 && result != -EINTR &&
+	    result != -EFAULT)
+		thread = enter_if_epoll(regs, syscall_number(regs), true);
+	return on_exit(thread, result);
 }
 
 SEC("raw_tp/task_rename")
 int BPF_PROG(follow_rename, struct task_struct *task, const char *comm)
 {
-	struct process_key key = key_of(task);
-	struct process_counts *process = bpf_map_lookup_elem(&processes, &key);
+	const struct thread *thread = find_thread((__u64)task);
+	struct row *row = NULL;
 
-	if (process && BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))
-		bpf_probe_read_kernel_str(process->comm, sizeof(process->comm), comm);
+	if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))
+		row = find_row(process_detail(task), ROW_PROCESS, 0);
+	if (row)
+		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
+	row = settings.grouping == ROW_THREAD && thread ? row_at(thread->group) : NULL;
+	if (row)
+		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(forget_thread, struct task_struct *task)
 {
-	const struct thread_state *thread = current_thread();
-	struct process_counts *process;
-	struct process_key key;
+	struct thread *thread = find_thread((__u64)task);
 
 	if (thread) {
-		if (thread->is_waiting)
-			lose(LOSS_MISSED_EXIT);
-		bpf_map_delete_elem(&threads, &task);
+		if (settings.measures)
+			let_go(thread, settings.stall_ns * STALLS_PER_SHUTDOWN);
+		if (settings.grouping == ROW_THREAD && thread->group)
+			end_row(row_at(thread->group));
+		remove_thread(thread);
 	}
-	if (BPF_CORE_READ(task, signal, live.counter))
-		return 0;
-	key = key_of(task);
-	process = bpf_map_lookup_elem(&processes, &key);
-	if (process) {
-		process->has_exited = true;
-		__sync_fetch_and_add(&exited_processes, 1);
-	}
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		end_row(find_row(process_detail(task), ROW_PROCESS, 0));
 	return 0;
 }

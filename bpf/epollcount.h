@@ -1,11 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #pragma once
 
+#include "histogram.h"
 #include "target.h"
 
-#define EPOLL_MAX_PROCESSES 8192
-#define EPOLL_MAX_THREADS 32768
+/* Both are powers of two. Slot 0 stands for none. */
+#define EPOLL_ROWS 8192
+#define EPOLL_THREADS 16384
+/* The rest of the rows are kept for processes. */
+#define EPOLL_MAX_DETAIL_ROWS 4096
 #define EPOLL_MAX_ERROR_COUNTERS 16384
+#define EPOLL_MAX_SIGHTINGS 4096
+
+/* Empty polls past this many in a row are repeated ones. */
+#define EMPTY_POLLS_IN_HEALTHY_RUN 8
+/* A thread that leaves its loop for good is shutting down, unless that takes this many stalls. */
+#define STALLS_PER_SHUTDOWN 10
 
 enum epoll_call {
 	CALL_EPOLL_WAIT,
@@ -14,46 +24,174 @@ enum epoll_call {
 	CALL_KINDS,
 };
 
-/* Each process has these counters, after one for each kind of call. */
 enum epoll_counter {
-	COUNTER_EVENTS = CALL_KINDS,
+	COUNTER_EVENTS,
 	COUNTER_READY,
+	COUNTER_FULL_BATCHES,
 	COUNTER_TIMEOUTS,
 	COUNTER_EMPTY_POLLS,
-	COUNTERS,
+	COUNTER_REPEATED_EMPTY_POLLS,
+	COUNTER_FAILED,
+	COUNTER_INTERRUPTED,
+	/* Calls that returned events, with a timeout of zero. Calls with no timeout. */
+	COUNTER_READY_POLLS,
+	COUNTER_UNLIMITED,
+	/* The sum of the timeouts that ran out. */
+	COUNTER_EXPIRED_NS,
+	/* While the loop is looked at: returns with events, and sleeps within waits. */
+	COUNTER_SEEN_RETURNS,
+	COUNTER_SEEN_WAKEUPS,
+	/* The sum of each enum epoll_time. */
+	COUNTER_FIRST_TIME,
 };
+
+enum epoll_time {
+	TIME_WAITING,
+	TIME_BUSY,
+	TIME_ASKED,
+	TIME_OVERSHOOT,
+	TIMES,
+};
+
+#define COUNTERS (COUNTER_FIRST_TIME + TIMES)
 
 enum epoll_loss {
 	LOSS_NO_ROOM_FOR_CALL,
+	LOSS_NO_ROOM_FOR_DETAIL,
 	LOSS_NO_ROOM_FOR_RESULT,
 	LOSS_MISSED_EXIT,
 	LOSS_UNREADABLE_TIMEOUT,
 	LOSSES,
 };
 
-/* With its start time, a process stays apart from a later one that reuses its pid. */
-struct process_key {
-	__u64 start_time;
-	__u32 global_pid;
-	/* 0 for the process itself; in the `errors` map, an errno. */
-	__u32 errnum;
+/*
+ * A call counts in its loop's row, or else in its process's. With --by thread or cgroup, it
+ * counts in such a row too.
+ */
+enum row_kind {
+	ROW_PROCESS,
+	ROW_LOOP,
+	ROW_THREAD,
+	ROW_CGROUP,
 };
-ASSERT_SIZE(struct process_key, 16);
 
-struct process_counts {
-	__u64 counters[COUNTERS];
+struct row_key {
+	/* The pid, epoll descriptor, tid or cgroup id. An id outside our namespace has bit 32 set. */
+	__u64 detail;
+	__u32 kind;
+	/* The slot of its process's row; 0 for that row itself. */
+	__u32 process;
+};
+
+enum row_state {
+	ROW_IS_FREE,
+	ROW_IS_LIVE,
+	/* Its task has exited, and its key is free for the next with that id. */
+	ROW_HAS_ENDED,
+};
+
+struct row {
+	struct row_key key;
+	__u64 calls[CALL_KINDS];
+	/* For a loop: when it was last left and by whom, or 0; and how many threads wait in it. */
+	__u64 left_ns;
+	__u32 left_tid, waiters;
+	/* The longest stall since user space zeroed `stall_ns`, and how many there have been. */
+	__u64 stall_start_ns, stall_ns;
+	__u32 stall_tid, stalls;
+	/* For a process: its id and its parent's in the initial namespace. */
+	__u32 global_pid, global_parent;
 	char comm[COMM_SIZE];
-	__u32 pid;
-	__u32 has_exited;
+	__u8 state, is_looked_at;
+	__u16 padding;
+	__u32 empty_run;
+	/* Keeps each row's cache lines its own. */
+	__u64 unused[2];
 };
-ASSERT_SIZE(struct process_counts, 80);
+ASSERT_SIZE(struct row, 128);
 
-struct thread_state {
-	struct process_key process;
-	__u32 tid;
-	__u32 is_waiting;
+/* The buckets wrap, and are read often enough for that. */
+struct measures {
+	__u64 counters[COUNTERS];
+	__u32 buckets[TIMES][HISTOGRAM_OCTAVES];
 };
-ASSERT_SIZE(struct thread_state, 24);
+ASSERT_SIZE(struct measures, 680);
+
+struct error_key {
+	__u32 row, errnum;
+};
+
+enum thread_state {
+	THREAD_IS_IDLE,
+	THREAD_IS_WAITING,
+	THREAD_IS_BUSY,
+};
+
+struct thread {
+	/* The task's address, which unlike its id stays the same through an exec. 0 if free. */
+	__u64 task;
+	/* When it came into its state; 0 while that is changing. */
+	__u64 since_ns;
+	__u64 first_seen_ns, group_detail;
+	/* Its current call's arguments. */
+	__u64 events, timeout;
+	__s32 epfd, max_events;
+	/* One more than its voluntary switches on entry, if its loop was being looked at; or 0. */
+	__u64 switches;
+	/* The slots of its rows. `group` may be 0. */
+	__u32 process, loop, group;
+	__u32 tid;
+	/* Of the slot: how many threads belong here, and had to take another. */
+	__u32 displaced;
+	__u8 state, call;
+	__u16 padding;
+	__u64 unused[5];
+};
+ASSERT_SIZE(struct thread, 128);
+
+struct epoll_settings {
+	__u64 stall_ns;
+	/* ROW_THREAD, ROW_CGROUP, or ROW_PROCESS for neither. */
+	__u32 grouping;
+	__u8 measures, has_loops;
+	__u8 padding[2];
+};
+ASSERT_SIZE(struct epoll_settings, 16);
+
+/* What a deep look collects: an event that a loop got, and what its process did with an fd. */
+struct sighting_key {
+	__u64 data, loop;
+};
+
+struct sighting {
+	__u64 count, mask;
+};
+
+struct fd_use_key {
+	__u32 global_pid, fd;
+};
+
+struct fd_use {
+	__u64 successes, rearms;
+	/* Of the latest other call on it: 0 or a negative errno. */
+	__s64 last_result;
+};
+
+#define PEEK_REGISTER_WORDS 36
+
+/* A thread, and one of its descriptors, as they are right now. */
+struct peek {
+	/* In: our descriptor for its folder in /proc, and one of its own or -1. */
+	__s32 folder, fd;
+	/* Its struct pt_regs, from when it last entered the kernel. */
+	__u64 registers[PEEK_REGISTER_WORDS];
+	__u64 runtime_ns, sleeps, preemptions;
+	__u32 global_pid, global_parent;
+	__u8 is_found, is_runnable, is_on_cpu, is_32bit;
+	/* For an Internet socket; otherwise `family` is 0. The ports are in network order. */
+	__u16 family, state, local_port, peer_port;
+	__u8 local[16], peer[16];
+};
 
 /* Which call a system call number is, in the native ABI or the 32-bit one, or CALL_KINDS. */
 SHARED_INLINE enum epoll_call epoll_call_of(__u32 number, bool is_32bit)

@@ -49,6 +49,19 @@ SHARED_INLINE __u64 histogram_upper_bound(unsigned int index)
 	return octave ? (__u64)(HISTOGRAM_STEPS + step + 1) << (octave - 1) : step + 1;
 }
 
+/* Where there are many histograms, each has one bucket per power of two, and the overflow. */
+#define HISTOGRAM_OCTAVES (HISTOGRAM_OVERFLOW / HISTOGRAM_STEPS + 1)
+
+SHARED_INLINE __u64 histogram_octave(__u64 ns)
+{
+	return histogram_index(ns) / HISTOGRAM_STEPS;
+}
+
+SHARED_INLINE __u64 histogram_octave_bound(unsigned int octave)
+{
+	return (__u64)HISTOGRAM_STEPS << octave;
+}
+
 /* For one writer at a time. */
 SHARED_INLINE void histogram_add(struct histogram *histogram, __u64 ns)
 {

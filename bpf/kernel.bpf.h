@@ -46,14 +46,18 @@ static __noinline __attribute__((unused)) __u32 task_id_in(struct task_struct *t
 	return 0;
 }
 
+struct syscall_arguments {
+	__u64 at[4];
+};
+
 #if defined(__TARGET_ARCH_x86)
 
 /* The ABI belongs to the call, not the task: a 64-bit program can use int $0x80. */
-static __always_inline bool in_32bit_syscall(void)
+static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
 {
 	const __u32 ts_compat = 2;
 
-	return BPF_CORE_READ(current_task(), thread_info.status) & ts_compat;
+	return BPF_CORE_READ(task, thread_info.status) & ts_compat;
 }
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
@@ -61,9 +65,19 @@ static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 	return (__u32)BPF_CORE_READ(regs, orig_ax);
 }
 
-static __always_inline __u64 syscall_argument3(const struct pt_regs *regs, bool is_32bit)
+/* In one read, since the order of the registers is ABI. They are intact on exit too. */
+static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
+								  bool is_32bit, bool on_exit)
 {
-	return is_32bit ? (__u32)BPF_CORE_READ(regs, si) : BPF_CORE_READ(regs, r10);
+	struct {
+		__u64 bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	} saved;
+
+	bpf_probe_read_kernel(&saved, sizeof(saved), (const __u64 *)regs + 5);
+	if (is_32bit)
+		return (struct syscall_arguments){ { (__u32)saved.bx, (__u32)saved.cx,
+						     (__u32)saved.dx, (__u32)saved.si } };
+	return (struct syscall_arguments){ { saved.di, saved.si, saved.dx, saved.r10 } };
 }
 
 static __always_inline bool is_user_mode(const struct pt_regs *regs)
@@ -88,11 +102,11 @@ static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, 
 
 #elif defined(__TARGET_ARCH_arm64)
 
-static __always_inline bool in_32bit_syscall(void)
+static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
 {
 	const unsigned long tif_32bit = 1UL << 22;
 
-	return BPF_CORE_READ(current_task(), thread_info.flags) & tif_32bit;
+	return BPF_CORE_READ(task, thread_info.flags) & tif_32bit;
 }
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
@@ -100,11 +114,18 @@ static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 	return (__u32)BPF_CORE_READ(regs, syscallno);
 }
 
-static __always_inline __u64 syscall_argument3(const struct pt_regs *regs, bool is_32bit)
+/* On exit, the result has replaced the first. */
+static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
+								  bool is_32bit, bool on_exit)
 {
-	__u64 value = BPF_CORE_READ(regs, regs[3]);
+	struct syscall_arguments arguments;
 
-	return is_32bit ? (__u32)value : value;
+	bpf_probe_read_kernel(&arguments, sizeof(arguments), regs);
+	if (on_exit)
+		arguments.at[0] = BPF_CORE_READ(regs, orig_x0);
+	for (int i = 0; is_32bit && i < 4; i++)
+		arguments.at[i] = (__u32)arguments.at[i];
+	return arguments;
 }
 
 static __always_inline bool is_user_mode(const struct pt_regs *regs)

@@ -7,6 +7,9 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+#define MAX_CGROUP_HIERARCHIES 20
+#define MAX_CGROUP_DEPTH 32
+
 const volatile struct target_settings target_settings;
 volatile struct target_state target_state;
 
@@ -113,19 +116,75 @@ static __always_inline bool target_has_comm(void)
 	return target_is_comm(comm);
 }
 
-static __always_inline bool target_is_current(void)
+/* The helpers know only cgroup v2. */
+static __noinline __attribute__((unused)) __u64 current_v1_cgroup(void)
+{
+	const struct list_head *head, *link;
+
+	head = link = &BPF_CORE_READ(current_task(), cgroups)->cgrp_links;
+	for (int i = 0; i < MAX_CGROUP_HIERARCHIES; i++) {
+		const struct cgrp_cset_link *entry;
+		struct cgroup *cgroup;
+
+		link = BPF_CORE_READ(link, next);
+		if (link == head)
+			break;
+		entry = (const void *)link - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		cgroup = BPF_CORE_READ(entry, cgrp);
+		if (BPF_CORE_READ(cgroup, root, hierarchy_id) ==
+		    (int)target_settings.cgroup_hierarchy)
+			return (__u64)cgroup;
+	}
+	return 0;
+}
+
+static __noinline __attribute__((unused)) bool is_under_v1_cgroup(__u64 address)
+{
+	const struct cgroup *cgroup = (const void *)address;
+
+	for (int i = 0; cgroup && i < MAX_CGROUP_DEPTH; i++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == target_settings.cgroup_id)
+			return true;
+		cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
+	}
+	return false;
+}
+
+/* In the hierarchy of -c, or else in v2. */
+static __always_inline __u64 current_cgroup_id(void)
+{
+	if (target_settings.cgroup_hierarchy)
+		return BPF_CORE_READ((struct cgroup *)current_v1_cgroup(), kn, id);
+	return bpf_get_current_cgroup_id();
+}
+
+static __always_inline bool target_has_cgroup(void)
+{
+	if (target_settings.cgroup_hierarchy)
+		return is_under_v1_cgroup(current_v1_cgroup());
+	/* The helper's errors are negative, so not false. */
+	return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
+}
+
+/* A task's ids stay watched, so a caller that has seen it before can spare that test. */
+static __always_inline bool target_is_still_current(bool was_watched)
 {
 	if (!target_state.live)
 		return false;
 	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
 		return false;
-	if (target_settings.by_id && !(target_marks(current_pid()) & TARGET_MARK_PROCESS) &&
+	if (target_settings.by_id && !was_watched &&
+	    !(target_marks(current_pid()) & TARGET_MARK_PROCESS) &&
 	    !(target_marks(current_tid()) & TARGET_MARK_THREAD))
 		return false;
-	/* The helper's errors are negative, so not false. */
-	if (target_settings.by_cgroup && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+	if (target_settings.by_cgroup && !target_has_cgroup())
 		return false;
 	return !target_settings.by_comm || target_has_comm();
+}
+
+static __always_inline bool target_is_current(void)
+{
+	return target_is_still_current(false);
 }
 
 /* Every new task sets its own marks, so a reused id never inherits those of the last owner. */

@@ -19,13 +19,16 @@
 struct target_settings {
 	__u64 cpus[TARGET_MAX_CPUS / 64];
 	__u64 comm[COMM_SIZE / 8];
+	/* For a cgroup v1: its inode, and its hierarchy's number. */
+	__u64 cgroup_id;
+	__u32 cgroup_hierarchy;
 	/* The inode of the caller's PID namespace, or 0 for the initial one. */
 	__u32 pid_namespace;
 	__u8 by_id, by_cgroup, by_comm, by_cpu;
 	__u8 follow_children;
-	__u8 padding[7];
+	__u8 padding[3];
 };
-ASSERT_SIZE(struct target_settings, 1056);
+ASSERT_SIZE(struct target_settings, 1064);
 
 struct target_state {
 	/* Every probe starts and stops counting at once, however long attaching takes. */

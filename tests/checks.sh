@@ -183,3 +183,8 @@ load_kvm() {
 	insmod /modules/kvm.ko
 	insmod /modules/kvm-amd.ko
 }
+
+# Those of epollcount's that work on this kernel.
+backends() {
+	epollcount --check -j | gojq -r '.checks[] | select(.ok) | .name | select(startswith("backend "))[8:]'
+}

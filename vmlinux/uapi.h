@@ -36,4 +36,5 @@ enum bpf_map_type {
 
 #define EINTR 4
 #define EFAULT 14
+#define ENOSYS 38
 #define MAX_ERRNO 4095

@@ -14,11 +14,11 @@
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long si, r10, ip, sp, cs, orig_ax;
+	unsigned long ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {
-	__u64 regs[31], sp, pc, pstate;
+	__u64 regs[31], sp, pc, pstate, orig_x0;
 	__s32 syscallno;
 };
 #endif
@@ -44,8 +44,21 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -57,14 +70,103 @@ struct signal_struct {
 	atomic_t live;
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
+struct inode {
+	unsigned short i_mode;
+	unsigned long i_ino;
+};
+
+struct proc_inode {
+	struct pid *pid;
+	struct inode vfs_inode;
+};
+
+struct file {
+	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct in6_addr {
+	union {
+		__u8 u6_addr8[16];
+	} in6_u;
+};
+
+struct sock_common {
+	__be32 skc_daddr, skc_rcv_saddr;
+	__be16 skc_dport;
+	unsigned short skc_family;
+	unsigned char skc_state;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct inet_sock {
+	__be16 inet_sport;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
+struct css_set {
+	struct list_head cgrp_links;
+};
+
+/* Before Linux 5.14. */
+struct task_struct___old {
+	long state;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags;
 	int pid, tgid, prio, wake_cpu;
-	struct task_struct *group_leader;
+	unsigned int __state;
+	int on_cpu;
+	void *stack, *mm;
+	struct sched_entity se;
+	unsigned long nvcsw, nivcsw;
+	struct task_struct *group_leader, *real_parent;
+	struct hlist_node pid_links[1];
+	struct files_struct *files;
+	struct css_set *cgroups;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
-	__u64 start_time;
 	char comm[16];
 };
 

@@ -155,6 +155,12 @@ static void fail_in_threads(long threads, long count)
 		pthread_join(ids[i], NULL);
 }
 
+static void fail_in_brief_threads(long threads, long count)
+{
+	for (; threads > 0; threads -= 8)
+		fail_in_threads(threads < 8 ? threads : 8, count);
+}
+
 static void fail_in_children(long children, long count)
 {
 	while (children--) {
@@ -167,6 +173,13 @@ static void fail_in_children(long children, long count)
 		}
 		waitpid(child, NULL, 0);
 	}
+}
+
+static void use_many_loops(long count, long unused)
+{
+	(void)unused;
+	for (int i = 0; i < count; i++)
+		expect_error(epoll_wait(1000 + i, events, 1, 0), EBADF);
 }
 
 /* Stops itself, so that a test can aim a tool at it first. */
@@ -206,6 +219,8 @@ int main(int argc, char **argv)
 #endif
 		{ "denied", get_denied },
 		{ "threads", fail_in_threads },
+		{ "brief-threads", fail_in_brief_threads },
+		{ "many-loops", use_many_loops },
 		{ "children", fail_in_children },
 		{ "stopped", fail_when_continued },
 		{ "block", block },

@@ -39,6 +39,7 @@ static void unload_trampolines(struct epollcount_bpf *skel)
 void hooks_use_tracepoints(struct epollcount_bpf *skel)
 {
 	unload_trampolines(skel);
+	bpf_program__set_autoload(skel->progs.leave_syscall, skel->rodata->settings.measures);
 }
 
 static int aim(struct epollcount_bpf *skel, const char *side, const struct entry_point *point)
@@ -55,13 +56,14 @@ static int aim(struct epollcount_bpf *skel, const char *side, const struct entry
 
 int hooks_use_fentry(struct epollcount_bpf *skel)
 {
+	bool measures = skel->rodata->settings.measures;
 	int err = host_require_ftrace();
 	size_t aimed = 0;
 
 	if (err)
 		return err;
 	/* Without it, the kernel frees a trampoline under the tasks that sleep in it. */
-	if (!host_has_type("bpf_tramp_image", BTF_KIND_STRUCT))
+	if (measures && !host_has_type("bpf_tramp_image", BTF_KIND_STRUCT))
 		return error_host("fexit on a function that sleeps can crash this kernel");
 	unload_trampolines(skel);
 	bpf_program__set_autoload(skel->progs.enter_syscall, false);
@@ -73,7 +75,7 @@ int hooks_use_fentry(struct epollcount_bpf *skel)
 		if (!host_has_type(point->function, BTF_KIND_FUNC) &&
 		    !kallsyms_may_define(point->function))
 			continue;
-		err = aim(skel, "enter", point) ?: aim(skel, "leave", point);
+		err = aim(skel, "enter", point) ?: measures ? aim(skel, "leave", point) : 0;
 		if (err)
 			return err;
 		aimed++;

@@ -1,98 +1,297 @@
 #include "epollcount/ledger.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 
+#include "base/clock.h"
+#include "epollcount.skel.h"
 #include "run/maps.h"
+#include "run/run.h"
 
-static struct process_entry *find_process(const struct ledger *ledger, struct process_key key)
+#define CLAIM_TRIES 64
+#define MOST_READINGS 4
+
+/* A row at one moment. */
+struct reading {
+	struct account *account;
+	__u64 calls[CALL_KINDS];
+	struct measures measures;
+	__u64 open_waiting_ns, open_busy_ns;
+	error_counts errors;
+};
+
+int ledger_open(struct ledger *ledger, struct epollcount_bpf *skel)
 {
-	key.errnum = 0;
-	return table_find(&ledger->processes, &key, sizeof(key));
+	ledger->skel = skel;
+	ledger->rows = map_share(skel->maps.rows);
+	if (skel->rodata->settings.measures)
+		ledger->threads = map_share(skel->maps.threads);
+	return ledger->rows && (ledger->threads || !skel->rodata->settings.measures) ? 0 : -ENOMEM;
 }
 
-static void take_process(void *context, int map, const void *key, const void *value)
+struct account *ledger_account_at(const struct ledger *ledger, __u32 slot)
 {
-	const struct process_counts *counts = value;
-	struct ledger *ledger = context;
-	struct process_entry *process;
+	return table_find(&ledger->accounts, &slot, sizeof(slot));
+}
 
-	process = table_get(&ledger->processes, key, sizeof(struct process_key), sizeof(*process),
-			    NULL);
-	process->total = *counts;
-	/* The copy may have been made while the last counts came in: only a second one is final. */
-	if (counts->has_exited && !bpf_map_lookup_elem(map, key, &process->total))
-		process->is_closed = !bpf_map_delete_elem(map, key);
+static struct account *open_account(struct ledger *ledger, __u32 slot)
+{
+	volatile struct row *row = &ledger->rows[slot % EPOLL_ROWS];
+	bool is_new;
+	struct account *account =
+		table_get(&ledger->accounts, &slot, sizeof(slot), sizeof(*account), &is_new);
+
+	if (is_new) {
+		*account = (struct account){ slot, ++ledger->serial, row, row->key, account };
+		if (account->key.kind != ROW_PROCESS)
+			account->process = open_account(ledger, account->key.process);
+	}
+	return account;
+}
+
+void ledger_find_new(struct ledger *ledger)
+{
+	if (!counter_advance(&ledger->rows_seen, ledger->skel->bss->rows_made))
+		return;
+	for (__u32 slot = 1; slot < EPOLL_ROWS; slot++)
+		if (__atomic_load_n(&ledger->rows[slot].state, __ATOMIC_ACQUIRE) != ROW_IS_FREE)
+			open_account(ledger, slot);
+}
+
+struct account *ledger_add_row(struct ledger *ledger, const struct row *wanted)
+{
+	int slots = bpf_map__fd(ledger->skel->maps.row_slots);
+	int claims = bpf_map__fd(ledger->skel->maps.claims);
+	bool is_detail = wanted->key.kind != ROW_PROCESS;
+	static __u32 next;
+	__u32 slot;
+
+	for (int tries = 0; bpf_map_lookup_elem(slots, &wanted->key, &slot); tries++) {
+		if (tries == CLAIM_TRIES ||
+		    (is_detail && ledger->skel->bss->detail_rows >= EPOLL_MAX_DETAIL_ROWS))
+			return NULL;
+		slot = next++ % (EPOLL_ROWS - 1) + 1;
+		if (bpf_map_update_elem(claims, &slot, "", BPF_NOEXIST))
+			continue;
+		memcpy((void *)&ledger->rows[slot], wanted, sizeof(*wanted));
+		ledger->rows[slot].state = ROW_IS_LIVE;
+		if (!bpf_map_update_elem(slots, &wanted->key, &slot, BPF_NOEXIST)) {
+			__atomic_add_fetch(&ledger->skel->bss->detail_rows, is_detail,
+					   __ATOMIC_RELAXED);
+		} else {
+			ledger->rows[slot].state = ROW_IS_FREE;
+			bpf_map_delete_elem(claims, &slot);
+		}
+	}
+	return open_account(ledger, slot);
+}
+
+void ledger_end_process(struct ledger *ledger, struct account *process)
+{
+	if (process->row->state == ROW_IS_LIVE &&
+	    !bpf_map_delete_elem(bpf_map__fd(ledger->skel->maps.row_slots), &process->key))
+		process->row->state = ROW_HAS_ENDED;
+}
+
+__u64 account_busy_since(const struct account *loop)
+{
+	return loop->row->waiters ? 0 : loop->row->left_ns;
+}
+
+static struct reading *reading_of(const struct table *readings, __u32 slot)
+{
+	return table_find(readings, &slot, sizeof(slot));
+}
+
+static void add_open_time(const struct table *readings, __u32 slot, bool is_waiting, __u64 ns)
+{
+	struct reading *reading = reading_of(readings, slot);
+
+	if (reading)
+		*(is_waiting ? &reading->open_waiting_ns : &reading->open_busy_ns) += ns;
+}
+
+/* With `readings`, credits what is open. Returns a sum that changes if a long stretch closes. */
+static __u64 visit_open_stretches(const struct ledger *ledger, const struct table *readings,
+				  __u64 now)
+{
+	__u32 grouping = ledger->skel->rodata->settings.grouping;
+	__u64 signature = 0;
+
+	ledger_for_each_thread(thread, ledger) {
+		__u64 since = thread->since_ns;
+		const struct account *loop;
+		__u8 state = thread->state;
+
+		if (!since || since > now || state == THREAD_IS_IDLE || since != thread->since_ns)
+			continue;
+		signature += now - since > NS_PER_MS ? since : 0;
+		if (readings && state == THREAD_IS_WAITING)
+			add_open_time(readings, thread->loop, true, now - since);
+		loop = grouping == ROW_CGROUP ? ledger_account_at(ledger, thread->loop) : NULL;
+		if (readings && (state == THREAD_IS_WAITING || grouping == ROW_THREAD ||
+				 (loop && account_busy_since(loop) == since)))
+			add_open_time(readings, thread->group, state == THREAD_IS_WAITING,
+				      now - since);
+	}
+	table_for_each(struct account, account, &ledger->accounts) {
+		__u64 since = account_busy_since(account);
+
+		if (readings && since && since <= now)
+			add_open_time(readings, account->slot, false, now - since);
+	}
+	return signature;
+}
+
+static void read_rows(const struct ledger *ledger, struct table *readings)
+{
+	table_for_each(struct account, account, &ledger->accounts) {
+		struct reading *reading = table_get(readings, &account->slot, sizeof(account->slot),
+						    sizeof(*reading), NULL);
+
+		*reading = (struct reading){ account };
+		for (size_t i = 0; i < CALL_KINDS; i++)
+			reading->calls[i] = account->row->calls[i];
+		if (ledger->threads &&
+		    bpf_map_lookup_elem(bpf_map__fd(ledger->skel->maps.measures), &account->slot,
+					&reading->measures))
+			reading->measures = account->measures;
+	}
+}
+
+/*
+ * Rows first, so that no stretch counts both as closed and as open. One that closes in between
+ * would be missing until the next update, so then they are read again.
+ */
+static void read_consistently(const struct ledger *ledger, struct table *readings)
+{
+	for (int tries = 0; tries < MOST_READINGS; tries++) {
+		__u64 now = clock_kernel_ns();
+		__u64 before = ledger->threads ? visit_open_stretches(ledger, NULL, now) : 0;
+
+		read_rows(ledger, readings);
+		if (!ledger->threads || visit_open_stretches(ledger, readings, now) == before)
+			return;
+	}
 }
 
 static void take_error(void *context, int map, const void *key, const void *value)
 {
-	const struct process_key *error_key = key;
-	struct process_entry *process = find_process(context, *error_key);
-	struct error_count *found = NULL;
+	const struct error_key *error = key;
+	struct reading *reading = reading_of(context, error->row);
 
-	/* A process newer than our reading of the other map: next time. */
-	if (!process)
-		return;
-	vector_for_each(error, &process->errors)
-		if (error->errnum == error_key->errnum)
-			found = error;
-	if (!found)
-		found = vector_push(&process->errors);
-	found->errnum = error_key->errnum;
-	found->total = *(const __u64 *)value;
-	if (process->is_closed)
-		bpf_map_delete_elem(map, key);
+	(void)map;
+	if (reading)
+		*error_count_of(&reading->errors, error->errnum) = *(const __u64 *)value;
 }
 
-static void release_process(void *value)
+static int read_errors(const struct ledger *ledger, struct table *readings)
 {
-	struct process_entry *process = value;
-
-	vector_free(&process->errors);
+	table_for_each(struct reading, reading, readings)
+		if (reading->measures.counters[COUNTER_FAILED] !=
+		    reading->account->measures.counters[COUNTER_FAILED])
+			return map_for_each(bpf_map__fd(ledger->skel->maps.errors), take_error,
+					    readings);
+	return 0;
 }
 
-static void remove_process(struct ledger *ledger, struct process_entry *process)
+static __u64 advance_if_later(__u64 *handed_on, __u64 total)
 {
-	release_process(process);
-	table_remove(&ledger->processes, process);
+	return total > *handed_on ? counter_advance(handed_on, total) : 0;
 }
 
-static void shed_surplus(struct ledger *ledger)
+static void hand_on(const struct ledger *ledger, struct reading *reading)
 {
-	size_t position = 0;
+	const __u64 *sums = reading->measures.counters + COUNTER_FIRST_TIME;
+	struct account *account = reading->account;
+	struct totals news = { 0 };
 
-	if (table_count(&ledger->processes) <= LEDGER_MAX_PROCESSES)
-		return;
-	table_for_each(struct process_entry, process, &ledger->processes) {
-		if (++position > LEDGER_MAX_PROCESSES && process->is_closed) {
-			ledger->calls_without_row += process_new_calls(process);
-			remove_process(ledger, process);
-		}
+	for (size_t i = 0; i < CALL_KINDS; i++)
+		news.calls[i] = counter_advance(&account->calls[i], reading->calls[i]);
+	for (size_t i = 0; i < COUNTERS; i++)
+		news.counters[i] = reading->measures.counters[i] - account->measures.counters[i];
+	for (size_t time = 0; time < TIMES; time++)
+		for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
+			news.buckets[time][i] = (__u32)(reading->measures.buckets[time][i] -
+							account->measures.buckets[time][i]);
+	account->measures = reading->measures;
+	news.waiting_ns = advance_if_later(&account->waiting_ns, sums[TIME_WAITING] +
+						   reading->open_waiting_ns + account->extra_waiting_ns);
+	news.busy_ns = advance_if_later(&account->busy_ns, sums[TIME_BUSY] + reading->open_busy_ns +
+								   account->extra_busy_ns);
+	vector_for_each(error, &reading->errors) {
+		__u64 growth =
+			counter_advance(error_count_of(&account->errors, error->errnum), error->count);
+
+		if (growth)
+			*error_count_of(&news.errors, error->errnum) = growth;
+	}
+	if (memcmp(&news, &(struct totals){ 0 }, sizeof(news)) != 0)
+		ledger->on_news(account, &news);
+	totals_clear(&news);
+	vector_free(&reading->errors);
+}
+
+static void free_row(struct ledger *ledger, struct account *account)
+{
+	static const struct measures zeros;
+	const struct epollcount_bpf *skel = ledger->skel;
+
+	if (account->row->state == ROW_IS_LIVE)
+		bpf_map_delete_elem(bpf_map__fd(skel->maps.row_slots), &account->key);
+	vector_for_each(error, &account->errors)
+		bpf_map_delete_elem(bpf_map__fd(skel->maps.errors),
+				    &(struct error_key){ account->slot, error->errnum });
+	if (ledger->threads)
+		bpf_map_update_elem(bpf_map__fd(skel->maps.measures), &account->slot, &zeros, BPF_ANY);
+	memset((void *)account->row, 0, sizeof(struct row));
+	__atomic_sub_fetch(&skel->bss->detail_rows, account->key.kind != ROW_PROCESS,
+			   __ATOMIC_RELAXED);
+	bpf_map_delete_elem(bpf_map__fd(skel->maps.claims), &account->slot);
+	vector_free(&account->errors);
+	table_remove(&ledger->accounts, account);
+}
+
+/* One update after its end: a process's other threads may still have been on their way out. */
+static void retire(struct ledger *ledger)
+{
+	table_for_each(struct account, account, &ledger->accounts)
+		if ((account->has_ended |= account->process->has_ended))
+			ledger->on_end(account);
+	table_for_each(struct account, account, &ledger->accounts) {
+		if (account->has_ended)
+			free_row(ledger, account);
+		else
+			account->has_ended = account->row->state == ROW_HAS_ENDED;
 	}
 }
 
-int ledger_update(struct ledger *ledger, int processes_map, int errors_map)
+int ledger_update(struct ledger *ledger)
 {
-	int err = map_for_each(processes_map, take_process, ledger)
-			  ?: map_for_each(errors_map, take_error, ledger);
+	struct table readings = { 0 };
+	int err;
 
-	shed_surplus(ledger);
+	ledger_find_new(ledger);
+	read_consistently(ledger, &readings);
+	err = read_errors(ledger, &readings);
+	table_for_each(struct reading, reading, &readings)
+		hand_on(ledger, reading);
+	table_clear(&readings, NULL);
+	retire(ledger);
 	return err;
 }
 
-void ledger_mark_reported(struct ledger *ledger)
+static void release_account(void *value)
 {
-	ledger->calls_without_row = 0;
-	table_for_each(struct process_entry, process, &ledger->processes) {
-		memcpy(process->reported, process->total.counters, sizeof(process->reported));
-		vector_for_each(error, &process->errors)
-			error->reported = error->total;
-		if (process->is_closed)
-			remove_process(ledger, process);
-	}
+	vector_free(&((struct account *)value)->errors);
 }
 
-void ledger_free(struct ledger *ledger)
+void ledger_close(struct ledger *ledger)
 {
-	table_clear(&ledger->processes, release_process);
+	if (!ledger->skel)
+		return;
+	table_clear(&ledger->accounts, release_account);
+	map_unshare(ledger->skel->maps.rows, ledger->rows);
+	map_unshare(ledger->skel->maps.threads, ledger->threads);
+	*ledger = (struct ledger){ 0 };
 }

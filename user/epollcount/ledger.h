@@ -1,43 +1,71 @@
-/* Follows the kernel's growing counters, and keeps what each process did since the last report. */
+/* Follows the kernel's rows: hands on what is new in each, and frees those that have ended. */
 #pragma once
 
 #include "base/table.h"
-#include "base/vector.h"
-#include "epollcount.h"
+#include "epollcount/totals.h"
 
-/* Processes in one report. The calls of further ones are counted, without a row. */
-#define LEDGER_MAX_PROCESSES 100000
+struct epollcount_bpf;
 
-struct error_count {
-	__u32 errnum;
-	__u64 total, reported;
-};
+struct account {
+	__u32 slot;
+	/* No other account of the run has the same. */
+	uint64_t serial;
+	volatile struct row *row;
+	struct row_key key;
+	/* Itself, for a process. */
+	struct account *process;
+	/* Its last counts have been handed on, or will be by the next update. */
+	bool has_ended;
 
-struct process_entry {
-	struct process_counts total;
-	__u64 reported[COUNTERS];
-	VECTOR(struct error_count) errors;
-	/* It has exited, and the kernel's maps no longer hold it. */
-	bool is_closed;
+	/* The kernel's counters, as of the last update. */
+	__u64 calls[CALL_KINDS];
+	struct measures measures;
+	error_counts errors;
+	/* Time that only user space knows of, and all the time that has been handed on. */
+	__u64 extra_waiting_ns, extra_busy_ns, waiting_ns, busy_ns;
+	/* For a loop's diagnosis; may be NULL. */
+	struct loop *loop;
 };
 
 struct ledger {
-	struct table processes;
-	__u64 calls_without_row;
+	struct epollcount_bpf *skel;
+	volatile struct row *rows;
+	const volatile struct thread *threads;
+	/* By slot. */
+	struct table accounts;
+	__u64 rows_seen, serial;
+
+	/* Set by the owner. */
+	void (*on_news)(struct account *account, const struct totals *news);
+	void (*on_end)(struct account *account);
 };
 
-/* Reads the maps, and frees the room that exited processes take in them. */
-int ledger_update(struct ledger *ledger, int processes_map, int errors_map);
-void ledger_mark_reported(struct ledger *ledger);
-void ledger_free(struct ledger *ledger);
+int ledger_open(struct ledger *ledger, struct epollcount_bpf *skel);
+/* Cheap. Gives new rows their accounts. */
+void ledger_find_new(struct ledger *ledger);
+int ledger_update(struct ledger *ledger);
+void ledger_close(struct ledger *ledger);
 
-static inline __u64 process_new(const struct process_entry *process, unsigned int counter)
+struct account *ledger_account_at(const struct ledger *ledger, __u32 slot);
+/* Finds or makes a row as BPF would, for a task that has made no call. NULL if there is no room. */
+struct account *ledger_add_row(struct ledger *ledger, const struct row *wanted);
+/* For a row that was made too late to see its process exit. */
+void ledger_end_process(struct ledger *ledger, struct account *process);
+/* When the loop's open busy stretch began, or 0. */
+__u64 account_busy_since(const struct account *loop);
+
+/* 0 outside our PID namespace. */
+static inline uint32_t row_id(const struct row_key *key)
 {
-	return process->total.counters[counter] - process->reported[counter];
+	return key->detail >> 32 ? 0 : (uint32_t)key->detail;
 }
 
-static inline __u64 process_new_calls(const struct process_entry *process)
+static inline uint32_t account_pid(const struct account *account)
 {
-	return process_new(process, CALL_EPOLL_WAIT) + process_new(process, CALL_EPOLL_PWAIT) +
-	       process_new(process, CALL_EPOLL_PWAIT2);
+	return row_id(&account->process->key);
 }
+
+#define ledger_for_each_thread(thread, ledger) \
+	for (const volatile struct thread *(thread) = (ledger)->threads; \
+	     (thread) < (ledger)->threads + EPOLL_THREADS; (thread)++) \
+		if ((thread)->task)

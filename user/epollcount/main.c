@@ -1,16 +1,24 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "epollcount.h"
 #include "epollcount.skel.h"
+#include "epollcount/diagnosis.h"
+#include "epollcount/findings.h"
 #include "epollcount/hooks.h"
+#include "epollcount/options.h"
+#include "epollcount/peek.h"
 #include "epollcount/summary.h"
-#include "epollcount/waiters.h"
+#include "epollcount/symptoms.h"
+#include "epollcount/top.h"
 #include "run/host.h"
 #include "run/preemption.h"
 #include "run/run.h"
 
-/* Exited processes are cleared out between reports once they fill this much of the map. */
-#define SWEEP_AFTER_EXITS (EPOLL_MAX_PROCESSES / 16)
+/* Rows that come this fast are read at once, to free those that have ended. */
+#define UPDATE_AFTER_NEW_ROWS 128
+/* Polling one earlier wait takes about a hundredth of this. */
+#define PAUSE_PER_EARLIER_WAIT_NS (200 * NS_PER_US)
 
 enum backend {
 	BACKEND_FENTRY,
@@ -18,34 +26,57 @@ enum backend {
 };
 
 static const char *const backends[] = { "fentry", "tracepoint", NULL };
-static const char *forced_backend;
+static const struct epollcount_options *const options = &epollcount_options;
 
 static struct epollcount_bpf *skel;
 static struct ledger ledger;
-static __u64 exits_swept, reported_losses[LOSSES], reported_skips;
+static struct earlier earlier;
+static struct summary summary;
+static struct diagnosis diagnosis;
+static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips;
 
-static const struct cli_option options[] = {
-	{ "backend", .text = &forced_backend, .choices = "fentry|tracepoint",
-	  .help = "how to hook the calls (default: the cheapest that is exact)" },
-	{ 0 },
-};
+static int prepare(struct run *run)
+{
+	int err = epollcount_options_settle() ?: options->top ? top_check() : 0;
 
-static const struct cli_command cli = {
-	.name = "epollcount",
-	.usage = "[OPTIONS] [interval [count]] [-- COMMAND...]",
-	.summary = "Count every epoll wait, per process, by system call and by result.",
-	.examples = "  epollcount -d 10           every process, for ten seconds\n"
-		    "  epollcount -p 1234 1       one process, each second\n"
-		    "  epollcount -j -- ./server  a command and its descendants, as JSON\n",
-	.tables = { options, task_options, run_options, json_options, report_file_options },
-	.max_operands = 2,
-	.takes_command = true,
-};
+	if (!options->no_diagnosis)
+		run->poll_period_ns = options->stall_ns / 4 < WINDOW_NS / 5 ? options->stall_ns / 4
+									    : WINDOW_NS / 5;
+	if (options->top) {
+		run->default_interval_ns = NS_PER_SECOND;
+		run->output.render = render_top;
+	}
+	return err;
+}
+
+static void configure(void)
+{
+	struct bpf_map *for_results[] = { skel->maps.measures, skel->maps.errors };
+	struct bpf_map *for_looks[] = { skel->maps.sightings, skel->maps.fd_uses,
+					skel->maps.looked_at };
+
+	skel->rodata->settings = (struct epoll_settings){
+		.stall_ns = options->stall_ns,
+		.grouping = is_grouped_by("thread")   ? ROW_THREAD
+			    : is_grouped_by("cgroup") ? ROW_CGROUP
+						      : ROW_PROCESS,
+		.measures = !options->count_only,
+		.has_loops = !options->count_only || is_grouped_by("epoll"),
+	};
+	for (size_t i = 0; options->count_only && i < ARRAY_SIZE(for_results); i++)
+		bpf_map__set_max_entries(for_results[i], 1);
+	for (size_t i = 0; options->no_diagnosis && i < ARRAY_SIZE(for_looks); i++)
+		bpf_map__set_max_entries(for_looks[i], 1);
+	bpf_program__set_autoload(skel->progs.note_fd_use, !options->no_diagnosis);
+	bpf_program__set_autoattach(skel->progs.note_fd_use, false);
+	bpf_program__set_autoload(skel->progs.peek_at_thread, !options->count_only);
+	bpf_program__set_autoattach(skel->progs.peek_at_thread, false);
+}
 
 static int open_backend(struct run *run)
 {
 	/* While one task is preempted inside an fentry program, the others on that CPU skip it. */
-	if (run->method == BACKEND_FENTRY && !forced_backend &&
+	if (run->method == BACKEND_FENTRY && !options->backend &&
 	    model_preempts_kernel(model_of_host()))
 		return error_host("on a fully preemptible kernel it misses calls: insist with "
 				  "--backend fentry");
@@ -53,45 +84,142 @@ static int open_backend(struct run *run)
 	if (!skel)
 		return error_system(errno, "cannot open the BPF object");
 	RUN_BIND(run, skel);
+	configure();
 	if (run->method == BACKEND_FENTRY)
 		return hooks_use_fentry(skel);
 	hooks_use_tracepoints(skel);
 	return 0;
 }
 
-static int update_ledger(void)
+static void take_news(struct account *account, const struct totals *news)
 {
-	exits_swept = skel->bss->exited_processes;
-	return ledger_update(&ledger, bpf_map__fd(skel->maps.processes),
-			     bpf_map__fd(skel->maps.errors));
+	summary_add(&summary, account, news);
+	if (!options->no_diagnosis)
+		diagnosis_take_news(account, news);
 }
 
-static int sweep(struct run *run)
+static void take_end(struct account *account)
 {
-	(void)run;
-	return skel->bss->exited_processes - exits_swept >= SWEEP_AFTER_EXITS ? update_ledger() : 0;
+	summary_rename(&summary, account);
+	if (!options->no_diagnosis)
+		diagnosis_forget(&diagnosis, account);
+}
+
+static int start(struct run *run)
+{
+	int err = ledger_open(&ledger, skel);
+
+	if (err)
+		return err;
+	ledger.on_news = take_news;
+	ledger.on_end = take_end;
+	peek_init(skel);
+	if (!options->count_only && !run->arguments.command && !cpu_set_count(&run_settings.cpus))
+		earlier_find(&earlier, &ledger);
+	if (!options->no_diagnosis)
+		diagnosis_start(&diagnosis, &ledger, &earlier);
+	updated_at = clock_kernel_ns();
+	if (options->top) {
+		run_watch_fd(run, STDIN_FILENO);
+		top_enter();
+	}
+	return 0;
+}
+
+static int update(void)
+{
+	int err;
+
+	rows_at_update = skel->bss->rows_made;
+	earlier_poll(&earlier);
+	updated_at = clock_kernel_ns();
+	err = ledger_update(&ledger);
+	if (!options->no_diagnosis)
+		diagnosis_judge(&diagnosis, updated_at);
+	return err;
+}
+
+static int poll_loops(struct run *run)
+{
+	uint64_t now = clock_kernel_ns();
+
+	if (options->top && !top_poll())
+		run->should_stop = true;
+	if (now - earlier.polled_at >= earlier.waits.count * PAUSE_PER_EARLIER_WAIT_NS)
+		earlier_poll(&earlier);
+	if (!options->no_diagnosis) {
+		ledger_find_new(&ledger);
+		diagnosis_tick(&diagnosis, now);
+	}
+	if (now - (options->no_diagnosis ? updated_at : diagnosis.window_start) >= WINDOW_NS ||
+	    skel->bss->rows_made - rows_at_update >= UPDATE_AFTER_NEW_ROWS)
+		return update();
+	return 0;
+}
+
+static int close_interval(const struct run *run, bool is_final)
+{
+	/* Switched off under us, it would leave counts that are too low. */
+	int err = (run->method == BACKEND_FENTRY ? host_require_ftrace() : 0) ?: update();
+
+	table_for_each(struct account, account, &ledger.accounts)
+		summary_rename(&summary, account);
+	if (!options->no_diagnosis)
+		diagnosis_conclude(&diagnosis, updated_at, is_final);
+	return err;
+}
+
+/* Exits that were missed, with no later call to show it. */
+static __u64 count_unreturned(void)
+{
+	struct peek peek;
+	__u64 count = 0;
+
+	ledger_for_each_thread(thread, &ledger) {
+		__u64 since = thread->since_ns;
+
+		count += thread->state == THREAD_IS_WAITING && peek_at(thread->tid, -1, &peek) &&
+			 !peek.is_runnable && peek_epfd(&peek) < 0 && thread->since_ns == since;
+	}
+	return count;
+}
+
+/* Now, while a command's waits are still open and its descriptors can be looked at. */
+static int stop(struct run *run)
+{
+	top_leave();
+	if (run->method == BACKEND_FENTRY && !options->count_only)
+		unreturned = count_unreturned();
+	return close_interval(run, true);
 }
 
 static int report_interval(struct run *run, struct report *report)
 {
-	uint64_t losses[LOSSES], gone = 0, skips = hooks_skipped_entries(skel);
-	/* Switched off under us, it would leave counts that are too low. */
-	int err = (run->method == BACKEND_FENTRY ? host_require_ftrace() : 0) ?: update_ledger();
+	int err = run->is_final ? 0 : close_interval(run, false);
+	uint64_t losses[LOSSES], dropped_findings = 0;
 
-	if (!err && run->is_final)
-		err = waiters_count_gone(bpf_map__fd(skel->maps.threads), &gone);
 	if (err)
 		return err;
 	for (size_t i = 0; i < LOSSES; i++)
 		losses[i] = counter_advance(&reported_losses[i], skel->bss->losses[i]);
-	losses[LOSS_NO_ROOM_FOR_CALL] += ledger.calls_without_row;
-	summary_report(report, &ledger, losses[LOSS_NO_ROOM_FOR_CALL]);
-	ledger_mark_reported(&ledger);
+	summary.calls += losses[LOSS_NO_ROOM_FOR_CALL];
+	losses[LOSS_NO_ROOM_FOR_CALL] += summary.calls_without_row;
+	losses[LOSS_NO_ROOM_FOR_DETAIL] +=
+		summary.calls_without_group + earlier.unfollowed;
+	earlier.unfollowed = 0;
+	summary_report(&summary, report);
+	if (options->no_diagnosis)
+		report_add(report, REPORT_UNKNOWN, "findings", NULL);
+	else if (findings_report(report, &dropped_findings))
+		run->limit_passed |= options->fail_on_finding;
 
-	report_count(run->lost, "missed_entry", NULL, counter_advance(&reported_skips, skips));
-	report_count(run->lost, "missed_exit", NULL, losses[LOSS_MISSED_EXIT] + gone);
+	report_count(run->lost, "missed_entry", NULL,
+		     counter_advance(&reported_skips, hooks_skipped_entries(skel)));
+	report_count(run->lost, "missed_exit", NULL, losses[LOSS_MISSED_EXIT] + unreturned);
 	report_count(run->lost, "no_room_for_process", NULL, losses[LOSS_NO_ROOM_FOR_CALL]);
+	report_count(run->lost, "no_room_for_detail", NULL, losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	report_count(run->lost, "no_room_for_result", NULL, losses[LOSS_NO_ROOM_FOR_RESULT]);
+	report_count(run->lost, "no_room_for_finding", NULL, dropped_findings);
 	report_count(run->lost, "unreadable_timeout", NULL, losses[LOSS_UNREADABLE_TIMEOUT]);
 	return 0;
 }
@@ -99,23 +227,29 @@ static int report_interval(struct run *run, struct report *report)
 static void close_backend(struct run *run)
 {
 	(void)run;
+	top_leave();
+	diagnosis_free(&diagnosis);
+	earlier_free(&earlier);
+	ledger_close(&ledger);
 	epollcount_bpf__destroy(skel);
 	skel = NULL;
-	ledger_free(&ledger);
 }
 
 int main(int argc, char **argv)
 {
 	static const struct tool tool = {
 		.name = "epollcount",
-		.cli = &cli,
+		.cli = &epollcount_cli,
 		.methods = backends,
 		.method_key = "backend",
-		.forced_method = &forced_backend,
+		.forced_method = &epollcount_options.backend,
 		.has_intervals = true,
 		.follows_command = true,
+		.prepare = prepare,
 		.open = open_backend,
-		.poll = sweep,
+		.start = start,
+		.poll = poll_loops,
+		.stop = stop,
 		.report = report_interval,
 		.close = close_backend,
 	};

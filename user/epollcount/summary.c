@@ -1,74 +1,171 @@
 #include "epollcount/summary.h"
 
-static const char *const call_names[CALL_KINDS] = { "epoll_wait", "epoll_pwait", "epoll_pwait2" };
+#include "epollcount/options.h"
+#include "run/watch.h"
 
-/* seccomp can make a call fail with any number. */
-static const char *errno_name(__u32 errnum)
+#define MAX_CGROUP_PATHS 65536
+
+struct entry {
+	struct row_key key;
+	uint32_t pid;
+	char comm[COMM_SIZE];
+	char *cgroup;
+	struct totals totals;
+};
+
+struct cgroup_listing {
+	struct table *paths;
+	size_t prefix;
+};
+
+static void note_cgroup(void *context, const char *folder, uint64_t id)
 {
-	const char *name = strerrorname_np((int)errnum);
-	char *number;
+	const struct cgroup_listing *listing = context;
+	char **path = table_get(listing->paths, &id, sizeof(id), sizeof(*path), NULL);
 
-	if (name)
-		return name;
-	number = xasprintf("E%u", errnum);
-	name = intern(number);
-	free(number);
-	return name;
+	if (!*path)
+		*path = xstrdup(folder[listing->prefix] ? folder + listing->prefix : "/");
 }
 
-static bool has_news(const struct process_entry *process)
+static void free_path(void *path)
 {
-	vector_for_each(error, &process->errors)
-		if (error->total != error->reported)
-			return true;
-	return memcmp(process->total.counters, process->reported, sizeof(process->reported)) != 0;
+	free(*(char **)path);
 }
 
-static void add_process(struct report *row, const struct process_entry *process)
+/* NULL if it has gone already, or is outside our cgroup namespace. */
+static char *cgroup_path(struct summary *summary, uint64_t id)
 {
-	struct report *tally;
+	static struct cgroup root;
+	const char *mount = watched_cgroup.mount;
+	char **path = table_find(&summary->cgroup_paths, &id, sizeof(id));
 
-	report_id(row, "pid", "PID", process->total.pid);
-	report_comm(row, "comm", "COMM", process->total.comm);
-	report_count(row, "calls", "CALLS", process_new_calls(process));
-	report_count(row, "ready", "READY", process_new(process, COUNTER_READY));
-	report_count(row, "events", "EVENTS", process_new(process, COUNTER_EVENTS));
-	report_count(row, "timeouts", "TIMEOUTS", process_new(process, COUNTER_TIMEOUTS));
-	report_count(row, "empty_polls", "EMPTY", process_new(process, COUNTER_EMPTY_POLLS));
-	tally = report_add(row, REPORT_TALLY, "errors", "ERRORS");
-	vector_for_each(error, &process->errors)
-		if (error->total != error->reported)
-			report_count(tally, errno_name(error->errnum), NULL,
-				     error->total - error->reported);
-	tally = report_add(row, REPORT_TALLY, "by_syscall", "SYSTEM CALLS");
-	for (unsigned int call = 0; call < CALL_KINDS; call++)
-		report_count(tally, call_names[call], NULL, process_new(process, call));
+	if (!path && table_count(&summary->cgroup_paths) > MAX_CGROUP_PATHS)
+		table_clear(&summary->cgroup_paths, free_path);
+	if (!mount && (root.mount || !cgroup_find(&root, "/")) && !root.hierarchy)
+		mount = root.mount;
+	if (!path && mount)
+		cgroup_walk(mount, note_cgroup,
+			    &(struct cgroup_listing){ &summary->cgroup_paths, strlen(mount) });
+	path = table_get(&summary->cgroup_paths, &id, sizeof(id), sizeof(*path), NULL);
+	return *path ? xstrdup(*path) : NULL;
+}
+
+static uint64_t identity_of(const struct account *account)
+{
+	return account->key.kind == ROW_CGROUP ? account->key.detail : account->serial;
+}
+
+static void take_name(struct entry *entry, const struct account *account)
+{
+	const struct account *named = account->key.kind == ROW_THREAD ? account : account->process;
+
+	memcpy(entry->comm, (const char *)named->row->comm, COMM_SIZE);
+}
+
+static bool add_to(struct summary *summary, struct table *entries, const struct account *account,
+		   const struct totals *news)
+{
+	uint64_t identity = identity_of(account);
+	struct entry *entry = table_find(entries, &identity, sizeof(identity));
+
+	if (!entry && table_count(entries) == SUMMARY_MAX_ROWS)
+		return false;
+	if (!entry) {
+		entry = table_get(entries, &identity, sizeof(identity), sizeof(*entry), NULL);
+		entry->key = account->key;
+		entry->pid = account_pid(account);
+		if (account->key.kind == ROW_CGROUP)
+			entry->cgroup = cgroup_path(summary, account->key.detail);
+	}
+	take_name(entry, account);
+	totals_add(&entry->totals, news);
+	return true;
+}
+
+static bool is_group(const struct account *account)
+{
+	return account->key.kind > ROW_LOOP || (account->key.kind == ROW_LOOP && is_grouped_by("epoll"));
+}
+
+void summary_add(struct summary *summary, const struct account *account, const struct totals *news)
+{
+	if (account->key.kind <= ROW_LOOP) {
+		summary->calls += totals_calls(news);
+		if (!add_to(summary, &summary->processes, account->process, news))
+			summary->calls_without_row += totals_calls(news);
+	}
+	if (is_group(account) && !add_to(summary, &summary->groups, account, news))
+		summary->calls_without_group += totals_calls(news);
+}
+
+void summary_rename(struct summary *summary, const struct account *account)
+{
+	uint64_t identity = identity_of(account);
+	struct entry *entry =
+		table_find(account->key.kind == ROW_PROCESS ? &summary->processes : &summary->groups,
+			   &identity, sizeof(identity));
+
+	if (entry && (account->key.kind == ROW_PROCESS || is_group(account)))
+		take_name(entry, account);
+}
+
+static void add_row(struct report *row, const struct entry *entry, bool shows_histograms)
+{
+	if (entry->key.kind == ROW_CGROUP) {
+		report_text(row, "cgroup", "CGROUP", entry->cgroup);
+		report_number(row, REPORT_UNSIGNED, "cgroup_id", NULL, entry->key.detail);
+	} else {
+		report_id(row, "pid", "PID", entry->pid);
+		if (entry->key.kind == ROW_THREAD)
+			report_id(row, "tid", "TID", row_id(&entry->key));
+		if (entry->key.kind == ROW_LOOP)
+			report_count(row, "epfd", "EPFD", entry->key.detail);
+		report_comm(row, "comm", "COMM", entry->comm);
+	}
+	totals_report(row, &entry->totals, !epollcount_options.count_only, shows_histograms);
 }
 
 static int busiest_first(const void *left, const void *right)
 {
-	const struct process_entry *a = *(const struct process_entry *const *)left;
-	const struct process_entry *b = *(const struct process_entry *const *)right;
+	const struct entry *a = *(const struct entry *const *)left;
+	const struct entry *b = *(const struct entry *const *)right;
 
-	return COMPARE(process_new_calls(b), process_new_calls(a))
-		       ?: COMPARE(a->total.pid, b->total.pid);
+	return COMPARE(totals_calls(&b->totals), totals_calls(&a->totals))
+		       ?: COMPARE(a->pid, b->pid) ?: COMPARE(a->key.detail, b->key.detail);
 }
 
-void summary_report(struct report *report, const struct ledger *ledger, __u64 calls_without_row)
+static void release_entry(void *value)
 {
-	VECTOR(const struct process_entry *) active = { 0 };
-	__u64 calls = calls_without_row;
-	struct report *rows;
+	struct entry *entry = value;
 
-	table_for_each(struct process_entry, process, &ledger->processes) {
-		calls += process_new_calls(process);
-		if (has_news(process))
-			*vector_push(&active) = process;
-	}
-	vector_sort(&active, busiest_first);
-	report_count(report, "calls", "calls", calls);
-	rows = report_add(report, REPORT_TABLE, "processes", "");
-	vector_for_each(process, &active)
-		add_process(report_row(rows), *process);
-	vector_free(&active);
+	totals_clear(&entry->totals);
+	free(entry->cgroup);
+}
+
+static void add_table(struct report *report, const char *key, struct table *entries, bool is_shown)
+{
+	struct report *rows = report_add(report, REPORT_TABLE, key, is_shown ? "" : NULL);
+	VECTOR(const struct entry *) sorted = { 0 };
+
+	table_for_each(struct entry, entry, entries)
+		*vector_push(&sorted) = entry;
+	vector_sort(&sorted, busiest_first);
+	vector_for_each(entry, &sorted)
+		add_row(report_row(rows), *entry, epollcount_options.histograms);
+	vector_free(&sorted);
+	table_clear(entries, release_entry);
+}
+
+void summary_report(struct summary *summary, struct report *report)
+{
+	const char *groups = is_grouped_by("thread")   ? "threads"
+			     : is_grouped_by("epoll")  ? "epolls"
+			     : is_grouped_by("cgroup") ? "cgroups"
+						       : NULL;
+
+	report_count(report, "calls", "calls", summary->calls);
+	add_table(report, "processes", &summary->processes, !groups);
+	if (groups)
+		add_table(report, groups, &summary->groups, true);
+	summary->calls = summary->calls_without_row = summary->calls_without_group = 0;
 }

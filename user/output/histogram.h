@@ -18,6 +18,8 @@ void report_histogram_summary(struct report *parent, const struct histogram *his
 /* Adds `buckets`, one per power of two, and `overflow`. */
 void report_histogram_buckets(struct report *parent, const char *label,
 			      const struct histogram *histogram);
+/* The same from one count per power of two, from 16 ns up; the last is the overflow. */
+void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts);
 /* The same for even buckets: counts[i] ends at (i + 1) * width, and the last is the overflow. */
 void report_linear_buckets(struct report *parent, const char *label, const __u64 *counts,
 			   size_t size, uint64_t width_ns);

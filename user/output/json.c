@@ -61,6 +61,8 @@ static json_t *to_json(const struct report *value)
 		return json_null();
 	case REPORT_BOOL:
 		return json_boolean(number);
+	case REPORT_RATIO:
+		return json_real((double)number / 1000);
 	case REPORT_ADDRESS:
 		return json_sprintf("0x%" PRIx64, value->number);
 	case REPORT_TEXT:
@@ -87,7 +89,7 @@ void render_json(const struct report *report, FILE *out)
 	json_t *json = to_json(report);
 
 	/* In ASCII, so that no name can drive the terminal of someone who reads the line. */
-	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII);
+	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 	fputc('\n', out);
 	json_decref(json);
 }

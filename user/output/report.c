@@ -74,6 +74,17 @@ const struct report *report_find(const struct report *parent, const char *key)
 	return NULL;
 }
 
+struct report *report_copy(struct report *parent, const struct report *original)
+{
+	struct report *copy = report_add(parent, original->kind, original->key, original->label);
+
+	copy->number = original->number;
+	copy->text = original->text ? xstrdup(original->text) : NULL;
+	report_for_each(member, original)
+		report_copy(copy, member);
+	return copy;
+}
+
 void report_take_members(struct report *parent, struct report *from)
 {
 	if (!from->first)
@@ -108,6 +119,13 @@ void report_count(struct report *parent, const char *key, const char *label, uin
 void report_duration(struct report *parent, const char *key, const char *label, uint64_t ns)
 {
 	report_number(parent, REPORT_DURATION, key, label, ns);
+}
+
+void report_ratio(struct report *parent, const char *key, const char *label, uint64_t part,
+		  uint64_t whole)
+{
+	report_number_if(whole != 0, parent, REPORT_RATIO, key, label,
+			 whole ? (uint64_t)(((__uint128_t)part * 1000 + whole / 2) / whole) : 0);
 }
 
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id)

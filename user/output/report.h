@@ -24,6 +24,7 @@ enum report_kind {
 	REPORT_UNKNOWN,
 	REPORT_BOOL,
 	REPORT_COUNT,
+	REPORT_RATIO, /* in thousandths */
 	REPORT_DURATION,
 	REPORT_TIMESTAMP,
 	REPORT_ADDRESS,
@@ -54,6 +55,8 @@ const struct report *report_find(const struct report *parent, const char *key);
 
 struct report *report_add(struct report *parent, enum report_kind kind, const char *key,
 			  const char *label);
+/* Adds a deep copy of `original`. `parent` may be NULL. */
+struct report *report_copy(struct report *parent, const struct report *original);
 /* Moves all of `from`'s members to the end of `parent`. */
 void report_take_members(struct report *parent, struct report *from);
 /* Adds an object to a list or table. */
@@ -65,6 +68,9 @@ void report_number_if(bool known, struct report *parent, enum report_kind kind, 
 		      const char *label, uint64_t number);
 void report_count(struct report *parent, const char *key, const char *label, uint64_t count);
 void report_duration(struct report *parent, const char *key, const char *label, uint64_t ns);
+/* Unknown if `whole` is 0. */
+void report_ratio(struct report *parent, const char *key, const char *label, uint64_t part,
+		  uint64_t whole);
 /* A process or thread id. 0 stands for one outside the caller's PID namespace: unknown. */
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id);
 /* Copies the text, which may hold any bytes. NULL is unknown. */

@@ -1,57 +1,124 @@
 #include "run/cgroup.h"
 
-#include <fcntl.h>
-#include <linux/magic.h>
+#include <dirent.h>
 #include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
-static bool is_on(const char *path, long file_system)
+/* A line of /proc/self/cgroup is "number:controller,...:path". */
+static uint32_t hierarchy_of(const struct mntent *mount)
 {
-	struct statfs status;
+	char *text = file_read("/proc/self/cgroup"), *rest = text, *line;
+	uint32_t found = 0;
 
-	return !statfs(path, &status) && status.f_type == file_system;
+	while (!found && (line = strsep(&rest, "\n"))) {
+		const char *number = strsep(&line, ":"), *controller = strsep(&line, ",:");
+
+		if (controller && *controller && hasmntopt(mount, controller))
+			found = (uint32_t)strtoul(number, NULL, 10);
+	}
+	free(text);
+	return found;
 }
 
-static int open_v2(const char *path)
+/* Takes the folder over. */
+static bool take_if_in(struct cgroup *cgroup, const struct mntent *mount, char *folder)
 {
-	return is_on(path, CGROUP2_SUPER_MAGIC) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-						: -1;
+	struct stat own, root;
+
+	if (stat(folder, &own) || !S_ISDIR(own.st_mode) || stat(mount->mnt_dir, &root) ||
+	    own.st_dev != root.st_dev) {
+		free(folder);
+		return false;
+	}
+	free(cgroup->folder);
+	free(cgroup->mount);
+	*cgroup = (struct cgroup){ folder, xstrdup(mount->mnt_dir), own.st_ino,
+				   !strcmp(mount->mnt_type, "cgroup") ? hierarchy_of(mount) : 0 };
+	return true;
 }
 
-static int open_below_mounts(const char *name)
+/* Returns how many hierarchies of that type have it. */
+static size_t search_mounts(struct cgroup *cgroup, const char *type, const char *name,
+			    bool is_folder)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	const struct mntent *mount;
-	int fd = -1;
+	size_t count = 0;
 
-	while (mounts && fd < 0 && (mount = getmntent(mounts))) {
-		if (!strcmp(mount->mnt_type, "cgroup2")) {
-			char *path = xasprintf("%s/%s", mount->mnt_dir, name);
+	while (mounts && (mount = getmntent(mounts))) {
+		uint32_t before = cgroup->hierarchy;
 
-			fd = open_v2(path);
-			free(path);
-		}
+		if (!strcmp(mount->mnt_type, type) &&
+		    take_if_in(cgroup, mount,
+			       is_folder ? xstrdup(name) : xasprintf("%s/%s", mount->mnt_dir, name)))
+			count += !count || cgroup->hierarchy != before;
 	}
 	if (mounts)
 		endmntent(mounts);
-	return fd;
+	return count;
 }
 
-int cgroup_open(const char *name)
+int cgroup_find(struct cgroup *cgroup, const char *name)
 {
-	int fd = open_v2(name);
+	size_t count = search_mounts(cgroup, "cgroup2", name, true)
+			       ?: search_mounts(cgroup, "cgroup", name, true)
+			       ?: search_mounts(cgroup, "cgroup2", name, false)
+			       ?: search_mounts(cgroup, "cgroup", name, false);
 
-	if (fd < 0)
-		fd = open_below_mounts(name);
-	if (fd >= 0)
-		return fd;
-	if (is_on(name, CGROUP_SUPER_MAGIC))
-		return error_usage("-c: %s is in a cgroup v1 hierarchy: name a cgroup v2", name);
-	return error_usage(
-		"-c: no cgroup '%s': give its folder, or its path as in /proc/PID/cgroup", name);
+	if (count > 1)
+		return error_usage("-c: %zu cgroup v1 hierarchies have '%s': give its folder, such as %s",
+				   count, name, cgroup->folder);
+	return count ? 0
+		     : error_usage("-c: no cgroup '%s': give its folder, or its path as in "
+				   "/proc/PID/cgroup",
+				   name);
+}
+
+uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
+{
+	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line;
+	struct cgroup found = { 0 };
+
+	while (!found.id && (line = strsep(&rest, "\n"))) {
+		char *folder;
+
+		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy || !strsep(&line, ":") ||
+		    !line)
+			continue;
+		folder = xasprintf("%s%s", other->mount ?: "", line);
+		cgroup_find(&found, folder);
+		free(folder);
+	}
+	free(found.folder);
+	free(found.mount);
+	free(text);
+	return found.hierarchy == other->hierarchy ? found.id : 0;
+}
+
+void cgroup_walk(const char *folder, cgroup_visitor *visit, void *context)
+{
+	DIR *listing = opendir(folder);
+	const struct dirent *entry;
+	struct stat status;
+
+	if (!listing)
+		return;
+	if (!fstat(dirfd(listing), &status))
+		visit(context, folder, status.st_ino);
+	while ((entry = readdir(listing))) {
+		char *child;
+
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		child = xasprintf("%s/%s", folder, entry->d_name);
+		cgroup_walk(child, visit, context);
+		free(child);
+	}
+	closedir(listing);
 }

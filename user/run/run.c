@@ -117,7 +117,7 @@ static int count_until_over(struct loop *loop)
 			return err;
 		if (now < wake_at) {
 			signals_wait(run->watched_fds.items, run->watched_fds.count,
-				     earlier(wake_at - now, POLL_PERIOD_NS));
+				     earlier(wake_at - now, earlier(run->poll_period_ns, POLL_PERIOD_NS)));
 			continue;
 		}
 		err = write_report(loop, now);
@@ -141,8 +141,10 @@ static int measure(struct loop *loop)
 		return err;
 	begin_counting(loop);
 	err = count_until_over(loop);
-	run->target_state->live = false;
 	ended_at = clock_now_ns();
+	if (!err && run->tool->stop)
+		err = run->tool->stop(run);
+	run->target_state->live = false;
 	run->is_final = true;
 	command_end(&loop->command);
 	err = err ? err : write_report(loop, ended_at);
@@ -161,6 +163,7 @@ static int validate(struct loop *loop)
 	run->output.render = settings_renderer();
 	if (run->tool->prepare)
 		err = run->tool->prepare(run);
+	loop->interval_ns = loop->interval_ns ?: run->default_interval_ns;
 	return err ? err : output_open(&run->output, run_settings.report_path, run->output.render);
 }
 
@@ -185,7 +188,7 @@ static int check_or_measure(struct loop *loop)
 
 int run_tool(const struct tool *tool, int argc, char **argv)
 {
-	struct loop loop = { .run.tool = tool };
+	struct loop loop = { .run.tool = tool, .run.poll_period_ns = POLL_PERIOD_NS };
 	int err = cli_parse(tool->cli, argc, argv, &loop.run.arguments);
 
 	if (err == CLI_ANSWERED)

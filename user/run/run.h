@@ -36,8 +36,10 @@ struct tool {
 	int (*attach)(struct run *run);
 	/* Optional. Everything is attached, and counting is about to begin. */
 	int (*start)(struct run *run);
-	/* Optional. Called ten times a second, and when a watched descriptor is readable. */
+	/* Optional. Called at least ten times a second, and when a watched descriptor is readable. */
 	int (*poll)(struct run *run);
+	/* Optional. The run is over, but probes still count and COMMAND may still run. */
+	int (*stop)(struct run *run);
 	/* Adds what happened since the last report. */
 	int (*report)(struct run *run, struct report *report);
 	/* Optional. Slow work that needs no probes, after the last report. */
@@ -55,6 +57,8 @@ struct run {
 	struct output output;
 	/* A tally: during `report`, the tool adds a count for each cause of loss. */
 	struct report *lost;
+	/* The tool may set these in `prepare`: how often to poll, and an interval if none is given. */
+	uint64_t poll_period_ns, default_interval_ns;
 	/* COMMAND's process, or 0. */
 	pid_t command_pid;
 	/* Counting has stopped, and this report is the last. */

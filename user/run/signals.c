@@ -6,6 +6,7 @@
 
 static volatile sig_atomic_t end_wanted, signal_came;
 static uint64_t end_wanted_at;
+void (*signals_before_forced_end)(void);
 
 static void on_signal(int number)
 {
@@ -17,6 +18,8 @@ static void on_signal(int number)
 		end_wanted_at = clock_now_ns();
 	} else if (clock_now_ns() - end_wanted_at > NS_PER_SECOND) {
 		/* Asked again, so the report is stuck. timeout(1) sends two at once: not that. */
+		if (signals_before_forced_end)
+			signals_before_forced_end();
 		signal(number, SIG_DFL);
 		raise(number);
 	}

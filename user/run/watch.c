@@ -3,11 +3,12 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include "base/file.h"
-#include "run/cgroup.h"
 #include "run/host.h"
 
+struct cgroup watched_cgroup;
 static int cgroup_fd = -1;
 
 int watch_validate_ids(void)
@@ -61,8 +62,11 @@ int watch_validate(const struct run *run)
 		err = validate_cpus();
 	if (err || !run_settings.cgroup)
 		return err;
-	cgroup_fd = cgroup_open(run_settings.cgroup);
-	return cgroup_fd < 0 ? cgroup_fd : 0;
+	err = cgroup_find(&watched_cgroup, run_settings.cgroup);
+	if (err || watched_cgroup.hierarchy)
+		return err;
+	cgroup_fd = open(watched_cgroup.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return cgroup_fd < 0 ? error_system(errno, "-c: cannot open %s", watched_cgroup.folder) : 0;
 }
 
 static struct bpf_map *find_map(const struct run *run, const char *name)
@@ -83,7 +87,9 @@ void watch_configure(struct run *run)
 	settings->pid_namespace = host_pid_namespace();
 	settings->follow_children = run->arguments.command && run->tool->follows_command;
 	settings->by_id = settings->follow_children || has_listed_ids();
-	settings->by_cgroup = cgroup_fd >= 0;
+	settings->by_cgroup = watched_cgroup.folder != NULL;
+	settings->cgroup_id = watched_cgroup.id;
+	settings->cgroup_hierarchy = watched_cgroup.hierarchy;
 	settings->by_cpu = cpu_set_count(&run_settings.cpus) > 0;
 	memcpy(settings->cpus, run_settings.cpus.bits, sizeof(settings->cpus));
 	settings->by_comm = run_settings.comm != NULL;

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "run/run.h"
+#include "run/cgroup.h"
+
+/* That of -c, once validated; or zeroed. */
+extern struct cgroup watched_cgroup;
 
 /* Refuses ids, cgroups and CPUs that do not exist. */
 int watch_validate(const struct run *run);

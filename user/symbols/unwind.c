@@ -331,3 +331,9 @@ bool user_stack_parse(struct user_stack *stack, struct cursor *body)
 		stack->registers = NULL;
 	return true;
 }
+
+void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers)
+{
+	for (unsigned int number = 0; number < REGISTER_COUNT; number++)
+		registers[PERF_INDEX(number)] = saved[register_slot(number)];
+}

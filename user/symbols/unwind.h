@@ -22,6 +22,8 @@ struct user_stack {
 	size_t chain_length;
 };
 
+/* From the words of the kernel's struct pt_regs. */
+void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers);
 /* Takes what follows a sample's other fields. False if the task has no user side. */
 bool user_stack_parse(struct user_stack *stack, struct cursor *body);
 

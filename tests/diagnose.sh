@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+
+# For epollcount.
+OPTIONS=()
+
+# diagnose KIND|nothing COMMAND...: that finding and no other, with the fd that the command prints.
+diagnose() {
+	local kind=$1
+	shift
+	epollcount -j "${OPTIONS[@]}" -o report -- "$@" >blamed
+	if [ "$kind" = nothing ]; then
+		expect report '.findings == []' '.calls > 0'
+	else
+		expect report ".findings | map(.kind) == [\"$kind\"]"
+		[ ! -s blamed ] || expect_finding ".fd == $(cat blamed)"
+	fi
+}
+
+expect_finding() {
+	expect report "${@/#/.findings[0] | }"
+}

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# kernels: 5.10 6.1 6.12 6.12-rt
+# machine: smp
+# The findings that take a CPU flat out. The wall clock's hiccups must not count as stalls here.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+# shellcheck source=tests/diagnose.sh
+. "$TESTS/diagnose.sh"
+
+OPTIONS=(--blocked 5s)
+
+test_spins() {
+	diagnose spin loops hangup 1500
+	expect_finding '.cause == "hangup"' '.mask | test("EPOLLHUP")' '.fd_type == "tcp"' \
+		'.peer | test("^127.0.0.1:[0-9]+$")' '.rate > 200'
+	diagnose spin loops writable 1500
+	expect_finding '.cause == "writable" and .mask == "EPOLLOUT" and .fd_type == "unix"'
+	diagnose spin loops fd_limit 1500
+	expect_finding '.cause == "fd_limit"' '.message | test("tcp listener on 127.0.0.1:.*limit on open files")'
+	diagnose spin loops rearmed 1500
+	expect_finding '.cause == "rearmed" and .fd_type == "eventfd"'
+}
+
+test_spin_that_fills_batches_is_not_saturation() {
+	epollcount -j "${OPTIONS[@]}" -o report -- loops writable 2000 12
+	expect report '.findings | map(.kind) == ["spin"]' '.findings[0].message | test("among 12 such")'
+}
+
+test_stale_fd() {
+	local reuses
+	for reuses in 0 1; do
+		diagnose stale_fd loops stale 1500 $reuses
+		expect_finding '.fd_type == "pipe" and (.path | startswith("pipe:["))' \
+			'.duplicate_pid == .pid and .duplicate_fd == .fd + 3'
+	done
+}
+
+test_busy_server_is_healthy_until_it_saturates() {
+	diagnose nothing loops flat-out 1500 7
+	diagnose saturated loops flat-out 2000 20
+	expect_finding '.share == 1'
+}
+
+test_timeout_rounded_down() {
+	diagnose busy_poll loops rounded 1500
+	expect_finding '.rate > 1000'
+}
+
+test_fail_on_finding_and_text() {
+	expect_status 4 epollcount --fail-on-finding "${OPTIONS[@]}" -- loops writable 1500
+	expect_text out '^spin: loops \(pid [0-9]+\) spins on fd 4 \(unix\), which comes back with EPOLLOUT'
+	expect_status 0 epollcount --fail-on-finding "${OPTIONS[@]}" -- loops tick 300 100
+}
+
+test_no_deep_look_without_a_symptom() {
+	strace -o calls -e trace=bpf,openat,perf_event_open epollcount "${OPTIONS[@]}" -- loops tick 1000 50 >/dev/null
+	expect_no_text calls 'fdinfo|perf_event_open'
+	[ "$(grep -c 'name="sys_exit"' calls)" -le 1 ]
+}

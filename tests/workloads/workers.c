@@ -1,0 +1,87 @@
+/* Four workers on one listener, and a client. The first number is how many ms it runs. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "loops.h"
+
+#define WORKERS 4
+
+static int listener, shared_epoll;
+static uint32_t mask = EPOLLIN;
+/* An exclusive waiter that registers again goes to the back of the queue. */
+static bool takes_turns;
+static long accept_delay_us;
+
+static __attribute__((noreturn)) void *work(void *unused)
+{
+	int epoll = shared_epoll ?: epoll_with(listener, mask);
+	struct epoll_event events[8];
+
+	(void)unused;
+	for (;;) {
+		epoll_wait(epoll, events, 8, -1);
+		if (accept_delay_us)
+			usleep((useconds_t)accept_delay_us);
+		close(accept(listener, NULL, NULL));
+		if (takes_turns)
+			watch(epoll, EPOLL_CTL_DEL, listener, 0);
+		if (takes_turns || (mask & EPOLLONESHOT))
+			watch(epoll, takes_turns ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, listener, mask);
+	}
+}
+
+static void connect_for(long milliseconds)
+{
+	blame(listener);
+	for (uint64_t end = after_ms(milliseconds); clock_now_ns() < end;) {
+		usleep(3000);
+		close(connect_to(listener));
+	}
+}
+
+static void run_processes(long milliseconds, long delay_us)
+{
+	pid_t workers[WORKERS];
+
+	accept_delay_us = delay_us;
+	listener = listen_on_loopback();
+	for (size_t i = 0; i < WORKERS; i++)
+		if (!(workers[i] = fork()))
+			work(NULL);
+	connect_for(milliseconds);
+	for (size_t i = 0; i < WORKERS; i++)
+		require(!kill(workers[i], SIGKILL) && wait(NULL) > 0, "kill");
+}
+
+static void run_exclusive(long milliseconds, long is_fair)
+{
+	mask |= EPOLLEXCLUSIVE;
+	takes_turns = is_fair;
+	run_processes(milliseconds, 0);
+}
+
+static void run_threads(long milliseconds, long is_one_shot)
+{
+	pthread_t thread;
+
+	mask |= is_one_shot ? EPOLLONESHOT : 0;
+	accept_delay_us = 1000;
+	listener = listen_on_loopback();
+	shared_epoll = epoll_with(listener, mask);
+	for (size_t i = 0; i < WORKERS; i++)
+		require(!pthread_create(&thread, NULL, work, NULL), "thread");
+	connect_for(milliseconds);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "processes", run_processes },
+		{ "exclusive", run_exclusive },
+		{ "threads", run_threads },
+		{ 0 },
+	};
+
+	return run_mode(modes, argc, argv);
+}

@@ -1,0 +1,315 @@
+#include "epollcount/descriptors.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/kcmp.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "epollcount/peek.h"
+#include "run/threads.h"
+
+#define MAX_DESCRIPTORS_SEARCHED 65536
+#define MAX_CHILDREN_SEARCHED 64
+
+struct link {
+	char path[48];
+};
+
+static struct link link_of(uint32_t pid, int fd)
+{
+	struct link link;
+
+	snprintf(link.path, sizeof(link.path), "/proc/%u/fd/%d", pid, fd);
+	return link;
+}
+
+static uint64_t field_of(const char *line, const char *label, int base)
+{
+	const char *found = strstr(line, label);
+
+	return found ? strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+/* A line is "tfd: 5 events: 19 data: 5 pos:0 ino:61af sdev:7", in the kernel's device numbers. */
+registrations registrations_parse(char *fdinfo)
+{
+	registrations all = { 0 };
+	struct table seen = { 0 };
+	const char *line;
+
+	while ((line = strsep(&fdinfo, "\n"))) {
+		unsigned int device = (unsigned int)field_of(line, "sdev:", 16);
+		int fd = (int)field_of(line, "tfd:", 10);
+
+		if (text_starts_with(line, "tfd:"))
+			*vector_push(&all) = (struct registration){
+				fd,
+				(uint32_t)field_of(line, "events:", 16),
+				field_of(line, "data:", 16),
+				field_of(line, "ino:", 16),
+				makedev(device >> 20, device & 0xfffff),
+				(*(uint32_t *)table_get(&seen, &fd, sizeof(fd), sizeof(uint32_t), NULL))++,
+			};
+	}
+	table_clear(&seen, NULL);
+	return all;
+}
+
+registrations registrations_read(uint32_t pid, int epfd)
+{
+	char *text = file_read("/proc/%u/fdinfo/%d", pid, epfd);
+	registrations all = registrations_parse(text);
+
+	free(text);
+	return all;
+}
+
+/* All sockets are on one device, and all pipes on another. */
+static bool is_on_device_of(const struct registration *registration, bool socket_not_pipe)
+{
+	static dev_t devices[2];
+	struct stat status;
+	int ends[2];
+
+	if (!devices[socket_not_pipe] &&
+	    !(socket_not_pipe ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends))) {
+		devices[socket_not_pipe] = fstat(ends[0], &status) ? 0 : status.st_dev;
+		close(ends[0]);
+		close(ends[1]);
+	}
+	return registration->device == devices[socket_not_pipe];
+}
+
+bool registration_is_socket(const struct registration *registration)
+{
+	return is_on_device_of(registration, true);
+}
+
+/* 1 or 0, or -1 if we cannot tell. Eventfds and their like share an inode, so kcmp goes first. */
+static int holds_file(uint32_t holder, int fd, uint32_t pid, int epfd,
+		      const struct registration *registration)
+{
+	struct kcmp_epoll_slot slot = { (__u32)epfd, (__u32)registration->fd, registration->namesakes };
+	long order = syscall(SYS_kcmp, holder, pid, KCMP_EPOLL_TFD, fd, &slot);
+	struct stat status;
+
+	if (order >= 0)
+		return !order;
+	if (!stat(link_of(holder, fd).path, &status))
+		return status.st_ino == registration->inode;
+	return errno == ENOENT && !stat(link_of(pid, epfd).path, &status) ? 0 : -1;
+}
+
+bool registration_is_stale(uint32_t pid, int epfd, const struct registration *registration)
+{
+	return !holds_file(pid, registration->fd, pid, epfd, registration);
+}
+
+/* NULL with errno set. */
+static char *target_of(uint32_t pid, int fd)
+{
+	char target[4096];
+	ssize_t length = readlink(link_of(pid, fd).path, target, sizeof(target));
+
+	return length < 0 ? NULL : xstrndup(target, (size_t)length);
+}
+
+bool descriptor_is_epoll(uint32_t pid, int fd)
+{
+	char *target = target_of(pid, fd);
+	bool is_epoll = target && !strcmp(target, "anon_inode:[eventpoll]");
+
+	free(target);
+	return is_epoll;
+}
+
+bool descriptor_may_be_epoll(uint32_t pid, int fd)
+{
+	errno = 0;
+	return descriptor_is_epoll(pid, fd) || errno == EACCES || errno == EPERM;
+}
+
+static char *address_text(int family, const void *address, uint16_t port)
+{
+	char text[INET6_ADDRSTRLEN] = "?";
+
+	inet_ntop(family, address, text, sizeof(text));
+	return xasprintf(family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, ntohs(port));
+}
+
+/* A line is "address: references protocol flags type state inode path". */
+static void find_unix_socket(struct descriptor *found, uint32_t pid, uint64_t inode)
+{
+	const unsigned long accepts_connections = 1 << 16;
+	char *text = file_read("/proc/%u/net/unix", pid), *rest = text, *line;
+
+	while ((line = strsep(&rest, "\n"))) {
+		unsigned long fields[6];
+
+		strsep(&line, ":");
+		for (size_t i = 0; line && i < ARRAY_SIZE(fields); i++)
+			fields[i] = strtoul(line, &line, i + 1 < ARRAY_SIZE(fields) ? 16 : 10);
+		if (line && fields[5] == inode) {
+			found->is_listener = fields[2] & accepts_connections;
+			found->path = *line ? xstrdup(line + 1) : NULL;
+			break;
+		}
+	}
+	free(text);
+}
+
+static void describe_socket(struct descriptor *found, uint32_t pid, int fd, uint64_t inode)
+{
+	char protocol[32] = { 0 };
+	struct peek peek;
+
+	getxattr(link_of(pid, fd).path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+	protocol[strcspn(protocol, "v-")] = '\0';
+	for (char *next = protocol; *next; next++)
+		*next = (char)tolower(*next);
+	found->type = xstrdup(*protocol ? protocol : "socket");
+	if (!strcmp(protocol, "unix")) {
+		find_unix_socket(found, pid, inode);
+	} else if (peek_at(pid, fd, &peek) && peek.family) {
+		found->is_listener = peek.state == TCP_LISTEN;
+		found->local = address_text(peek.family, peek.local, peek.local_port);
+		if (peek.peer_port)
+			found->peer = address_text(peek.family, peek.peer, peek.peer_port);
+	}
+}
+
+struct descriptor descriptor_describe(uint32_t pid, int fd)
+{
+	char *target = target_of(pid, fd);
+	struct descriptor found = { 0 };
+	struct stat status;
+
+	if (!target)
+		return found;
+	if (text_starts_with(target, "socket:[")) {
+		describe_socket(&found, pid, fd, field_of(target, "[", 10));
+	} else if (text_starts_with(target, "anon_inode:")) {
+		const char *name = strchr(target, ':') + 1;
+
+		name += *name == '[';
+		found.type = xstrndup(name, strcspn(name, "]"));
+	} else {
+		bool is_pipe = !stat(link_of(pid, fd).path, &status) && S_ISFIFO(status.st_mode);
+
+		found.type = xstrdup(is_pipe ? "pipe" : "file");
+		found.path = xstrdup(target);
+	}
+	free(target);
+	return found;
+}
+
+struct duplicate_search {
+	uint32_t pid, holder;
+	int epfd, duplicate;
+	const struct registration *stale;
+};
+
+static void consider_duplicate(void *context, uint32_t fd)
+{
+	struct duplicate_search *search = context;
+	struct stat status;
+
+	if (search->duplicate < 0 && !stat(link_of(search->holder, (int)fd).path, &status) &&
+	    status.st_ino == search->stale->inode &&
+	    !descriptor_is_epoll(search->holder, (int)fd) &&
+	    holds_file(search->holder, (int)fd, search->pid, search->epfd, search->stale) == 1)
+		search->duplicate = (int)fd;
+}
+
+static bool search_process(struct duplicate_search *search, uint32_t holder)
+{
+	char folder[32];
+
+	search->holder = holder;
+	snprintf(folder, sizeof(folder), "/proc/%u/fd", holder);
+	for_each_number_in(folder, MAX_DESCRIPTORS_SEARCHED, consider_duplicate, search);
+	return search->duplicate >= 0;
+}
+
+struct descriptor descriptor_of_stale(uint32_t pid, int epfd, const struct registration *stale,
+				      uint32_t *holder, int *duplicate)
+{
+	struct duplicate_search search = { pid, 0, epfd, -1, stale };
+	char *children = file_read("/proc/%u/task/%u/children", pid, pid), *next = children;
+	bool is_found = search_process(&search, pid);
+	struct descriptor unheld = { 0 };
+
+	for (int i = 0; !is_found && next && *next && i < MAX_CHILDREN_SEARCHED; i++)
+		is_found = search_process(&search, (uint32_t)strtoul(next, &next, 10));
+	free(children);
+	if (is_found || search_process(&search, (uint32_t)file_read_status((int)pid, "PPid"))) {
+		*holder = search.holder;
+		*duplicate = search.duplicate;
+		return descriptor_describe(search.holder, search.duplicate);
+	}
+	if (is_on_device_of(stale, true) || is_on_device_of(stale, false)) {
+		unheld.type = xstrdup(registration_is_socket(stale) ? "socket" : "pipe");
+		unheld.path = xasprintf("%s:[%" PRIu64 "]", unheld.type, stale->inode);
+	}
+	return unheld;
+}
+
+char *descriptor_report(struct report *finding, const struct descriptor *descriptor)
+{
+	char *phrase = NULL;
+
+	report_text(finding, "fd_type", NULL, descriptor->type);
+	report_text(finding, "path", NULL, descriptor->path);
+	report_text(finding, "local", NULL, descriptor->local);
+	report_text(finding, "peer", NULL, descriptor->peer);
+	if (!descriptor->path || !text_starts_with(descriptor->path, descriptor->type))
+		phrase = xstrdup(descriptor->type ?: "of unknown type");
+	if (descriptor->is_listener)
+		xappendf(&phrase, " ", "listener on");
+	if (descriptor->path || descriptor->local)
+		xappendf(&phrase, " ", "%s", descriptor->path ?: descriptor->local);
+	if (descriptor->peer)
+		xappendf(&phrase, " to ", "%s", descriptor->peer);
+	return phrase;
+}
+
+void descriptor_free(struct descriptor *descriptor)
+{
+	free(descriptor->type);
+	free(descriptor->path);
+	free(descriptor->local);
+	free(descriptor->peer);
+}
+
+char *mask_text(uint32_t mask)
+{
+	static const struct {
+		uint32_t bit;
+		const char *name;
+	} bits[] = {
+		{ EPOLLIN, "IN" },   { EPOLLPRI, "PRI" }, { EPOLLOUT, "OUT" },
+		{ EPOLLERR, "ERR" }, { EPOLLHUP, "HUP" }, { EPOLLRDHUP, "RDHUP" },
+	};
+	char *text = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bits); i++) {
+		if (mask & bits[i].bit)
+			xappendf(&text, "|", "EPOLL%s", bits[i].name);
+		mask &= ~bits[i].bit;
+	}
+	if (mask || !text)
+		xappendf(&text, "|", "0x%x", mask);
+	return text;
+}

@@ -1,0 +1,46 @@
+/* What is registered in another process's epoll instance, and what its descriptors are. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vector.h"
+#include "output/report.h"
+
+struct registration {
+	int fd;
+	uint32_t mask;
+	uint64_t data, inode;
+	dev_t device;
+	/* How many before it have the same `fd`. */
+	uint32_t namesakes;
+};
+
+typedef VECTOR(struct registration) registrations;
+
+/* The kernel holds the instance's lock meanwhile, so call it rarely. Empty if it cannot be read. */
+registrations registrations_read(uint32_t pid, int epfd);
+registrations registrations_parse(char *fdinfo);
+bool registration_is_socket(const struct registration *registration);
+/* Its descriptor has been closed, or is now another file's. */
+bool registration_is_stale(uint32_t pid, int epfd, const struct registration *registration);
+/* True also if we may not look. */
+bool descriptor_may_be_epoll(uint32_t pid, int fd);
+bool descriptor_is_epoll(uint32_t pid, int fd);
+
+struct descriptor {
+	/* "tcp", "udp", "unix", "pipe", "eventfd" and so on; NULL if unknown. */
+	char *type;
+	/* Each may be NULL. */
+	char *path, *local, *peer;
+	bool is_listener;
+};
+
+struct descriptor descriptor_describe(uint32_t pid, int fd);
+/* The file of a stale registration. `*holder` and `*duplicate` say who has it open, or stay. */
+struct descriptor descriptor_of_stale(uint32_t pid, int epfd, const struct registration *stale,
+				      uint32_t *holder, int *duplicate);
+/* Adds `fd_type`, `path`, `local` and `peer`. Returns them as a phrase, which the caller frees. */
+char *descriptor_report(struct report *finding, const struct descriptor *descriptor);
+void descriptor_free(struct descriptor *descriptor);
+/* "EPOLLIN|EPOLLHUP". The caller frees it. */
+char *mask_text(uint32_t mask);

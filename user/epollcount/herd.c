@@ -1,0 +1,156 @@
+#include <sys/epoll.h>
+
+#include "epollcount/findings.h"
+#include "epollcount/peek.h"
+#include "epollcount/symptoms.h"
+#include "epollcount/workers.h"
+
+/* How many waiters an event of this registration's file can wake. */
+static size_t waiters_on(const struct family *family, const struct registration *source)
+{
+	size_t count = 0;
+
+	vector_for_each(worker, &family->workers)
+		vector_for_each(other, &worker->loop->registered)
+			count += other->inode == source->inode && other->device == source->device &&
+				 other->fd == source->fd && !(other->mask & EPOLLEXCLUSIVE);
+	return count;
+}
+
+static bool can_cause_herd(const struct family *family, const struct loop *loop,
+			   const struct registration *source)
+{
+	size_t own_waiters = 0, all = waiters_on(family, source);
+
+	vector_for_each(worker, &family->workers)
+		own_waiters += worker->loop == loop;
+	/* Within one instance, only a level-triggered event is passed on from thread to thread. */
+	return all >= 3 && (all > own_waiters ||
+			    ((source->mask & EPOLLIN) && !(source->mask & (EPOLLET | EPOLLONESHOT))));
+}
+
+bool herd_prepare_look(struct families *families, struct family *family, struct look *look,
+		       uint64_t now)
+{
+	family->may_be_herd &= family->is_in_step;
+	if (!family->is_in_step || now < family->herd_backoff.until)
+		return false;
+	backoff_extend(&family->herd_backoff, now);
+	family->may_be_herd = false;
+	vector_for_each(loop, &family->loops)
+		loop_shareable(*loop, now);
+	vector_for_each(loop, &family->loops)
+		vector_for_each(source, &(*loop)->registered)
+			family->may_be_herd = family->may_be_herd || can_cause_herd(family, *loop, source);
+	if (!family->may_be_herd)
+		return false;
+	table_clear(&families->switches_before_look, NULL);
+	vector_for_each(worker, &family->workers) {
+		struct peek thread;
+
+		if (peek_at(worker->tid, -1, &thread))
+			*switches_of(&families->switches_before_look, worker->tid) = thread.sleeps;
+	}
+	vector_for_each(loop, &family->loops)
+		look_add(look, *loop);
+	return true;
+}
+
+/* Of the waits that are still open. Those that have returned were counted by BPF. */
+static uint64_t open_wakeups(struct families *families, const struct family *family,
+			     const struct look *look)
+{
+	uint64_t wakeups = 0;
+
+	vector_for_each(worker, &family->workers) {
+		uint64_t before = worker->waiting_since >= look->started_at
+					  ? worker->switches_on_entry
+					  : *switches_of(&families->switches_before_look, worker->tid);
+		struct peek thread;
+
+		if (worker->waiting_since && before && peek_at(worker->tid, -1, &thread) &&
+		    thread.sleeps > before)
+			wakeups += thread.sleeps - before;
+	}
+	return wakeups;
+}
+
+struct source {
+	const struct loop *loop;
+	const struct registration *registration;
+	uint64_t sightings;
+};
+
+static struct source commonest_source(const struct family *family, const struct look *look)
+{
+	struct source best = { 0 };
+
+	vector_for_each(one, &look->loops) {
+		vector_for_each(registration, &one->loop->registered) {
+			const struct sighting *seen =
+				table_find(&one->sightings, &registration->data, sizeof(uint64_t));
+
+			if (seen && seen->count > best.sightings &&
+			    can_cause_herd(family, one->loop, registration))
+				best = (struct source){ one->loop, registration, seen->count };
+		}
+	}
+	return best;
+}
+
+/* Takes off the wake-ups that anything else can explain, and counts what was got from the fd. */
+static uint64_t count_served(const struct look *look, const struct registration *source,
+			     int64_t *wakeups)
+{
+	struct table processes = { 0 };
+	uint64_t served = 0;
+
+	vector_for_each(one, &look->loops) {
+		const __u64 *counters = one->counters;
+		bool is_new;
+
+		*wakeups += (int64_t)(counters[COUNTER_SEEN_WAKEUPS] - counters[COUNTER_TIMEOUTS] -
+				      counters[COUNTER_INTERRUPTED] - counters[COUNTER_EVENTS]);
+		vector_for_each(own, &one->loop->registered) {
+			const struct sighting *seen = table_find(&one->sightings, &own->data, sizeof(uint64_t));
+
+			if (own->inode != source->inode || own->fd != source->fd)
+				continue;
+			*wakeups += seen ? (int64_t)seen->count : 0;
+			table_get(&processes, &one->loop->account->process, sizeof(void *), 0, &is_new);
+			served += is_new ? look_use_of(look, one->loop, own->fd).successes : 0;
+		}
+	}
+	table_clear(&processes, NULL);
+	return served;
+}
+
+void herd_judge(struct families *families, const struct look *look)
+{
+	struct family *family = family_of(families, look->loops.items[0].loop);
+	struct source source = commonest_source(family, look);
+	int64_t wakeups = (int64_t)open_wakeups(families, family, look);
+	uint64_t served = source.loop ? count_served(look, source.registration, &wakeups) : 0;
+	struct descriptor file;
+	char *what;
+
+	report_free(family->herd);
+	family->herd = NULL;
+	family->may_be_herd = false;
+	if (!source.loop || wakeups < 0 || !look->has_all_uses || !is_herd((uint64_t)wakeups, served))
+		return;
+	family->herd = finding_new("herd", source.loop->account);
+	file = descriptor_describe(loop_pid(source.loop), source.registration->fd);
+	what = descriptor_report(family->herd, &file);
+	report_count(family->herd, "fd", NULL, (uint64_t)source.registration->fd);
+	report_count(family->herd, "waiters", NULL, waiters_on(family, source.registration));
+	report_ratio(family->herd, "wakeups_per_event", NULL, (uint64_t)wakeups, served);
+	finding_say(family->herd,
+		    "is one of %zu waiters on fd %d (%s), each event of which causes %.1f wake-ups: "
+		    "use EPOLLEXCLUSIVE or SO_REUSEPORT, or EPOLLONESHOT among threads.",
+		    waiters_on(family, source.registration), source.registration->fd, what,
+		    (double)wakeups / (double)served);
+	findings_add_for(family->serial, report_copy(NULL, family->herd), 0);
+	descriptor_free(&file);
+	free(what);
+}

@@ -1,0 +1,124 @@
+#include <inttypes.h>
+
+#include "epollcount/findings.h"
+#include "epollcount/symptoms.h"
+#include "epollcount/workers.h"
+
+#define MOST_SHARES_SAID 16
+#define COMPARE_AFTER_NS (450 * NS_PER_MS)
+#define LONGEST_COMPARISON_NS (10 * NS_PER_SECOND)
+
+static void name_listeners(struct loop *loop, uint64_t now)
+{
+	if (loop->listeners_at && loop->listeners_at == loop->registered_at &&
+	    now - loop->registered_at < REGISTRATIONS_LAST_NS)
+		return;
+	loop->listeners.count = 0;
+	loop_shareable(loop, now);
+	vector_for_each(registration, &loop->registered) {
+		struct descriptor file = { 0 };
+
+		if (registration_is_socket(registration))
+			file = descriptor_describe(loop_pid(loop), registration->fd);
+		if (file.is_listener && (file.local || file.path))
+			*vector_push(&loop->listeners) =
+				(struct listener){ intern(file.local ?: file.path), registration->fd };
+		descriptor_free(&file);
+	}
+	loop->listeners_at = loop->registered_at;
+}
+
+/* By address, so that an SO_REUSEPORT group is one listener. */
+static int listener_fd(const struct loop *loop, const char *address)
+{
+	vector_for_each(listener, &loop->listeners)
+		if (listener->address == address)
+			return listener->fd;
+	return -1;
+}
+
+static void say_imbalance(uint64_t serial, struct loop *const *members, size_t count,
+			  const struct listener *listener)
+{
+	struct report *finding = finding_new("imbalance", members[0]->account), *shares;
+	struct descriptor file = descriptor_describe(loop_pid(members[0]), listener->fd);
+	char *what = descriptor_report(finding, &file), *percentages = NULL;
+	uint64_t all = 0;
+
+	for (size_t i = 0; i < count; i++)
+		all += members[i]->events;
+	report_count(finding, "fd", NULL, (uint64_t)listener->fd);
+	shares = report_add(finding, REPORT_LIST, "shares", NULL);
+	for (size_t i = 0; i < count; i++) {
+		struct report *share = report_row(shares);
+
+		report_id(share, "pid", NULL, loop_pid(members[i]));
+		report_count(share, "epfd", NULL, (uint64_t)loop_epfd(members[i]));
+		report_count(share, "events", NULL, members[i]->events);
+		report_ratio(share, "share", NULL, members[i]->events, all);
+		if (i < MOST_SHARES_SAID)
+			xappendf(&percentages, ", ", "%.0f%%", (double)share->last->number / 10);
+		else if (i == MOST_SHARES_SAID)
+			xappendf(&percentages, " ", "and less");
+	}
+	finding_say(finding,
+		    "is the busiest of %zu workers on fd %d (%s), whose shares of %" PRIu64
+		    " events are %s: give each its own socket with SO_REUSEPORT, or balance "
+		    "long-lived connections.",
+		    count, listener->fd, what, all, percentages);
+	findings_add_for(serial, finding, all);
+	descriptor_free(&file);
+	free(percentages);
+	free(what);
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	return COMPARE((*(struct loop *const *)right)->events, (*(struct loop *const *)left)->events);
+}
+
+static void compare_on_listeners(struct family *family, uint64_t now)
+{
+	struct loop *members[MAX_WORKERS];
+	uint64_t events[MAX_WORKERS];
+
+	name_listeners(family->loops.items[0], now);
+	vector_for_each(listener, &family->loops.items[0]->listeners) {
+		size_t count = 0;
+
+		vector_for_each(loop, &family->loops) {
+			if (count)
+				name_listeners(*loop, now);
+			if (listener_fd(*loop, listener->address) >= 0) {
+				members[count] = *loop;
+				events[count++] = (*loop)->events;
+			}
+		}
+		if (is_imbalance(events, count)) {
+			say_imbalance(family->serial, members, count, listener);
+			return;
+		}
+	}
+}
+
+void imbalance_check(struct family *family, uint64_t now)
+{
+	uint64_t events[MAX_WORKERS], all = 0;
+	bool is_explained = family->herd || family->may_be_herd;
+
+	if (!family->compared_at)
+		family->compared_at = now;
+	vector_sort(&family->loops, busiest_first);
+	for (size_t i = 0; i < family->loops.count; i++) {
+		all += events[i] = family->loops.items[i]->events;
+		is_explained |= family->loops.items[i]->spin != NULL;
+	}
+	if (now - family->compared_at < (all < 100 ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
+		return;
+	if (!is_explained && is_imbalance(events, family->loops.count))
+		compare_on_listeners(family, now);
+	family->compared_at = now;
+	vector_for_each(loop, &family->loops)
+		(*loop)->events = 0;
+}
+

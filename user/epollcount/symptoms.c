@@ -1,0 +1,91 @@
+#include "epollcount/symptoms.h"
+
+/* A wait of up to 131 us may not have slept. */
+#define LONGEST_BRIEF_OCTAVE 13
+
+static bool is_at_least_percent(uint64_t part, uint64_t whole, unsigned int percent)
+{
+	return part * 100 >= whole * percent;
+}
+
+static bool never_sleeps(const struct totals *window, uint64_t length_ns)
+{
+	uint64_t brief = 0, all = 0;
+
+	for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++) {
+		all += window->buckets[TIME_WAITING][i];
+		brief += i <= LONGEST_BRIEF_OCTAVE ? window->buckets[TIME_WAITING][i] : 0;
+	}
+	return per_second(window->counters[COUNTER_READY], length_ns) >= 200 &&
+	       is_at_least_percent(brief, all, 90);
+}
+
+static bool wakes_for_nothing(const struct totals *window, uint64_t length_ns)
+{
+	uint64_t timeouts = window->counters[COUNTER_TIMEOUTS];
+
+	return per_second(timeouts, length_ns) >= 50 &&
+	       is_at_least_percent(timeouts, totals_calls(window) - window->counters[COUNTER_EMPTY_POLLS], 90) &&
+	       window->counters[COUNTER_EXPIRED_NS] <= timeouts * 15 * NS_PER_MS &&
+	       !is_at_least_percent(window->busy_ns, length_ns, 25);
+}
+
+unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
+{
+	const __u64 *counters = window->counters;
+	uint64_t calls = totals_calls(window);
+	unsigned int found = never_sleeps(window, length_ns) ? SYMPTOM_NEVER_SLEEPS : 0;
+
+	if (per_second(counters[COUNTER_REPEATED_EMPTY_POLLS], length_ns) >= 1000 &&
+	    is_at_least_percent(counters[COUNTER_REPEATED_EMPTY_POLLS], calls, 50))
+		found |= SYMPTOM_BUSY_POLL;
+	else if (wakes_for_nothing(window, length_ns))
+		found |= SYMPTOM_IDLE_WAKEUPS;
+	if (per_second(counters[COUNTER_FULL_BATCHES], length_ns) >= 20 &&
+	    is_at_least_percent(counters[COUNTER_FULL_BATCHES], counters[COUNTER_READY], 50))
+		found |= SYMPTOM_SATURATED;
+	if (per_second(counters[COUNTER_INTERRUPTED], length_ns) >= 50 &&
+	    is_at_least_percent(counters[COUNTER_INTERRUPTED], calls, 50))
+		found |= SYMPTOM_EINTR_STORM;
+	return found;
+}
+
+bool is_futile(uint64_t sightings, uint64_t successes)
+{
+	return sightings >= 10 && successes * 100 <= sightings;
+}
+
+bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
+{
+	return returns >= 20 && wakeups * 20 <= returns && is_at_least_percent(futile, returns, 90);
+}
+
+bool wake_together(const uint64_t *wakeups, size_t threads)
+{
+	uint64_t most = 0;
+	size_t together = 0;
+
+	for (size_t i = 0; i < threads; i++)
+		most = wakeups[i] > most ? wakeups[i] : most;
+	for (size_t i = 0; i < threads; i++)
+		together += wakeups[i] >= 4 && wakeups[i] * 2 >= most;
+	return together >= 3;
+}
+
+bool is_herd(uint64_t wakeups, uint64_t events)
+{
+	return events >= 10 && wakeups >= 2 * events;
+}
+
+/* One worker has a quarter of the busiest one's share or less, and that is half again its due. */
+bool is_imbalance(const uint64_t *events, size_t workers)
+{
+	uint64_t most = 0, least = UINT64_MAX, all = 0;
+
+	for (size_t i = 0; i < workers; i++) {
+		most = events[i] > most ? events[i] : most;
+		least = events[i] < least ? events[i] : least;
+		all += events[i];
+	}
+	return workers >= 2 && all >= 100 && least * 4 <= most && most * workers * 2 >= all * 3;
+}
