@@ -42,7 +42,7 @@ shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
 	+$(call with_packages,build vm test,test-programs)
 	@tools/vm/boot.sh --kernel '$(or $(K),6.12)' --initramfs $(BUILD)/initramfs.cpio --shell
 
-lint: ## clang-format, clang-tidy and shellcheck, on all code
+lint: ## clang-format, clang-tidy, shellcheck and flake8, on all code
 	+$(call with_packages,build test lint,run-lint)
 
 format: ## lay the C code out
@@ -83,7 +83,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz
 	$(call show,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
 
 # The oracles and real programs that the guest has beside ours.
-GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool
+GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool tmux
 $(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(BUILD)/corpus/pie $(wildcard tests/*.sh tests/vm/*) \
 		tools/vm/initramfs.sh tools/vm/init.sh
 	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/ \
@@ -101,6 +101,7 @@ check-format:
 
 check-scripts:
 	@shellcheck -x $(SCRIPTS)
+	@flake8 --max-line-length 100 $(wildcard tests/*/*.py)
 
 tidy = @out=$$(clang-tidy --quiet $(1) -- $(2) 2>&1) || { echo "$$out"; false; }
 

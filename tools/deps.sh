@@ -16,12 +16,12 @@ declare -A GROUPS_OF_PACKAGES=(
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
 		gdb:gdb dwz:dwz lld:ld.lld libc6-dbg:../lib/debug/.build-id
-		libclang-rt-14-dev:../lib/clang"
-	[bench]="time:time"
-	[peers]="chromium:chromium golang-go:go"
+		libclang-rt-14-dev:../lib/clang tmux:tmux"
+	[bench]="time:time bpftrace:bpftrace libbpf-tools:syscount"
+	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk"
 	[kernel]="flex:flex bison:bison bc:bc dwarves:pahole libssl-dev:openssl/opensslv.h
 		python3:python3"
-	[lint]="clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck"
+	[lint]="clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck flake8:flake8"
 )
 
 is_debian() {
@@ -45,12 +45,18 @@ as_root() {
 	fi
 }
 
-# Debian starts a server as it installs it. The tests only want the program, for the guest.
+# Debian starts a server as it installs it. The tests only want the program.
 stop_new_servers() {
-	if [[ " $* " == *" redis-server "* ]] && [ -d /run/systemd/system ]; then
-		say "disabling the redis-server service that was just installed"
-		as_root systemctl disable --now redis-server
-	fi
+	local package
+	[ -d /run/systemd/system ] || return 0
+	for package; do
+		case $package in
+		redis-server | nginx-light | prometheus*)
+			say "disabling the ${package%-light} service that was just installed"
+			as_root systemctl disable --now "${package%-light}"
+			;;
+		esac
+	done
 }
 
 missing=()

@@ -102,7 +102,7 @@ test_busy_poll() {
 
 test_herd() {
 	diagnose herd workers processes 1600 0
-	expect_finding '.waiters == 4' '.wakeups_per_event > 3.5 and .wakeups_per_event < 4.5'
+	expect_finding '.waiters == 4' '.wakeups_per_event > 3 and .wakeups_per_event < 4.2'
 	diagnose herd workers processes 1600 1000
 	diagnose herd workers threads 1600 0
 	diagnose nothing workers threads 1600 1

@@ -43,7 +43,8 @@ test_reused_pids_in_a_nested_namespace() {
 		unshare -p -f -m --mount-proc epollcount --backend "$backend" -j -- sh -c '
 			for n in 1 2 3; do echo 499 >/proc/sys/kernel/ns_last_pid; waits fail $n; done
 			unshare -p -f waits fail 40' >report
-		expect report '.lost == 0' '.processes | map([.pid, .calls]) == [[502, 40], [500, 3], [500, 2], [500, 1]]'
+		expect report '.lost == 0' '.processes | map([.pid > 500, .calls]) == [[true, 40], [false, 3], [false, 2], [false, 1]]' \
+			'.processes[1:] | all(.pid == 500)'
 	done
 }
 

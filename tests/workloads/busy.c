@@ -68,6 +68,35 @@ static void call_function(long rounds, long in_kernel)
 	printf("%" PRIu64 "\n", (clock_now_ns() - start) / (uint64_t)(rounds ? rounds : 1));
 }
 
+static uint64_t time_calls(long rounds, int epoll)
+{
+	uint64_t start = clock_now_ns();
+	struct epoll_event event;
+
+	for (long i = 0; i < rounds; i++)
+		if (epoll < 0)
+			getppid();
+		else
+			epoll_wait(epoll, &event, 1, 0);
+	return (clock_now_ns() - start) / (uint64_t)(rounds ? rounds : 1);
+}
+
+/* Prints the best of ten batches: of empty waits, and of another system call. */
+static void wait_and_call(long rounds, long stops_first)
+{
+	uint64_t best[2] = { UINT64_MAX, UINT64_MAX };
+	int epoll = epoll_create1(0);
+
+	if (stops_first)
+		raise(SIGSTOP);
+	for (int batch = 0; batch < 20; batch++) {
+		uint64_t ns = time_calls(rounds, batch % 2 ? -1 : epoll);
+
+		best[batch % 2] = ns < best[batch % 2] ? ns : best[batch % 2];
+	}
+	printf("%" PRIu64 " %" PRIu64 "\n", best[0], best[1]);
+}
+
 /* Two task switches per round. */
 static void ping_pong(long rounds, long unused)
 {
@@ -127,6 +156,7 @@ int main(int argc, char **argv)
 		{ "spin", spin },
 		{ "pipe", use_pipe },
 		{ "call", call_function },
+		{ "waits", wait_and_call },
 		{ "ping-pong", ping_pong },
 #ifdef __x86_64__
 		{ "guest", run_guest },

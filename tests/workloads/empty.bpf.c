@@ -8,3 +8,9 @@ int nothing(void *ctx)
 {
 	return 0;
 }
+
+SEC("fentry/__x64_sys_epoll_wait")
+int nothing_on_wait(void *ctx)
+{
+	return 0;
+}

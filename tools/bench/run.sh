@@ -66,6 +66,19 @@ bench_probesample() {
 	compare_reporting
 }
 
-for tool in ${1:-preemptlat probesample}; do
+bench_epollcount() {
+	in_guest 6.1 epollcount compare_fentry
+	PATH=$BUILD/bin:$BUILD/workloads:$PATH:/usr/sbin
+	if ! epollcount --check --backend tracepoint >/dev/null 2>&1; then
+		say "skipping epollcount's native benchmarks: they need root"
+		return
+	fi
+	# shellcheck source=tools/bench/epollcount.sh
+	. tools/bench/epollcount.sh
+	compare_natively
+	compare_startup
+}
+
+for tool in ${1:-preemptlat epollcount probesample}; do
 	"bench_$tool"
 done

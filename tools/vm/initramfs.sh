@@ -25,6 +25,10 @@ ln -s usr/bin "$root/bin"
 install "$PROBEKIT_ROOT/tools/vm/init.sh" "$root/init"
 printf 'root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n' >"$root/etc/passwd"
 
+# tmux insists on UTF-8.
+mkdir -p "$root/usr/lib/locale"
+cp -r /usr/lib/locale/C.utf8 "$root/usr/lib/locale/" 2>/dev/null || true
+
 add_program busybox
 for applet in $(busybox --list); do
 	[ "$applet" = busybox ] || ln -s busybox "$root/usr/bin/$applet"

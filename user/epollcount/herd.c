@@ -146,7 +146,7 @@ void herd_judge(struct families *families, const struct look *look)
 	report_count(family->herd, "waiters", NULL, waiters_on(family, source.registration));
 	report_ratio(family->herd, "wakeups_per_event", NULL, (uint64_t)wakeups, served);
 	finding_say(family->herd,
-		    "is one of %zu waiters on fd %d (%s), each event of which causes %.1f wake-ups: "
+		    "is one of %zu waiters on fd %d (%s), each event of which causes at least %.1f wake-ups: "
 		    "use EPOLLEXCLUSIVE or SO_REUSEPORT, or EPOLLONESHOT among threads.",
 		    waiters_on(family, source.registration), source.registration->fd, what,
 		    (double)wakeups / (double)served);

@@ -1,0 +1,16 @@
+// An HTTP server that is healthy but for /bug. It prints its port, and ends on /quit.
+const {pbkdf2Sync} = require("crypto");
+
+function hashPasswordOnTheLoop() {
+	for (const end = Date.now() + 1500; Date.now() < end;)
+		pbkdf2Sync("password", "salt", 20000, 64, "sha512");
+}
+
+const server = require("http").createServer((request, response) => {
+	if (request.url === "/quit")
+		process.exit(0);
+	if (request.url === "/bug")
+		hashPasswordOnTheLoop();
+	response.end("ok\n");
+});
+server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));
