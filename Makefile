@@ -18,14 +18,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 PACKAGES := libbpf libdw libelf jansson liblzma zlib
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wformat=2 \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -Iuser -Ibpf -Iinclude \
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -ffile-prefix-map=$(CURDIR)=. -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 # v2 is the newest instruction set that Linux 5.10 runs in full.
-BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(if $(PKG_CONFIG_SYSROOT_DIR),-fdebug-prefix-map=$(PKG_CONFIG_SYSROOT_DIR)=) \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) \
 	-Ivmlinux -Ibpf -Iinclude $(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null)
 
@@ -38,7 +38,7 @@ SKELETONS := $(TOOLS:%=$(SKEL)/%.skel.h)
 
 show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
 
-.PHONY: all install uninstall clean help FORCE
+.PHONY: all install uninstall arm64 dist clean help FORCE
 
 all: $(BINARIES) ## build the tools into build/bin
 
@@ -72,18 +72,36 @@ $(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
 $(BUILD)/bin/%: $(BUILD)/obj/user/%/main.o $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -pthread $^ $(STATIC_LIBS) -o $@
 
-install: all ## copy the tools and the filter header to DESTDIR/PREFIX
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BINARIES)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/probekit' include/probekit/filter.h
+# A cross build cannot run its tools, and takes SHARE from a native one.
+SHARE ?= $(BUILD)/share
+$(BUILD)/share: $(BINARIES) tools/manual.sh
+	$(call show,MANUAL) tools/manual.sh $(BUILD)/bin $@
+
+install: all $(SHARE) ## copy the tools, their manual and their units to DESTDIR/PREFIX
+	@SHARE='$(abspath $(SHARE))' tools/install.sh install '$(abspath $(BUILD))' '$(abspath $(DESTDIR))' '$(PREFIX)'
 
 uninstall: ## remove them again
-	rm -f $(TOOLS:%='$(DESTDIR)$(PREFIX)/bin/%') '$(DESTDIR)$(PREFIX)/include/probekit/filter.h'
+	@tools/install.sh uninstall '$(abspath $(BUILD))' '$(abspath $(DESTDIR))' '$(PREFIX)'
+
+# $(call for_arm64,TARGETS)
+for_arm64 = sysroot=$$(tools/sysroot.sh) && libs=$$sysroot/usr/lib/aarch64-linux-gnu && \
+	PKG_CONFIG_SYSROOT_DIR=$$sysroot PKG_CONFIG_LIBDIR=$$libs/pkgconfig $(MAKE) \
+	CC=aarch64-linux-gnu-gcc BUILD=$(BUILD)/arm64 SKEL=$(BUILD)/arm64/skel \
+	CPPFLAGS="-idirafter $$sysroot/usr/include -ffile-prefix-map=$$sysroot=" \
+	LDFLAGS="-L$$libs -Wl,-rpath-link,$$libs:$$sysroot/lib/aarch64-linux-gnu" $(1)
+
+arm64: ## cross-build the tools into build/arm64/bin
+	+@$(call for_arm64,all)
+
+dist: ## tarballs and .deb packages for x86-64 and arm64, in build/dist
+	+$(call with_packages,build cross,all arm64 $(BUILD)/share)
+	@tools/dist.sh $(BUILD)/dist $(abspath $(addprefix $(BUILD)/,share . arm64))
 
 clean: ## remove what was built, but not the cached kernels
 	rm -rf $(BUILD) $(SKEL)/*.skel.h
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile tests/tests.mk | expand -t 14
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' Makefile tests/tests.mk | expand -t 14
 
 include tests/tests.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

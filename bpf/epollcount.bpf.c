@@ -64,11 +64,11 @@ static __always_inline void let_go(struct thread *thread, __u64 stall_ns)
 }
 
 /* Returns the thread if its call is counted. */
-static __always_inline struct thread *on_entry(__u64 task, const struct pt_regs *regs,
+static __always_inline struct thread *on_entry(const struct pt_regs *regs,
 					       enum epoll_call call, bool is_32bit, bool on_exit)
 {
 	struct syscall_arguments arguments = { { -1 } };
-	struct thread *thread = find_thread(task);
+	struct thread *thread = find_thread(bpf_get_current_task());
 	struct row *loop;
 	__u64 now = 0;
 	__u32 slot;
@@ -85,7 +85,7 @@ static __always_inline struct thread *on_entry(__u64 task, const struct pt_regs 
 			return NULL;
 	}
 	if (settings.has_loops)
-		arguments = syscall_arguments(regs, is_32bit, on_exit);
+		arguments = current_syscall_arguments(regs, is_32bit, on_exit);
 	if (settings.measures) {
 		now = bpf_ktime_get_ns();
 		if (thread->state == THREAD_IS_WAITING)
@@ -124,7 +124,7 @@ static __always_inline int on_exit(struct thread *thread, long result)
 	SEC("fentry") \
 	int BPF_PROG(enter_##name, const struct pt_regs *regs) \
 	{ \
-		on_entry(bpf_get_current_task(), regs, call, is_32bit, false); \
+		on_entry(regs, call, is_32bit, false); \
 		return 0; \
 	} \
 	SEC("fexit") \
@@ -143,16 +143,14 @@ TRAMPOLINES(pwait2_32, CALL_EPOLL_PWAIT2, true)
 static __always_inline struct thread *enter_if_epoll(const struct pt_regs *regs, __u32 number,
 						     bool on_exit)
 {
-	struct task_struct *task;
 	enum epoll_call call;
 	bool is_32bit;
 
 	if (!epoll_call_in_any_abi(number))
 		return NULL;
-	task = current_task();
-	is_32bit = is_in_32bit_syscall(task);
+	is_32bit = current_syscall_is_32bit();
 	call = epoll_call_of(number, is_32bit);
-	return call == CALL_KINDS ? NULL : on_entry((__u64)task, regs, call, is_32bit, on_exit);
+	return call == CALL_KINDS ? NULL : on_entry(regs, call, is_32bit, on_exit);
 }
 
 /* Raw, because the syscalls:* tracepoints skip 32-bit calls. */

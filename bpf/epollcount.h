@@ -29,6 +29,7 @@ enum epoll_counter {
 	COUNTER_READY,
 	COUNTER_FULL_BATCHES,
 	COUNTER_TIMEOUTS,
+	/* To spare an atomic add, user space adds the repeated ones to the first. */
 	COUNTER_EMPTY_POLLS,
 	COUNTER_REPEATED_EMPTY_POLLS,
 	COUNTER_FAILED,

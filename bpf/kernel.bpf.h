@@ -53,11 +53,18 @@ struct syscall_arguments {
 #if defined(__TARGET_ARCH_x86)
 
 /* The ABI belongs to the call, not the task: a 64-bit program can use int $0x80. */
-static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
-{
-	const __u32 ts_compat = 2;
+#define ABI_FIELD thread_info.status
+#define ABI_IS_32BIT 2 /* TS_COMPAT */
 
-	return BPF_CORE_READ(task, thread_info.status) & ts_compat;
+static __always_inline struct syscall_arguments typed_arguments(const struct pt_regs *regs,
+								bool is_32bit)
+{
+	__u64 bx = regs->bx, cx = regs->cx, dx = regs->dx, si = regs->si, di = regs->di,
+	      r10 = regs->r10;
+
+	if (is_32bit)
+		return (struct syscall_arguments){ { (__u32)bx, (__u32)cx, (__u32)dx, (__u32)si } };
+	return (struct syscall_arguments){ { di, si, dx, r10 } };
 }
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
@@ -102,11 +109,16 @@ static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, 
 
 #elif defined(__TARGET_ARCH_arm64)
 
-static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
-{
-	const unsigned long tif_32bit = 1UL << 22;
+#define ABI_FIELD thread_info.flags
+#define ABI_IS_32BIT (1UL << 22) /* TIF_32BIT */
 
-	return BPF_CORE_READ(task, thread_info.flags) & tif_32bit;
+static __always_inline struct syscall_arguments typed_arguments(const struct pt_regs *regs,
+								bool is_32bit)
+{
+	__u64 mask = is_32bit ? 0xffffffff : ~0ULL;
+
+	return (struct syscall_arguments){ { regs->orig_x0 & mask, regs->regs[1] & mask,
+					     regs->regs[2] & mask, regs->regs[3] & mask } };
 }
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
@@ -146,3 +158,30 @@ static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, 
 #else
 #error "probekit runs on x86-64 and arm64"
 #endif
+
+static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, ABI_FIELD) & ABI_IS_32BIT;
+}
+
+/* From Linux 5.15, typed pointers let the current call be read with plain loads. */
+static __always_inline bool has_typed_pointers(void)
+{
+	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
+}
+
+static __always_inline bool current_syscall_is_32bit(void)
+{
+	if (has_typed_pointers())
+		return bpf_get_current_task_btf()->ABI_FIELD & ABI_IS_32BIT;
+	return is_in_32bit_syscall(current_task());
+}
+
+static __always_inline struct syscall_arguments
+current_syscall_arguments(const struct pt_regs *regs, bool is_32bit, bool on_exit)
+{
+	if (has_typed_pointers())
+		return typed_arguments((const void *)bpf_task_pt_regs(bpf_get_current_task_btf()),
+				       is_32bit);
+	return syscall_arguments(regs, is_32bit, on_exit);
+}

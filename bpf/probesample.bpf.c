@@ -174,10 +174,12 @@ static __always_inline void add_to_aggregate(struct probesample_hit *hit,
 	count(&aggregate->count);
 	length = bit_length((value ^ -sign) + sign);
 	OPAQUE(length);
-	if (probesample_known(hit, AGGREGATED_VALUE) && length <= 64)
+	if (probesample_known(hit, AGGREGATED_VALUE) && length <= 64) {
 		count(&aggregate->buckets[sign][length]);
-	else
+		__sync_fetch_and_add(&aggregate->sum, value & (sign - 1));
+	} else {
 		count(&aggregate->unknown);
+	}
 }
 
 static __always_inline void note_drop(struct site_counts *counts)

@@ -62,7 +62,9 @@ ASSERT_SIZE(struct site_counts, 64);
 
 struct aggregate {
 	__u64 count, unknown;
+	/* Of the values that do not look negative. It wraps. */
+	__u64 sum;
 	/* By the value's top bit, then by the number of bits of its magnitude. */
 	__u64 buckets[2][65];
 };
-ASSERT_SIZE(struct aggregate, 1056);
+ASSERT_SIZE(struct aggregate, 1064);

@@ -188,3 +188,7 @@ load_kvm() {
 backends() {
 	epollcount --check -j | gojq -r '.checks[] | select(.ok) | .name | select(startswith("backend "))[8:]'
 }
+
+free_port() {
+	python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}

@@ -30,9 +30,11 @@ tests_in() {
 }
 
 # Those of this run's kernels that a file wants. A folder is taken for a stock 6.12.
+# A file that names none is one of the tests that need no kernel.
 kernels_for() {
 	local kernel wanted
 	wanted=$(header "$1" kernels)
+	[ -n "$wanted" ] || [ -z "${REST:-}" ] || return 0
 	for kernel in $kernels; do
 		if [ -z "$wanted" ] || [[ " $wanted " == *" ${kernel/*\/*/6.12} "* ]]; then
 			echo "$kernel"
@@ -74,7 +76,7 @@ collect() {
 }
 
 run_guest() {
-	local kernel machine boot names where log
+	local kernel machine boot names where log initramfs=$BUILD/initramfs.cpio
 	IFS='|' read -r kernel machine boot <<<"$1"
 	read -ra names <<<"${groups[$1]//$'\n'/ }"
 	where="$kernel $machine${boot:+ $boot}"
@@ -83,9 +85,10 @@ run_guest() {
 		printf "skip %s (the mirror lacks this kernel) [$where]\n" "${names[@]}"
 		return
 	fi
-	echo "STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
+	[ "$kernel" != arm64 ] || initramfs=$BUILD/arm64/initramfs.cpio
+	echo "KERNEL=${kernel/*\/*/6.12} STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
 	if ! tools/vm/boot.sh --kernel "$kernel" --machine "$machine" --boot "$boot" \
-		--initramfs "$BUILD/initramfs.cpio" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
+		--initramfs "$initramfs" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
 		collect "$where" "$log" "${names[@]}"; then
 		sed 's/^/# /' "$log.boot"
 		echo "FAIL the guest itself [$where]"
@@ -93,24 +96,21 @@ run_guest() {
 }
 
 run_host() {
-	local file names
-	mapfile -t names < <(for file in tests/host/*.sh; do
-		[ -z "$(kernels_for "$file")" ] || tests_in "$file"
-	done)
-	[ ${#names[@]} -eq 0 ] ||
-		PATH=$BUILD/bin:$BUILD/workloads:$PATH bash tests/harness.sh "${names[@]}" 2>&1 |
-		collect host "$LOGS/host.log" "${names[@]}"
+	local names log=${1##*/}
+	mapfile -t names < <(tests_in "$1")
+	PATH=$BUILD/bin:$BUILD/workloads:$PATH bash tests/harness.sh "${names[@]}" 2>&1 |
+		collect host "$LOGS/host-${log%.sh}.log" "${names[@]}"
 }
 
 run_unit() {
 	local status=0
-	"$BUILD/unit" --json="$LOGS/unit.json" >"$LOGS/unit.log" 2>&1 || status=$?
+	UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=detect_leaks=0 "$BUILD/$1" --json="$LOGS/$1.json" >"$LOGS/$1.log" 2>&1 || status=$?
 	# shellcheck disable=SC2016
-	gojq -r --arg pattern "$pattern" '.test_suites[] | .name as $suite | .tests[]
-		| "unit/\($suite)/\(.name)" as $name | select($name | contains($pattern))
-		| {PASSED: "ok", SKIPPED: "skip"}[.status] // "FAIL" | "\(.) \($name)"' "$LOGS/unit.json"
+	gojq -r --arg program "$1" --arg pattern "$pattern" '.test_suites[] | .name as $suite | .tests[]
+		| "\($program)/\($suite)/\(.name)" as $name | select($name | contains($pattern))
+		| {PASSED: "ok", SKIPPED: "skip"}[.status] // "FAIL" | "\(.) \($name)"' "$LOGS/$1.json"
 	if [ "$status" -ne 0 ]; then
-		sed 's/^/# /' "$LOGS/unit.log"
+		sed 's/^/# /' "$LOGS/$1.log"
 		echo "FAIL the unit tests' runner exited with $status"
 	fi
 }
@@ -133,15 +133,18 @@ fetch_kernels() {
 }
 
 run_all() {
-	local group
+	local group file
 	for group in "${!groups[@]}"; do
 		printf '%s\t%s\n' "${#groups[$group]}" "$group"
 	done | sort -rn | cut -f2 >"$LOGS/plan"
 	while IFS= read -r group; do
 		start run_guest "$group"
 	done <"$LOGS/plan"
-	start run_host
-	start run_unit
+	for file in tests/host/*.sh; do
+		[ -z "$(kernels_for "$file")" ] || [ -z "$(tests_in "$file")" ] || start run_host "$file"
+	done
+	[ -n "${REST:-}" ] || start run_unit unit
+	[[ " $kernels " != *" trace "* ]] || start run_unit unit-sanitized
 	wait
 }
 

@@ -2,19 +2,21 @@
 
 JOBS ?= $(shell nproc)
 STOCK_KERNELS := 6.1 6.12
-ALL_KERNELS := $(STOCK_KERNELS) 5.10 6.12-rt trace
+ALL_KERNELS := $(if $(REST),,$(STOCK_KERNELS)) 5.10 6.12-rt trace arm64
 
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 WORKLOAD_BPF := $(wildcard tests/workloads/*.bpf.c)
 WORKLOAD_SOURCES := $(filter-out $(WORKLOAD_BPF),$(wildcard tests/workloads/*.c))
-WORKLOADS := $(WORKLOAD_SOURCES:tests/%.c=$(BUILD)/%)
+WORKLOADS := $(WORKLOAD_SOURCES:tests/%.c=$(BUILD)/%) $(BUILD)/workloads/task32
 WORKLOAD_SKELETONS := $(WORKLOAD_BPF:tests/workloads/%.bpf.c=$(SKEL)/%.skel.h)
 SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh)
 
 # Packages come first, and then a new make, which sees them.
 with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
 
-.PHONY: deps demo test test-all stress bench shell lint format test-programs
+.PHONY: deps demo test test-all soak debian13 stress bench shell lint format
+.PHONY: test-programs test-all-programs arm64-guest
 
 deps: ## install the packages that the build needs
 	@tools/deps.sh build
@@ -27,9 +29,19 @@ test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick 
 	+$(call with_packages,build vm test,test-programs)
 	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
 
-test-all: ## the same on every kernel, the trace kernel included
-	+$(call with_packages,build vm test kernel peers,test-programs)
-	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
+test-all: ## every kernel, the packages and the other viewers; REST=1 leaves out what make test runs
+	+$(call with_packages,build vm test kernel peers cross fleet,test-all-programs)
+	@BUILD=$(BUILD) REST=$(REST) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
+
+soak: ## all three tools under load for half an hour, with flat memory
+	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 $(MAKE) test-all K=trace T=soak/
+
+debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the result; as root
+	+$(call with_packages,build vm test debootstrap,test-programs)
+	tools/try-debian13.sh $(BUILD)/debian13
+	@tools/vm/initramfs.sh $(BUILD)/debian13/initramfs.cpio $(TOOLS:%=$(BUILD)/debian13/%) $(WORKLOADS) gojq tests/ docs/
+	@echo 'KERNEL=6.12 bash /tests/harness.sh vm/support/table | grep ^ok' >$(BUILD)/debian13/job
+	@tools/vm/boot.sh --kernel 6.12 --machine counted --initramfs $(BUILD)/debian13/initramfs.cpio $(BUILD)/debian13/job
 
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
 	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=2400 PROBEKIT_VM_CPUS=4 $(MAKE) test-all T=stress/
@@ -53,6 +65,19 @@ workloads: $(WORKLOADS)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 test-programs: $(FUZZERS) $(BUILD)/unit $(BUILD)/initramfs.cpio
 
+test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized
+
+arm64-guest:
+	+@$(call for_arm64,$(BUILD)/arm64/initramfs.cpio)
+
+SANITIZED := $(UNIT_SOURCES) $(filter-out $(MAINS),$(USER_SOURCES))
+$(BUILD)/unit-sanitized: $(SANITIZED:%.c=$(BUILD)/obj/sanitized/%.o)
+	$(call show,LINK) $(CC) $(SANITIZERS) -pthread $^ \
+		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -liberty -o $@
+
+$(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/settings | $(SKELETONS)
+	$(call show,CC) $(CC) $(USER_FLAGS) -w $(SANITIZERS) -MD -MP -c $< -o $@
+
 $(BUILD)/unit: $(call objects,$(UNIT_SOURCES)) $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ \
 		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -liberty -o $@
@@ -66,7 +91,11 @@ $(BUILD)/bench/samples: $(call objects,tools/bench/samples.c) $(LIBRARY)
 # Their answers depend on how they are compiled, so CFLAGS does not apply.
 $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORKLOAD_SKELETONS) \
 		$(BUILD)/settings
-	$(call show,CC) $(CC) $(USER_FLAGS) -O2 $< -Wl,--as-needed -lbpf -o $@
+	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 $< $(LDFLAGS) -Wl,--as-needed -lbpf -o $@
+
+$(BUILD)/workloads/task32: tests/workloads/task32.S
+	$(call show,AS) $(CLANG) -target $(if $(filter arm64,$(BPF_ARCH)),armv7a-linux-gnueabi,i386-linux-gnu) \
+		-nostdlib -static -fuse-ld=lld $< -o $@
 
 $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* include/*/*)
 	$(call show,CORPUS) tests/corpus/build.sh $(@D)
@@ -75,19 +104,24 @@ $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* includ
 FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c suggest.c table.c text.c) \
 	user/cli/values.c $(wildcard user/replay/*.c) $(addprefix user/output/,folded.c json.c report.c text.c) \
 	$(addprefix user/recording/,contents.c metadata.c reader.c) user/symbols/build_id.c
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
-	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz/%.o)
-	$(call show,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
+	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
 
 # The oracles and real programs that the guest has beside ours.
 GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool tmux
-$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(BUILD)/corpus/pie $(wildcard tests/*.sh tests/vm/*) \
-		tools/vm/initramfs.sh tools/vm/init.sh
-	$(call show,CPIO) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) $(GUEST_PROGRAMS) tests/ \
-		$(BUILD)/corpus/
+ifeq ($(BPF_ARCH),arm64)
+GUEST_PROGRAMS := gojq
+else
+GUEST_CORPUS := $(BUILD)/corpus/
+$(BUILD)/initramfs.cpio: $(BUILD)/corpus/pie
+endif
+$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/* packaging/*/*) \
+		docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
+	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) \
+		$(GUEST_PROGRAMS) tests/ docs/ packaging/ $(GUEST_CORPUS)
 
 C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))

@@ -12,13 +12,19 @@ declare -A GROUPS_OF_PACKAGES=(
 		libbpf-dev:bpf/libbpf.h libelf-dev:libelf.h libdw-dev:elfutils/libdw.h
 		zlib1g-dev:zlib.h libbz2-dev:bzlib.h liblzma-dev:lzma.h libzstd-dev:zstd.h
 		libjansson-dev:jansson.h uthash-dev:uthash.h libiberty-dev:libiberty/demangle.h"
-	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz"
+	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz lld:ld.lld"
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
-		gdb:gdb dwz:dwz lld:ld.lld libc6-dbg:../lib/debug/.build-id
+		gdb:gdb dwz:dwz libc6-dbg:../lib/debug/.build-id
 		libclang-rt-14-dev:../lib/clang tmux:tmux"
 	[bench]="time:time bpftrace:bpftrace libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk"
+	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
+		git:git dpkg:dpkg-deb xz-utils:xz"
+	[fleet]="qemu-system-arm:qemu-system-aarch64 prometheus:promtool
+		prometheus-node-exporter:prometheus-node-exporter curl:curl groff-base:groff zsh:zsh fish:fish
+		systemd:systemd-analyze"
+	[debootstrap]="debootstrap:debootstrap git:git"
 	[kernel]="flex:flex bison:bison bc:bc dwarves:pahole libssl-dev:openssl/opensslv.h
 		python3:python3"
 	[lint]="clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck flake8:flake8"

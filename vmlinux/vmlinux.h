@@ -10,11 +10,15 @@
 
 #include "uapi.h"
 
+enum bpf_func_id {
+	BPF_FUNC_task_pt_regs = 175,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long ip, sp, cs, orig_ax;
+	unsigned long bx, cx, dx, si, di, r10, ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {

@@ -152,9 +152,11 @@ __noinline int add_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
 		add(&into->counters[COUNTER_READY], 1);
 		add(&into->counters[COUNTER_EVENTS], result);
 	}
-	if (is_notable)
-		add(&into->counters[result ? COUNTER_FULL_BATCHES : COUNTER_REPEATED_EMPTY_POLLS], 1);
-	if (!timeout && result >= 0)
+	if (is_notable && result)
+		add(&into->counters[COUNTER_FULL_BATCHES], 1);
+	if (is_notable && !result)
+		add(&into->counters[COUNTER_REPEATED_EMPTY_POLLS], 1);
+	else if (!timeout && result >= 0)
 		add(&into->counters[result ? COUNTER_READY_POLLS : COUNTER_EMPTY_POLLS], 1);
 	else if (timeout == NO_TIMEOUT)
 		add(&into->counters[COUNTER_UNLIMITED], 1);

@@ -61,10 +61,6 @@ expect_healthy() {
 	expect report '.lost == 0' ".calls <= $calls and .calls >= $calls - 1"
 }
 
-free_port() {
-	python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
-}
-
 quit_nginx() {
 	kill -QUIT "$(cat nginx.pid)"
 }

@@ -46,19 +46,26 @@ pack_initramfs() {
 	(cd "$scratch/extra" && find . -mindepth 1 | cpio --quiet -o -H newc -R 0:0)
 }
 
-qemu=(qemu-system-x86_64 -m 1536 -nodefaults -display none -no-reboot -pidfile "$scratch/pid"
+qemu=(qemu-system-x86_64) cpu='qemu64,+svm,+npt' console_port=ttyS0 output_port=(-serial stdio)
+if grep -qs '^CONFIG_ARM64=y' "$kernel/config"; then
+	qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) cpu=cortex-a72 console_port=ttyAMA0
+	output_port=(-chardev 'stdio,id=output' -device 'pci-serial,chardev=output')
+	PROBEKIT_ACCEL=tcg
+fi
+qemu+=(-m 1536 -nodefaults -display none -no-reboot -pidfile "$scratch/pid"
 	-kernel "$kernel/vmlinuz" -initrd "$scratch/initramfs")
 # Crypto self-tests and speculation barriers only cost time here.
-arguments="console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests"
+arguments="console=$console_port loglevel=5 panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests"
 # khugepaged would hold an idle CPU for a millisecond now and then.
 arguments+=" transparent_hugepage=never mitigations=off tsc=reliable no_timer_check"
 case $machine in
 counted)
 	# One instruction is one nanosecond, whatever else the host is doing.
-	qemu+=(-accel tcg -cpu 'qemu64,+svm,+npt' -smp 1 -icount 'shift=0,sleep=off')
+	qemu+=(-accel tcg -cpu "$cpu" -smp 1 -icount 'shift=0,sleep=off')
 	;;
 smp)
 	accel=${PROBEKIT_ACCEL:-$("$PROBEKIT_ROOT/tools/vm/accel.sh" "$kernel/vmlinuz")}
+	[[ $boot != *four_cpus* ]] || PROBEKIT_VM_CPUS=4
 	qemu+=(-smp "${PROBEKIT_VM_CPUS:-2}")
 	if [ "$accel" = kvm ]; then
 		qemu+=(-accel kvm -cpu host)
@@ -106,7 +113,7 @@ fail() {
 touch "$scratch/console"
 mkfifo "$scratch/output"
 relay_output <"$scratch/output" &
-timeout --foreground -k 5 "$limit" "${qemu[@]}" -serial "file:$scratch/console" -serial stdio \
+timeout --foreground -k 5 "$limit" "${qemu[@]}" -serial "file:$scratch/console" "${output_port[@]}" \
 	</dev/null >"$scratch/output" &
 qemu_status=0
 wait $! || qemu_status=$?

@@ -17,8 +17,9 @@ ip link set lo up
 cd /tmp || exit
 
 if [ -e /job ]; then
-	exec </dev/null >/dev/ttyS1 2>&1
-	stty -F /dev/ttyS1 raw -echo
+	[ "$(uname -m)" = aarch64 ] && port=/dev/ttyS0 || port=/dev/ttyS1
+	exec </dev/null >$port 2>&1
+	stty -F $port raw -echo
 	bash /job
 	echo "probekit-vm: exit $?"
 	# Setting the port's mode waits until its output has left.

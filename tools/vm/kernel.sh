@@ -5,48 +5,11 @@ set -euo pipefail
 shopt -s inherit_errexit
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=tools/apt.sh
+. "$PROBEKIT_ROOT/tools/apt.sh"
 
 TRACE_CONFIG=$PROBEKIT_ROOT/tools/vm/trace-kernel.config
 TRACE_SOURCE=linux-source-6.12
-APT_STATE=$PROBEKIT_CACHE/apt
-UNAVAILABLE=77
-apt_sources=()
-KERNELS=$PROBEKIT_CACHE/kernels
-
-# The machine's own mirrors with private package lists, which anyone may refresh.
-private_apt() {
-	local tool=$1
-	shift
-	"$tool" -o Dir::State::lists="$APT_STATE/lists" -o Dir::Cache="$APT_STATE/cache" \
-		-o Dir::Cache::pkgcache=pkgcache.bin -o APT::Sandbox::User="$(id -un)" \
-		-o Debug::NoLocking=1 "${apt_sources[@]}" "$@"
-}
-
-# Mirrors drop old kernel versions, so lists older than a day are fetched again.
-refresh_lists() (
-	lock_cache apt
-	mkdir -p "$APT_STATE/lists/partial" "$APT_STATE/cache/archives/partial"
-	[ -z "$(find "$APT_STATE" -maxdepth 1 -name updated -mmin -1440)" ] || return 0
-	if private_apt apt-get -qq update >"$APT_STATE/update.log" 2>&1; then
-		touch "$APT_STATE/updated"
-	else
-		say "apt-get update failed (see $APT_STATE/update.log); using the lists at hand"
-	fi
-)
-
-package_field() {
-	local value
-	value=$(private_apt apt-cache show --no-all-versions "$1" 2>/dev/null |
-		sed -n "s/^$2: //p") || true
-	[ -n "$value" ] || die "no package $1: apt's sources must include Debian 12 and its security suite"
-	echo "$value"
-}
-
-# Prints the package's files as a tar stream.
-package_files() {
-	(cd "$scratch" && private_apt apt-get -qq download "$1" >&2)
-	dpkg-deb --fsys-tarfile "$scratch/$1"_*.deb
-}
 
 fetch_stock() {
 	local package=$1
@@ -82,33 +45,17 @@ build_trace() {
 	find "$tree" -name '*.ko' -exec cp -t "$scratch/out/modules" {} +
 }
 
-# Runs the command to fill the cache entry KEY; a half-made entry never gets that name.
-cached() {
-	local dir=$KERNELS/$1
-	shift
-	if [ ! -d "$dir" ]; then
-		mkdir -p "$KERNELS"
-		scratch=$(mktemp -d "$KERNELS/.partial.XXXXXX")
-		trap 'rm -rf "$scratch"' EXIT
-		mkdir "$scratch/out"
-		"$@"
-		mv "$scratch/out" "$dir"
-	fi
-	echo "$dir"
-}
-
 stock_kernel() {
 	local package version
 	package=$(package_field "$1" Depends)
 	version=$(package_field "$1" Version)
-	cached "$name-$version" fetch_stock "${package%% *}"
+	cached "kernels/$name-$version" fetch_stock "${package%% *}"
 }
 
 # An older Debian's, from the same mirror. Mirrors drop old releases, which is no fault of ours.
 old_stock_kernel() {
 	local suite=$1 mirror
-	# shellcheck disable=SC2016
-	mirror=$(private_apt apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	mirror=$(main_mirror)
 	APT_STATE=$PROBEKIT_CACHE/apt-$suite
 	mkdir -p "$APT_STATE"
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
@@ -122,10 +69,15 @@ old_stock_kernel() {
 	stock_kernel linux-image-amd64
 }
 
+arm64_kernel() {
+	use_architecture arm64
+	stock_kernel linux-image-arm64
+}
+
 trace_kernel() {
 	local version
 	version=$(package_field "$TRACE_SOURCE" Version)
-	cached "trace-$version-$(sha256sum <"$TRACE_CONFIG" | cut -c1-12)" build_trace
+	cached "kernels/trace-$version-$(sha256sum <"$TRACE_CONFIG" | cut -c1-12)" build_trace
 }
 
 name=${1:-}
@@ -134,8 +86,9 @@ case $name in
 6.1) provide=(stock_kernel linux-image-amd64) ;;
 6.12) provide=(stock_kernel linux-image-6.12-amd64) ;;
 6.12-rt) provide=(stock_kernel linux-image-6.12-rt-amd64) ;;
+arm64) provide=(arm64_kernel) ;;
 trace) provide=(trace_kernel) ;;
-*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt or trace" ;;
+*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, arm64 or trace" ;;
 esac
 command -v apt-get >/dev/null ||
 	die "test kernels come from Debian through apt; elsewhere, give a folder that holds a vmlinuz as the kernel"

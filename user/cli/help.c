@@ -3,7 +3,6 @@
 
 #include "cli/options.h"
 
-#define PROBEKIT_VERSION "0.1.0"
 #define HELP_COLUMN 26
 
 static void print_table(const struct cli_option *row, FILE *out)

@@ -6,6 +6,8 @@
 #include "base/cpus.h"
 #include "cli/values.h"
 
+#define PROBEKIT_VERSION "0.1.0"
+
 /* A row sets exactly one of the destinations, which also gives the option its type. */
 struct cli_option {
 	const char *name;

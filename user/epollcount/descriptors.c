@@ -23,6 +23,8 @@
 #define MAX_DESCRIPTORS_SEARCHED 65536
 #define MAX_CHILDREN_SEARCHED 64
 
+uint64_t registrations_refused;
+
 struct link {
 	char path[48];
 };
@@ -70,8 +72,11 @@ registrations registrations_parse(char *fdinfo)
 registrations registrations_read(uint32_t pid, int epfd)
 {
 	char *text = file_read("/proc/%u/fdinfo/%d", pid, epfd);
-	registrations all = registrations_parse(text);
+	registrations all;
 
+	if (!text && (errno == EACCES || errno == EPERM) && !registrations_refused++)
+		log_note("cannot look into pid %u, so findings may be missing: see --check", pid);
+	all = registrations_parse(text);
 	free(text);
 	return all;
 }

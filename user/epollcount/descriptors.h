@@ -17,6 +17,9 @@ struct registration {
 
 typedef VECTOR(struct registration) registrations;
 
+/* How often we were not permitted to read them. */
+extern uint64_t registrations_refused;
+
 /* The kernel holds the instance's lock meanwhile, so call it rarely. Empty if it cannot be read. */
 registrations registrations_read(uint32_t pid, int epfd);
 registrations registrations_parse(char *fdinfo);

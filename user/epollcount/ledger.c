@@ -214,6 +214,7 @@ static void hand_on(const struct ledger *ledger, struct reading *reading)
 		for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
 			news.buckets[time][i] = (__u32)(reading->measures.buckets[time][i] -
 							account->measures.buckets[time][i]);
+	news.counters[COUNTER_EMPTY_POLLS] += news.counters[COUNTER_REPEATED_EMPTY_POLLS];
 	account->measures = reading->measures;
 	news.waiting_ns = advance_if_later(&account->waiting_ns, sums[TIME_WAITING] +
 						   reading->open_waiting_ns + account->extra_waiting_ns);

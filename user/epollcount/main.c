@@ -14,6 +14,7 @@
 #include "run/host.h"
 #include "run/preemption.h"
 #include "run/run.h"
+#include "epollcount/metrics.h"
 
 /* Rows that come this fast are read at once, to free those that have ended. */
 #define UPDATE_AFTER_NEW_ROWS 128
@@ -33,7 +34,7 @@ static struct ledger ledger;
 static struct earlier earlier;
 static struct summary summary;
 static struct diagnosis diagnosis;
-static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips;
+static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips, reported_refusals;
 
 static int prepare(struct run *run)
 {
@@ -220,6 +221,7 @@ static int report_interval(struct run *run, struct report *report)
 	report_count(run->lost, "no_room_for_detail", NULL, losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	report_count(run->lost, "no_room_for_result", NULL, losses[LOSS_NO_ROOM_FOR_RESULT]);
 	report_count(run->lost, "no_room_for_finding", NULL, dropped_findings);
+	report_count(run->lost, "unreadable_loop", NULL, counter_advance(&reported_refusals, registrations_refused));
 	report_count(run->lost, "unreadable_timeout", NULL, losses[LOSS_UNREADABLE_TIMEOUT]);
 	return 0;
 }
@@ -237,6 +239,11 @@ static void close_backend(struct run *run)
 
 int main(int argc, char **argv)
 {
+	static const struct need needs[] = {
+		{ "descriptors and stacks", host_require_inspection },
+		{ "stacks on CPU", host_require_perf_events },
+		{ 0 },
+	};
 	static const struct tool tool = {
 		.name = "epollcount",
 		.cli = &epollcount_cli,
@@ -245,12 +252,14 @@ int main(int argc, char **argv)
 		.forced_method = &epollcount_options.backend,
 		.has_intervals = true,
 		.follows_command = true,
+		.needs = needs,
 		.prepare = prepare,
 		.open = open_backend,
 		.start = start,
 		.poll = poll_loops,
 		.stop = stop,
 		.report = report_interval,
+		.add_metrics = epollcount_add_metrics,
 		.close = close_backend,
 	};
 

@@ -94,6 +94,13 @@ void report_take_members(struct report *parent, struct report *from)
 	from->first = from->last = NULL;
 }
 
+uint64_t report_number_at(const struct report *parent, const char *key)
+{
+	const struct report *member = report_find(parent, key);
+
+	return member ? member->number : 0;
+}
+
 struct report *report_row(struct report *list)
 {
 	return report_add(list, REPORT_OBJECT, NULL, NULL);

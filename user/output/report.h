@@ -59,6 +59,8 @@ struct report *report_add(struct report *parent, enum report_kind kind, const ch
 struct report *report_copy(struct report *parent, const struct report *original);
 /* Moves all of `from`'s members to the end of `parent`. */
 void report_take_members(struct report *parent, struct report *from);
+/* 0 if there is no such member. */
+uint64_t report_number_at(const struct report *parent, const char *key);
 /* Adds an object to a list or table. */
 struct report *report_row(struct report *list);
 void report_number(struct report *parent, enum report_kind kind, const char *key, const char *label,

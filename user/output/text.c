@@ -139,13 +139,6 @@ static void put_stack(struct page *page, const struct report *stack)
 	}
 }
 
-static uint64_t number_at(const struct report *object, const char *key)
-{
-	const struct report *member = report_find(object, key);
-
-	return member ? member->number : 0;
-}
-
 static void put_bar(struct page *page, const char *range, uint64_t count, uint64_t largest)
 {
 	static const char stars[BAR_WIDTH + 1] = "****************************************";
@@ -290,7 +283,7 @@ static void put_block(struct page *page, const struct report *parent, const stru
 	} else if (value->kind == REPORT_STACK) {
 		put_stack(page, value);
 	} else if (value->kind == REPORT_BUCKETS) {
-		put_buckets(page, value, number_at(parent, "overflow"));
+		put_buckets(page, value, report_number_at(parent, "overflow"));
 	} else if (!value->first) {
 		return;
 	} else if (value->kind == REPORT_TABLE) {

@@ -6,7 +6,9 @@
 #include "preemptlat/collector.h"
 #include "preemptlat/heatmap.h"
 #include "preemptlat/summary.h"
+#include "preemptlat/metrics.h"
 #include "run/host.h"
+#include "symbols/kallsyms.h"
 
 #include "preemptlat.skel.h"
 
@@ -38,6 +40,8 @@ static int prepare(struct run *run)
 {
 	int err = options_settle();
 
+	if (!err && run_settings.prom_path && preemptlat_options.linear_width_ns)
+		return error_usage("--linear does not go with --prom-file, whose buckets are fixed");
 	run->output.render = options_want_format("folded") ? render_folded : settings_renderer();
 	if (err || !preemptlat_options.html_path || run_settings.check)
 		return err;
@@ -176,6 +180,11 @@ static void close_engine(struct run *run)
 
 int main(int argc, char **argv)
 {
+	static const struct need needs[] = {
+		{ "kernel symbols", kallsyms_require_addresses },
+		{ "names of new BPF programs", host_require_perf_events },
+		{ 0 },
+	};
 	static const struct tool tool = {
 		.name = "preemptlat",
 		.cli = &preemptlat_cli,
@@ -183,13 +192,14 @@ int main(int argc, char **argv)
 		.method_key = "engine",
 		.forced_method = &preemptlat_options.engine,
 		.has_intervals = true,
-		.uses_kernel_symbols = true,
+		.needs = needs,
 		.prepare = prepare,
 		.open = open_engine,
 		.attach = attach,
 		.start = start,
 		.poll = poll_engine,
 		.report = report_interval,
+		.add_metrics = preemptlat_add_metrics,
 		.close = close_engine,
 	};
 

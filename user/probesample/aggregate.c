@@ -3,6 +3,7 @@
 #include "probesample.h"
 #include "replay/values.h"
 #include "run/maps.h"
+#include "run/run.h"
 
 struct row {
 	uint64_t key[PROBESAMPLE_WORDS];
@@ -14,14 +15,24 @@ struct rows {
 	size_t key_size;
 };
 
+/* From a key to its struct aggregate, as of the last report. */
+static struct table reported;
+
 static void take_row(void *context, int map, const void *key, const void *value)
 {
 	struct rows *rows = context;
-	struct row *row = vector_push(&rows->all);
+	__u64 *before = table_get(&reported, key, rows->key_size, sizeof(struct aggregate), NULL);
+	__u64 growth[sizeof(struct aggregate) / sizeof(__u64)], any = 0;
+	struct row *row;
 
 	(void)map;
+	for (size_t i = 0; i < ARRAY_SIZE(growth); i++)
+		any |= growth[i] = counter_advance(&before[i], ((const __u64 *)value)[i]);
+	if (!any)
+		return;
+	row = vector_push(&rows->all);
 	memcpy(row->key, key, rows->key_size);
-	memcpy(&row->totals, value, sizeof(row->totals));
+	memcpy(&row->totals, growth, sizeof(row->totals));
 }
 
 static int commonest_first(const void *left, const void *right)
@@ -54,6 +65,7 @@ static void add_histogram(struct report *parent, const struct plan *plan,
 	uint64_t huge = 0;
 
 	report_count(parent, "unknown_values", totals->unknown ? "unknown" : NULL, totals->unknown);
+	report_number(parent, REPORT_UNSIGNED, "sum", NULL, totals->sum);
 	buckets = report_add(parent, REPORT_BUCKETS, "buckets", "");
 	if (plan->values.items[AGGREGATED_VALUE].first.is_duration)
 		kind = REPORT_DURATION;

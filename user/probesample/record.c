@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <unistd.h>
+#include <linux/capability.h>
 
 #include "base/clock.h"
 #include "probesample/aggregate.h"
@@ -14,6 +15,9 @@
 
 #include "probesample.skel.h"
 #include "probesample/live.h"
+#include "probesample/metrics.h"
+#include "run/host.h"
+#include "symbols/kallsyms.h"
 
 #define CHECKPOINT_PERIOD_NS (250 * NS_PER_MS)
 #define MOST_SITE_COUNTERS 65536
@@ -71,7 +75,11 @@ static int prepare(struct run *run)
 	err = sites_find(&sites, run->arguments.operands[0], true);
 	if (!err && record_options.request.at_return)
 		err = keep_only_entries();
-	return err ? err : plan_make(&plan, &sites, &record_options.request);
+	err = err ? err : plan_make(&plan, &sites, &record_options.request);
+	run->default_interval_ns = record_options.interval_ns;
+	return err || !run_settings.prom_path
+		       ? err
+		       : probesample_prepare_metrics(&run->metrics, &plan, run_settings.prom_path);
 }
 
 static void choose_templates(const struct run *run)
@@ -180,7 +188,8 @@ static int start(struct run *run)
 static void count_everything(void)
 {
 	tally_read(&tally);
-	tally.missed = programs_missed(&programs) + probes_missed(&probes);
+	if (!is_detached)
+		tally.missed = programs_missed(&programs) + probes_missed(&probes);
 }
 
 static int record_drops(void)
@@ -213,9 +222,9 @@ static int checkpoint(bool is_final)
 /* A command is left to finish, at full speed. */
 static void detach_early(struct run *run)
 {
-	is_detached = true;
 	run->target_state->live = false;
 	count_everything();
+	is_detached = true;
 	probes_detach(&probes);
 	run->should_stop = !run->arguments.command;
 }
@@ -322,8 +331,27 @@ static void close_object(struct run *run)
 	skel = NULL;
 }
 
+static int require_kprobes(void)
+{
+	return hooks_require(true) ?: host_require_perf_events();
+}
+
+static int require_uprobes(void)
+{
+	if (!host_has_capability(CAP_SYS_ADMIN))
+		return error_host("missing CAP_SYS_ADMIN, which uprobes need");
+	return hooks_require(false);
+}
+
 int record_main(int argc, char **argv)
 {
+	static const struct need needs[] = {
+		{ "kernel symbols", kallsyms_require_addresses },
+		{ "kprobes", require_kprobes },
+		{ "uprobes", require_uprobes },
+		{ "user stacks", host_require_inspection },
+		{ 0 },
+	};
 	static const struct tool tool = {
 		.name = "probesample",
 		.cli = &record_cli,
@@ -331,13 +359,14 @@ int record_main(int argc, char **argv)
 		.method_key = "counting",
 		.forced_method = &record_options.counting,
 		.follows_command = true,
-		.uses_kernel_symbols = true,
+		.needs = needs,
 		.prepare = prepare,
 		.open = open_object,
 		.attach = attach,
 		.start = start,
 		.poll = drain,
 		.report = finish,
+		.add_metrics = probesample_add_metrics,
 		.conclude = add_sources,
 		.close = close_object,
 	};

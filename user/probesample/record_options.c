@@ -2,6 +2,7 @@
 
 #include "probesample/commands.h"
 #include "run/settings.h"
+#include "base/clock.h"
 
 #include <string.h>
 
@@ -33,6 +34,8 @@ static const struct cli_option options[] = {
 	  .help = "record nothing; count the matches by this value" },
 	{ "hist", 0, "EXPR", .text = SET(request.histogram),
 	  .help = "record nothing; show a histogram of this value" },
+	{ "interval", 0, "TIME", .seconds = SET(interval_ns), .min = 10 * NS_PER_MS,
+	  .help = "with --count-by or --hist, report this often" },
 	{ "stacks", 'g', .flag = SET(with_stacks), .help = "record kernel and user stacks" },
 	{ "call-graph", .text = SET(call_graph), .choices = "dwarf|fp",
 	  .help = "-g by .eh_frame (the default), or cheaply by frame pointers" },
@@ -93,6 +96,8 @@ int record_options_settle(void)
 		return error_usage(
 			"--count-by and --hist take no samples, so they do not go with -a, "
 			"-g, --every, --max-rate, --max-size, --live or --bpf");
+	if (!aggregates && (set->interval_ns || run_settings.prom_path))
+		return error_usage("--interval and --prom-file need --count-by or --hist");
 	if (set->is_random && set->every == 1)
 		return error_usage("--random needs --every N");
 	if (set->pin_folder && !set->user_filter)

@@ -6,7 +6,7 @@
 struct record_options {
 	struct plan_request request;
 	const char *counting, *path, *user_filter, *pin_folder, *max_overhead, *call_graph;
-	uint64_t every, max_rate, stack_size, max_size;
+	uint64_t every, max_rate, stack_size, max_size, interval_ns;
 	/* Per CPU; 0 picks one. */
 	uint64_t buffer_size;
 	bool is_random, with_stacks, is_live;

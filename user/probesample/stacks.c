@@ -7,6 +7,7 @@
 #include "probesample/record_options.h"
 #include "run/host.h"
 #include "symbols/unwind.h"
+#include "expr/registers.h"
 
 /* The kernel's default for perf_event_max_stack, above which it refuses. */
 #define KERNEL_STACK_LIMIT 127
@@ -30,6 +31,10 @@ void stacks_request(struct perf_event_attr *attr)
 	attr->sample_max_stack = (uint16_t)kernel_stack_limit();
 	attr->sample_regs_user = UNWIND_PERF_REGISTERS;
 	attr->sample_stack_user = (uint32_t)record_options.stack_size / 8 * 8;
+#ifdef REGISTER_LINK
+	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr->sample_regs_intr = UINT64_C(1) << REGISTER_LINK;
+#endif
 }
 
 /* From Linux 6.12, x86 does so for a uprobe on "push %rbp" or "endbr64". */
@@ -84,9 +89,10 @@ static size_t chain_part(const struct raw_stack *raw, uint64_t marker, const uin
 }
 
 static void name_kernel_frames(struct stack_namer *namer, const struct raw_stack *raw,
-			       struct sampled_stack *stack)
+			       uint64_t link, struct sampled_stack *stack)
 {
 	struct frame *frames = namer->frames + stack->count;
+	uint64_t mended[KERNEL_STACK_LIMIT + 1];
 	const uint64_t *chain;
 	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &chain);
 
@@ -94,6 +100,14 @@ static void name_kernel_frames(struct stack_namer *namer, const struct raw_stack
 	if (!count) {
 		chain = &raw->record->ip;
 		count = 1;
+	}
+	/* At a function's entry, its caller is only in the link register. */
+	if (link && count <= KERNEL_STACK_LIMIT && !namer->plan->at_return &&
+	    namer->plan->sites->all.items[raw->site].kind == SITE_ENTRY) {
+		memcpy(mended + 1, chain, count++ * sizeof(*chain));
+		mended[0] = chain[0];
+		mended[1] = link;
+		chain = mended;
 	}
 	kernel_symbols_name_stack(namer->kernel, chain, count, raw->record->origin.time, frames);
 	for (size_t i = 0; !record_options.omits_bpf_lines && i < count; i++)
@@ -167,6 +181,24 @@ static void describe_site(struct stack_namer *namer, const struct site *site, si
 	place_in_source(real, site, virtual_count);
 }
 
+/* Takes it off the sample's end. 0 on a machine that has none. */
+static uint64_t take_link_register(struct cursor *memory)
+{
+	uint64_t link = 0;
+
+#ifdef REGISTER_LINK
+	if (record_options.with_stacks && memory->end - memory->next >= 16) {
+		memory->end -= 16;
+		memcpy(&link, memory->end + 8, sizeof(link));
+		/* Undoes pointer authentication. */
+		link |= ~UINT64_C(0) << 48;
+	}
+#else
+	(void)memory;
+#endif
+	return link;
+}
+
 struct sampled_stack stack_namer_name(struct stack_namer *namer, const struct raw_stack *raw)
 {
 	const struct site *site = &namer->plan->sites->all.items[raw->site];
@@ -177,9 +209,10 @@ struct sampled_stack stack_namer_name(struct stack_namer *namer, const struct ra
 		.process = processes_find(&namer->processes, raw->record->origin.pid),
 		.memory = raw->memory,
 	};
+	uint64_t link = take_link_register(&stack.memory);
 
 	if (namer->kernel)
-		name_kernel_frames(namer, raw, &stack);
+		name_kernel_frames(namer, raw, link, &stack);
 	if (record_options.with_stacks)
 		unwind_user_frames(namer, raw, &stack);
 	if (stack.count == virtual_count)

@@ -1,23 +1,35 @@
 #include "probesample/tally.h"
 
+#include "run/run.h"
+
 /* People see this many sites, the busiest, and then those that were skipped. */
 #define MOST_SITES_SHOWN 20
 
+#define COUNTS_PER_SITE (sizeof(struct site_counts) / sizeof(__u64))
+
+static void add_counts(struct site_counts *sum, const volatile struct site_counts *part)
+{
+	for (size_t i = 0; i < COUNTS_PER_SITE; i++)
+		((__u64 *)sum)[i] += ((const volatile __u64 *)part)[i];
+}
+
 static void add_site(const struct tally *tally, size_t site, struct site_counts *sum)
 {
-	for (size_t shard = 0; shard < tally->shards; shard++) {
-		struct site_counts part =
-			tally->shared[shard * tally->plan->sites->all.count + site];
+	for (size_t shard = 0; shard < tally->shards; shard++)
+		add_counts(sum, &tally->shared[shard * tally->plan->sites->all.count + site]);
+}
 
-		sum->hits += part.hits;
-		sum->matched += part.matched;
-		sum->unknown += part.unknown;
-		sum->kept += part.kept;
-		sum->dropped += part.dropped;
-		sum->uncounted += part.uncounted;
-		sum->rate_limited += part.rate_limited;
-		sum->entered += part.entered;
-	}
+static struct site_counts take_news(struct tally *tally, size_t site)
+{
+	struct site_counts counts = { 0 };
+
+	if (!tally->reported)
+		tally->reported = xcalloc(tally->plan->sites->all.count, sizeof(counts));
+	add_site(tally, site, &counts);
+	for (size_t i = 0; i < COUNTS_PER_SITE; i++)
+		((__u64 *)&counts)[i] =
+			counter_advance((__u64 *)&tally->reported[site] + i, ((__u64 *)&counts)[i]);
+	return counts;
 }
 
 void tally_read(struct tally *tally)
@@ -77,9 +89,11 @@ static int busiest_first(const void *left, const void *right)
 	return COMPARE(b->counts.hits, a->counts.hits) ?: COMPARE(a->index, b->index);
 }
 
-static void report_sites(const struct tally *tally, const struct recorder *recorder,
+/* Returns the sum of the sites' counts. */
+static struct site_counts report_sites(struct tally *tally, const struct recorder *recorder,
 			 struct report *report)
 {
+	struct site_counts total = { 0 };
 	const struct sites *sites = tally->plan->sites;
 	struct report *all = report_add(report, REPORT_TABLE, "sites", NULL);
 	struct report *shown = report_add(report, REPORT_TABLE, NULL, "");
@@ -91,7 +105,8 @@ static void report_sites(const struct tally *tally, const struct recorder *recor
 
 		row->index = i;
 		row->samples = recorder->samples_by_site ? recorder->samples_by_site[i] : 0;
-		add_site(tally, i, &row->counts);
+		row->counts = take_news(tally, i);
+		add_counts(&total, &row->counts);
 		report_site(tally->plan, all, row);
 	}
 	vector_sort(&rows, busiest_first);
@@ -105,13 +120,15 @@ static void report_sites(const struct tally *tally, const struct recorder *recor
 	if (hidden)
 		report_note(report, NULL, "And %zu more sites, which -j lists.", hidden);
 	vector_free(&rows);
+	return total;
 }
 
-void tally_report(const struct tally *tally, const struct recorder *recorder, struct report *report,
+void tally_report(struct tally *tally, const struct recorder *recorder, struct report *report,
 		  struct report *lost)
 {
 	static const char *const words[] = { "hits", "matched", "unknown", "samples" };
-	const struct site_counts *total = &tally->total;
+	struct report *sites = report_add(NULL, REPORT_OBJECT, NULL, NULL);
+	const struct site_counts news = report_sites(tally, recorder, sites), *total = &news;
 	const struct plan *plan = tally->plan;
 
 	report_counts(report, words, total, recorder->samples);
@@ -119,14 +136,15 @@ void tally_report(const struct tally *tally, const struct recorder *recorder, st
 		     total->rate_limited);
 	if (plan->at_return)
 		report_count(report, "unreturned", "not returned",
-			     total->entered > total->hits ? total->entered - total->hits : 0);
-	report_sites(tally, recorder, report);
+			     tally->total.entered > tally->total.hits ? tally->total.entered - tally->total.hits : 0);
+	report_take_members(report, sites);
+	report_free(sites);
 	if (plan->sites->blind_spot)
 		report_note(report, "note", "%s", plan->sites->blind_spot);
 	report_count(lost, "buffer_full", NULL,
 		     unwritten(tally, recorder) - recorder->refused.count);
 	report_count(lost, "max_size", NULL, recorder->refused.count);
-	report_count(lost, "missed_hit", NULL, tally->missed);
+	report_count(lost, "missed_hit", NULL, counter_advance(&tally->reported_missed, tally->missed));
 	report_count(lost, plan->aggregates ? "no_room_for_key" : "no_room_for_thread", NULL,
 		     total->uncounted);
 	report_count(lost, "mapping_record", NULL, recorder->lost_news);

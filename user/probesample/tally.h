@@ -12,11 +12,15 @@ struct tally {
 	struct site_counts total;
 	/* Hits that never reached the program. */
 	uint64_t missed;
+	/* What earlier intervals have reported: by site, or NULL; and of `missed`. */
+	struct site_counts *reported;
+	__u64 reported_missed;
 };
 
 void tally_read(struct tally *tally);
 /* While samples may still be in the rings, `lost` holds only the losses that are certain. */
 struct recording_counts tally_counts(const struct tally *tally, const struct recorder *recorder,
 				     bool is_final);
-void tally_report(const struct tally *tally, const struct recorder *recorder, struct report *report,
+/* Adds what has happened since the last report. */
+void tally_report(struct tally *tally, const struct recorder *recorder, struct report *report,
 		  struct report *lost);

@@ -2,7 +2,6 @@
 
 #include "run/host.h"
 #include "run/load.h"
-#include "symbols/kallsyms.h"
 
 static int add_finding(struct report *checks, const char *name, int err)
 {
@@ -43,8 +42,8 @@ int check_host(struct run *run)
 	const char *chosen = no_privileges || no_btf ? NULL : try_methods(run, checks);
 	int err;
 
-	if (tool->uses_kernel_symbols)
-		add_finding(checks, "kernel symbols", kallsyms_require_addresses());
+	for (const struct need *need = tool->needs; need->name; need++)
+		add_finding(checks, need->name, need->check());
 	report_text(report, "kernel", "kernel", host_release());
 	report_number(report, REPORT_BOOL, "usable", "usable", chosen != NULL);
 	report_text(report, tool->method_key, chosen ? tool->method_key : NULL, chosen);

@@ -7,9 +7,11 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+#include <sched.h>
 
 #include "base/file.h"
 #include "run/settings.h"
+#include "perf/rings.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* The kernel gives its initial namespaces fixed inodes. */
@@ -143,6 +145,24 @@ int host_explain_perf_error(int errnum, const char *purpose)
 	if (errnum == EMFILE)
 		return error_host("too many open files to %s: raise ulimit -Hn", purpose);
 	return error_system(errnum, "cannot %s", purpose);
+}
+
+int host_require_inspection(void)
+{
+	bool can_trace = host_has_capability(CAP_SYS_PTRACE);
+
+	if (can_trace && (host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE)))
+		return 0;
+	return error_host("missing %s, to read the files and stacks of other users' processes",
+			  can_trace ? "CAP_DAC_READ_SEARCH" : "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+}
+
+int host_require_perf_events(void)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
+	int fd = perf_open(&attr, -1, sched_getcpu());
+
+	return fd < 0 ? host_explain_perf_error(errno, "open perf events") : close(fd);
 }
 
 static const struct utsname *system_names(void)

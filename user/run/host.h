@@ -17,6 +17,9 @@ bool host_has_tracepoint(const char *name);
 int host_require_ftrace(void);
 /* The active lockdown mode, or NULL if there is none. */
 const char *host_lockdown(void);
+/* Each fails, naming the capability, unless we may do that to other users' processes. */
+int host_require_inspection(void);
+int host_require_perf_events(void);
 /* Sets the error for a failed perf_event_open(), which was to do `purpose`. */
 int host_explain_perf_error(int errnum, const char *purpose);
 const char *host_name(void);

@@ -7,9 +7,11 @@
 #include "run/load.h"
 #include "run/signals.h"
 #include "run/watch.h"
+#include "run/export.h"
 
 #define POLL_PERIOD_NS (100 * NS_PER_MS)
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
+#define METRICS_INTERVAL_NS (15 * NS_PER_SECOND)
 #define NEVER UINT64_MAX
 
 struct loop {
@@ -53,6 +55,8 @@ static int write_report(struct loop *loop, uint64_t now)
 	if (run->is_final && run->arguments.command)
 		report_number_if(loop->command.has_ended, report, REPORT_COUNT, "command_status",
 				 "command status", (uint64_t)loop->command.status);
+	if (!err && run->metrics.path)
+		err = export_metrics(run, report);
 	if (err) {
 		report_free(report);
 		return err;
@@ -164,6 +168,10 @@ static int validate(struct loop *loop)
 	if (run->tool->prepare)
 		err = run->tool->prepare(run);
 	loop->interval_ns = loop->interval_ns ?: run->default_interval_ns;
+	if (!err && run_settings.prom_path) {
+		loop->interval_ns = loop->interval_ns ?: METRICS_INTERVAL_NS;
+		err = metrics_open(&run->metrics, run->tool->name, run_settings.prom_path);
+	}
 	return err ? err : output_open(&run->output, run_settings.report_path, run->output.render);
 }
 

@@ -9,8 +9,15 @@
 
 #include "output/output.h"
 #include "run/settings.h"
+#include "output/metrics.h"
 
 struct run;
+
+struct need {
+	const char *name;
+	/* Fails with the remedy. */
+	int (*check)(void);
+};
 
 /* Callbacks return 0, or a negative errno with the error set. Those marked so may be NULL. */
 struct tool {
@@ -25,8 +32,8 @@ struct tool {
 	bool has_intervals;
 	/* COMMAND and its descendants are watched, and nothing else. */
 	bool follows_command;
-	/* It reads the kernel's memory by address or names its code. */
-	bool uses_kernel_symbols;
+	/* For --check: what some of its modes need beyond BPF. It ends with no name. */
+	const struct need *needs;
 
 	/* Optional. Validates the tool's own arguments, before privileges are looked at. */
 	int (*prepare)(struct run *run);
@@ -42,6 +49,8 @@ struct tool {
 	int (*stop)(struct run *run);
 	/* Adds what happened since the last report. */
 	int (*report)(struct run *run, struct report *report);
+	/* For --prom-file: adds a report to the tool's own series. */
+	void (*add_metrics)(struct metrics *metrics, const struct report *report);
 	/* Optional. Slow work that needs no probes, after the last report. */
 	int (*conclude)(struct run *run);
 	/* Undoes open and attach, however far they got. */
@@ -55,6 +64,7 @@ struct run {
 	size_t method;
 	struct bpf_object_open_opts open_options;
 	struct output output;
+	struct metrics metrics;
 	/* A tally: during `report`, the tool adds a count for each cause of loss. */
 	struct report *lost;
 	/* The tool may set these in `prepare`: how often to poll, and an interval if none is given. */

@@ -12,7 +12,7 @@ struct run_settings {
 	uint64_t duration_ns;
 	const char *btf_path;
 	bool check;
-	const char *report_path;
+	const char *report_path, *prom_path;
 	bool json;
 	bool timestamps;
 };
@@ -20,7 +20,7 @@ struct run_settings {
 extern struct run_settings run_settings;
 
 extern const struct cli_option task_options[];	      /* -p -t -c --comm */
-extern const struct cli_option run_options[];	      /* -C -d -T --check --btf */
+extern const struct cli_option run_options[];	      /* -C -d -T --prom-file --check --btf */
 extern const struct cli_option json_options[];	      /* -j */
 extern const struct cli_option report_file_options[]; /* -o */
 

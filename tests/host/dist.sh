@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# kernels: trace
+# The release.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+ROOT=$TESTS/..
+
+# The main jobs, with the tools in FOLDER; then each alone in a root with only /proc, /sys and /dev.
+run_main_jobs() {
+	cat >job <<-'END'
+		KERNEL=6.12 bash /tests/harness.sh vm/support/table vm/bare_root/main_jobs
+	END
+	"$ROOT/tools/vm/initramfs.sh" guest.cpio "$1"/* "$BUILD"/workloads/* gojq "$ROOT/tests/" "$ROOT/docs/"
+	"$ROOT/tools/vm/boot.sh" --kernel 6.12 --machine counted --initramfs guest.cpio job >results
+	expect_text results '^ok vm/support/table' '^ok vm/bare_root/main_jobs'
+}
+
+check_completions() {
+	local share=$1
+	bash -c ". $share/bash-completion/completions/probesample
+		complete_words() { COMP_WORDS=(\"\$@\") COMP_CWORD=\$((\$# - 1)); _probesample \$1 \"\${@: -1}\" \"\${@: -2:1}\"; echo \"\${COMPREPLY[*]}\"; }
+		complete_words probesample re; complete_words probesample report --format p; complete_words probesample record --max-s" >words
+	expect_equal "$(paste -sd, words)" 'record report,pprof perf-script,--max-size'
+	HOME=$PWD fish -c "source $share/fish/vendor_completions.d/epollcount.fish; complete -C 'epollcount --by c'" >words
+	expect_text words '^cgroup'
+	HOME=$PWD zsh -f "$TESTS/host/complete.zsh" "$share/zsh/vendor-completions" 'probesample report --format fol' >words
+	expect_text words 'folded'
+}
+
+test_from_a_fresh_clone() {
+	local architecture tool
+	git -C "$ROOT" rev-parse HEAD >/dev/null 2>&1 || skip "this is no git checkout"
+	# With what is not committed yet, so that both builds are of one tree.
+	git clone -q "$ROOT" clone
+	git -C "$ROOT" ls-files -z -co --exclude-standard | tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -x -C clone
+	git -C "$ROOT" diff --name-only --diff-filter=D -z HEAD | (cd clone && xargs -0 rm -f)
+	MAKEFLAGS='' make -C clone -j2 all arm64 build/share >log
+	MAKEFLAGS='' make -C "$ROOT" BUILD="${BUILD#"$(realpath "$ROOT")"/}" dist >log
+	(cd clone && tools/dist.sh build/dist "$PWD"/build/{share,.,arm64} >/dev/null)
+	diff clone/build/dist/SHA256SUMS "$BUILD/dist/SHA256SUMS"
+	(cd clone/build/dist && sha256sum --quiet -c SHA256SUMS)
+
+	for architecture in amd64:X86-64 arm64:AArch64; do
+		tar -xf clone/build/dist/probekit-*-"${architecture%:*}".tar.gz
+		for tool in probekit-*-"${architecture%:*}"/bin/*; do
+			readelf -hlS "$tool" >headers
+			expect_text headers "Machine:.*${architecture#*:}"
+			expect_no_text headers 'INTERP|symtab'
+		done
+		expect_text probekit-*-"${architecture%:*}"/share/doc/probekit/NOTICES '^apt-get source glibc=2' '^apt-get source elfutils=0'
+	done
+
+	mkdir -p root/var/lib/dpkg
+	PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/root" --force-not-root --log=/dev/null -i clone/build/dist/*_amd64.deb >log 2>&1
+	rm -rf clone
+	[ -f root/usr/include/probekit/filter.h ]
+	for tool in preemptlat epollcount probesample; do
+		zcat "root/usr/share/man/man8/$tool.8.gz" | groff -man -ww -Tascii -P-cbou >page 2>warnings
+		expect_equal "$(cat warnings)" ''
+		expect_text page '--prom-file FILE' '^EXIT STATUS'
+	done
+	check_completions "$PWD/root/usr/share"
+	run_main_jobs root/usr/bin
+}

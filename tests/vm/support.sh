@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# kernels: 5.10 6.1 6.12 6.12-rt trace arm64
+# machine: counted
+# Each tool's main job, on every kernel, against the table in docs/support.md.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+# This kernel's cell in the feature's row.
+promised() {
+	awk -F ' *[|] *' -v kernel="$KERNEL" -v feature="$1" '
+		$2 == "Feature" { for (i = 3; i < NF; i++) if ($i == kernel) column = i }
+		$2 == feature { print $column }' /docs/support.md
+}
+
+# try FEATURE REFUSAL COMMAND...: true if it ran, as promised; false if it was refused, as promised.
+try() {
+	echo "$1" >>tried
+	case $(promised "$1") in
+	yes) expect_status 0 "${@:3}" ;;
+	no) expect_refusal 3 "${@:2}" && return 1 ;;
+	*) fail "the table says nothing of $1 on $KERNEL" ;;
+	esac
+}
+
+check_preemptlat() {
+	local engine
+	for engine in canary trace; do
+		try "preemptlat, $engine engine" 'CONFIG_PREEMPT_TRACER' \
+			preemptlat -j --engine $engine --threshold 3ms -- inject preempt 5000 3 || continue
+		expect out '.sites | any(.count == 3 and .max_ns < 5.2e6 and (.function // "" | endswith("_inject_preempt")))'
+	done
+}
+
+check_epollcount() {
+	local backend
+	for backend in tracepoint fentry; do
+		try "epollcount, $backend backend" 'backend fentry: .*try --backend tracepoint' \
+			epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 2' || continue
+		expect out '.lost == 0' '.processes | map([.comm, .calls]) == [["waits", 100], ["task32", 3], ["loops", 3]]' \
+			'.processes[1] | .by_syscall.epoll_wait == 3 and .errors == {EINVAL: 3}' \
+			'.processes[2] | .empty_polls == 2 and .timeouts == 1'
+	done
+	try 'epollcount, diagnosis' '' epollcount -j -- \
+		sh -c 'loops stall 150 0; loops stall 150 1; workers processes 1100 0' >/dev/null
+	sed -i '/^[0-9]/d' out
+	expect out '.findings | map(.kind) == ["blocked", "blocked", "herd"]' '.findings[2].fd_type == "tcp"' \
+		'.findings[:2] | map(.stack | .[index("stall") - 1]) == ["query_database", "compute_checksum"]'
+}
+
+check_probesample() {
+	try 'probesample, kernel functions' '' probesample record do_epoll_wait -f 'epfd < -7' -g -- waits fail 10
+	probesample script -j >samples
+	expect_lines samples 'map(.args.epfd) == [-8, -9, -10]' \
+		'all(.stack | (.[1] | test("epoll_p?wait")) and .[0] != .[1] and .[-1] == "_start" and index("fail_waits"))'
+	try 'probesample, user functions' '' probesample record -x libc.so.6 malloc -f 'arg0 > 70000' -g -- calls allocate 2 1
+	probesample report -j >stacks
+	expect stacks '.samples == 2' '.stacks[0].stack[:6] == ["malloc", "inner", "middle", "outer", "allocate", "main"]'
+	try 'probesample, returns' '' probesample record do_epoll_wait --return -- task32
+	probesample script -j >samples
+	expect_lines samples 'map(.args.retval) == [-22, -22, -22]'
+	try 'probesample, global counting' 'try --counting per-thread' \
+		probesample record -j -x calls probed --every 30 --counting global -- calls threads 4 100 || return 0
+	expect out '.hits == 400 and .samples == 14'
+}
+
+test_table() {
+	check_preemptlat
+	check_epollcount
+	check_probesample
+	expect_equal "$(sort tried)" "$(sed -nE 's/^\| ([a-z]+, [a-z ]+) \| (yes|no) .*/\1/p' /docs/support.md | sort)"
+}
