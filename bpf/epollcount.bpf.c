@@ -64,8 +64,8 @@ static __always_inline void let_go(struct thread *thread, __u64 stall_ns)
 }
 
 /* Returns the thread if its call is counted. */
-static __always_inline struct thread *on_entry(const struct pt_regs *regs,
-					       enum epoll_call call, bool is_32bit, bool on_exit)
+static __always_inline struct thread *on_entry(const struct pt_regs *regs, enum epoll_call call,
+					       bool is_32bit, bool on_exit)
 {
 	struct syscall_arguments arguments = { { -1 } };
 	struct thread *thread = find_thread(bpf_get_current_task());
@@ -116,21 +116,31 @@ static __always_inline int on_exit(struct thread *thread, long result)
 	return 0;
 }
 
+/* Not by a plain load: where BTF has only declared struct pt_regs, as 5.10's, that is refused. */
+static __always_inline const struct pt_regs *saved_registers(const void *context)
+{
+	const struct pt_regs *regs = NULL;
+
+	if (settings.has_loops && !has_typed_pointers())
+		bpf_probe_read_kernel(&regs, sizeof(void *), context);
+	return regs;
+}
+
 /*
  * On the system calls' own entry points, since a bad signal mask or timespec returns before
  * do_epoll_wait(). The loader picks each target.
  */
-#define TRAMPOLINES(name, call, is_32bit) \
-	SEC("fentry") \
-	int BPF_PROG(enter_##name, const struct pt_regs *regs) \
-	{ \
-		on_entry(regs, call, is_32bit, false); \
-		return 0; \
-	} \
-	SEC("fexit") \
-	int BPF_PROG(leave_##name, const struct pt_regs *regs, long result) \
-	{ \
-		return on_exit(find_thread(bpf_get_current_task()), result); \
+#define TRAMPOLINES(name, call, is_32bit)                                                          \
+	SEC("fentry")                                                                              \
+	int enter_##name(void *context)                                                            \
+	{                                                                                          \
+		on_entry(saved_registers(context), call, is_32bit, false);                         \
+		return 0;                                                                          \
+	}                                                                                          \
+	SEC("fexit")                                                                               \
+	int BPF_PROG(leave_##name, const struct pt_regs *regs, long result)                        \
+	{                                                                                          \
+		return on_exit(find_thread(bpf_get_current_task()), result);                       \
 	}
 
 TRAMPOLINES(wait, CALL_EPOLL_WAIT, false)

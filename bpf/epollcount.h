@@ -77,7 +77,8 @@ enum row_kind {
 };
 
 struct row_key {
-	/* The pid, epoll descriptor, tid or cgroup id. An id outside our namespace has bit 32 set. */
+	/* The pid, epoll descriptor, tid or cgroup id. An id outside our namespace has bit 32 set.
+	 */
 	__u64 detail;
 	__u32 kind;
 	/* The slot of its process's row; 0 for that row itself. */

@@ -129,7 +129,8 @@ static __noinline __attribute__((unused)) __u64 current_v1_cgroup(void)
 		link = BPF_CORE_READ(link, next);
 		if (link == head)
 			break;
-		entry = (const void *)link - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		entry = (const void *)link -
+			bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
 		cgroup = BPF_CORE_READ(entry, cgrp);
 		if (BPF_CORE_READ(cgroup, root, hierarchy_id) ==
 		    (int)target_settings.cgroup_hierarchy)

@@ -51,8 +51,8 @@ __noinline int note_events(__u32 loop, __u64 events, __u32 count)
 
 static __always_inline struct fd_use *use_of(__u32 global_pid, __u64 fd)
 {
-	struct fd_use *use = map_find_or_add(&fd_uses, &(struct fd_use_key){ global_pid, (__u32)fd },
-					     &(struct fd_use){ 0 });
+	struct fd_use *use = map_find_or_add(
+		&fd_uses, &(struct fd_use_key){ global_pid, (__u32)fd }, &(struct fd_use){ 0 });
 
 	if (!use)
 		has_missed_uses = true;

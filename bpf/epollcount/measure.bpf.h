@@ -37,7 +37,8 @@ __noinline int add_busy_time(__u32 slot, __u64 ns)
 	return 0;
 }
 
-static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u64 now, __u64 stall_ns)
+static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u64 now,
+					      __u64 stall_ns)
 {
 	__u64 start = *(volatile __u64 *)&loop->left_ns;
 
@@ -99,7 +100,8 @@ static __always_inline __u64 timeout_of(const struct thread *thread)
 	__u64 timespec[2];
 
 	if (thread->call != CALL_EPOLL_PWAIT2)
-		return (__s32)thread->timeout < 0 ? NO_TIMEOUT : (__u32)thread->timeout * 1000000ULL;
+		return (__s32)thread->timeout < 0 ? NO_TIMEOUT
+						  : (__u32)thread->timeout * 1000000ULL;
 	if (!thread->timeout)
 		return NO_TIMEOUT;
 	if (bpf_probe_read_user(timespec, sizeof(timespec), (const void *)thread->timeout))
@@ -110,7 +112,8 @@ static __always_inline __u64 timeout_of(const struct thread *thread)
 
 static __always_inline void count_error(struct measures *into, __u32 slot, __u32 errnum)
 {
-	__u64 zero = 0, *count = map_find_or_add(&errors, &(struct error_key){ slot, errnum }, &zero);
+	__u64 zero = 0,
+	      *count = map_find_or_add(&errors, &(struct error_key){ slot, errnum }, &zero);
 
 	if (count)
 		add(count, 1);

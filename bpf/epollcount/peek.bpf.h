@@ -26,7 +26,8 @@ static __always_inline void find_registers_offset(void)
 	const char *stack = BPF_CORE_READ(current_task(), stack);
 
 	for (__u64 i = 0; i < 6 && !registers_offset; i++) {
-		__u64 offset = (16384ULL << i / 2) - i % 2 * 16 - bpf_core_type_size(struct pt_regs);
+		__u64 offset =
+			(16384ULL << i / 2) - i % 2 * 16 - bpf_core_type_size(struct pt_regs);
 		const struct pt_regs *regs = (const void *)(stack + offset);
 
 		if (syscall_number(regs) == NR_BPF && is_user_mode(regs) &&
@@ -102,7 +103,8 @@ int peek_at_thread(void *context)
 	peek.preemptions = BPF_CORE_READ(task, nivcsw);
 	peek.runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	peek.is_runnable = is_runnable(task);
-	peek.is_on_cpu = bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	peek.is_on_cpu =
+		bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	peek.is_32bit = is_in_32bit_syscall(task);
 	peek.global_pid = (__u32)BPF_CORE_READ(task, tgid);
 	peek.global_parent = (__u32)BPF_CORE_READ(task, real_parent, tgid);

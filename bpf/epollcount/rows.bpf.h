@@ -10,21 +10,21 @@
 
 #define CLAIM_TRIES 32
 
-#define ARRAY_MAP(name, value_type, size, flags) \
-	struct { \
-		__uint(type, BPF_MAP_TYPE_ARRAY); \
-		__uint(map_flags, flags); \
-		__uint(max_entries, size); \
-		__type(key, __u32); \
-		__type(value, value_type); \
+#define ARRAY_MAP(name, value_type, size, flags)                                                   \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                                                  \
+		__uint(map_flags, flags);                                                          \
+		__uint(max_entries, size);                                                         \
+		__type(key, __u32);                                                                \
+		__type(value, value_type);                                                         \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-#define HASH_MAP(name, key_type, value_type, size) \
-	struct { \
-		__uint(type, BPF_MAP_TYPE_HASH); \
-		__uint(max_entries, size); \
-		__type(key, key_type); \
-		__type(value, value_type); \
+#define HASH_MAP(name, key_type, value_type, size)                                                 \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_HASH);                                                   \
+		__uint(max_entries, size);                                                         \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 const volatile struct epoll_settings settings;
@@ -157,7 +157,8 @@ static __always_inline struct thread *find_thread(__u64 task)
 static __always_inline __u32 add_thread(__u32 process)
 {
 	__u64 task = bpf_get_current_task();
-	__u32 slot = claim_slot(home_of(task), EPOLL_ROWS, EPOLL_THREADS), claim = EPOLL_ROWS + slot;
+	__u32 slot = claim_slot(home_of(task), EPOLL_ROWS, EPOLL_THREADS),
+	      claim = EPOLL_ROWS + slot;
 	struct thread *thread = thread_at(slot), *home = thread_at(home_of(task));
 
 	if (!slot || !thread || !home)

@@ -8,10 +8,14 @@ groups:
         expr: histogram_quantile(0.99, sum by (instance, kind, le) (rate(preemptlat_wakeup_delay_seconds_bucket[5m])))
 
       - alert: CpuHeldForLong
-        expr: max_over_time(preemptlat_longest_seconds[5m]) > 0.05
+        expr: >
+          increase((preemptlat_wakeup_delay_seconds_count
+            - ignoring (le) preemptlat_wakeup_delay_seconds_bucket{le="0.033554432"})[5m:]) > 0
+          or increase((preemptlat_section_seconds_count
+            - ignoring (le) preemptlat_section_seconds_bucket{le="0.033554432"})[5m:]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A CPU of {{ $labels.instance }} could not schedule for {{ $value | humanizeDuration }}"
+          summary: "A CPU of {{ $labels.instance }} could not schedule for over 33 ms"
           description: Run preemptlat there to see which code held it.
 
       - alert: EventLoopSpins

@@ -36,7 +36,7 @@ test_from_a_fresh_clone() {
 	git clone -q "$ROOT" clone
 	git -C "$ROOT" ls-files -z -co --exclude-standard | tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -x -C clone
 	git -C "$ROOT" diff --name-only --diff-filter=D -z HEAD | (cd clone && xargs -0 rm -f)
-	MAKEFLAGS='' make -C clone -j2 all arm64 build/share >log
+	MAKEFLAGS='' make -C clone BUILD=build -j2 all arm64 build/share >log
 	MAKEFLAGS='' make -C "$ROOT" BUILD="${BUILD#"$(realpath "$ROOT")"/}" dist >log
 	(cd clone && tools/dist.sh build/dist "$PWD"/build/{share,.,arm64} >/dev/null)
 	diff clone/build/dist/SHA256SUMS "$BUILD/dist/SHA256SUMS"

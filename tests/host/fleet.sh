@@ -27,11 +27,11 @@ run_guest() {
 
 query() {
 	curl -sf "http://127.0.0.1:$server/api/v1/query" --data-urlencode "query=$1" |
-		gojq -c '.data.result | map(.metric + {value: (.value[1] | tonumber)})' >answer
+		gojq -c '.data.result | map(.metric + {value: (.value[1] | tonumber? // null)})' >answer
 }
 
 query_holds() {
-	query "$1" && gojq -e "$2" answer >/dev/null
+	query "$1" && cat answer && gojq -e "$2" answer >/dev/null
 }
 
 start_exporter() {

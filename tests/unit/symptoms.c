@@ -13,24 +13,31 @@ static unsigned int symptoms_in_a_second(struct totals window, uint64_t calls)
 
 Test(symptoms, saturation_needs_half_of_the_batches_and_twenty_a_second)
 {
-	cr_assert_eq(symptoms_in_a_second(WITH([COUNTER_READY] = 40, [COUNTER_FULL_BATCHES] = 20), 40), SYMPTOM_SATURATED);
-	cr_assert(!symptoms_in_a_second(WITH([COUNTER_READY] = 41, [COUNTER_FULL_BATCHES] = 20), 41));
-	cr_assert(!symptoms_in_a_second(WITH([COUNTER_READY] = 19, [COUNTER_FULL_BATCHES] = 19), 19));
+	cr_assert_eq(
+		symptoms_in_a_second(WITH([COUNTER_READY] = 40, [COUNTER_FULL_BATCHES] = 20), 40),
+		SYMPTOM_SATURATED);
+	cr_assert(
+		!symptoms_in_a_second(WITH([COUNTER_READY] = 41, [COUNTER_FULL_BATCHES] = 20), 41));
+	cr_assert(
+		!symptoms_in_a_second(WITH([COUNTER_READY] = 19, [COUNTER_FULL_BATCHES] = 19), 19));
 }
 
 Test(symptoms, busy_polls_and_signals_must_be_half_of_the_calls)
 {
-	cr_assert_eq(symptoms_in_a_second(WITH([COUNTER_REPEATED_EMPTY_POLLS] = 1000), 2000), SYMPTOM_BUSY_POLL);
+	cr_assert_eq(symptoms_in_a_second(WITH([COUNTER_REPEATED_EMPTY_POLLS] = 1000), 2000),
+		     SYMPTOM_BUSY_POLL);
 	cr_assert(!symptoms_in_a_second(WITH([COUNTER_REPEATED_EMPTY_POLLS] = 1000), 2001));
 	cr_assert(!symptoms_in_a_second(WITH([COUNTER_REPEATED_EMPTY_POLLS] = 999), 999));
-	cr_assert_eq(symptoms_in_a_second(WITH([COUNTER_INTERRUPTED] = 50), 100), SYMPTOM_EINTR_STORM);
+	cr_assert_eq(symptoms_in_a_second(WITH([COUNTER_INTERRUPTED] = 50), 100),
+		     SYMPTOM_EINTR_STORM);
 	cr_assert(!symptoms_in_a_second(WITH([COUNTER_INTERRUPTED] = 50), 101));
 	cr_assert(!symptoms_in_a_second(WITH([COUNTER_INTERRUPTED] = 49), 49));
 }
 
 Test(symptoms, a_short_timer_that_does_work_is_not_idle)
 {
-	struct totals window = WITH([COUNTER_TIMEOUTS] = 90, [COUNTER_EXPIRED_NS] = 900 * NS_PER_MS);
+	struct totals window =
+		WITH([COUNTER_TIMEOUTS] = 90, [COUNTER_EXPIRED_NS] = 900 * NS_PER_MS);
 
 	window.busy_ns = 249 * NS_PER_MS;
 	cr_assert_eq(symptoms_in_a_second(window, 100), SYMPTOM_IDLE_WAKEUPS);
@@ -62,7 +69,8 @@ Test(symptoms, herd_and_imbalance)
 	cr_assert(is_herd(20, 10) && !is_herd(19, 10) && !is_herd(90, 9));
 	cr_assert(wake_together((uint64_t[]){ 8, 4, 4, 0 }, 4));
 	cr_assert(!wake_together((uint64_t[]){ 9, 4, 4, 0 }, 4));
-	cr_assert(is_imbalance((uint64_t[]){ 80, 20 }, 2) && !is_imbalance((uint64_t[]){ 79, 21 }, 2));
+	cr_assert(is_imbalance((uint64_t[]){ 80, 20 }, 2) &&
+		  !is_imbalance((uint64_t[]){ 79, 21 }, 2));
 	cr_assert(!is_imbalance((uint64_t[]){ 99, 0 }, 2) && !is_imbalance((uint64_t[]){ 500 }, 1));
 	cr_assert(is_imbalance((uint64_t[]){ 60, 50, 50, 0 }, 4));
 	cr_assert(!is_imbalance((uint64_t[]){ 59, 51, 50, 0 }, 4));
@@ -70,12 +78,15 @@ Test(symptoms, herd_and_imbalance)
 
 Test(registrations, a_stale_one_can_share_its_number_with_a_live_one)
 {
-	char text[] = "pos:\t0\nino:\t1057\n"
-		      "tfd:        5 events:       19 data:     55d0c0ffee00  pos:0 ino:61af sdev:8\n"
-		      "tfd:        5 events: 80000001 data:                5  pos:0 ino:7 sdev:e";
+	char text[] =
+		"pos:\t0\nino:\t1057\n"
+		"tfd:        5 events:       19 data:     55d0c0ffee00  pos:0 ino:61af sdev:8\n"
+		"tfd:        5 events: 80000001 data:                5  pos:0 ino:7 sdev:e";
 	registrations all = registrations_parse(text);
 
-	cr_assert(all.count == 2 && all.items[0].data == 0x55d0c0ffee00 && all.items[0].inode == 0x61af);
-	cr_assert(all.items[1].fd == 5 && all.items[1].namesakes == 1 && all.items[1].mask == 0x80000001);
+	cr_assert(all.count == 2 && all.items[0].data == 0x55d0c0ffee00 &&
+		  all.items[0].inode == 0x61af);
+	cr_assert(all.items[1].fd == 5 && all.items[1].namesakes == 1 &&
+		  all.items[1].mask == 0x80000001);
 	vector_free(&all);
 }

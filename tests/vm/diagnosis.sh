@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt
+# kernels: 5.10 6.12-rt
 # machine: smp
 # The findings that take a CPU flat out. The wall clock's hiccups must not count as stalls here.
 

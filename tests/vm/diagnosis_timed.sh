@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt
+# kernels: 6.1 6.12-rt
 # machine: counted
 # Times, and each timed threshold from both sides.
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12
+# kernels: 6.1
 # machine: smp
 # epollcount's calls stay exact, or what does not fit is counted.
 

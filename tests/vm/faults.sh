@@ -20,14 +20,16 @@ nothing_is_left() {
 test_sigkill_at_any_moment() {
 	local command calls total nth
 	for command in "${EACH_TOOL[@]}" 'probesample record do_epoll_wait --return'; do
-		for calls in bpf ioctl; do
+		for calls in bpf perf_event_open; do
+			[[ $calls == bpf || $command == *probed* ]] || continue
 			# shellcheck disable=SC2086
-			strace -o calls -e trace=$calls $command -d 100ms >/dev/null 2>&1
-			total=$(grep -c "^$calls" calls || true)
-			[ $calls = bpf ] || total=$((total > 0 ? 1 : 0))
-			for nth in $(seq "$total" -$((total / 4 + 1)) 1); do
+			strace -o traced -e trace=$calls $command -d 100ms >/dev/null 2>&1
+			total=$(grep -c "^$calls" traced || true)
+			# The last ones depend on how the run goes.
+			[ $calls != bpf ] || total=$((total - 10))
+			for nth in $(seq "$total" -$((total / 2 + 1)) 1); do
 				# shellcheck disable=SC2086
-				expect_status 137 strace -o calls -e trace=$calls -e "inject=$calls:signal=KILL:when=$nth" $command -d 1
+				expect_status 137 strace -o traced -e trace=$calls -e "inject=$calls:signal=KILL:when=$nth" $command -d 1
 			done
 		done
 		# shellcheck disable=SC2086

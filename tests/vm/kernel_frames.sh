@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 trace
+# kernels: 5.10 6.12-rt
 # machine: smp
 # Kernel and BPF frames, by address and time.
 

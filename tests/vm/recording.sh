@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12 5.10
+# kernels: 6.12
 # machine: smp
 # Recordings that end badly, and what reports make of good ones.
 

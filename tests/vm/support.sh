@@ -28,7 +28,7 @@ check_preemptlat() {
 	for engine in canary trace; do
 		try "preemptlat, $engine engine" 'CONFIG_PREEMPT_TRACER' \
 			preemptlat -j --engine $engine --threshold 3ms -- inject preempt 5000 3 || continue
-		expect out '.sites | any(.count == 3 and .max_ns < 5.2e6 and (.function // "" | endswith("_inject_preempt")))'
+		expect out '.sites | any(.count == 3 and .max_ns < 5.2e6 and (.stack | any(endswith("_inject_preempt"))))'
 	done
 }
 
@@ -36,13 +36,13 @@ check_epollcount() {
 	local backend
 	for backend in tracepoint fentry; do
 		try "epollcount, $backend backend" 'backend fentry: .*try --backend tracepoint' \
-			epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 2' || continue
-		expect out '.lost == 0' '.processes | map([.comm, .calls]) == [["waits", 100], ["task32", 3], ["loops", 3]]' \
-			'.processes[1] | .by_syscall.epoll_wait == 3 and .errors == {EINVAL: 3}' \
-			'.processes[2] | .empty_polls == 2 and .timeouts == 1'
+			epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 3' || continue
+		expect out '.lost == 0' '.processes | map([.comm, .calls]) == [["waits", 100], ["loops", 4], ["task32", 3]]' \
+			'.processes[2] | .by_syscall.epoll_wait == 3 and .errors == {EINVAL: 3}' \
+			'.processes[1] | .empty_polls == 3 and .timeouts == 1'
 	done
 	try 'epollcount, diagnosis' '' epollcount -j -- \
-		sh -c 'loops stall 150 0; loops stall 150 1; workers processes 1100 0' >/dev/null
+		sh -c 'loops stall 150 0; loops stall 150 1; workers processes 1300 0' >/dev/null
 	sed -i '/^[0-9]/d' out
 	expect out '.findings | map(.kind) == ["blocked", "blocked", "herd"]' '.findings[2].fd_type == "tcp"' \
 		'.findings[:2] | map(.stack | .[index("stall") - 1]) == ["query_database", "compute_checksum"]'

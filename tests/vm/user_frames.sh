@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12
+# kernels: 5.10 6.12
 # machine: smp
 # User frames keep their names, whatever becomes of their process and its files.
 

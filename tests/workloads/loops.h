@@ -42,7 +42,8 @@ static inline int listen_on_loopback(void)
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 	int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
 
-	require(!bind(listener, (void *)&address, sizeof(address)) && !listen(listener, 128), "listen");
+	require(!bind(listener, (void *)&address, sizeof(address)) && !listen(listener, 128),
+		"listen");
 	return listener;
 }
 

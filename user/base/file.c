@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,22 @@ long file_read_status(int pid, const char *name)
 	free(label);
 	free(text);
 	return value;
+}
+
+/* Unlike process_vm_readv(), this is in every kernel. */
+size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size)
+{
+	char path[32];
+	ssize_t got;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	got = pread(fd, into, size, (off_t)address);
+	close(fd);
+	return got > 0 ? (size_t)got : 0;
 }
 
 int file_write_all(int fd, const void *data, size_t size)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -11,5 +12,7 @@ char *file_read(const char *path_format, ...) PRINTF_LIKE(1);
 long file_read_number(const char *path, long otherwise);
 /* The number after "NAME:" in /proc/PID/status, or -1. */
 long file_read_status(int pid, const char *name);
+/* Another task's memory, up to the first page that is not mapped. Returns how much was read. */
+size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size);
 /* Returns 0 or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);

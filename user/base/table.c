@@ -31,7 +31,7 @@ static unsigned int hash_bytes(const void *key, size_t size)
 struct table_entry {
 	UT_hash_handle hh;
 	/* The value, then the key. */
-	alignas(8) char data[];
+	alignas(max_align_t) char data[];
 };
 
 static struct table_entry *entry_of(const void *value)

@@ -62,7 +62,8 @@ registrations registrations_parse(char *fdinfo)
 				field_of(line, "data:", 16),
 				field_of(line, "ino:", 16),
 				makedev(device >> 20, device & 0xfffff),
-				(*(uint32_t *)table_get(&seen, &fd, sizeof(fd), sizeof(uint32_t), NULL))++,
+				(*(uint32_t *)table_get(&seen, &fd, sizeof(fd), sizeof(uint32_t),
+							NULL))++,
 			};
 	}
 	table_clear(&seen, NULL);
@@ -106,7 +107,8 @@ bool registration_is_socket(const struct registration *registration)
 static int holds_file(uint32_t holder, int fd, uint32_t pid, int epfd,
 		      const struct registration *registration)
 {
-	struct kcmp_epoll_slot slot = { (__u32)epfd, (__u32)registration->fd, registration->namesakes };
+	struct kcmp_epoll_slot slot = { (__u32)epfd, (__u32)registration->fd,
+					registration->namesakes };
 	long order = syscall(SYS_kcmp, holder, pid, KCMP_EPOLL_TFD, fd, &slot);
 	struct stat status;
 

@@ -6,7 +6,8 @@
 #include "epollcount/stalls.h"
 #include "epollcount/symptoms.h"
 
-#define SHORTEST_LOOK_NS (50 * NS_PER_MS)
+#define SPIN_LOOK_NS (125 * NS_PER_MS)
+#define HERD_LOOK_NS (300 * NS_PER_MS)
 #define LONGEST_LOOK_NS NS_PER_SECOND
 #define RETURNS_PER_LOOK 60
 #define MOST_SPINS_PER_LOOK 64
@@ -89,9 +90,9 @@ void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now)
 	table_for_each(struct account, account, &diagnosis->ledger->accounts)
 		if (loop_of(account))
 			stall_check(account->loop, now);
-	if (look->link && now >= look->started_at + SHORTEST_LOOK_NS &&
-	    (now >= look->started_at + LONGEST_LOOK_NS ||
-	     look_returns(look) >= RETURNS_PER_LOOK * look->loops.count))
+	if (look->link &&
+	    now >= look->started_at + (diagnosis->looks_for_herd ? HERD_LOOK_NS : SPIN_LOOK_NS) &&
+	    (now >= look->started_at + LONGEST_LOOK_NS || look_returns(look) >= RETURNS_PER_LOOK))
 		finish_look(diagnosis);
 }
 

@@ -45,7 +45,8 @@ static struct account *add_group(struct earlier *earlier, const struct peek *thr
 	struct row_key key = { tid, ROW_THREAD, loop->process->slot };
 
 	if (is_grouped_by("cgroup"))
-		key = (struct row_key){ cgroup_id_of(&watched_cgroup, tid), ROW_CGROUP, key.process };
+		key = (struct row_key){ cgroup_id_of(&watched_cgroup, tid), ROW_CGROUP,
+					key.process };
 	else if (!is_grouped_by("thread"))
 		return NULL;
 	return key.detail ? add_row(earlier, thread, tid, key) : NULL;
@@ -114,7 +115,8 @@ static void consider_descriptor(void *context, uint32_t epfd)
 			return;
 		has_other_waits |= account_pid(wait->loop) == search->pid;
 	}
-	if (!has_work(search->pid, (int)epfd, has_other_waits) || !peek_at(search->pid, -1, &thread))
+	if (!has_work(search->pid, (int)epfd, has_other_waits) ||
+	    !peek_at(search->pid, -1, &thread))
 		return;
 	loop = add_loop(search->earlier, &thread, search->pid, (int)epfd);
 	if (loop) {
@@ -188,8 +190,8 @@ void earlier_poll(struct earlier *earlier)
 				wait->group->extra_waiting_ns += until - wait->credited_until;
 			wait->credited_until = until;
 		}
-		if (exists && !first_call && peek_epfd(&thread) >= 0 && !wait->loop->process->has_ended &&
-		    !(wait->group && wait->group->has_ended))
+		if (exists && !first_call && peek_epfd(&thread) >= 0 &&
+		    !wait->loop->process->has_ended && !(wait->group && wait->group->has_ended))
 			earlier->waits.items[kept++] = *wait;
 		else
 			end_wait(earlier, wait, exists && !first_call, now);

@@ -46,8 +46,8 @@ void finding_say(struct report *finding, const char *format, ...)
 
 struct report *findings_find(const struct account *loop, const char *kind)
 {
-	const struct entry *entry =
-		table_find(&entries, &(struct key){ loop->serial, intern(kind) }, sizeof(struct key));
+	const struct entry *entry = table_find(
+		&entries, &(struct key){ loop->serial, intern(kind) }, sizeof(struct key));
 
 	return entry ? entry->finding : NULL;
 }

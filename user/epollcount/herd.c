@@ -25,8 +25,8 @@ static bool can_cause_herd(const struct family *family, const struct loop *loop,
 	vector_for_each(worker, &family->workers)
 		own_waiters += worker->loop == loop;
 	/* Within one instance, only a level-triggered event is passed on from thread to thread. */
-	return all >= 3 && (all > own_waiters ||
-			    ((source->mask & EPOLLIN) && !(source->mask & (EPOLLET | EPOLLONESHOT))));
+	return all >= 3 && (all > own_waiters || ((source->mask & EPOLLIN) &&
+						  !(source->mask & (EPOLLET | EPOLLONESHOT))));
 }
 
 bool herd_prepare_look(struct families *families, struct family *family, struct look *look,
@@ -41,7 +41,8 @@ bool herd_prepare_look(struct families *families, struct family *family, struct 
 		loop_shareable(*loop, now);
 	vector_for_each(loop, &family->loops)
 		vector_for_each(source, &(*loop)->registered)
-			family->may_be_herd = family->may_be_herd || can_cause_herd(family, *loop, source);
+			family->may_be_herd =
+				family->may_be_herd || can_cause_herd(family, *loop, source);
 	if (!family->may_be_herd)
 		return false;
 	table_clear(&families->switches_before_look, NULL);
@@ -63,9 +64,10 @@ static uint64_t open_wakeups(struct families *families, const struct family *fam
 	uint64_t wakeups = 0;
 
 	vector_for_each(worker, &family->workers) {
-		uint64_t before = worker->waiting_since >= look->started_at
-					  ? worker->switches_on_entry
-					  : *switches_of(&families->switches_before_look, worker->tid);
+		uint64_t before =
+			worker->waiting_since >= look->started_at
+				? worker->switches_on_entry
+				: *switches_of(&families->switches_before_look, worker->tid);
 		struct peek thread;
 
 		if (worker->waiting_since && before && peek_at(worker->tid, -1, &thread) &&
@@ -112,12 +114,14 @@ static uint64_t count_served(const struct look *look, const struct registration 
 		*wakeups += (int64_t)(counters[COUNTER_SEEN_WAKEUPS] - counters[COUNTER_TIMEOUTS] -
 				      counters[COUNTER_INTERRUPTED] - counters[COUNTER_EVENTS]);
 		vector_for_each(own, &one->loop->registered) {
-			const struct sighting *seen = table_find(&one->sightings, &own->data, sizeof(uint64_t));
+			const struct sighting *seen =
+				table_find(&one->sightings, &own->data, sizeof(uint64_t));
 
 			if (own->inode != source->inode || own->fd != source->fd)
 				continue;
 			*wakeups += seen ? (int64_t)seen->count : 0;
-			table_get(&processes, &one->loop->account->process, sizeof(void *), 0, &is_new);
+			table_get(&processes, &one->loop->account->process, sizeof(void *), 0,
+				  &is_new);
 			served += is_new ? look_use_of(look, one->loop, own->fd).successes : 0;
 		}
 	}
@@ -137,7 +141,8 @@ void herd_judge(struct families *families, const struct look *look)
 	report_free(family->herd);
 	family->herd = NULL;
 	family->may_be_herd = false;
-	if (!source.loop || wakeups < 0 || !look->has_all_uses || !is_herd((uint64_t)wakeups, served))
+	if (!source.loop || wakeups < 0 || !look->has_all_uses ||
+	    !is_herd((uint64_t)wakeups, served))
 		return;
 	family->herd = finding_new("herd", source.loop->account);
 	file = descriptor_describe(loop_pid(source.loop), source.registration->fd);
@@ -146,7 +151,8 @@ void herd_judge(struct families *families, const struct look *look)
 	report_count(family->herd, "waiters", NULL, waiters_on(family, source.registration));
 	report_ratio(family->herd, "wakeups_per_event", NULL, (uint64_t)wakeups, served);
 	finding_say(family->herd,
-		    "is one of %zu waiters on fd %d (%s), each event of which causes at least %.1f wake-ups: "
+		    "is one of %zu waiters on fd %d (%s), each event of which causes at least %.1f "
+		    "wake-ups: "
 		    "use EPOLLEXCLUSIVE or SO_REUSEPORT, or EPOLLONESHOT among threads.",
 		    waiters_on(family, source.registration), source.registration->fd, what,
 		    (double)wakeups / (double)served);

@@ -22,7 +22,8 @@ static void name_listeners(struct loop *loop, uint64_t now)
 			file = descriptor_describe(loop_pid(loop), registration->fd);
 		if (file.is_listener && (file.local || file.path))
 			*vector_push(&loop->listeners) =
-				(struct listener){ intern(file.local ?: file.path), registration->fd };
+				(struct listener){ intern(file.local ?: file.path),
+						   registration->fd };
 		descriptor_free(&file);
 	}
 	loop->listeners_at = loop->registered_at;
@@ -74,7 +75,8 @@ static void say_imbalance(uint64_t serial, struct loop *const *members, size_t c
 
 static int busiest_first(const void *left, const void *right)
 {
-	return COMPARE((*(struct loop *const *)right)->events, (*(struct loop *const *)left)->events);
+	return COMPARE((*(struct loop *const *)right)->events,
+		       (*(struct loop *const *)left)->events);
 }
 
 static void compare_on_listeners(struct family *family, uint64_t now)
@@ -121,4 +123,3 @@ void imbalance_check(struct family *family, uint64_t now)
 	vector_for_each(loop, &family->loops)
 		(*loop)->events = 0;
 }
-

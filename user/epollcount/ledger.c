@@ -152,9 +152,8 @@ static void read_rows(const struct ledger *ledger, struct table *readings)
 		*reading = (struct reading){ account };
 		for (size_t i = 0; i < CALL_KINDS; i++)
 			reading->calls[i] = account->row->calls[i];
-		if (ledger->threads &&
-		    bpf_map_lookup_elem(bpf_map__fd(ledger->skel->maps.measures), &account->slot,
-					&reading->measures))
+		if (ledger->threads && bpf_map_lookup_elem(bpf_map__fd(ledger->skel->maps.measures),
+							   &account->slot, &reading->measures))
 			reading->measures = account->measures;
 	}
 }
@@ -217,12 +216,13 @@ static void hand_on(const struct ledger *ledger, struct reading *reading)
 	news.counters[COUNTER_EMPTY_POLLS] += news.counters[COUNTER_REPEATED_EMPTY_POLLS];
 	account->measures = reading->measures;
 	news.waiting_ns = advance_if_later(&account->waiting_ns, sums[TIME_WAITING] +
-						   reading->open_waiting_ns + account->extra_waiting_ns);
+									 reading->open_waiting_ns +
+									 account->extra_waiting_ns);
 	news.busy_ns = advance_if_later(&account->busy_ns, sums[TIME_BUSY] + reading->open_busy_ns +
 								   account->extra_busy_ns);
 	vector_for_each(error, &reading->errors) {
-		__u64 growth =
-			counter_advance(error_count_of(&account->errors, error->errnum), error->count);
+		__u64 growth = counter_advance(error_count_of(&account->errors, error->errnum),
+					       error->count);
 
 		if (growth)
 			*error_count_of(&news.errors, error->errnum) = growth;
@@ -244,7 +244,8 @@ static void free_row(struct ledger *ledger, struct account *account)
 		bpf_map_delete_elem(bpf_map__fd(skel->maps.errors),
 				    &(struct error_key){ account->slot, error->errnum });
 	if (ledger->threads)
-		bpf_map_update_elem(bpf_map__fd(skel->maps.measures), &account->slot, &zeros, BPF_ANY);
+		bpf_map_update_elem(bpf_map__fd(skel->maps.measures), &account->slot, &zeros,
+				    BPF_ANY);
 	memset((void *)account->row, 0, sizeof(struct row));
 	__atomic_sub_fetch(&skel->bss->detail_rows, account->key.kind != ROW_PROCESS,
 			   __ATOMIC_RELAXED);

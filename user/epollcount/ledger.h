@@ -65,7 +65,7 @@ static inline uint32_t account_pid(const struct account *account)
 	return row_id(&account->process->key);
 }
 
-#define ledger_for_each_thread(thread, ledger) \
-	for (const volatile struct thread *(thread) = (ledger)->threads; \
-	     (thread) < (ledger)->threads + EPOLL_THREADS; (thread)++) \
+#define ledger_for_each_thread(thread, ledger)                                                     \
+	for (const volatile struct thread *(thread) = (ledger)->threads;                           \
+	     (thread) < (ledger)->threads + EPOLL_THREADS; (thread)++)                             \
 		if ((thread)->task)

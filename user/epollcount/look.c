@@ -31,9 +31,10 @@ bool look_begin(struct look *look)
 	vector_for_each(one, &look->loops) {
 		volatile struct row *row = one->loop->account->row;
 
-		bpf_map_update_elem(bpf_map__fd(skel->maps.looked_at), &(__u32){ row->global_pid }, "",
-				    BPF_ANY);
-		memcpy(one->counters, measures_now(look, one->loop).counters, sizeof(one->counters));
+		bpf_map_update_elem(bpf_map__fd(skel->maps.looked_at), &(__u32){ row->global_pid },
+				    "", BPF_ANY);
+		memcpy(one->counters, measures_now(look, one->loop).counters,
+		       sizeof(one->counters));
 		row->is_looked_at = true;
 	}
 	return true;
@@ -41,12 +42,15 @@ bool look_begin(struct look *look)
 
 uint64_t look_returns(const struct look *look)
 {
-	uint64_t returns = 0;
+	uint64_t most = 0;
 
-	vector_for_each(one, &look->loops)
-		returns += measures_now(look, one->loop).counters[COUNTER_SEEN_RETURNS] -
-			   one->counters[COUNTER_SEEN_RETURNS];
-	return returns;
+	vector_for_each(one, &look->loops) {
+		uint64_t returns = measures_now(look, one->loop).counters[COUNTER_SEEN_RETURNS] -
+				   one->counters[COUNTER_SEEN_RETURNS];
+
+		most = returns > most ? returns : most;
+	}
+	return most;
 }
 
 static void take_sighting(void *context, int map, const void *key, const void *value)

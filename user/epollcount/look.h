@@ -16,7 +16,8 @@ struct look {
 	VECTOR(struct looked_at) loops;
 	struct bpf_link *link;
 	uint64_t started_at, length_ns;
-	/* After: from struct fd_use_key to struct fd_use. Unless `has_all_uses`, some are missing. */
+	/* After: from struct fd_use_key to struct fd_use. Unless `has_all_uses`, some are missing.
+	 */
 	struct table uses;
 	bool has_all_uses;
 };
@@ -28,7 +29,7 @@ static inline void look_add(struct look *look, struct loop *loop)
 
 /* False if the kernel refuses. */
 bool look_begin(struct look *look);
-/* How many returns with events the loops have had so far. */
+/* How many returns with events the busiest loop has had so far. */
 uint64_t look_returns(const struct look *look);
 void look_end(struct look *look);
 struct fd_use look_use_of(const struct look *look, const struct loop *loop, int fd);

@@ -54,7 +54,9 @@ static inline void backoff_extend(struct backoff *backoff, uint64_t now)
 {
 	const uint64_t second = 1000000000;
 
-	backoff->span = !backoff->span ? second : backoff->span < 16 * second ? 2 * backoff->span : backoff->span;
+	backoff->span = !backoff->span		      ? second
+			: backoff->span < 16 * second ? 2 * backoff->span
+						      : backoff->span;
 	backoff->until = now + backoff->span;
 }
 

@@ -6,6 +6,7 @@
 #include "epollcount/diagnosis.h"
 #include "epollcount/findings.h"
 #include "epollcount/hooks.h"
+#include "epollcount/metrics.h"
 #include "epollcount/options.h"
 #include "epollcount/peek.h"
 #include "epollcount/summary.h"
@@ -14,7 +15,6 @@
 #include "run/host.h"
 #include "run/preemption.h"
 #include "run/run.h"
-#include "epollcount/metrics.h"
 
 /* Rows that come this fast are read at once, to free those that have ended. */
 #define UPDATE_AFTER_NEW_ROWS 128
@@ -34,7 +34,8 @@ static struct ledger ledger;
 static struct earlier earlier;
 static struct summary summary;
 static struct diagnosis diagnosis;
-static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips, reported_refusals;
+static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips,
+	reported_refusals;
 
 static int prepare(struct run *run)
 {
@@ -205,8 +206,7 @@ static int report_interval(struct run *run, struct report *report)
 		losses[i] = counter_advance(&reported_losses[i], skel->bss->losses[i]);
 	summary.calls += losses[LOSS_NO_ROOM_FOR_CALL];
 	losses[LOSS_NO_ROOM_FOR_CALL] += summary.calls_without_row;
-	losses[LOSS_NO_ROOM_FOR_DETAIL] +=
-		summary.calls_without_group + earlier.unfollowed;
+	losses[LOSS_NO_ROOM_FOR_DETAIL] += summary.calls_without_group + earlier.unfollowed;
 	earlier.unfollowed = 0;
 	summary_report(&summary, report);
 	if (options->no_diagnosis)
@@ -221,7 +221,8 @@ static int report_interval(struct run *run, struct report *report)
 	report_count(run->lost, "no_room_for_detail", NULL, losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	report_count(run->lost, "no_room_for_result", NULL, losses[LOSS_NO_ROOM_FOR_RESULT]);
 	report_count(run->lost, "no_room_for_finding", NULL, dropped_findings);
-	report_count(run->lost, "unreadable_loop", NULL, counter_advance(&reported_refusals, registrations_refused));
+	report_count(run->lost, "unreadable_loop", NULL,
+		     counter_advance(&reported_refusals, registrations_refused));
 	report_count(run->lost, "unreadable_timeout", NULL, losses[LOSS_UNREADABLE_TIMEOUT]);
 	return 0;
 }

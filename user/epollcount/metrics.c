@@ -2,19 +2,32 @@
 
 #include "base/alloc.h"
 
-static const struct metric calls = { "calls_total", METRIC_COUNTER, "Epoll waits, by process name." };
-static const struct metric results = { "results_total", METRIC_COUNTER, "Waits that have returned, by result." };
-static const struct metric events = { "events_total", METRIC_COUNTER, "The events that they returned." };
-static const struct metric waiting = { "waiting_seconds_total", METRIC_COUNTER, "Time in waits, open ones included.", true };
-static const struct metric busy = { "busy_seconds_total", METRIC_COUNTER, "Time with no thread in a loop's wait, open stretches included.", true };
-static const struct metric stretches = { "busy_stretch_seconds", METRIC_HISTOGRAM, "A loop's stretches between waits.", true, 14, 34 };
-static const struct metric found = { "findings_total", METRIC_COUNTER, "Findings, each counted in every interval that has it." };
-static const struct metric current = { "findings", METRIC_GAUGE, "The findings of the last interval." };
+static const struct metric calls = { "calls_total", METRIC_COUNTER,
+				     "Epoll waits, by process name." };
+static const struct metric results = { "results_total", METRIC_COUNTER,
+				       "Waits that have returned, by result." };
+static const struct metric events = { "events_total", METRIC_COUNTER,
+				      "The events that they returned." };
+static const struct metric waiting = { "waiting_seconds_total", METRIC_COUNTER,
+				       "Time in waits, open ones included.", true };
+static const struct metric busy = {
+	"busy_seconds_total", METRIC_COUNTER,
+	"Time with no thread in a loop's wait, open stretches included.", true
+};
+static const struct metric stretches = {
+	"busy_stretch_seconds", METRIC_HISTOGRAM, "A loop's stretches between waits.", true, 14, 34
+};
+static const struct metric found = { "findings_total", METRIC_COUNTER,
+				     "Findings, each counted in every interval that has it." };
+static const struct metric current = { "findings", METRIC_GAUGE,
+				       "The findings of the last interval." };
 
 static void add_process(struct metrics *metrics, const struct report *row)
 {
 	static const char *const outcomes[][2] = {
-		{ "ready", "ready" }, { "timeouts", "timeout" }, { "empty_polls", "empty" },
+		{ "ready", "ready" },
+		{ "timeouts", "timeout" },
+		{ "empty_polls", "empty" },
 	};
 	const struct report *errors = report_find(row, "errors");
 	struct labels labels = { "comm", report_find(row, "comm")->text };
@@ -40,8 +53,9 @@ static void add_process(struct metrics *metrics, const struct report *row)
 
 void epollcount_add_metrics(struct metrics *metrics, const struct report *report)
 {
-	static const char *const kinds[] = { "spin", "stale_fd", "busy_poll", "blocked", "saturated",
-					     "herd", "imbalance", "idle_wakeups", "eintr_storm" };
+	static const char *const kinds[] = { "spin",	  "stale_fd",	  "busy_poll",
+					     "blocked",	  "saturated",	  "herd",
+					     "imbalance", "idle_wakeups", "eintr_storm" };
 	const struct report *findings = report_find(report, "findings");
 
 	report_for_each(row, report_find(report, "processes"))

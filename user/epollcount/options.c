@@ -13,9 +13,11 @@ static const struct cli_option options[] = {
 	{ "blocked", 0, "TIME", .threshold = SET(stall_ns), .min = NS_PER_MS,
 	  .max = 3600 * NS_PER_SECOND,
 	  .help = "a loop that stays away from its wait for longer is blocked (default 100ms)" },
-	{ "fail-on-finding", .flag = SET(fail_on_finding), .help = "exit with 4 if anything is found" },
+	{ "fail-on-finding", .flag = SET(fail_on_finding),
+	  .help = "exit with 4 if anything is found" },
 	{ "no-diagnosis", .flag = SET(no_diagnosis), .help = "measure, and never look deeper" },
-	{ "count-only", .flag = SET(count_only), .help = "the cheapest: count calls, and no results" },
+	{ "count-only", .flag = SET(count_only),
+	  .help = "the cheapest: count calls, and no results" },
 	{ "histograms", .flag = SET(histograms), .help = "show each row's histograms in text too" },
 	{ "top", .flag = SET(top), .help = "a live view; < and > choose the order, and q ends it" },
 	{ "backend", .text = SET(backend), .choices = "fentry|tracepoint",
@@ -44,10 +46,10 @@ int epollcount_options_settle(void)
 {
 	struct epollcount_options *set = &epollcount_options;
 	/* With -C, a loop that seems away may be waiting on another CPU. */
-	const char *blind = set->count_only			 ? "--count-only"
-			    : set->no_diagnosis			 ? "--no-diagnosis"
+	const char *blind = set->count_only			? "--count-only"
+			    : set->no_diagnosis			? "--no-diagnosis"
 			    : cpu_set_count(&run_settings.cpus) ? "-C"
-								 : NULL;
+								: NULL;
 
 	if (blind && (set->fail_on_finding || set->stall_ns))
 		return error_usage("%s does not go with %s, under which nothing is diagnosed",

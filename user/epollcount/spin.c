@@ -24,7 +24,8 @@ struct suspects {
 /* Without any system call on them, these are served through shared memory. */
 static bool is_mapped_ring(const struct loop *loop, int fd)
 {
-	static const char *const types[] = { "io_uring", "bpf-map", "perf_event", "packet", "xdp", NULL };
+	static const char *const types[] = { "io_uring", "bpf-map", "perf_event",
+					     "packet",	 "xdp",	    NULL };
 	struct descriptor descriptor = descriptor_describe(loop_pid(loop), fd);
 	bool is_ring = descriptor.type && text_matches_any(descriptor.type, types);
 
@@ -57,9 +58,10 @@ static struct suspects find_suspects(const struct look *look, const struct looke
 	struct table by_data = { 0 };
 
 	vector_for_each(registration, &all) {
-		const struct sighting *sighting =
-			table_find(&one->sightings, &registration->data, sizeof(registration->data));
-		struct suspect next = { *registration, sighting ? *sighting : (struct sighting){ 0 } };
+		const struct sighting *sighting = table_find(&one->sightings, &registration->data,
+							     sizeof(registration->data));
+		struct suspect next = { *registration,
+					sighting ? *sighting : (struct sighting){ 0 } };
 		struct suspect *kept;
 		bool is_new;
 
@@ -92,44 +94,53 @@ struct cause {
 static struct cause cause_of(const struct suspect *suspect, const struct descriptor *descriptor)
 {
 	if (suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE)
-		return (struct cause){ "fd_limit", "accept fails at the limit on open files: raise it or "
-						   "mend the leak, and stop polling the listener meanwhile" };
+		return (struct cause){ "fd_limit",
+				       "accept fails at the limit on open files: raise it or "
+				       "mend the leak, and stop polling the listener meanwhile" };
 	if (suspect->use.rearms * 2 >= suspect->sighting.count)
-		return (struct cause){ "rearmed", "is re-armed without being served: read or write it "
-						  "before EPOLL_CTL_MOD" };
+		return (struct cause){ "rearmed",
+				       "is re-armed without being served: read or write it "
+				       "before EPOLL_CTL_MOD" };
 	if (suspect->sighting.mask & (EPOLLHUP | EPOLLERR | EPOLLRDHUP))
-		return (struct cause){ "hangup", "that is ignored: close it, or remove it from the set" };
+		return (struct cause){ "hangup",
+				       "that is ignored: close it, or remove it from the set" };
 	if (!(suspect->sighting.mask & EPOLLIN) && (suspect->sighting.mask & EPOLLOUT))
-		return (struct cause){ "writable", "nothing is written: ask for EPOLLOUT only while "
-						   "there is data to send" };
+		return (struct cause){ "writable",
+				       "nothing is written: ask for EPOLLOUT only while "
+				       "there is data to send" };
 	if (descriptor->is_listener)
-		return (struct cause){ "unaccepted", "nothing is accepted: accept, or stop polling it" };
-	return (struct cause){ "unread", "nothing is read: read it, and close it when read returns 0" };
+		return (struct cause){ "unaccepted",
+				       "nothing is accepted: accept, or stop polling it" };
+	return (struct cause){ "unread",
+			       "nothing is read: read it, and close it when read returns 0" };
 }
 
-static void say_stale(struct report *finding, const struct loop *loop, const struct suspect *suspect,
-		      const char *evidence)
+static void say_stale(struct report *finding, const struct loop *loop,
+		      const struct suspect *suspect, const char *evidence)
 {
 	uint32_t holder = 0;
 	int duplicate = -1;
 	struct descriptor file = descriptor_of_stale(loop_pid(loop), loop_epfd(loop),
 						     &suspect->registration, &holder, &duplicate);
 	char *what = descriptor_report(finding, &file);
-	char *where = holder ? xasprintf("fd %d of pid %u", duplicate, holder) : xstrdup("a duplicate");
+	char *where =
+		holder ? xasprintf("fd %d of pid %u", duplicate, holder) : xstrdup("a duplicate");
 
 	report_id(finding, "duplicate_pid", NULL, holder);
-	report_number_if(holder != 0, finding, REPORT_COUNT, "duplicate_fd", NULL, (uint64_t)duplicate);
-	finding_say(finding,
-		    "has closed fd %d (%s), but %s keeps it registered, and it %s: call EPOLL_CTL_DEL "
-		    "before close, and set O_CLOEXEC.",
-		    suspect->registration.fd, what, where, evidence);
+	report_number_if(holder != 0, finding, REPORT_COUNT, "duplicate_fd", NULL,
+			 (uint64_t)duplicate);
+	finding_say(
+		finding,
+		"has closed fd %d (%s), but %s keeps it registered, and it %s: call EPOLL_CTL_DEL "
+		"before close, and set O_CLOEXEC.",
+		suspect->registration.fd, what, where, evidence);
 	descriptor_free(&file);
 	free(where);
 	free(what);
 }
 
-static void say_spin(struct report *finding, const struct loop *loop, const struct suspects *suspects,
-		     const char *evidence)
+static void say_spin(struct report *finding, const struct loop *loop,
+		     const struct suspects *suspects, const char *evidence)
 {
 	int fd = suspects->worst.registration.fd;
 	struct descriptor file = descriptor_describe(loop_pid(loop), fd);

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "epollcount/findings.h"
 #include "epollcount/options.h"
@@ -25,8 +25,7 @@ void stall_forget(struct stall_watch *watch)
 
 static bool read_memory(uint32_t tid, uint64_t address, void *into, size_t size)
 {
-	return process_vm_readv((pid_t)tid, &(struct iovec){ into, size }, 1,
-				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
+	return file_read_memory(tid, address, into, size) == size;
 }
 
 /* Libraries hand their epoll descriptor to the application's own poll() or select(). */
@@ -41,7 +40,8 @@ static bool sleeps_on(const struct peek *thread, uint32_t tid, int epfd)
 	number = number == SYS_poll ? SYS_ppoll : number == SYS_select ? SYS_pselect6 : number;
 #endif
 	if (number == SYS_pselect6)
-		return (uint64_t)epfd < first && read_memory(tid, second + (uint64_t)epfd / 8, &byte, 1) &&
+		return (uint64_t)epfd < first &&
+		       read_memory(tid, second + (uint64_t)epfd / 8, &byte, 1) &&
 		       (byte >> epfd % 8 & 1);
 	second = second < ARRAY_SIZE(polled) ? second : ARRAY_SIZE(polled);
 	if (number != SYS_ppoll || !read_memory(tid, first, polled, second * sizeof(polled[0])))
@@ -134,14 +134,16 @@ static bool is_starved(const struct stall_watch *watch)
 
 static void add_stack(struct report *finding, const struct thread_stack *stack)
 {
-	struct report *names = report_add(finding, stack->names.count ? REPORT_STACK : REPORT_UNKNOWN,
-					  "stack", stack->names.count ? "" : NULL);
+	struct report *names =
+		report_add(finding, stack->names.count ? REPORT_STACK : REPORT_UNKNOWN, "stack",
+			   stack->names.count ? "" : NULL);
 
 	vector_for_each(name, &stack->names)
 		report_text(names, NULL, NULL, *name);
 	report_number(finding, REPORT_BOOL, "stack_cut_short", NULL, stack->is_cut_short);
 	if (stack->is_cut_short)
-		report_text(report_add(finding, REPORT_STACK, NULL, ""), NULL, NULL, CUT_SHORT_FRAME);
+		report_text(report_add(finding, REPORT_STACK, NULL, ""), NULL, NULL,
+			    CUT_SHORT_FRAME);
 }
 
 static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_t ns, bool goes_on)
@@ -152,10 +154,12 @@ static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_
 	bool is_runnable = watch->glances[1] > watch->glances[0];
 	bool is_on_cpu = is_runnable && !is_starved(watch);
 	struct report *finding = finding_new("blocked", loop->account);
-	const char *how = !was_seen	? ": move slow work out of the loop"
-			  : is_on_cpu	? ", on CPU: split that work up, or hand it to another thread"
-			  : is_runnable ? ", waiting for a CPU: look at its CPU limit and its neighbours"
-					: ", off CPU: make that call asynchronous, or hand it to another thread";
+	const char *how =
+		!was_seen   ? ": move slow work out of the loop"
+		: is_on_cpu ? ", on CPU: split that work up, or hand it to another thread"
+		: is_runnable
+			? ", waiting for a CPU: look at its CPU limit and its neighbours"
+			: ", off CPU: make that call asynchronous, or hand it to another thread";
 
 	report_id(finding, "tid", NULL, tid);
 	report_duration(finding, "ns", NULL, ns);

@@ -84,7 +84,8 @@ static bool add_to(struct summary *summary, struct table *entries, const struct 
 
 static bool is_group(const struct account *account)
 {
-	return account->key.kind > ROW_LOOP || (account->key.kind == ROW_LOOP && is_grouped_by("epoll"));
+	return account->key.kind > ROW_LOOP ||
+	       (account->key.kind == ROW_LOOP && is_grouped_by("epoll"));
 }
 
 void summary_add(struct summary *summary, const struct account *account, const struct totals *news)
@@ -101,9 +102,9 @@ void summary_add(struct summary *summary, const struct account *account, const s
 void summary_rename(struct summary *summary, const struct account *account)
 {
 	uint64_t identity = identity_of(account);
-	struct entry *entry =
-		table_find(account->key.kind == ROW_PROCESS ? &summary->processes : &summary->groups,
-			   &identity, sizeof(identity));
+	struct entry *entry = table_find(account->key.kind == ROW_PROCESS ? &summary->processes
+									  : &summary->groups,
+					 &identity, sizeof(identity));
 
 	if (entry && (account->key.kind == ROW_PROCESS || is_group(account)))
 		take_name(entry, account);

@@ -25,7 +25,9 @@ static bool wakes_for_nothing(const struct totals *window, uint64_t length_ns)
 	uint64_t timeouts = window->counters[COUNTER_TIMEOUTS];
 
 	return per_second(timeouts, length_ns) >= 50 &&
-	       is_at_least_percent(timeouts, totals_calls(window) - window->counters[COUNTER_EMPTY_POLLS], 90) &&
+	       is_at_least_percent(timeouts,
+				   totals_calls(window) - window->counters[COUNTER_EMPTY_POLLS],
+				   90) &&
 	       window->counters[COUNTER_EXPIRED_NS] <= timeouts * 15 * NS_PER_MS &&
 	       !is_at_least_percent(window->busy_ns, length_ns, 25);
 }

@@ -101,7 +101,8 @@ static void add_results(struct report *row, const struct totals *totals, bool sh
 void totals_report(struct report *row, const struct totals *totals, bool has_results,
 		   bool shows_histograms)
 {
-	static const char *const calls[CALL_KINDS] = { "epoll_wait", "epoll_pwait", "epoll_pwait2" };
+	static const char *const calls[CALL_KINDS] = { "epoll_wait", "epoll_pwait",
+						       "epoll_pwait2" };
 	struct report *results = report_add(NULL, REPORT_OBJECT, NULL, NULL), *by_call;
 
 	report_count(row, "calls", "CALLS", totals_calls(totals));

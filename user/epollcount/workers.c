@@ -3,7 +3,6 @@
 #include "epollcount/peek.h"
 #include "epollcount/symptoms.h"
 
-
 struct family *family_of(struct families *families, const struct loop *loop)
 {
 	__u32 parent = loop->account->process->row->global_parent;
@@ -18,7 +17,8 @@ struct family *family_of(struct families *families, const struct loop *loop)
 	return table_get(&families->all, &key, sizeof(key), sizeof(struct family), NULL);
 }
 
-static void add_worker(struct families *families, const struct account *account, struct worker worker)
+static void add_worker(struct families *families, const struct account *account,
+		       struct worker worker)
 {
 	struct family *family;
 
@@ -87,7 +87,8 @@ static void list_members(struct families *families, const struct ledger *ledger,
 	ledger_for_each_thread(thread, ledger)
 		add_worker(families, ledger_account_at(ledger, thread->loop),
 			   (struct worker){ thread->tid, NULL, thread->switches,
-					    thread->state == THREAD_IS_WAITING ? thread->since_ns : 0 });
+					    thread->state == THREAD_IS_WAITING ? thread->since_ns
+									       : 0 });
 	vector_for_each(wait, &earlier->waits)
 		add_worker(families, wait->loop, (struct worker){ wait->tid, .waiting_since = 1 });
 	table_for_each(struct family, family, &families->all) {
@@ -135,4 +136,3 @@ const registrations *loop_shareable(struct loop *loop, uint64_t now)
 	vector_free(&all);
 	return &loop->registered;
 }
-

@@ -106,8 +106,8 @@ void report_octave_buckets(struct report *parent, const char *label, const __u64
 	struct report *buckets = report_add(parent, REPORT_BUCKETS, "buckets", label);
 
 	for (unsigned int i = 0; i + 1 < HISTOGRAM_OCTAVES; i++)
-		add_bucket(buckets, i ? histogram_octave_bound(i - 1) : 0, histogram_octave_bound(i),
-			   counts[i]);
+		add_bucket(buckets, i ? histogram_octave_bound(i - 1) : 0,
+			   histogram_octave_bound(i), counts[i]);
 	report_count(parent, "overflow", NULL, counts[HISTOGRAM_OCTAVES - 1]);
 }
 

@@ -147,7 +147,8 @@ void metrics_observe_all(struct metrics *metrics, const struct metric *metric, s
 	report_for_each(bucket, report_find(histogram, "buckets"))
 		metrics_observe(metrics, metric, labels, report_number_at(bucket, "le_ns"),
 				report_number_at(bucket, "count"), 0);
-	metrics_observe(metrics, metric, labels, UINT64_MAX, report_number_at(histogram, "overflow"),
+	metrics_observe(metrics, metric, labels, UINT64_MAX,
+			report_number_at(histogram, "overflow"),
 			report_number_at(histogram, "sum_ns"));
 }
 

@@ -5,8 +5,8 @@
 #include "output/page.h"
 #include "preemptlat/collector.h"
 #include "preemptlat/heatmap.h"
-#include "preemptlat/summary.h"
 #include "preemptlat/metrics.h"
+#include "preemptlat/summary.h"
 #include "run/host.h"
 #include "symbols/kallsyms.h"
 
@@ -41,7 +41,8 @@ static int prepare(struct run *run)
 	int err = options_settle();
 
 	if (!err && run_settings.prom_path && preemptlat_options.linear_width_ns)
-		return error_usage("--linear does not go with --prom-file, whose buckets are fixed");
+		return error_usage(
+			"--linear does not go with --prom-file, whose buckets are fixed");
 	run->output.render = options_want_format("folded") ? render_folded : settings_renderer();
 	if (err || !preemptlat_options.html_path || run_settings.check)
 		return err;

@@ -4,19 +4,28 @@
 #include "probesample.h"
 
 static const struct metric hits = { "hits_total", METRIC_COUNTER, "Calls of the probed function." };
-static const struct metric unknown = { "unknown_total", METRIC_COUNTER, "Hits whose filter was unknown." };
-static const struct metric matches = { "matches_total", METRIC_COUNTER, "Hits that passed the filter, by the value of --count-by." };
-static const struct metric detached = { "detached", METRIC_GAUGE, "1 once --max-overhead has taken the probes off." };
-static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER, "Values of --hist that were unknown or negative." };
+static const struct metric unknown = { "unknown_total", METRIC_COUNTER,
+				       "Hits whose filter was unknown." };
+static const struct metric matches = { "matches_total", METRIC_COUNTER,
+				       "Hits that passed the filter, by the value of --count-by." };
+static const struct metric detached = { "detached", METRIC_GAUGE,
+					"1 once --max-overhead has taken the probes off." };
+static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER,
+					"Values of --hist that were unknown or negative." };
 /* The kernel's side counts bits, so each bound is one below a power of two. */
-static const struct metric durations = { "duration_seconds", METRIC_HISTOGRAM, "The durations of calls.", true, 8, 36, 1 };
-static const struct metric values = { "value", METRIC_HISTOGRAM, "The values of --hist.", false, 0, 40, 1 };
+static const struct metric durations = {
+	"duration_seconds", METRIC_HISTOGRAM, "The durations of calls.", true, 8, 36, 1
+};
+static const struct metric values = {
+	"value", METRIC_HISTOGRAM, "The values of --hist.", false, 0, 40, 1
+};
 
 static const struct metric *histogram;
 
 static bool reads_id(const struct node *node)
 {
-	return node && (node->op == OP_PID || node->op == OP_TID || reads_id(node->a) || reads_id(node->b));
+	return node &&
+	       (node->op == OP_PID || node->op == OP_TID || reads_id(node->a) || reads_id(node->b));
 }
 
 int probesample_prepare_metrics(struct metrics *metrics, const struct plan *plan, const char *path)
@@ -41,7 +50,8 @@ static void add_row(struct metrics *metrics, const struct report *row, struct la
 	metrics_add(metrics, &unplaced, labels, report_number_at(row, "unknown_values"));
 	metrics_observe(metrics, histogram, labels, 0, 0, report_number_at(row, "sum"));
 	report_for_each(bucket, buckets) {
-		uint64_t most = report_number_at(bucket, "max"), count = report_number_at(bucket, "count");
+		uint64_t most = report_number_at(bucket, "max"),
+			 count = report_number_at(bucket, "count");
 
 		if (bucket->first->kind == REPORT_SIGNED && (int64_t)most < 0)
 			metrics_add(metrics, &unplaced, labels, count);

@@ -1,6 +1,6 @@
 #include <errno.h>
-#include <unistd.h>
 #include <linux/capability.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "probesample/aggregate.h"

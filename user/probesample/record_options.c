@@ -1,8 +1,8 @@
 #include "probesample/record_options.h"
 
+#include "base/clock.h"
 #include "probesample/commands.h"
 #include "run/settings.h"
-#include "base/clock.h"
 
 #include <string.h>
 

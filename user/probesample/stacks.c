@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "expr/registers.h"
 #include "probesample/record_options.h"
 #include "run/host.h"
 #include "symbols/unwind.h"
-#include "expr/registers.h"
 
 /* The kernel's default for perf_event_max_stack, above which it refuses. */
 #define KERNEL_STACK_LIMIT 127

@@ -91,7 +91,7 @@ static int busiest_first(const void *left, const void *right)
 
 /* Returns the sum of the sites' counts. */
 static struct site_counts report_sites(struct tally *tally, const struct recorder *recorder,
-			 struct report *report)
+				       struct report *report)
 {
 	struct site_counts total = { 0 };
 	const struct sites *sites = tally->plan->sites;
@@ -136,7 +136,9 @@ void tally_report(struct tally *tally, const struct recorder *recorder, struct r
 		     total->rate_limited);
 	if (plan->at_return)
 		report_count(report, "unreturned", "not returned",
-			     tally->total.entered > tally->total.hits ? tally->total.entered - tally->total.hits : 0);
+			     tally->total.entered > tally->total.hits
+				     ? tally->total.entered - tally->total.hits
+				     : 0);
 	report_take_members(report, sites);
 	report_free(sites);
 	if (plan->sites->blind_spot)
@@ -144,7 +146,8 @@ void tally_report(struct tally *tally, const struct recorder *recorder, struct r
 	report_count(lost, "buffer_full", NULL,
 		     unwritten(tally, recorder) - recorder->refused.count);
 	report_count(lost, "max_size", NULL, recorder->refused.count);
-	report_count(lost, "missed_hit", NULL, counter_advance(&tally->reported_missed, tally->missed));
+	report_count(lost, "missed_hit", NULL,
+		     counter_advance(&tally->reported_missed, tally->missed));
 	report_count(lost, plan->aggregates ? "no_room_for_key" : "no_room_for_thread", NULL,
 		     total->uncounted);
 	report_count(lost, "mapping_record", NULL, recorder->lost_news);

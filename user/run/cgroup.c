@@ -55,7 +55,8 @@ static size_t search_mounts(struct cgroup *cgroup, const char *type, const char 
 
 		if (!strcmp(mount->mnt_type, type) &&
 		    take_if_in(cgroup, mount,
-			       is_folder ? xstrdup(name) : xasprintf("%s/%s", mount->mnt_dir, name)))
+			       is_folder ? xstrdup(name)
+					 : xasprintf("%s/%s", mount->mnt_dir, name)))
 			count += !count || cgroup->hierarchy != before;
 	}
 	if (mounts)
@@ -71,8 +72,9 @@ int cgroup_find(struct cgroup *cgroup, const char *name)
 			       ?: search_mounts(cgroup, "cgroup", name, false);
 
 	if (count > 1)
-		return error_usage("-c: %zu cgroup v1 hierarchies have '%s': give its folder, such as %s",
-				   count, name, cgroup->folder);
+		return error_usage(
+			"-c: %zu cgroup v1 hierarchies have '%s': give its folder, such as %s",
+			count, name, cgroup->folder);
 	return count ? 0
 		     : error_usage("-c: no cgroup '%s': give its folder, or its path as in "
 				   "/proc/PID/cgroup",
@@ -87,8 +89,8 @@ uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 	while (!found.id && (line = strsep(&rest, "\n"))) {
 		char *folder;
 
-		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy || !strsep(&line, ":") ||
-		    !line)
+		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy ||
+		    !strsep(&line, ":") || !line)
 			continue;
 		folder = xasprintf("%s%s", other->mount ?: "", line);
 		cgroup_find(&found, folder);

@@ -4,12 +4,18 @@
 
 #include "base/clock.h"
 
-static const struct metric info = { "info", METRIC_GAUGE, "1, with the version and the method in use." };
-static const struct metric lost = { "lost_total", METRIC_COUNTER, "What was dropped or missed, by cause." };
-static const struct metric observed = { "observed_seconds_total", METRIC_COUNTER, "The time that the other metrics cover.", true };
-static const struct metric cpu = { "cpu_seconds_total", METRIC_COUNTER, "The tool's own CPU time, without that of its probes.", true };
-static const struct metric memory = { "peak_resident_bytes", METRIC_GAUGE, "The most memory that the tool's process has had." };
-static const struct metric written = { "last_report_timestamp_seconds", METRIC_GAUGE, "When this file was written.", true };
+static const struct metric info = { "info", METRIC_GAUGE,
+				    "1, with the version and the method in use." };
+static const struct metric lost = { "lost_total", METRIC_COUNTER,
+				    "What was dropped or missed, by cause." };
+static const struct metric observed = { "observed_seconds_total", METRIC_COUNTER,
+					"The time that the other metrics cover.", true };
+static const struct metric cpu = { "cpu_seconds_total", METRIC_COUNTER,
+				   "The tool's own CPU time, without that of its probes.", true };
+static const struct metric memory = { "peak_resident_bytes", METRIC_GAUGE,
+				      "The most memory that the tool's process has had." };
+static const struct metric written = { "last_report_timestamp_seconds", METRIC_GAUGE,
+				       "When this file was written.", true };
 
 static void add_own_cost(struct metrics *metrics)
 {
@@ -19,7 +25,8 @@ static void add_own_cost(struct metrics *metrics)
 
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
 	getrusage(RUSAGE_SELF, &usage);
-	metrics_add(metrics, &cpu, (struct labels){ 0 }, counter_advance(&reported_ns, clock_ns_of(used)));
+	metrics_add(metrics, &cpu, (struct labels){ 0 },
+		    counter_advance(&reported_ns, clock_ns_of(used)));
 	metrics_add(metrics, &memory, (struct labels){ 0 }, (uint64_t)usage.ru_maxrss * 1024);
 }
 
@@ -33,10 +40,13 @@ int export_metrics(struct run *run, const struct report *report)
 	metrics_begin_interval(metrics);
 	tool->add_metrics(metrics, report);
 	metrics_add(metrics, &info,
-		    (struct labels){ "version", PROBEKIT_VERSION, tool->method_key, tool->methods[run->method] }, 1);
+		    (struct labels){ "version", PROBEKIT_VERSION, tool->method_key,
+				     tool->methods[run->method] },
+		    1);
 	report_for_each(cause, report_find(report, "lost_by_cause"))
 		metrics_add(metrics, &lost, (struct labels){ "cause", cause->key }, cause->number);
-	metrics_add(metrics, &observed, (struct labels){ 0 }, report_number_at(report, "duration_ns"));
+	metrics_add(metrics, &observed, (struct labels){ 0 },
+		    report_number_at(report, "duration_ns"));
 	add_own_cost(metrics);
 	metrics_add(metrics, &written, (struct labels){ 0 }, clock_date_of(clock_kernel_ns()));
 

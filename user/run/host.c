@@ -2,16 +2,16 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-#include <sched.h>
 
 #include "base/file.h"
-#include "run/settings.h"
 #include "perf/rings.h"
+#include "run/settings.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* The kernel gives its initial namespaces fixed inodes. */
@@ -55,6 +55,17 @@ const char *host_lockdown(void)
 	return active;
 }
 
+/* That of an outer namespace lists us too, under more than one id; its pids are not ours. */
+static bool proc_is_ours(void)
+{
+	char *status = file_read("/proc/self/status");
+	const char *ids = status ? strstr(status, "\nNSpid:\t") : NULL;
+	bool is_ours = ids ? ids[8 + strspn(ids + 8, "0123456789")] == '\n' : status != NULL;
+
+	free(status);
+	return is_ours;
+}
+
 int host_require_privileges(void)
 {
 	bool is_admin = host_has_capability(CAP_SYS_ADMIN);
@@ -74,7 +85,7 @@ int host_require_privileges(void)
 	if (lockdown && !strcmp(lockdown, "confidentiality"))
 		return error_host("kernel lockdown (confidentiality) forbids tracing: boot with "
 				  "lockdown=integrity");
-	if (access("/proc/self/ns", F_OK))
+	if (!proc_is_ours())
 		return error_host("/proc is missing, or belongs to another PID namespace: "
 				  "mount -t proc proc /proc");
 	return 0;
@@ -151,10 +162,12 @@ int host_require_inspection(void)
 {
 	bool can_trace = host_has_capability(CAP_SYS_PTRACE);
 
-	if (can_trace && (host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE)))
+	if (can_trace &&
+	    (host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE)))
 		return 0;
 	return error_host("missing %s, to read the files and stacks of other users' processes",
-			  can_trace ? "CAP_DAC_READ_SEARCH" : "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+			  can_trace ? "CAP_DAC_READ_SEARCH"
+				    : "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 }
 
 int host_require_perf_events(void)

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "run/check.h"
 #include "run/command.h"
+#include "run/export.h"
 #include "run/host.h"
 #include "run/load.h"
 #include "run/signals.h"
 #include "run/watch.h"
-#include "run/export.h"
 
 #define POLL_PERIOD_NS (100 * NS_PER_MS)
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
@@ -121,7 +121,8 @@ static int count_until_over(struct loop *loop)
 			return err;
 		if (now < wake_at) {
 			signals_wait(run->watched_fds.items, run->watched_fds.count,
-				     earlier(wake_at - now, earlier(run->poll_period_ns, POLL_PERIOD_NS)));
+				     earlier(wake_at - now,
+					     earlier(run->poll_period_ns, POLL_PERIOD_NS)));
 			continue;
 		}
 		err = write_report(loop, now);

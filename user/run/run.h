@@ -7,9 +7,9 @@
 #include <bpf/libbpf.h>
 #include <poll.h>
 
+#include "output/metrics.h"
 #include "output/output.h"
 #include "run/settings.h"
-#include "output/metrics.h"
 
 struct run;
 
@@ -43,7 +43,8 @@ struct tool {
 	int (*attach)(struct run *run);
 	/* Optional. Everything is attached, and counting is about to begin. */
 	int (*start)(struct run *run);
-	/* Optional. Called at least ten times a second, and when a watched descriptor is readable. */
+	/* Optional. Called at least ten times a second, and when a watched descriptor is readable.
+	 */
 	int (*poll)(struct run *run);
 	/* Optional. The run is over, but probes still count and COMMAND may still run. */
 	int (*stop)(struct run *run);
@@ -67,7 +68,8 @@ struct run {
 	struct metrics metrics;
 	/* A tally: during `report`, the tool adds a count for each cause of loss. */
 	struct report *lost;
-	/* The tool may set these in `prepare`: how often to poll, and an interval if none is given. */
+	/* The tool may set these in `prepare`: how often to poll, and an interval if none is given.
+	 */
 	uint64_t poll_period_ns, default_interval_ns;
 	/* COMMAND's process, or 0. */
 	pid_t command_pid;

@@ -31,14 +31,16 @@ void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visi
 
 static void add_members(void *context, const char *folder, uint64_t id)
 {
-	char *text = file_read("%s/%s", folder, watched_cgroup.hierarchy ? "tasks" : "cgroup.threads");
+	char *text =
+		file_read("%s/%s", folder, watched_cgroup.hierarchy ? "tasks" : "cgroup.threads");
 	char *rest = text;
 	const char *line;
 
 	(void)id;
 	while ((line = strsep(&rest, "\n")))
 		table_get(&((struct walk *)context)->members,
-			  &(uint32_t){ (uint32_t)strtoul(line, NULL, 10) }, sizeof(uint32_t), 0, NULL);
+			  &(uint32_t){ (uint32_t)strtoul(line, NULL, 10) }, sizeof(uint32_t), 0,
+			  NULL);
 	free(text);
 }
 

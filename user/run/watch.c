@@ -2,8 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <unistd.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "run/host.h"

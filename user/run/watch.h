@@ -1,8 +1,8 @@
 /* Turns -p, -t, -c, --comm, -C and COMMAND into what bpf/target.bpf.h tests. */
 #pragma once
 
-#include "run/run.h"
 #include "run/cgroup.h"
+#include "run/run.h"
 
 /* That of -c, once validated; or zeroed. */
 extern struct cgroup watched_cgroup;

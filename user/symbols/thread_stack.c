@@ -3,17 +3,16 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "expr/registers.h"
 #include "perf/rings.h"
 #include "symbols/demangle.h"
 #include "symbols/unwind.h"
 
-#define PAGE 4096
-#define COPIED_PAGES 15
+#define COPY_SIZE (60 * 1024)
 #define RING_SIZE ((size_t)128 * 1024)
 #define SAMPLE_PATIENCE_MS 20
 #define MAX_FRAMES 128
@@ -22,27 +21,19 @@
 struct stack_copy {
 	uint64_t registers[REGISTER_COUNT];
 	size_t size;
-	char bytes[COPIED_PAGES * PAGE];
+	char bytes[COPY_SIZE];
 };
 
 struct stack_copy *stack_copy_of_sleeper(uint32_t tid, const uint64_t *saved_registers)
 {
 	struct stack_copy *copy = xcalloc(1, sizeof(*copy));
-	uint64_t next = saved_registers[register_slot(REGISTER_SP)];
-	struct iovec local = { copy->bytes, sizeof(copy->bytes) }, remote[COPIED_PAGES];
-	ssize_t size;
 
-	/* Page by page, so that the end of the stack's mapping only shortens the copy. */
-	for (size_t i = 0; i < COPIED_PAGES; i++) {
-		remote[i] = (struct iovec){ (void *)next, PAGE - next % PAGE };
-		next += remote[i].iov_len;
-	}
-	size = process_vm_readv((pid_t)tid, &local, 1, remote, COPIED_PAGES, 0);
-	if (size <= 0) {
+	copy->size = file_read_memory(tid, saved_registers[register_slot(REGISTER_SP)], copy->bytes,
+				      sizeof(copy->bytes));
+	if (!copy->size) {
 		free(copy);
 		return NULL;
 	}
-	copy->size = (size_t)size;
 	user_registers_from_kernel(saved_registers, copy->registers);
 	return copy;
 }
@@ -76,7 +67,7 @@ struct stack_copy *stack_copy_of_runner(uint32_t tid)
 		.sample_period = 200 * NS_PER_US,
 		.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = UNWIND_PERF_REGISTERS,
-		.sample_stack_user = COPIED_PAGES * PAGE,
+		.sample_stack_user = COPY_SIZE,
 		.disabled = true,
 		.wakeup_events = 1,
 	};

@@ -12,7 +12,8 @@ struct thread_stack {
 	bool is_cut_short;
 };
 
-/* Of a thread that is off its CPU, from its struct pt_regs. The caller checks that it stayed off. */
+/* Of a thread that is off its CPU, from its struct pt_regs. The caller checks that it stayed off.
+ */
 struct stack_copy *stack_copy_of_sleeper(uint32_t tid, const uint64_t *saved_registers);
 /* Of one that runs, by a single perf sample. NULL if none came within 20 ms. */
 struct stack_copy *stack_copy_of_runner(uint32_t tid);
