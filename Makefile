@@ -20,7 +20,8 @@ WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wfo
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -ffile-prefix-map=$(CURDIR)=. -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
-STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
+# For -u, see user/symbols/search_trees.c.
+STATIC_LIBS = -u eu_tsearch $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)

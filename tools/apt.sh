@@ -2,7 +2,6 @@
 # Debian's packages, from the machine's own mirrors, without installing them and without root.
 
 APT_STATE=$PROBEKIT_CACHE/apt
-UNAVAILABLE=77
 apt_sources=()
 
 # With private package lists, which anyone may refresh.

@@ -15,7 +15,7 @@ test_sorting_resizing_and_leaving() {
 	cp /usr/bin/loops slow
 	cp /usr/bin/loops $'fast\033[2J'
 	./slow tick 600000 200 &
-	./fast* tick 600000 5 &
+	$'./fast\033[2J' tick 600000 5 &
 	tmux new-session -d -x 120 -y 20
 	afterwards tmux kill-server
 	tmux send-keys 'stty -g >before; echo on the usual screen; epollcount --top --blocked 5s; stty -g >after' Enter

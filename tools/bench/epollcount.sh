@@ -46,26 +46,33 @@ traced() {
 	wait
 }
 
-# On this machine itself, in nanoseconds: the medians of five rounds, taken in turn.
+# added TRACER COLUMN RANK: that one of its five figures, less the bare loop's.
+added() {
+	local name figures=()
+	for name in "$1" bare; do
+		figures+=("$(awk -v name="$name" -v column="$2" '$1 == name { print $column }' \
+			"$BUILD/bench.rounds" | sort -n | sed -n "$3p")")
+	done
+	echo $((figures[0] - figures[1]))
+}
+
+# On this machine itself, in nanoseconds: five rounds, taken in turn. A shared machine is noisy,
+# so both the best and the median are given.
 compare_natively() {
-	local -A wait_ns other_ns
-	local tracers=(bare count default perf syscount bpftrace) tracer _
+	local tracers=(bare count default perf syscount bpftrace) tracer rank _
 	for _ in 1 2 3 4 5; do
 		for tracer in "${tracers[@]}"; do
 			echo "$tracer $(traced "$tracer")"
 		done
 	done >"$BUILD/bench.rounds"
-	for tracer in "${tracers[@]}"; do
-		wait_ns[$tracer]=$(awk -v name="$tracer" '$1 == name { print $2 }' "$BUILD/bench.rounds" | sort -n | sed -n 3p)
-		other_ns[$tracer]=$(awk -v name="$tracer" '$1 == name { print $3 }' "$BUILD/bench.rounds" | sort -n | sed -n 3p)
+	for rank in 1:best 3:median; do
+		show_ratio "epollcount --count-only, ${rank#*:}" "$(added count 2 "${rank%:*}")" 'perf stat' "$(added perf 2 "${rank%:*}")" 1
+		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" 'syscount -L' "$(added syscount 2 "${rank%:*}")" 0.7
+		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" bpftrace "$(added bpftrace 2 "${rank%:*}")" 0.4
+		for tracer in "${tracers[@]:1}"; do
+			echo "  to another system call, $tracer adds $(added "$tracer" 3 "${rank%:*}")"
+		done
 	done
-	for tracer in "${tracers[@]:1}"; do
-		wait_ns[$tracer]=$((wait_ns[$tracer] - wait_ns[bare]))
-		echo "$tracer adds $((other_ns[$tracer] - other_ns[bare])) ns to another system call's ${other_ns[bare]}"
-	done
-	show_ratio "epollcount --count-only, added to a wait's ${wait_ns[bare]} ns" "${wait_ns[count]}" 'perf stat' "${wait_ns[perf]}" 1
-	show_ratio 'epollcount' "${wait_ns[default]}" 'syscount -L' "${wait_ns[syscount]}" 0.7
-	show_ratio 'epollcount' "${wait_ns[default]}" bpftrace "${wait_ns[bpftrace]}" 0.4
 }
 
 compare_startup() {

@@ -36,7 +36,7 @@ static void write_recording(long count, long stacks)
 
 	for (uint64_t i = 0; !err && i < (uint64_t)count; i++) {
 		struct sample sample = { { 1, 1, i + 1 }, 0, "sixteen-byte-name", &i, 0, 1 };
-		size_t path = i % (uint64_t)stacks * FUNCTIONS;
+		size_t path = i % (uint64_t)(stacks ?: 1) * FUNCTIONS;
 
 		for (size_t depth = 0; depth < DEPTH; depth++, path /= FUNCTIONS)
 			frames[depth] = frame_of(depth, path % FUNCTIONS);

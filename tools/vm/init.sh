@@ -18,8 +18,8 @@ cd /tmp || exit
 
 if [ -e /job ]; then
 	[ "$(uname -m)" = aarch64 ] && port=/dev/ttyS0 || port=/dev/ttyS1
-	exec </dev/null >$port 2>&1
-	stty -F $port raw -echo
+	exec </dev/null >"$port" 2>&1
+	stty -F "$port" raw -echo
 	bash /job
 	echo "probekit-vm: exit $?"
 	# Setting the port's mode waits until its output has left.

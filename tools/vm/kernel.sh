@@ -10,6 +10,7 @@ shopt -s inherit_errexit
 
 TRACE_CONFIG=$PROBEKIT_ROOT/tools/vm/trace-kernel.config
 TRACE_SOURCE=linux-source-6.12
+UNAVAILABLE=77
 
 fetch_stock() {
 	local package=$1

@@ -96,7 +96,7 @@ static void compare_on_listeners(struct family *family, uint64_t now)
 				events[count++] = (*loop)->events;
 			}
 		}
-		if (is_imbalance(events, count)) {
+		if (count && is_imbalance(events, count)) {
 			say_imbalance(family->serial, members, count, listener);
 			return;
 		}

@@ -25,11 +25,11 @@ static void name_recorded_terms(struct syntax *term, const struct syntax *record
 		name_recorded_terms(term->b, recorded, name);
 		return;
 	}
-	syntax_free(term->a);
-	syntax_free(term->b);
-	free(term->text);
-	*term = (struct syntax){ SYNTAX_NAME, xstrdup(name), .start = term->start, .end = term->end,
-				 .at = term->start };
+	syntax_free(xmemdup(term, sizeof(*term)));
+	term->kind = SYNTAX_NAME;
+	term->text = xstrdup(name);
+	term->a = term->b = NULL;
+	term->at = term->start;
 }
 
 static struct scope scope_of(const struct contents *contents, const struct recorded_site *site)

@@ -26,14 +26,14 @@ struct frame {
 	enum code_kind kind;
 	/* It has no machine frame of its own, so perf is not told of it. */
 	bool is_virtual, is_inlined;
+	/* Its place in the source, if that is known already. */
+	uint32_t line;
+	const char *file;
 	/* Within the instruction, even for a return address; in user code, as `elf` has it. */
 	uint64_t code_address;
 	/* What can say more of it later. Either may be NULL. */
 	struct elf_file *elf;
 	struct jit_map *jit;
-	/* Its place in the source, if that is known already. */
-	const char *file;
-	uint32_t line;
 };
 
 #define MAX_SOURCE_LEVELS 128
