@@ -16,6 +16,7 @@ show 'Kernel code holds the CPU for 5 ms, twenty times. Which code?' \
 	'preemptlat --threshold 1ms --top 2 -- inject preempt 5000 20'
 show 'One program makes 100 waits that fail, and another makes all kinds.' \
 	'epollcount -- sh -c "waits fail 100; waits mix"'
+show 'An event loop stalls. Where?' 'epollcount -- loops stall 300 0'
 show 'Who asks malloc for more than 50,000 bytes?' \
 	'probesample record -x libc.so.6 malloc -f "arg0 > 50000" -g -- calls allocate 7 3'
 show 'The callers, from a program that has no frame pointers.' 'probesample report'

@@ -19,6 +19,6 @@ fi
 rm -rf "$tree/probekit"
 mkdir "$tree/probekit"
 git -C "$PROBEKIT_ROOT" ls-files -z | tar -C "$PROBEKIT_ROOT" --null -T - -c | tar -x -C "$tree/probekit"
-MAKEFLAGS='' chroot "$tree" sh -c "cd /probekit && make deps && make -j$(nproc) WERROR=1 all build/share"
+MAKEFLAGS='' chroot "$tree" sh -c "cd /probekit && make deps && make -j$(nproc) WERROR=1"
 mkdir -p "$out"
 cp "$tree"/probekit/build/bin/* "$out/"

@@ -176,9 +176,12 @@ struct report *spin_judge(const struct look *look, const struct looked_at *one)
 	if (!is_spin(returns, wakeups, suspects.futile_events) ||
 	    (!suspects.worst.is_stale && is_mapped_ring(one->loop, suspects.worst.registration.fd)))
 		return NULL;
-	rate = per_second(suspects.worst.sighting.count, look->length_ns);
+	/* The look slows the loop down, and the window before it may have had only its start. */
+	rate = per_second(returns, look->length_ns);
+	rate = rate > one->loop->rate_at_look ? rate : one->loop->rate_at_look;
+	rate = rate * suspects.worst.sighting.count / returns;
 	mask = mask_text((uint32_t)suspects.worst.sighting.mask);
-	evidence = xasprintf("comes back with %s %" PRIu64 " times a second", mask, rate);
+	evidence = xasprintf("comes back with %s at least %" PRIu64 " times a second", mask, rate);
 	finding = finding_new(suspects.worst.is_stale ? "stale_fd" : "spin", one->loop->account);
 	report_number_if(suspects.worst.registration.fd >= 0, finding, REPORT_COUNT, "fd", NULL,
 			 (uint64_t)suspects.worst.registration.fd);

@@ -114,7 +114,7 @@ static int read_list(struct list *list, const char *path)
 
 	if (access(path, R_OK) || stat(path, &status))
 		return error_usage("cannot read %s: %s", path, strerror(errno));
-	if (S_ISCHR(status.st_mode) || kallsyms_for_each(path, take_line, list) || !list->lines)
+	if (S_ISCHR(status.st_mode) || kallsyms_for_each(path, take_line, list) || list->lines < 2)
 		return error_usage("%s is not a copy of /proc/kallsyms", path);
 	if (!list->functions.symbols.count)
 		return error_usage("every address in %s is 0: copy it as root, with sysctl "
