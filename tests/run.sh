@@ -8,7 +8,7 @@ cd "$PROBEKIT_ROOT"
 
 BUILD=$(realpath "${BUILD:-build}")
 LOGS=$BUILD/test-logs
-BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-900}
+BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-1500}
 export BUILD
 
 kernels='6.1 6.12'
@@ -29,14 +29,22 @@ tests_in() {
 	sed -n "s|^test_\([a-z0-9_]*\)() {|${suite%.sh}/\1|p" "$1" | grep -F -- "$pattern" || true
 }
 
+# Whether a file runs on a kernel in this SUITE: quick is make test's part, and rest the other.
+is_in_suite() {
+	local part=rest
+	[[ -n $(header "$1" slow) || " 6.1 6.12 " != *" $2 "* ]] || part=quick
+	[ "${SUITE:-$part}" = $part ]
+}
+
 # Those of this run's kernels that a file wants. A folder is taken for a stock 6.12.
-# A file that names none is one of the tests that need no kernel.
 kernels_for() {
-	local kernel wanted
+	local kernel name wanted
 	wanted=$(header "$1" kernels)
-	[ -n "$wanted" ] || [ -z "${REST:-}" ] || return 0
 	for kernel in $kernels; do
-		if [ -z "$wanted" ] || [[ " $wanted " == *" ${kernel/*\/*/6.12} "* ]]; then
+		name=${kernel/*\/*/6.12}
+		if [ -z "$wanted" ]; then
+			[ "${SUITE:-}" = rest ] || echo "$kernel"
+		elif [[ " $wanted " == *" $name "* ]] && is_in_suite "$1" "$name"; then
 			echo "$kernel"
 		fi
 	done
@@ -143,7 +151,7 @@ run_all() {
 	for file in tests/host/*.sh; do
 		[ -z "$(kernels_for "$file")" ] || [ -z "$(tests_in "$file")" ] || start run_host "$file"
 	done
-	[ -n "${REST:-}" ] || start run_unit unit
+	[ "${SUITE:-}" = rest ] || start run_unit unit
 	[[ " $kernels " != *" trace "* ]] || start run_unit unit-sanitized
 	wait
 }

@@ -2,7 +2,7 @@
 
 JOBS ?= $(shell nproc)
 STOCK_KERNELS := 6.1 6.12
-ALL_KERNELS := $(if $(REST),,$(STOCK_KERNELS)) 5.10 6.12-rt trace arm64
+ALL_KERNELS := $(STOCK_KERNELS) 5.10 6.12-rt trace arm64
 
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
@@ -27,11 +27,11 @@ demo: ## run all three tools on bundled workloads, in a VM
 
 test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick some
 	+$(call with_packages,build vm test,test-programs)
-	@BUILD=$(BUILD) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
+	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
 
 test-all: ## every kernel, the packages and the other viewers; REST=1 leaves out what make test runs
 	+$(call with_packages,build vm test kernel peers cross fleet,test-all-programs)
-	@BUILD=$(BUILD) REST=$(REST) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
+	@BUILD=$(BUILD) SUITE=$(if $(REST),rest) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
 
 soak: ## all three tools under load for half an hour, with flat memory
 	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 $(MAKE) test-all K=trace T=soak/

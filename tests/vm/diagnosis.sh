@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12-rt
+# kernels: 6.1
+# slow: yes
 # machine: smp
 # The findings that take a CPU flat out. The wall clock's hiccups must not count as stalls here.
 

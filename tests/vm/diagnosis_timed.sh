@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12-rt
+# kernels: 6.12
+# slow: yes
 # machine: counted
 # Times, and each timed threshold from both sides.
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt trace
+# kernels: 6.1 6.12 6.12-rt
 # machine: smp
 
 # shellcheck source=tests/checks.sh

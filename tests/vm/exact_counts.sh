@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 6.1
+# slow: yes
 # machine: smp
 # epollcount's calls stay exact, or what does not fit is counted.
 

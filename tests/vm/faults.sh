@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.12-rt
+# kernels: 6.1
+# slow: yes
 # machine: smp
 # What can go wrong around all three tools.
 

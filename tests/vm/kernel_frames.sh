@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12-rt
+# kernels: 6.12
+# slow: yes
 # machine: smp
 # Kernel and BPF frames, by address and time.
 
@@ -28,7 +29,8 @@ test_twenty_programs() {
 	# Before 5.18 each program has pages of its own, at random.
 	[[ $(uname -r) == 5.10.* ]] ||
 		expect_lines samples 'map([.frames[1] | (.address[:-2], .function)]) | group_by(.[0]) | any(unique | length > 1)'
-	expect_lines samples 'map(.frames[1:3] | map(select(.kind == "bpf").line)) | unique == [[9, 21], [15]]'
+	# One that was gone before the recorder got a CPU has no lines.
+	expect_lines samples 'map(.frames[1:3] | map(select(.kind == "bpf").line | values)) | unique - [[]] == [[9, 21], [15]]'
 	expect_equal "$(gojq -r '.stack[] | select(test("bpf_prog_[0-9a-f]{16}|bpf_test_run$"))' samples)" "$(cat theirs)"
 	as_nobody probesample script -j --kallsyms kallsyms >again
 	cmp samples again

@@ -1,13 +1,21 @@
 # shellcheck shell=bash
-# kernels: 6.12-rt
-# machine: smp
+# kernels: 6.1
+# slow: yes
+# machine: counted
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
 test_a_hundred_thousand_brief_threads() {
-	epollcount -j --by thread -- waits brief-threads 100000 2 >report
-	gojq '{calls, lost, lost_by_cause, processes, threads: (.threads | length)}' report >summary
-	expect summary '.calls == 200000' '.processes[0].errors == {EINVAL: 200000}' '.threads == 20000' \
-		'.lost == 160000 and .lost_by_cause.no_room_for_detail == .lost'
+	local report
+	epollcount -j -o by_fentry --backend fentry -- \
+		epollcount -j -o by_tracepoint --backend tracepoint -- waits brief-threads 100000 2
+	for report in by_fentry by_tracepoint; do
+		expect $report '.calls == 200000 and .lost == 0' '.processes[0].errors == {EINVAL: 200000}'
+	done
+}
+
+test_rows_of_threads_are_used_again() {
+	epollcount -j --by thread -- waits brief-threads 6000 2 >report
+	expect report '.calls == 12000' '(.threads | map(.calls) | add) + .lost == 12000' '.threads | length > 4096'
 }

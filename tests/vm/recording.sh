@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 6.12
+# slow: yes
 # machine: smp
 # Recordings that end badly, and what reports make of good ones.
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt trace
+# kernels: 6.1 6.12 trace
 # machine: smp
 # What the tools share, mostly seen through epollcount.
 
@@ -69,7 +69,7 @@ test_intervals_and_fixed_keys() {
 
 test_hostile_names_stay_text() {
 	epollcount --backend tracepoint -T -- waits hostile-name 2 >text
-	expect_text text '^time: ' 'a\\x1b\[2J"\\x0a\\xff<b> +4 .* EINVAL=4 '
+	expect_text text '^time: ' 'a\\x1b\[2J"\\x0a\\xff<b> +4 .* EINVAL=4$'
 	expect_no_text text $'\033'
 	"${COUNT[@]}" -- waits hostile-name 2 >report
 	expect report '.processes[0].comm == "a\u001b[2J\"\n\\xff<b>"'

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 6.12
+# slow: yes
 # machine: smp
 
 # shellcheck source=tests/checks.sh

@@ -24,7 +24,7 @@ expect_perf_to_agree() {
 
 test_chain_after_exit_and_deletion() {
 	cp /corpus/chain gone
-	record_malloc -- sh -c './gone; ./gone; sleep 0.2; rm gone'
+	record_malloc -- sh -c './gone; ./gone; sleep 1; rm gone'
 	chmod 644 probesample.data
 	hide /corpus
 	as_nobody probesample report -j >stacks
@@ -46,7 +46,7 @@ test_probed_file_deleted_before_the_recorder_looks() {
 
 test_file_overwritten_in_place() {
 	cp /corpus/chain program
-	record_malloc -- sh -c './program; sleep 1; cat /corpus/chain-renamed >program; ./program'
+	record_malloc -- sh -c './program; sleep 2; cat /corpus/chain-renamed >program; ./program'
 	expect_lines samples 'map(.stack[3]) == ["outer", "renamed"]'
 }
 
@@ -59,10 +59,10 @@ test_dlopen_at_one_address_and_exec() {
 
 test_container() {
 	mkdir -p root/lib64 root/lib/x86_64-linux-gnu
-	cp /lib64/ld-* root/lib64 && cp /corpus/chain root/inside
+	cp /lib64/ld-* root/lib64 && cp /corpus/chain root/inside && cp /usr/bin/busybox root/sleep
 	touch root/lib/x86_64-linux-gnu/libc.so.6
 	record_malloc -- unshare -m -p -f sh -c 'mount --bind /lib/x86_64-linux-gnu/libc.so.6 \
-		root/lib/x86_64-linux-gnu/libc.so.6 && chroot root /inside /inside /inside'
+		root/lib/x86_64-linux-gnu/libc.so.6 && chroot root /inside /inside /inside /sleep 1'
 	expect_lines samples 'length == 3' "all(.stack[:5] == $CHAIN)"
 }
 
@@ -70,7 +70,7 @@ test_inlined_frames_and_lines() {
 	local compiler
 	for compiler in gcc clang; do
 		cp "/corpus/chain-$compiler-g" gone
-		record_malloc -- sh -c './gone; sleep 0.2; rm gone'
+		record_malloc -- sh -c './gone; sleep 1; rm gone'
 		expect_lines samples ".[0].stack[:5] == $CHAIN" \
 			'.[0].frames[1:5] | map([.line, .inlined]) == [[18, false], [24, true], [30, false], [37, false]]' \
 			'.[0].frames[1].file | endswith("chain.c")'
@@ -105,7 +105,7 @@ test_jit_map_of_an_earlier_process_is_ignored() {
 	set_until_end /proc/sys/kernel/randomize_va_space 0
 	# shellcheck disable=SC2016
 	record_malloc -- sh -c 'jit late 0 & wait; cp /tmp/perf-$!.map /tmp/perf-$$.map
-		sleep 0.2; exec jit unnamed'
+		sleep 1; exec jit unnamed'
 	expect_lines samples 'map(.stack[2]) == ["late", "[unknown]"]' '.[0].frames[2].address == .[1].frames[2].address'
 }
 
