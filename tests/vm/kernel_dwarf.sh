@@ -65,7 +65,7 @@ test_another_kernel_is_refused() {
 }
 
 test_inlined_callers_when_recording_or_reading() {
-	local wanted='.[0].stack | join(" ") | test("^schedule_hrtimeout_range ep_poll do_epoll_wait .* __se_sys_epoll_pwait __x64")'
+	local wanted='.[0].stack | join(" ") | test("^schedule_hrtimeout_range ep_poll do_epoll_wait .* __se_sys_epoll_pwait2? __x64")'
 	probesample record -k /vmlinux schedule_hrtimeout_range -g -- waits mix >/dev/null
 	probesample script -j >early
 	expect_lines early "$wanted" '.[0].frames[1] | .inlined and (.file | endswith("eventpoll.c"))'

@@ -50,7 +50,8 @@ test_memory_stays_flat() {
 	note "$seconds s, $(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${late[*]}"
 	for i in 0 2 4; do
 		[ "${late[i]}" -le $((early[i] + 2000)) ]
-		[ "${late[i + 1]}" -le $((early[i + 1] + 20)) ]
+		# probesample holds the files that were mapped in the last seconds.
+		[ "${late[i + 1]}" -le $((early[i + 1] + 60)) ]
 	done
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
 	expect samples '.samples > 100'
