@@ -13,7 +13,6 @@
 #include "perf/rings.h"
 #include "run/settings.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* The kernel gives its initial namespaces fixed inodes. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU

@@ -4,6 +4,8 @@
 #include <bpf/btf.h>
 #include <stdbool.h>
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 bool host_has_capability(int capability);
 /* Fails, naming the remedy, unless BPF tracing is permitted. */
 int host_require_privileges(void);

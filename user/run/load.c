@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/capability.h>
 
 #include "run/host.h"
 #include "run/watch.h"
@@ -73,6 +74,12 @@ void load_undo(struct run *run)
 	vector_free(&run->watched_fds);
 }
 
+/* Left to itself, libbpf looks for a missing type among the modules, which needs CAP_SYS_ADMIN. */
+static const char *types_to_relocate_by(void)
+{
+	return run_settings.btf_path ?: host_has_capability(CAP_SYS_ADMIN) ? NULL : KERNEL_BTF;
+}
+
 int load_method(struct run *run, size_t method)
 {
 	int err;
@@ -80,7 +87,7 @@ int load_method(struct run *run, size_t method)
 	run->method = method;
 	run->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(run->open_options),
-		.btf_custom_path = run_settings.btf_path,
+		.btf_custom_path = types_to_relocate_by(),
 	};
 	err = open_and_attach(run);
 	if (err)
