@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 6.12
+# slow: yes
 # The VM runner must not let a broken guest pass.
 
 # shellcheck source=tests/checks.sh

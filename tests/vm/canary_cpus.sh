@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 6.1 6.12
+# slow: yes
 # machine: smp
 # boot: isolcpus=1 nohz_full=1
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 5.10 6.12
+# slow: yes
 # machine: counted
 # 6.12 takes all uprobes in one link. 5.10 needs a descriptor and a program for each.
 

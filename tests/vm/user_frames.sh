@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: 5.10 6.12
+# slow: yes
 # machine: smp
 # User frames keep their names, whatever becomes of their process and its files.
 
