@@ -7,6 +7,7 @@
 . "$TESTS/checks.sh"
 
 TRACING=/sys/kernel/tracing
+TRIES=5
 declare -A SITE=([preempt]=bpf_prog_test_run_raw_tp [irq]=do_timerfd_settime)
 
 test_twenty_sections() {
@@ -30,20 +31,26 @@ test_idle_is_no_section() {
 		'.irq.max_ns < 1e6' '.worst | all(.pid != 0)' '.lost == 0'
 }
 
-under_tracer() {
+# least_under_tracer TRACER COMMAND...: the least of the readings that COMMAND prints.
+# ftrace keeps the machine's longest section, whoever's it is, and an interrupt at the end of
+# the injected one lengthens it. Both only ever add.
+least_under_tracer() {
 	echo 0 >$TRACING/options/function-trace
 	echo "$1" >$TRACING/current_tracer
-	"${@:2}"
+	"${@:2}" >readings
 	echo nop >$TRACING/current_tracer
+	sort -n readings | sed -n 1p
 }
 
 # With builtins only: starting a program makes longer sections than the shortest injected one.
 ask_ftrace_about_module() {
-	local longest
-	echo 0 >$TRACING/tracing_max_latency
-	echo 1 >/sys/kernel/preemptirq_delay_test/trigger
-	read -r longest <$TRACING/tracing_max_latency
-	echo "$longest"
+	local longest try
+	for ((try = 0; try < TRIES; try++)); do
+		echo 0 >$TRACING/tracing_max_latency
+		echo 1 >/sys/kernel/preemptirq_delay_test/trigger
+		read -r longest <$TRACING/tracing_max_latency
+		echo "$longest"
+	done
 }
 
 # expect_site KIND FUNCTION COUNT MICROSECONDS FTRACE_MICROSECONDS
@@ -58,7 +65,7 @@ expect_site() {
 check_bpf_injector() {
 	local kind=$1 length theirs
 	for length in 50 5000 200000; do
-		theirs=$(INJECT_ASK_FTRACE=1 under_tracer "$2" inject "$kind" $length 2 | tail -n 1)
+		theirs=$(INJECT_ASK_FTRACE=1 least_under_tracer "$2" inject "$kind" $length $TRIES)
 		preemptlat -j --kind "$kind" --threshold 45us -- inject "$kind" $length 2 >report
 		expect_site "$kind" "${SITE[$kind]}" 2 $length "$theirs"
 	done
@@ -72,14 +79,20 @@ test_irq_sections_match_ftrace() {
 	check_bpf_injector irq irqsoff
 }
 
-# The module is loaded after the tool has started.
+# The module is loaded after the tool has started. It cannot keep clear of the tick as the
+# BPF injector does, so our side also takes the least of several runs.
 check_delay_module() {
-	local kind=$1 length theirs
+	local kind=$1 length theirs try
 	afterwards 'rmmod preemptirq_delay_test 2>/dev/null'
 	for length in 50 5000 200000; do
-		preemptlat -j --kind "$kind" --threshold 45us -- \
-			insmod /modules/preemptirq_delay_test.ko test_mode="$kind" delay=$length >report
-		theirs=$(under_tracer "$2" ask_ftrace_about_module)
+		for try in 1 2 3; do
+			preemptlat -j --kind "$kind" --threshold 45us -- \
+				insmod /modules/preemptirq_delay_test.ko test_mode="$kind" delay=$length
+			[ $try = 3 ] || rmmod preemptirq_delay_test
+		done >reports
+		gojq -sc 'min_by(.sites[] | select(.function == "execute_preemptirqtest").max_ns)' \
+			reports >report
+		theirs=$(least_under_tracer "$2" ask_ftrace_about_module)
 		expect_site "$kind" execute_preemptirqtest 1 $length "$theirs"
 		rmmod preemptirq_delay_test
 	done
