@@ -143,6 +143,11 @@ make_cgroup() {
 	afterwards "rmdir $1"
 }
 
+# is_in_call NUMBER PID
+is_in_call() {
+	grep -q "^$1 " "/proc/$2/syscall"
+}
+
 is_stopped() {
 	grep -q '^State:.T' "/proc/$1/status"
 }

@@ -9,10 +9,6 @@
 # shellcheck source=tests/diagnose.sh
 . "$TESTS/diagnose.sh"
 
-is_in_call() {
-	grep -q "^$1 " "/proc/$2/syscall"
-}
-
 test_stall_on_and_off_cpu() {
 	diagnose blocked loops stall 300 1
 	expect_finding '.on_cpu and (.ongoing | not) and .count == 1 and .tid == .pid' \

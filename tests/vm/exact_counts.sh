@@ -66,6 +66,15 @@ test_by_cgroup() {
 	expect report '.cgroups | map([.cgroup, .calls]) == [["/app/worker", 20], ["/app", 3]]'
 }
 
+test_cgroup_of_a_wait_that_began_earlier() {
+	make_cgroup /sys/fs/cgroup/app
+	loops stall-when-told 1 &
+	echo $! >/sys/fs/cgroup/app/cgroup.procs
+	wait_until is_in_call 232 $!
+	epollcount -j --by cgroup -p $! -d 300ms >report
+	expect report '.cgroups | map([.cgroup, .calls, .wait_ns > 0]) == [["/app", 0, true]]'
+}
+
 test_cgroup_v1() {
 	local name
 	mkdir v1

@@ -7,12 +7,17 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
+static inline uint64_t clock_ns_of(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+	return clock_ns_of(now);
 }
 
 static inline struct timespec clock_timespec(uint64_t ns)
@@ -25,11 +30,6 @@ static inline void clock_sleep(uint64_t ns)
 	struct timespec span = clock_timespec(ns);
 
 	nanosleep(&span, NULL);
-}
-
-static inline uint64_t clock_ns_of(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 /* The date, in nanoseconds as files have it, of a moment on the kernel's clock. */

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -101,4 +102,19 @@ int file_write_all(int fd, const void *data, size_t size)
 		size -= (size_t)written;
 	}
 	return 0;
+}
+
+void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context)
+{
+	DIR *listing = opendir(folder);
+	const struct dirent *entry;
+
+	while (listing && limit && (entry = readdir(listing))) {
+		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') {
+			visit(context, (uint32_t)strtoul(entry->d_name, NULL, 10));
+			limit--;
+		}
+	}
+	if (listing)
+		closedir(listing);
 }

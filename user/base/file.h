@@ -16,3 +16,7 @@ long file_read_status(int pid, const char *name);
 size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size);
 /* Returns 0 or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);
+
+typedef void number_visitor(void *context, uint32_t number);
+/* The entries of a folder in /proc that are numbers, up to `limit` of them. */
+void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context);

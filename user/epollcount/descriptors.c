@@ -18,7 +18,6 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "epollcount/peek.h"
-#include "run/threads.h"
 
 #define MAX_DESCRIPTORS_SEARCHED 65536
 #define MAX_CHILDREN_SEARCHED 64

@@ -54,7 +54,8 @@ static void finish_look(struct diagnosis *diagnosis)
 			loop->spin = spin_judge(look, one);
 			loop->is_cleared = !loop->spin;
 			if (loop->spin)
-				findings_add(loop->account, report_copy(NULL, loop->spin), 0);
+				findings_add(loop->account->serial, report_copy(NULL, loop->spin),
+					     0);
 		}
 	}
 	look_free(look);
@@ -111,7 +112,7 @@ static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool nev
 		return;
 	}
 	if (loop->spin)
-		findings_add(loop->account, report_copy(NULL, loop->spin), 0);
+		findings_add(loop->account->serial, report_copy(NULL, loop->spin), 0);
 	if (look->link || look->loops.count == MOST_SPINS_PER_LOOK ||
 	    (now < loop->spin_backoff.until && rate < 2 * loop->rate_at_look))
 		return;
@@ -142,7 +143,7 @@ static void judge_families(struct diagnosis *diagnosis, uint64_t now)
 	families_gather(&diagnosis->families, diagnosis->ledger, diagnosis->earlier, true);
 	table_for_each(struct family, family, &diagnosis->families.all) {
 		if (family->herd)
-			findings_add_for(family->serial, report_copy(NULL, family->herd), 0);
+			findings_add(family->serial, report_copy(NULL, family->herd), 0);
 		if (!look->loops.count)
 			diagnosis->looks_for_herd =
 				herd_prepare_look(&diagnosis->families, family, look, now);

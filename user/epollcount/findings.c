@@ -52,12 +52,7 @@ struct report *findings_find(const struct account *loop, const char *kind)
 	return entry ? entry->finding : NULL;
 }
 
-void findings_add(const struct account *loop, struct report *finding, uint64_t weight)
-{
-	findings_add_for(loop->serial, finding, weight);
-}
-
-void findings_add_for(uint64_t serial, struct report *finding, uint64_t weight)
+void findings_add(uint64_t serial, struct report *finding, uint64_t weight)
 {
 	struct key key = { serial, intern(finding->first->text) };
 	struct entry *entry = table_count(&entries) < MAX_FINDINGS

@@ -7,10 +7,8 @@
 struct report *finding_new(const char *kind, const struct account *loop);
 /* Adds the sentence: "NAME (pid N) " and then this. */
 void finding_say(struct report *finding, const char *format, ...) PRINTF_LIKE(2);
-/* Takes it over, unless an earlier one of its kind has a greater `weight`. */
-void findings_add(const struct account *loop, struct report *finding, uint64_t weight);
-/* The same, for a finding about several loops, which go by one serial. */
-void findings_add_for(uint64_t serial, struct report *finding, uint64_t weight);
+/* Takes it over, unless one of its kind and `serial`, a loop's or a family's, weighs more. */
+void findings_add(uint64_t serial, struct report *finding, uint64_t weight);
 /* The one of that kind, or NULL. */
 struct report *findings_find(const struct account *loop, const char *kind);
 /* Adds `findings` and starts afresh. Returns how many there were, and how many did not fit. */

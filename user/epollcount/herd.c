@@ -1,32 +1,19 @@
-#include <sys/epoll.h>
-
 #include "epollcount/findings.h"
 #include "epollcount/peek.h"
+#include "epollcount/sharing.h"
 #include "epollcount/symptoms.h"
 #include "epollcount/workers.h"
 
-/* How many waiters an event of this registration's file can wake. */
-static size_t waiters_on(const struct family *family, const struct registration *source)
+static bool shares_a_source(const struct family *family)
 {
-	size_t count = 0;
+	struct sharing sharing = sharing_of(family);
+	bool found = false;
 
-	vector_for_each(worker, &family->workers)
-		vector_for_each(other, &worker->loop->registered)
-			count += other->inode == source->inode && other->device == source->device &&
-				 other->fd == source->fd && !(other->mask & EPOLLEXCLUSIVE);
-	return count;
-}
-
-static bool can_cause_herd(const struct family *family, const struct loop *loop,
-			   const struct registration *source)
-{
-	size_t own_waiters = 0, all = waiters_on(family, source);
-
-	vector_for_each(worker, &family->workers)
-		own_waiters += worker->loop == loop;
-	/* Within one instance, only a level-triggered event is passed on from thread to thread. */
-	return all >= 3 && (all > own_waiters || ((source->mask & EPOLLIN) &&
-						  !(source->mask & (EPOLLET | EPOLLONESHOT))));
+	vector_for_each(loop, &family->loops)
+		vector_for_each(source, &(*loop)->registered)
+			found = found || sharing_can_cause_herd(&sharing, *loop, source);
+	sharing_free(&sharing);
+	return found;
 }
 
 bool herd_prepare_look(struct families *families, struct family *family, struct look *look,
@@ -36,13 +23,9 @@ bool herd_prepare_look(struct families *families, struct family *family, struct 
 	if (!family->is_in_step || now < family->herd_backoff.until)
 		return false;
 	backoff_extend(&family->herd_backoff, now);
-	family->may_be_herd = false;
 	vector_for_each(loop, &family->loops)
-		loop_shareable(*loop, now);
-	vector_for_each(loop, &family->loops)
-		vector_for_each(source, &(*loop)->registered)
-			family->may_be_herd =
-				family->may_be_herd || can_cause_herd(family, *loop, source);
+		loop_read_shareable(*loop, now);
+	family->may_be_herd = shares_a_source(family);
 	if (!family->may_be_herd)
 		return false;
 	table_clear(&families->switches_before_look, NULL);
@@ -81,10 +64,12 @@ struct source {
 	const struct loop *loop;
 	const struct registration *registration;
 	uint64_t sightings;
+	size_t waiters;
 };
 
 static struct source commonest_source(const struct family *family, const struct look *look)
 {
+	struct sharing sharing = sharing_of(family);
 	struct source best = { 0 };
 
 	vector_for_each(one, &look->loops) {
@@ -93,10 +78,13 @@ static struct source commonest_source(const struct family *family, const struct 
 				table_find(&one->sightings, &registration->data, sizeof(uint64_t));
 
 			if (seen && seen->count > best.sightings &&
-			    can_cause_herd(family, one->loop, registration))
-				best = (struct source){ one->loop, registration, seen->count };
+			    sharing_can_cause_herd(&sharing, one->loop, registration))
+				best = (struct source){ one->loop, registration, seen->count,
+							sharing_waiters_on(&sharing,
+									   registration) };
 		}
 	}
+	sharing_free(&sharing);
 	return best;
 }
 
@@ -148,15 +136,15 @@ void herd_judge(struct families *families, const struct look *look)
 	file = descriptor_describe(loop_pid(source.loop), source.registration->fd);
 	what = descriptor_report(family->herd, &file);
 	report_count(family->herd, "fd", NULL, (uint64_t)source.registration->fd);
-	report_count(family->herd, "waiters", NULL, waiters_on(family, source.registration));
+	report_count(family->herd, "waiters", NULL, source.waiters);
 	report_ratio(family->herd, "wakeups_per_event", NULL, (uint64_t)wakeups, served);
 	finding_say(family->herd,
 		    "is one of %zu waiters on fd %d (%s), each event of which causes at least %.1f "
 		    "wake-ups: "
 		    "use EPOLLEXCLUSIVE or SO_REUSEPORT, or EPOLLONESHOT among threads.",
-		    waiters_on(family, source.registration), source.registration->fd, what,
+		    source.waiters, source.registration->fd, what,
 		    (double)wakeups / (double)served);
-	findings_add_for(family->serial, report_copy(NULL, family->herd), 0);
+	findings_add(family->serial, report_copy(NULL, family->herd), 0);
 	descriptor_free(&file);
 	free(what);
 }

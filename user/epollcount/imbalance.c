@@ -10,11 +10,10 @@
 
 static void name_listeners(struct loop *loop, uint64_t now)
 {
-	if (loop->listeners_at && loop->listeners_at == loop->registered_at &&
-	    now - loop->registered_at < REGISTRATIONS_LAST_NS)
+	loop_read_shareable(loop, now);
+	if (loop->listeners_at == loop->registered_at)
 		return;
 	loop->listeners.count = 0;
-	loop_shareable(loop, now);
 	vector_for_each(registration, &loop->registered) {
 		struct descriptor file = { 0 };
 
@@ -67,7 +66,7 @@ static void say_imbalance(uint64_t serial, struct loop *const *members, size_t c
 		    " events are %s: give each its own socket with SO_REUSEPORT, or balance "
 		    "long-lived connections.",
 		    count, listener->fd, what, all, percentages);
-	findings_add_for(serial, finding, all);
+	findings_add(serial, finding, all);
 	descriptor_free(&file);
 	free(percentages);
 	free(what);
@@ -115,7 +114,8 @@ void imbalance_check(struct family *family, uint64_t now)
 		all += events[i] = family->loops.items[i]->events;
 		is_explained |= family->loops.items[i]->spin != NULL;
 	}
-	if (now - family->compared_at < (all < 100 ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
+	if (now - family->compared_at <
+	    (all < FEWEST_EVENTS_COMPARED ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
 		return;
 	if (!is_explained && is_imbalance(events, family->loops.count))
 		compare_on_listeners(family, now);

@@ -134,10 +134,12 @@ static __u64 visit_open_stretches(const struct ledger *ledger, const struct tabl
 			add_open_time(readings, thread->group, state == THREAD_IS_WAITING,
 				      now - since);
 	}
+	if (!readings)
+		return signature;
 	table_for_each(struct account, account, &ledger->accounts) {
 		__u64 since = account_busy_since(account);
 
-		if (readings && since && since <= now)
+		if (since && since <= now)
 			add_open_time(readings, account->slot, false, now - since);
 	}
 	return signature;

@@ -133,7 +133,6 @@ static int update(void)
 	int err;
 
 	rows_at_update = skel->bss->rows_made;
-	earlier_poll(&earlier);
 	updated_at = clock_kernel_ns();
 	err = ledger_update(&ledger);
 	if (!options->no_diagnosis)
@@ -144,26 +143,31 @@ static int update(void)
 static int poll_loops(struct run *run)
 {
 	uint64_t now = clock_kernel_ns();
+	bool is_update_due =
+		now - (options->no_diagnosis ? updated_at : diagnosis.window_start) >= WINDOW_NS ||
+		skel->bss->rows_made - rows_at_update >= UPDATE_AFTER_NEW_ROWS;
 
 	if (options->top && !top_poll())
 		run->should_stop = true;
-	if (now - earlier.polled_at >= earlier.waits.count * PAUSE_PER_EARLIER_WAIT_NS)
+	if (is_update_due ||
+	    now - earlier.polled_at >= earlier.waits.count * PAUSE_PER_EARLIER_WAIT_NS)
 		earlier_poll(&earlier);
 	if (!options->no_diagnosis) {
 		ledger_find_new(&ledger);
 		diagnosis_tick(&diagnosis, now);
 	}
-	if (now - (options->no_diagnosis ? updated_at : diagnosis.window_start) >= WINDOW_NS ||
-	    skel->bss->rows_made - rows_at_update >= UPDATE_AFTER_NEW_ROWS)
-		return update();
-	return 0;
+	return is_update_due ? update() : 0;
 }
 
 static int close_interval(const struct run *run, bool is_final)
 {
 	/* Switched off under us, it would leave counts that are too low. */
-	int err = (run->method == BACKEND_FENTRY ? host_require_ftrace() : 0) ?: update();
+	int err = run->method == BACKEND_FENTRY ? host_require_ftrace() : 0;
 
+	if (err)
+		return err;
+	earlier_poll(&earlier);
+	err = update();
 	table_for_each(struct account, account, &ledger.accounts)
 		summary_rename(&summary, account);
 	if (!options->no_diagnosis)

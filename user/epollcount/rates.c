@@ -23,7 +23,7 @@ static void report_busy_poll(const struct loop *loop, uint64_t rate)
 		    " times a second, with a timeout of zero and nothing "
 		    "ready: round timeouts up to a millisecond, and block when there is no work.",
 		    loop_epfd(loop), rate);
-	findings_add(loop->account, finding, rate);
+	findings_add(loop->account->serial, finding, rate);
 }
 
 static void report_saturated(const struct loop *loop, uint64_t rate)
@@ -38,7 +38,7 @@ static void report_saturated(const struct loop *loop, uint64_t rate)
 		"fills maxevents in %.0f%% of its batches from epoll fd %d, so ready descriptors "
 		"wait their turn: raise maxevents, or add workers.",
 		(double)finding->last->number / 10, loop_epfd(loop));
-	findings_add(loop->account, finding, rate);
+	findings_add(loop->account->serial, finding, rate);
 }
 
 static void report_idle_wakeups(const struct loop *loop, uint64_t rate)
@@ -53,7 +53,7 @@ static void report_idle_wakeups(const struct loop *loop, uint64_t rate)
 		    " times a second from a %s timeout on epoll fd %d, with nothing "
 		    "to do: wait until the next timer is due instead.",
 		    rate, text_duration(timeout_ns).text, loop_epfd(loop));
-	findings_add(loop->account, finding, rate);
+	findings_add(loop->account->serial, finding, rate);
 }
 
 static void report_eintr_storm(const struct loop *loop, uint64_t rate)
@@ -65,7 +65,7 @@ static void report_eintr_storm(const struct loop *loop, uint64_t rate)
 		    " times a second: find "
 		    "the timer or sender, or block the signal and read it from a signalfd.",
 		    loop_epfd(loop), rate);
-	findings_add(loop->account, finding, rate);
+	findings_add(loop->account->serial, finding, rate);
 }
 
 void rates_report(const struct loop *loop, unsigned int symptoms, uint64_t length_ns)

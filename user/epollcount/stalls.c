@@ -170,7 +170,7 @@ static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_
 		    goes_on ? "has been away from" : "stayed away from", loop_epfd(loop),
 		    text_duration(ns).text, goes_on ? " so far" : "", tid, how);
 	add_stack(finding, &watch->stacks[is_runnable]);
-	findings_add(loop->account, finding, ns);
+	findings_add(loop->account->serial, finding, ns);
 }
 
 static void set_count(const struct loop *loop, uint64_t count)

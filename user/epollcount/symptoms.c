@@ -71,7 +71,7 @@ bool wake_together(const uint64_t *wakeups, size_t threads)
 		most = wakeups[i] > most ? wakeups[i] : most;
 	for (size_t i = 0; i < threads; i++)
 		together += wakeups[i] >= 4 && wakeups[i] * 2 >= most;
-	return together >= 3;
+	return together >= SMALLEST_HERD;
 }
 
 bool is_herd(uint64_t wakeups, uint64_t events)
@@ -89,5 +89,6 @@ bool is_imbalance(const uint64_t *events, size_t workers)
 		least = events[i] < least ? events[i] : least;
 		all += events[i];
 	}
-	return workers >= 2 && all >= 100 && least * 4 <= most && most * workers * 2 >= all * 3;
+	return workers >= 2 && all >= FEWEST_EVENTS_COMPARED && least * 4 <= most &&
+	       most * workers * 2 >= all * 3;
 }

@@ -6,6 +6,8 @@
 
 /* Counters are judged over windows of this length. */
 #define WINDOW_NS (250 * NS_PER_MS)
+#define SMALLEST_HERD 3
+#define FEWEST_EVENTS_COMPARED 100
 
 enum symptom {
 	SYMPTOM_NEVER_SLEEPS = 1,

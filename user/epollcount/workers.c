@@ -3,6 +3,8 @@
 #include "epollcount/peek.h"
 #include "epollcount/symptoms.h"
 
+#define REGISTRATIONS_LAST_NS (30 * NS_PER_SECOND)
+
 struct family *family_of(struct families *families, const struct loop *loop)
 {
 	__u32 parent = loop->account->process->row->global_parent;
@@ -51,7 +53,7 @@ static void check_step(struct family *family, struct table *before, struct table
 	size_t count = 0;
 	struct peek thread;
 
-	if (family->workers.count >= 3 && family->recent_events >= 4) {
+	if (family->workers.count >= SMALLEST_HERD && family->recent_events >= 4) {
 		vector_for_each(worker, &family->workers) {
 			uint64_t earlier = *switches_of(before, worker->tid);
 
@@ -120,13 +122,13 @@ void families_free(struct families *families)
 	table_clear(&families->switches_before_look, NULL);
 }
 
-const registrations *loop_shareable(struct loop *loop, uint64_t now)
+void loop_read_shareable(struct loop *loop, uint64_t now)
 {
 	const int highest_fd = 1024;
 	registrations all;
 
 	if (loop->registered_at && now - loop->registered_at < REGISTRATIONS_LAST_NS)
-		return &loop->registered;
+		return;
 	all = registrations_read(loop_pid(loop), loop_epfd(loop));
 	loop->registered.count = 0;
 	loop->registered_at = now;
@@ -134,5 +136,4 @@ const registrations *loop_shareable(struct loop *loop, uint64_t now)
 		if (registration->fd < highest_fd)
 			*vector_push(&loop->registered) = *registration;
 	vector_free(&all);
-	return &loop->registered;
 }

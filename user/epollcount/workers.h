@@ -5,7 +5,6 @@
 #include "epollcount/look.h"
 
 #define MAX_WORKERS 1024
-#define REGISTRATIONS_LAST_NS (30 * NS_PER_SECOND)
 
 struct worker {
 	uint32_t tid;
@@ -46,8 +45,8 @@ void families_gather(struct families *families, const struct ledger *ledger,
 void families_free(struct families *families);
 struct family *family_of(struct families *families, const struct loop *loop);
 uint64_t *switches_of(struct table *switches, uint32_t tid);
-/* Its registrations with low numbers, as listeners have. They are read again only when old. */
-const registrations *loop_shareable(struct loop *loop, uint64_t now);
+/* Fills `registered` with those of low numbers, as listeners have, unless that is still fresh. */
+void loop_read_shareable(struct loop *loop, uint64_t now);
 
 void imbalance_check(struct family *family, uint64_t now);
 /* Whether a look is due. If so, the family's loops have been added to it. */

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
 
 /* A line of /proc/self/cgroup is "number:controller,...:path". */
 static uint32_t hierarchy_of(const struct mntent *mount)
@@ -81,25 +82,38 @@ int cgroup_find(struct cgroup *cgroup, const char *name)
 				   name);
 }
 
+/* Looked for once: a container host has thousands of mounts. */
+static const char *unified_mount(void)
+{
+	static struct cgroup root;
+	static bool has_looked;
+
+	if (!has_looked)
+		search_mounts(&root, "cgroup2", "", false);
+	has_looked = true;
+	return root.mount;
+}
+
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 {
 	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line;
-	struct cgroup found = { 0 };
+	const char *mount = other->mount ?: unified_mount();
+	uint64_t id = 0;
 
-	while (!found.id && (line = strsep(&rest, "\n"))) {
+	while (mount && !id && (line = strsep(&rest, "\n"))) {
+		struct stat status;
 		char *folder;
 
+		/* A path outside our cgroup namespace starts with "/..". */
 		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy ||
-		    !strsep(&line, ":") || !line)
+		    !strsep(&line, ":") || !line || text_starts_with(line, "/.."))
 			continue;
-		folder = xasprintf("%s%s", other->mount ?: "", line);
-		cgroup_find(&found, folder);
+		folder = xasprintf("%s%s", mount, line);
+		id = stat(folder, &status) ? 0 : status.st_ino;
 		free(folder);
 	}
-	free(found.folder);
-	free(found.mount);
 	free(text);
-	return found.hierarchy == other->hierarchy ? found.id : 0;
+	return id;
 }
 
 void cgroup_walk(const char *folder, cgroup_visitor *visit, void *context)

@@ -1,7 +1,5 @@
 #include "run/threads.h"
 
-#include <dirent.h>
-
 #include "base/file.h"
 #include "base/table.h"
 #include "run/watch.h"
@@ -13,21 +11,6 @@ struct walk {
 	struct table members;
 	uint32_t pid;
 };
-
-void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context)
-{
-	DIR *listing = opendir(folder);
-	const struct dirent *entry;
-
-	while (listing && limit && (entry = readdir(listing))) {
-		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') {
-			visit(context, (uint32_t)strtoul(entry->d_name, NULL, 10));
-			limit--;
-		}
-	}
-	if (listing)
-		closedir(listing);
-}
 
 static void add_members(void *context, const char *folder, uint64_t id)
 {

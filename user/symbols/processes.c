@@ -1,6 +1,5 @@
 #include "symbols/processes.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -112,7 +111,7 @@ static void scan_line(struct processes *processes, struct process *process, char
 	add_mapping(process, mapping);
 }
 
-static void scan_one(struct processes *processes, uint32_t pid)
+static void scan_one(void *processes, uint32_t pid)
 {
 	char *text = file_read("/proc/%u/maps", pid), *rest = text, *line;
 
@@ -127,19 +126,10 @@ static void scan_one(struct processes *processes, uint32_t pid)
 
 void processes_scan(struct processes *processes, uint32_t pid)
 {
-	const struct dirent *entry;
-	DIR *proc;
-
-	if (pid) {
+	if (pid)
 		scan_one(processes, pid);
-		return;
-	}
-	proc = opendir("/proc");
-	while (proc && (entry = readdir(proc)))
-		if ((pid = (uint32_t)strtoul(entry->d_name, NULL, 10)))
-			scan_one(processes, pid);
-	if (proc)
-		closedir(proc);
+	else
+		for_each_number_in("/proc", UINT64_MAX, scan_one, processes);
 }
 
 static void apply_mmap(struct processes *processes, const struct perf_mmap2 *record)
