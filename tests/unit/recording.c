@@ -2,6 +2,7 @@
 
 #include "recording/reader.h"
 #include "recording/writer.h"
+#include "replay/exports.h"
 #include "unit.h"
 
 #define SAMPLES 6
@@ -122,4 +123,31 @@ Test(recording, a_later_version_is_refused_by_name)
 	write_file("data", bytes, size);
 	cr_assert_eq(count_samples(&is_damaged), -1);
 	expect_contains(error_message(), "format version 9");
+}
+
+Test(recording, perf_script_has_a_frame_in_each_sample_and_keeps_a_plus)
+{
+	static const struct frame frame = { 0x10, "operator+", "/a (deleted)", .kind = CODE_USER,
+					    .code_address = 0x10 };
+	struct recording_description description = { "host", "6.1", "add" };
+	struct selection selection = { 0 };
+	struct writer writer = { 0 };
+	char text[512] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	unlink("data");
+	cr_assert_eq(writer_open(&writer, "data", &description), 0);
+	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x10, "add" }), 0);
+	for (size_t count = 0; count < 2; count++)
+		cr_assert(!writer_add_sample(&writer, &(struct sample){ { 1, 2, 5000 }, 0, "app" },
+					     &(struct sampled_stack){ &frame, count }));
+	cr_assert_eq(writer_close(&writer), 0);
+	cr_assert_eq(reader_open(&selection.reader, "data"), 0);
+	export_perf_script(&selection, out);
+	selection_close(&selection);
+	fclose(out);
+	cr_assert_str_eq(text, "app 1/2 [000] 0.000005: 1 add:\n"
+			       "\t               0 [unknown] ([unknown])\n\n"
+			       "app 1/2 [000] 0.000005: 1 add:\n"
+			       "\t              10 operator++0x0 (/a _deleted_)\n\n");
 }

@@ -57,7 +57,9 @@ static void put_script_frame(const struct recorded_frame *frame, FILE *out)
 							  : frame->object ?: UNKNOWN_FUNCTION,
 			       "()");
 
-	fprintf(out, "\t%16" PRIx64 " %s (%s)\n", frame->address, name, object);
+	/* Perfetto takes all after the last + for an offset, which would cut operator+ short. */
+	fprintf(out, "\t%16" PRIx64 " %s%s (%s)\n", frame->address, name,
+		strchr(name, '+') ? "+0x0" : "", object);
 	free(object);
 	free(name);
 }
@@ -79,8 +81,12 @@ void export_perf_script(struct selection *selection, FILE *out)
 		contents_expand(contents, stack, &shown);
 		for (size_t i = 0; i < shown.count; i++)
 			put_script_frame(&shown.frames[i], out);
-		if (shown.is_cut_short)
-			put_script_frame(&(struct recorded_frame){ .name = CUT_SHORT_FRAME }, out);
+		/* Perfetto refuses the whole file if one sample has no frame. */
+		if (shown.is_cut_short || !shown.count)
+			put_script_frame(&(struct recorded_frame){ .name = shown.is_cut_short
+										   ? CUT_SHORT_FRAME
+										   : NULL },
+					 out);
 		fputc('\n', out);
 		free(comm);
 		free(bytes);
