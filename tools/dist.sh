@@ -12,8 +12,6 @@ VERSION=$(sed -n 's/^#define PROBEKIT_VERSION "\(.*\)"/\1/p' user/cli/options.h)
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || stat -c %Y Makefile)}
 export SOURCE_DATE_EPOCH
 LARGEST_BINARY=4000000
-LIBRARIES=(libbpf-dev libelf-dev libdw-dev zlib1g-dev libbz2-dev liblzma-dev libzstd-dev
-	libjansson-dev libiberty-dev uthash-dev)
 umask 022
 
 installed_sources() {
@@ -25,10 +23,10 @@ installed_sources() {
 linked_packages() {
 	local package
 	if [ "$1" = amd64 ]; then
-		installed_sources "${LIBRARIES[@]}" libc6-dev "libgcc-$(gcc -dumpversion)-dev"
+		installed_sources "${LINKED_PACKAGES[@]}" libc6-dev "libgcc-$(gcc -dumpversion)-dev"
 		return
 	fi
-	for package in "${LIBRARIES[@]}"; do
+	for package in "${LINKED_PACKAGES[@]}"; do
 		grep "^$package " "$(tools/sysroot.sh)/packages"
 	done
 	# The cross packages are repacked, and say from what.

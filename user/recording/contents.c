@@ -250,19 +250,26 @@ const char *contents_enumerator(const struct contents *contents, const struct sa
 	return name ? *name : NULL;
 }
 
+char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
+			  bool *may_be_cut)
+{
+	char *text;
+
+	if (offset > size || room > size - offset)
+		return NULL;
+	text = xstrndup((const char *)values + offset, room);
+	*may_be_cut = strlen(text) + 1 >= room;
+	return text;
+}
+
 char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
 		      bool *may_be_cut)
 {
-	size_t size = sample->word_count * sizeof(uint64_t),
-	       room = contents->description.string_size;
-	uint64_t offset = sample->values[argument];
-	char *text;
-
-	if ((sample->unknown_values >> argument & 1) || offset > size || room > size - offset)
+	if (sample->unknown_values >> argument & 1)
 		return NULL;
-	text = xstrndup((const char *)sample->values + offset, room);
-	*may_be_cut = strlen(text) + 1 >= room;
-	return text;
+	return string_among_values(sample->values, sample->word_count * sizeof(uint64_t),
+				   sample->values[argument], contents->description.string_size,
+				   may_be_cut);
 }
 
 void contents_free(struct contents *contents)

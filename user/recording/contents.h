@@ -74,6 +74,9 @@ void contents_expand(const struct contents *contents, const struct recorded_stac
 /* The name of a sample's value, if it is an enumerator; or NULL. */
 const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
 				size_t argument);
+/* A copy of the string in `room` bytes at `offset`, or NULL if that is not within `size` bytes. */
+char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
+			  bool *may_be_cut);
 /* A copy of a sample's string, or NULL if it is unknown. The caller frees it. */
 char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
 		      bool *may_be_cut);

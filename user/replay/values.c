@@ -1,19 +1,17 @@
 #include "replay/values.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
+#include "recording/contents.h"
 
 static bool report_string(struct report *parent, const char *key, const char *label,
 			  const struct shown_value *value)
 {
-	char *text = NULL;
-	bool is_cut;
+	bool is_cut = false;
+	char *text = string_among_values(value->words, value->size, value->word, value->string_size,
+					 &is_cut);
 
-	if (value->word <= value->size && value->string_size <= value->size - value->word)
-		text = xstrndup((const char *)value->words + value->word, value->string_size);
-	is_cut = text && strlen(text) + 1 >= value->string_size;
 	if (is_cut)
 		xappendf(&text, "", "...");
 	report_text(parent, key, label, text);

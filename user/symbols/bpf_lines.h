@@ -7,7 +7,7 @@
 struct bpf_lines {
 	/* By a function's address and tag. */
 	struct table functions;
-	/* From an address to the id of a program that was loaded before we listened. */
+	/* The functions of programs that were loaded before we listened. */
 	struct table older;
 	bool has_listed_older;
 	struct table files;

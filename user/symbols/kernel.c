@@ -1,12 +1,10 @@
 #include "symbols/kernel.h"
 
-#include <bpf/bpf.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "symbols/bpf_programs.h"
 #include "symbols/kallsyms.h"
 #include "symbols/symtab.h"
 
@@ -15,7 +13,6 @@
 #define AFTERLIFE_NS NS_PER_SECOND
 /* Longer than any stack waits to be named. */
 #define FORGET_AFTER_NS (30 * NS_PER_SECOND)
-#define MAX_SUBPROGRAMS 256
 
 /* A module, or one function that the kernel generated. */
 struct region {
@@ -144,29 +141,6 @@ static bool take_symbol(void *context, const struct kallsyms_line *line)
 }
 
 /* kallsyms gives no sizes. Those of BPF programs can be asked for, with CAP_SYS_ADMIN. */
-static void measure_programs(struct table *sizes)
-{
-	for (__u32 id = 0; !bpf_prog_get_next_id(id, &id);) {
-		__u64 starts[MAX_SUBPROGRAMS] = { 0 };
-		__u32 lengths[MAX_SUBPROGRAMS] = { 0 }, size = sizeof(struct bpf_prog_info);
-		struct bpf_prog_info info = {
-			.nr_jited_ksyms = MAX_SUBPROGRAMS,
-			.nr_jited_func_lens = MAX_SUBPROGRAMS,
-			.jited_ksyms = (uintptr_t)starts,
-			.jited_func_lens = (uintptr_t)lengths,
-		};
-		int fd = bpf_prog_get_fd_by_id(id);
-
-		if (fd < 0)
-			continue;
-		if (!bpf_obj_get_info_by_fd(fd, &info, &size))
-			for (size_t i = 0; i < MAX_SUBPROGRAMS && starts[i]; i++)
-				*(__u32 *)table_get(sizes, &starts[i], sizeof(starts[i]),
-						    sizeof(__u32), NULL) = lengths[i];
-		close(fd);
-	}
-}
-
 static void add_generated(struct kernel_symbols *symbols, struct symtab *generated)
 {
 	/* A trampoline never outgrows a page. */
@@ -175,13 +149,14 @@ static void add_generated(struct kernel_symbols *symbols, struct symtab *generat
 
 	symtab_finish(generated, UINT64_MAX);
 	if (generated->symbols.count)
-		measure_programs(&sizes);
+		sizes = jitted_functions_list();
 	vector_for_each(symbol, &generated->symbols) {
-		const __u32 *measured = table_find(&sizes, &symbol->start, sizeof(symbol->start));
+		const struct jitted_function *measured =
+			table_find(&sizes, &symbol->start, sizeof(symbol->start));
 		uint32_t bound = symbol->size < unmeasured_limit ? symbol->size : unmeasured_limit;
 
 		add_region(symbols, CODE_BPF, symtab_name(generated, symbol), symbol->start,
-			   measured ? *measured : bound, 0);
+			   measured ? measured->length : bound, 0);
 	}
 	table_clear(&sizes, NULL);
 }
