@@ -18,9 +18,12 @@ static void ignore_events(int epoll, long milliseconds)
 static void ignore_hangup(long milliseconds, long unused)
 {
 	int listener = listen_on_loopback(), client = connect_to(listener);
-	int served = accept(listener, NULL, NULL);
+	int served;
 
 	(void)unused;
+	/* connect() can return before the listener's side has the connection. */
+	require(poll(&(struct pollfd){ listener, POLLIN }, 1, -1) == 1, "poll");
+	served = accept(listener, NULL, NULL);
 	setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
 	close(client);
 	blame(served);
