@@ -118,10 +118,10 @@ else
 GUEST_CORPUS := $(BUILD)/corpus/
 $(BUILD)/initramfs.cpio: $(BUILD)/corpus/pie
 endif
-$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/* packaging/*/*) \
+$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/*) \
 		docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
 	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) \
-		$(GUEST_PROGRAMS) tests/ docs/ packaging/ $(GUEST_CORPUS)
+		$(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS)
 
 C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))

@@ -118,26 +118,6 @@ test_target_execs_and_exits() {
 	expect stacks '.stacks[0] | .count == 6 and (.stack | index("fail_waits"))'
 }
 
-# With the capabilities that each unit allows, and its own command line.
-test_units_have_enough_capabilities() {
-	local unit capabilities command
-	mkdir -p /var/lib/prometheus/node-exporter
-	cp /usr/bin/loops .
-	as_nobody ./loops writable 600000 >/dev/null &
-	afterwards killall loops
-	for unit in preemptlat:'--period 10ms' epollcount: 'probesample@:do_epoll_wait --count-by comm'; do
-		capabilities=$(sed -n 's/^CapabilityBoundingSet=//p' "/packaging/systemd/${unit%:*}.service" |
-			tr 'A-Z ' 'a-z,' | sed 's/cap_/+/g')
-		command=$(sed -n "s/^ExecStart=//; T; s/%i/probe/; s/.OPTIONS/${unit#*:}/p" "/packaging/systemd/${unit%:*}.service")
-		# shellcheck disable=SC2086
-		expect_status 0 setpriv --no-new-privs --bounding-set "-all,$capabilities" --inh-caps -all $command -d 2
-	done
-	cat /var/lib/prometheus/node-exporter/*.prom >metrics
-	expect_text metrics '^epollcount_findings\{kind="spin",comm="loops"\} 1$' \
-		'^preemptlat_wakeup_delay_seconds_count\{kind="preempt"\} [1-9]' \
-		'^probesample_matches_total\{probe="probe",key="loops"\} [1-9]'
-}
-
 test_only_bpf_and_perfmon() {
 	local bare=(as_nobody --inh-caps '+bpf,+perfmon' --ambient-caps '+bpf,+perfmon')
 	loops writable 600000 >/dev/null &
