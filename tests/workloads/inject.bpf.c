@@ -60,11 +60,15 @@ int BPF_PROG(inject_hardirq, struct task_struct *task)
 	return (__u32)BPF_CORE_READ(task, tgid) == owner_pid ? spin_if_armed() : 0;
 }
 
-/* In the timer softirq, at the end of the owner's receive timeout. */
+struct process_timer {
+	struct task_struct *task;
+} __attribute__((preserve_access_index));
+
+/* In the timer softirq, at the end of the owner's timeout: other timers may hold interrupts off. */
 SEC("raw_tp/timer_expire_entry")
-int inject_softirq(void *ctx)
+int BPF_PROG(inject_softirq, const struct process_timer *timer)
 {
-	return spin_if_armed();
+	return (__u32)BPF_CORE_READ(timer, task, tgid) == owner_pid ? spin_if_armed() : 0;
 }
 
 /* Runs with preemption enabled, and has no scheduling point. */
