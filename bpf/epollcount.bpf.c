@@ -64,7 +64,8 @@ static __always_inline void let_go(struct thread *thread, __u64 stall_ns)
 }
 
 /* Returns the thread if its call is counted. */
-static __always_inline struct thread *on_entry(const struct pt_regs *regs, enum epoll_call call,
+static __always_inline struct thread *on_entry(struct task_struct *current,
+					       const struct pt_regs *regs, enum epoll_call call,
 					       bool is_32bit, bool on_exit)
 {
 	struct syscall_arguments arguments = { { -1 } };
@@ -85,7 +86,7 @@ static __always_inline struct thread *on_entry(const struct pt_regs *regs, enum 
 			return NULL;
 	}
 	if (settings.has_loops)
-		arguments = current_syscall_arguments(regs, is_32bit, on_exit);
+		arguments = current_syscall_arguments(current, regs, is_32bit, on_exit);
 	if (settings.measures) {
 		now = bpf_ktime_get_ns();
 		if (thread->state == THREAD_IS_WAITING)
@@ -134,7 +135,8 @@ static __always_inline const struct pt_regs *saved_registers(const void *context
 	SEC("fentry")                                                                              \
 	int enter_##name(void *context)                                                            \
 	{                                                                                          \
-		on_entry(saved_registers(context), call, is_32bit, false);                         \
+		on_entry(settings.has_loops ? current_typed_task() : NULL,                         \
+			 saved_registers(context), call, is_32bit, false);                         \
 		return 0;                                                                          \
 	}                                                                                          \
 	SEC("fexit")                                                                               \
@@ -153,14 +155,16 @@ TRAMPOLINES(pwait2_32, CALL_EPOLL_PWAIT2, true)
 static __always_inline struct thread *enter_if_epoll(const struct pt_regs *regs, __u32 number,
 						     bool on_exit)
 {
+	struct task_struct *current;
 	enum epoll_call call;
 	bool is_32bit;
 
 	if (!epoll_call_in_any_abi(number))
 		return NULL;
-	is_32bit = current_syscall_is_32bit();
+	current = current_typed_task();
+	is_32bit = current_syscall_is_32bit(current);
 	call = epoll_call_of(number, is_32bit);
-	return call == CALL_KINDS ? NULL : on_entry(regs, call, is_32bit, on_exit);
+	return call == CALL_KINDS ? NULL : on_entry(current, regs, call, is_32bit, on_exit);
 }
 
 /* Raw, because the syscalls:* tracepoints skip 32-bit calls. */

@@ -170,18 +170,24 @@ static __always_inline bool has_typed_pointers(void)
 	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
 }
 
-static __always_inline bool current_syscall_is_32bit(void)
+/* Typed where it can be. Fetch it once: with return thunks, each helper call is dear. */
+static __always_inline struct task_struct *current_typed_task(void)
+{
+	return has_typed_pointers() ? bpf_get_current_task_btf() : current_task();
+}
+
+static __always_inline bool current_syscall_is_32bit(struct task_struct *current)
 {
 	if (has_typed_pointers())
-		return bpf_get_current_task_btf()->ABI_FIELD & ABI_IS_32BIT;
-	return is_in_32bit_syscall(current_task());
+		return current->ABI_FIELD & ABI_IS_32BIT;
+	return is_in_32bit_syscall(current);
 }
 
 static __always_inline struct syscall_arguments
-current_syscall_arguments(const struct pt_regs *regs, bool is_32bit, bool on_exit)
+current_syscall_arguments(struct task_struct *current, const struct pt_regs *regs, bool is_32bit,
+			  bool on_exit)
 {
 	if (has_typed_pointers())
-		return typed_arguments((const void *)bpf_task_pt_regs(bpf_get_current_task_btf()),
-				       is_32bit);
+		return typed_arguments((const void *)bpf_task_pt_regs(current), is_32bit);
 	return syscall_arguments(regs, is_32bit, on_exit);
 }

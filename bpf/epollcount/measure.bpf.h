@@ -27,14 +27,12 @@ static __always_inline void add_time(struct measures *into, enum epoll_time time
 		__sync_fetch_and_add(&into->buckets[time][octave], 1);
 }
 
-/* Global functions are verified once, however many paths lead to them. */
-__noinline int add_busy_time(__u32 slot, __u64 ns)
+static __always_inline void add_busy_time(__u32 slot, __u64 ns)
 {
 	struct measures *into = measures_at(slot);
 
 	if (into)
 		add_time(into, TIME_BUSY, ns);
-	return 0;
 }
 
 static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u64 now,
@@ -141,7 +139,8 @@ __noinline int add_timeout(__u32 slot, __u64 timeout, __u64 waited, __u32 has_ex
 }
 
 /* `is_notable`: the batch is full, or the empty poll is a repeated one. */
-__noinline int add_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited, __u32 is_notable)
+static __always_inline int add_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
+				      __u32 is_notable)
 {
 	struct measures *into = measures_at(slot);
 
@@ -167,6 +166,13 @@ __noinline int add_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
 		add_timeout(slot, timeout, waited, !result);
 	add_time(into, TIME_WAITING, waited);
 	return 0;
+}
+
+/* A global function is verified once. The commonest path spares itself the call. */
+__noinline int add_groups_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
+				 __u32 is_notable)
+{
+	return add_result(slot, result, timeout, waited, is_notable);
 }
 
 static __always_inline void count_for_look(const struct thread *thread, long result)
@@ -202,7 +208,7 @@ static __always_inline void end_wait(struct thread *thread, long result)
 		     (result > 1 && result == thread->max_events);
 	add_result(thread->loop, result, timeout, waited, is_notable);
 	if (settings.grouping && thread->group)
-		add_result(thread->group, result, timeout, waited, is_notable);
+		add_groups_result(thread->group, result, timeout, waited, is_notable);
 	if (loop->is_looked_at)
 		count_for_look(thread, result);
 	if (thread->loop != thread->process) {

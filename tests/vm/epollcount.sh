@@ -6,14 +6,7 @@
 . "$TESTS/checks.sh"
 
 BACKENDS='fentry tracepoint'
-
-is_in_wait() {
-	grep -q '^232 ' "/proc/$1/syscall"
-}
-
-is_in_pause() {
-	grep -q '^34 ' "/proc/$1/syscall"
-}
+EPOLL_WAIT=232 PAUSE=34
 
 test_failing_waits() {
 	local backend
@@ -73,12 +66,12 @@ test_missed_exits_are_lost() {
 	again=$!
 	waits block 0 &
 	never=$!
-	wait_until is_in_wait $again
-	wait_until is_in_wait $never
+	wait_until is_in_call $EPOLL_WAIT $again
+	wait_until is_in_call $EPOLL_WAIT $never
 	epollcount --backend fentry -- true >/dev/null
 	kill -USR1 $again $never
-	wait_until is_in_pause $again
-	wait_until is_in_pause $never
+	wait_until is_in_call $PAUSE $again
+	wait_until is_in_call $PAUSE $never
 	stop_tool TERM
 	expect report '.calls == 5' '.lost == 2' '.lost_by_cause.missed_exit == 2' \
 		'[.processes[].errors] == [{EINVAL: 3}, {}]'
@@ -88,12 +81,12 @@ test_open_waits_are_not_lost() {
 	local before
 	waits block 2 &
 	before=$!
-	wait_until is_in_wait $before
+	wait_until is_in_call $EPOLL_WAIT $before
 	start_tool report epollcount --backend tracepoint -j
 	kill -USR1 $before
 	waits block 0 &
-	wait_until is_in_wait $!
-	wait_until is_in_pause $before
+	wait_until is_in_call $EPOLL_WAIT $!
+	wait_until is_in_call $PAUSE $before
 	stop_tool TERM
 	expect report '.calls == 3' '.lost == 0' '[.processes[].errors] == [{EINVAL: 2}, {}]'
 }

@@ -27,7 +27,7 @@ tracepoint:syscalls:sys_exit_epoll_wait /@start[tid]/ {
 # traced TRACER: runs the loop under it, aimed at that one process, and prints the loop's figures.
 traced() {
 	local loop tracer=''
-	taskset -c 0 busy waits 200000 1 &
+	taskset -c 0 busy waits 50000 1 &
 	loop=$!
 	sleep 0.1
 	case $1 in
@@ -46,7 +46,7 @@ traced() {
 	wait
 }
 
-# added TRACER COLUMN RANK: that one of its five figures, less the bare loop's.
+# added TRACER COLUMN RANK: that one of its sorted figures, less the bare loop's.
 added() {
 	local name figures=()
 	for name in "$1" bare; do
@@ -56,16 +56,16 @@ added() {
 	echo $((figures[0] - figures[1]))
 }
 
-# On this machine itself, in nanoseconds: five rounds, taken in turn. A shared machine is noisy,
+# On this machine itself, in nanoseconds: 15 rounds, taken in turn. A shared machine is noisy,
 # so both the best and the median are given.
 compare_natively() {
 	local tracers=(bare count default perf syscount bpftrace) tracer rank _
-	for _ in 1 2 3 4 5; do
+	for _ in {1..15}; do
 		for tracer in "${tracers[@]}"; do
 			echo "$tracer $(traced "$tracer")"
 		done
 	done >"$BUILD/bench.rounds"
-	for rank in 1:best 3:median; do
+	for rank in 1:best 8:median; do
 		show_ratio "epollcount --count-only, ${rank#*:}" "$(added count 2 "${rank%:*}")" 'perf stat' "$(added perf 2 "${rank%:*}")" 1
 		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" 'syscount -L' "$(added syscount 2 "${rank%:*}")" 0.7
 		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" bpftrace "$(added bpftrace 2 "${rank%:*}")" 0.4
