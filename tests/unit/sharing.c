@@ -48,8 +48,8 @@ static size_t sum_of_waiters(struct family family)
 
 Test(sharing, a_herd_takes_three_waiters_that_are_not_exclusive)
 {
-	cr_assert_eq(sum_of_waiters(family_with(3, 1, EPOLLIN, 2)), 3 * 3);
-	cr_assert_eq(sum_of_waiters(family_with(2, 2, EPOLLIN | EPOLLET, 2)), 2 * 4);
+	cr_assert_eq(sum_of_waiters(family_with(3, 1, EPOLLIN, 2)), 3UL * 3);
+	cr_assert_eq(sum_of_waiters(family_with(2, 2, EPOLLIN | EPOLLET, 2)), 2UL * 4);
 	cr_assert_eq(sum_of_waiters(family_with(2, 1, EPOLLIN, 2)), 0);
 	cr_assert_eq(sum_of_waiters(family_with(8, 1, EPOLLIN | EPOLLEXCLUSIVE, 2)), 0);
 }
@@ -63,5 +63,5 @@ Test(sharing, threads_of_one_loop_are_a_herd_only_when_level_triggered)
 
 Test(sharing, one_listener_is_found_among_many_connections)
 {
-	cr_assert_eq(sum_of_waiters(family_with(128, 1, EPOLLIN, 1000)), 128 * 128);
+	cr_assert_eq(sum_of_waiters(family_with(128, 1, EPOLLIN, 1000)), 128UL * 128);
 }
