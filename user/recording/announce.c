@@ -73,7 +73,7 @@ int announce_task(struct announcer *announcer, const struct sample *sample)
 	if (!is_new && task->pid == record.pid && !strncmp(task->comm, sample->comm, COMM_SIZE))
 		return 0;
 	task->pid = record.pid;
-	memcpy(task->comm, sample->comm, COMM_SIZE);
+	strncpy(task->comm, sample->comm, COMM_SIZE);
 	perf_file_begin(announcer->file, PERF_RECORD_COMM, 0);
 	perf_file_put_body(announcer->file, &record);
 	perf_file_put_text(announcer->file, task->comm);

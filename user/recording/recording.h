@@ -67,6 +67,7 @@ struct recorded_loss {
 struct sample {
 	struct perf_origin origin;
 	uint32_t site;
+	/* Ends at a NUL, or after COMM_SIZE bytes. */
 	const char *comm;
 	const uint64_t *values;
 	uint64_t unknown_values;

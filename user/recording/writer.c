@@ -249,7 +249,7 @@ int writer_add_sample(struct writer *writer, const struct sample *sample,
 	record.ip = first < stack->count ? stack->frames[first].address : 0;
 	own.word_count = (uint32_t)sample->word_count;
 	memcpy(own.unknown, &sample->unknown_values, sizeof(own.unknown));
-	memcpy(own.comm, sample->comm, sizeof(own.comm));
+	memcpy(own.comm, sample->comm, strnlen(sample->comm, sizeof(own.comm)));
 
 	perf_file_begin(&writer->file, PERF_RECORD_SAMPLE,
 			stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
