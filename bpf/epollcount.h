@@ -147,7 +147,9 @@ struct thread {
 	__u32 displaced;
 	__u8 state, call;
 	__u16 padding;
-	__u64 unused[5];
+	/* Its voluntary switches when a wait from before a look last returned during one. */
+	__u64 switches_on_return;
+	__u64 unused[4];
 };
 ASSERT_SIZE(struct thread, 128);
 

@@ -175,15 +175,20 @@ __noinline int add_groups_result(__u32 slot, __s64 result, __u64 timeout, __u64 
 	return add_result(slot, result, timeout, waited, is_notable);
 }
 
-static __always_inline void count_for_look(const struct thread *thread, long result)
+/* A wait that began before this may have its `switches` from an earlier look. */
+__u64 look_started_ns;
+
+static __always_inline void count_for_look(struct thread *thread, long result, __u64 began_ns)
 {
 	struct measures *into = measures_at(thread->loop);
+	__u64 switches = BPF_CORE_READ(current_task(), nvcsw);
 
 	if (!into)
 		return;
-	if (thread->switches)
-		add(&into->counters[COUNTER_SEEN_WAKEUPS],
-		    BPF_CORE_READ(current_task(), nvcsw) + 1 - thread->switches);
+	if (thread->switches && began_ns >= look_started_ns)
+		add(&into->counters[COUNTER_SEEN_WAKEUPS], switches + 1 - thread->switches);
+	else
+		thread->switches_on_return = switches;
 	if (result > 0) {
 		add(&into->counters[COUNTER_SEEN_RETURNS], 1);
 		note_events(thread->loop, thread->events, (__u32)result);
@@ -210,7 +215,7 @@ static __always_inline void end_wait(struct thread *thread, long result)
 	if (settings.grouping && thread->group)
 		add_groups_result(thread->group, result, timeout, waited, is_notable);
 	if (loop->is_looked_at)
-		count_for_look(thread, result);
+		count_for_look(thread, result, now - waited);
 	if (thread->loop != thread->process) {
 		loop->left_tid = thread->tid;
 		loop->left_ns = has_waited ? now : 0;

@@ -170,7 +170,7 @@ static __always_inline __u32 add_thread(__u32 process)
 	if (thread != home)
 		__sync_fetch_and_add(&home->displaced, 1);
 	thread->first_seen_ns = bpf_ktime_get_ns();
-	thread->since_ns = thread->group_detail = 0;
+	thread->since_ns = thread->group_detail = thread->switches_on_return = 0;
 	thread->state = THREAD_IS_IDLE;
 	thread->process = thread->loop = process;
 	thread->group = 0;

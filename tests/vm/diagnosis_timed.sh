@@ -99,10 +99,33 @@ test_busy_poll() {
 
 test_herd() {
 	diagnose herd workers processes 1600 0
-	expect_finding '.waiters == 4' '.wakeups_per_event > 3 and .wakeups_per_event < 4.2'
+	expect_finding '.waiters == 4' '.wakeups_per_event > 3.7 and .wakeups_per_event <= 4.1'
 	diagnose herd workers processes 1600 1000
 	diagnose herd workers threads 1600 0
 	diagnose nothing workers threads 1600 1
+}
+
+# Three waits that began before the look stay open through it, or time out at some point in it.
+test_herd_of_workers_that_never_get_an_event() {
+	local timeout
+	for timeout in -1 250 330; do
+		diagnose herd workers losers 1600 $timeout
+		expect_finding '.wakeups_per_event > 3.7 and .wakeups_per_event <= 4.1'
+	done
+}
+
+# A wait from before the run times out in the first look, and the next wait in the second.
+test_herd_with_waits_that_span_looks() {
+	local timeout server
+	for timeout in 700 925 1150; do
+		workers losers 3500 $timeout >/dev/null &
+		server=$!
+		sleep 0.1
+		epollcount -j -o report --comm workers -d 2.5s
+		expect report '.findings | map(.kind) == ["herd"]'
+		expect_finding '.wakeups_per_event > 3.7 and .wakeups_per_event <= 4.1'
+		wait $server
+	done
 }
 
 test_imbalance() {

@@ -1,5 +1,6 @@
 /* Four workers on one listener, and a client. The first number is how many ms it runs. */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,9 @@ static uint32_t mask = EPOLLIN;
 /* An exclusive waiter that registers again goes to the back of the queue. */
 static bool takes_turns;
 static long accept_delay_us;
+static int timeout_ms = -1;
+/* On one CPU, the others then wake for each event and find it gone. */
+static bool first_always_wins;
 
 static __attribute__((noreturn)) void *work(void *unused)
 {
@@ -20,7 +24,7 @@ static __attribute__((noreturn)) void *work(void *unused)
 
 	(void)unused;
 	for (;;) {
-		epoll_wait(epoll, events, 8, -1);
+		epoll_wait(epoll, events, 8, timeout_ms);
 		if (accept_delay_us)
 			usleep((useconds_t)accept_delay_us);
 		close(accept(listener, NULL, NULL));
@@ -49,6 +53,9 @@ static void run_processes(long milliseconds, long delay_us)
 	for (size_t i = 0; i < WORKERS; i++)
 		if (!(workers[i] = fork()))
 			work(NULL);
+	if (first_always_wins)
+		require(!sched_setscheduler(workers[0], SCHED_FIFO, &(struct sched_param){ 1 }),
+			"SCHED_FIFO");
 	connect_for(milliseconds);
 	for (size_t i = 0; i < WORKERS; i++)
 		require(!kill(workers[i], SIGKILL) && wait(NULL) > 0, "kill");
@@ -58,6 +65,13 @@ static void run_exclusive(long milliseconds, long is_fair)
 {
 	mask |= EPOLLEXCLUSIVE;
 	takes_turns = is_fair;
+	run_processes(milliseconds, 0);
+}
+
+static void run_losers(long milliseconds, long timeout)
+{
+	first_always_wins = true;
+	timeout_ms = (int)timeout;
 	run_processes(milliseconds, 0);
 }
 
@@ -79,6 +93,7 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = {
 		{ "processes", run_processes },
 		{ "exclusive", run_exclusive },
+		{ "losers", run_losers },
 		{ "threads", run_threads },
 		{ 0 },
 	};

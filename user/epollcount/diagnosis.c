@@ -42,11 +42,16 @@ static void finish_look(struct diagnosis *diagnosis)
 {
 	struct look *look = &diagnosis->look;
 
-	look_end(look);
+	look_stop_counting(look);
 	if (diagnosis->looks_for_herd) {
+		uint64_t edge_wakeups;
+
 		families_gather(&diagnosis->families, diagnosis->ledger, diagnosis->earlier, false);
-		herd_judge(&diagnosis->families, look);
+		edge_wakeups = herd_edge_wakeups(&diagnosis->families, look);
+		look_end(look);
+		herd_judge(&diagnosis->families, look, edge_wakeups);
 	} else {
+		look_end(look);
 		vector_for_each(one, &look->loops) {
 			struct loop *loop = one->loop;
 
@@ -145,8 +150,7 @@ static void judge_families(struct diagnosis *diagnosis, uint64_t now)
 		if (family->herd)
 			findings_add(family->serial, report_copy(NULL, family->herd), 0);
 		if (!look->loops.count)
-			diagnosis->looks_for_herd =
-				herd_prepare_look(&diagnosis->families, family, look, now);
+			diagnosis->looks_for_herd = herd_prepare_look(family, look, now);
 		imbalance_check(family, now);
 	}
 }
@@ -164,8 +168,12 @@ void diagnosis_judge(struct diagnosis *diagnosis, uint64_t now)
 		if (loop_of(account))
 			judge_loop(diagnosis, account->loop, length_ns, now);
 	judge_families(diagnosis, now);
-	if (look->loops.count && !look->link && !look_begin(look))
-		look_free(look);
+	if (look->loops.count && !look->link) {
+		if (!look_begin(look))
+			look_free(look);
+		else if (diagnosis->looks_for_herd)
+			herd_note_switches(&diagnosis->families, look);
+	}
 	table_for_each(struct account, account, &diagnosis->ledger->accounts)
 		if (account->loop)
 			totals_clear(&account->loop->window);

@@ -16,8 +16,7 @@ static bool shares_a_source(const struct family *family)
 	return found;
 }
 
-bool herd_prepare_look(struct families *families, struct family *family, struct look *look,
-		       uint64_t now)
+bool herd_prepare_look(struct family *family, struct look *look, uint64_t now)
 {
 	family->may_be_herd &= family->is_in_step;
 	if (!family->is_in_step || now < family->herd_backoff.until)
@@ -28,6 +27,30 @@ bool herd_prepare_look(struct families *families, struct family *family, struct 
 	family->may_be_herd = shares_a_source(family);
 	if (!family->may_be_herd)
 		return false;
+	vector_for_each(loop, &family->loops)
+		look_add(look, *loop);
+	return true;
+}
+
+static struct family *family_in(struct families *families, const struct look *look)
+{
+	return family_of(families, look->loops.items[0].loop);
+}
+
+static size_t count_waits_from_before_run(const struct family *family)
+{
+	size_t count = 0;
+
+	vector_for_each(worker, &family->workers)
+		count += worker->waiting_since == 1;
+	return count;
+}
+
+void herd_note_switches(struct families *families, const struct look *look)
+{
+	const struct family *family = family_in(families, look);
+
+	families->unhooked_before_look = count_waits_from_before_run(family);
 	table_clear(&families->switches_before_look, NULL);
 	vector_for_each(worker, &family->workers) {
 		struct peek thread;
@@ -35,27 +58,28 @@ bool herd_prepare_look(struct families *families, struct family *family, struct 
 		if (peek_at(worker->tid, -1, &thread))
 			*switches_of(&families->switches_before_look, worker->tid) = thread.sleeps;
 	}
-	vector_for_each(loop, &family->loops)
-		look_add(look, *loop);
-	return true;
 }
 
-/* Of the waits that are still open. Those that have returned were counted by BPF. */
-static uint64_t open_wakeups(struct families *families, const struct family *family,
-			     const struct look *look)
+static uint64_t growth(uint64_t known_or_zero, uint64_t later)
 {
+	return known_or_zero && later > known_or_zero ? later - known_or_zero : 0;
+}
+
+uint64_t herd_edge_wakeups(struct families *families, const struct look *look)
+{
+	const struct family *family = family_in(families, look);
 	uint64_t wakeups = 0;
 
 	vector_for_each(worker, &family->workers) {
-		uint64_t before =
-			worker->waiting_since >= look->started_at
-				? worker->switches_on_entry
-				: *switches_of(&families->switches_before_look, worker->tid);
+		uint64_t at_start = *switches_of(&families->switches_before_look, worker->tid);
+		bool began_in_look =
+			worker->switches_on_entry && worker->waiting_since >= look->started_at;
 		struct peek thread;
 
-		if (worker->waiting_since && before && peek_at(worker->tid, -1, &thread) &&
-		    thread.sleeps > before)
-			wakeups += thread.sleeps - before;
+		wakeups += growth(at_start, worker->switches_on_return);
+		if (worker->waiting_since && peek_at(worker->tid, -1, &thread))
+			wakeups += growth(began_in_look ? worker->switches_on_entry : at_start,
+					  thread.sleeps);
 	}
 	return wakeups;
 }
@@ -117,18 +141,22 @@ static uint64_t count_served(const struct look *look, const struct registration 
 	return served;
 }
 
-void herd_judge(struct families *families, const struct look *look)
+void herd_judge(struct families *families, const struct look *look, uint64_t edge_wakeups)
 {
-	struct family *family = family_of(families, look->loops.items[0].loop);
+	struct family *family = family_in(families, look);
 	struct source source = commonest_source(family, look);
-	int64_t wakeups = (int64_t)open_wakeups(families, family, look);
+	int64_t wakeups = (int64_t)edge_wakeups;
 	uint64_t served = source.loop ? count_served(look, source.registration, &wakeups) : 0;
 	struct descriptor file;
 	char *what;
 
 	report_free(family->herd);
 	family->herd = NULL;
-	family->may_be_herd = false;
+	/* No hook sees a wait from before the run return, so its wake-ups are missing: look again.
+	 */
+	family->may_be_herd = count_waits_from_before_run(family) < families->unhooked_before_look;
+	if (family->may_be_herd)
+		family->herd_backoff = (struct backoff){ 0 };
 	if (!source.loop || wakeups < 0 || !look->has_all_uses ||
 	    !is_herd((uint64_t)wakeups, served))
 		return;

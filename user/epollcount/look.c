@@ -26,7 +26,7 @@ bool look_begin(struct look *look)
 		log_note("cannot look closer at a busy loop: %s", error_describe(errno));
 		return false;
 	}
-	look->started_at = clock_kernel_ns();
+	skel->bss->look_started_ns = look->started_at = clock_kernel_ns();
 	/* Uses first, so that no event is seen without what came of it. */
 	vector_for_each(one, &look->loops) {
 		volatile struct row *row = one->loop->account->row;
@@ -73,10 +73,8 @@ static void take_use(void *context, int map, const void *key, const void *value)
 	bpf_map_delete_elem(map, key);
 }
 
-void look_end(struct look *look)
+void look_stop_counting(struct look *look)
 {
-	struct epollcount_bpf *skel = look->ledger->skel;
-
 	vector_for_each(one, &look->loops) {
 		struct measures measures;
 
@@ -86,6 +84,12 @@ void look_end(struct look *look)
 			one->counters[i] = measures.counters[i] - one->counters[i];
 	}
 	look->length_ns = clock_kernel_ns() - look->started_at;
+}
+
+void look_end(struct look *look)
+{
+	struct epollcount_bpf *skel = look->ledger->skel;
+
 	vector_for_each(one, &look->loops)
 		bpf_map_delete_elem(bpf_map__fd(skel->maps.looked_at),
 				    &(__u32){ one->loop->account->row->global_pid });
@@ -106,8 +110,10 @@ struct fd_use look_use_of(const struct look *look, const struct loop *loop, int 
 
 void look_free(struct look *look)
 {
-	if (look->link)
+	if (look->link) {
+		look_stop_counting(look);
 		look_end(look);
+	}
 	vector_for_each(one, &look->loops)
 		table_clear(&one->sightings, NULL);
 	vector_free(&look->loops);

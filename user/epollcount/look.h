@@ -31,6 +31,8 @@ static inline void look_add(struct look *look, struct loop *loop)
 bool look_begin(struct look *look);
 /* How many returns with events the busiest loop has had so far. */
 uint64_t look_returns(const struct look *look);
+/* Uses are still noted until look_end(), which must follow. */
+void look_stop_counting(struct look *look);
 void look_end(struct look *look);
 struct fd_use look_use_of(const struct look *look, const struct loop *loop, int fd);
 /* Also ends it, if need be. */

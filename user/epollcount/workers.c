@@ -87,10 +87,11 @@ static void list_members(struct families *families, const struct ledger *ledger,
 		family->recent_events += account->loop->window.counters[COUNTER_READY];
 	}
 	ledger_for_each_thread(thread, ledger)
-		add_worker(families, ledger_account_at(ledger, thread->loop),
-			   (struct worker){ thread->tid, NULL, thread->switches,
-					    thread->state == THREAD_IS_WAITING ? thread->since_ns
-									       : 0 });
+		add_worker(
+			families, ledger_account_at(ledger, thread->loop),
+			(struct worker){ thread->tid, NULL, thread->switches,
+					 thread->state == THREAD_IS_WAITING ? thread->since_ns : 0,
+					 thread->switches_on_return });
 	vector_for_each(wait, &earlier->waits)
 		add_worker(families, wait->loop, (struct worker){ wait->tid, .waiting_since = 1 });
 	table_for_each(struct family, family, &families->all) {

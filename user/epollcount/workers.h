@@ -13,6 +13,8 @@ struct worker {
 	uint64_t switches_on_entry;
 	/* When its wait began, 1 if that was before the run, or 0 if it is not waiting. */
 	uint64_t waiting_since;
+	/* Voluntary switches when a wait from before a look last returned during one. */
+	uint64_t switches_on_return;
 };
 
 /* Loops of one process, or of processes with one parent: those that may share a listener. */
@@ -37,6 +39,8 @@ struct families {
 	struct table all;
 	/* From a tid to its voluntary switches: in the last window, and at the start of a look. */
 	struct table switches, switches_before_look;
+	/* How many of the looked-at family's waits were from before the run, as the look began. */
+	size_t unhooked_before_look;
 };
 
 /* At the end of a window, the loops must still have its counts. */
@@ -50,7 +54,12 @@ void loop_read_shareable(struct loop *loop, uint64_t now);
 
 void imbalance_check(struct family *family, uint64_t now);
 /* Whether a look is due. If so, the family's loops have been added to it. */
-bool herd_prepare_look(struct families *families, struct family *family, struct look *look,
-		       uint64_t now);
-/* With families that were gathered after the look ended. */
-void herd_judge(struct families *families, const struct look *look);
+bool herd_prepare_look(struct family *family, struct look *look, uint64_t now);
+/*
+ * BPF counts the wake-ups of waits that lie within a look; these two count those of the rest. Call
+ * them after look_begin() and before look_end(), so that no wake-up lacks its event.
+ */
+void herd_note_switches(struct families *families, const struct look *look);
+/* With families that were gathered after look_stop_counting(). */
+uint64_t herd_edge_wakeups(struct families *families, const struct look *look);
+void herd_judge(struct families *families, const struct look *look, uint64_t edge_wakeups);
