@@ -67,12 +67,12 @@ expect_text() {
 	local file=$1 regex
 	shift
 	for regex; do
-		grep -qE -- "$regex" "$file" || fail "$(cat "$file")"$'\n'"no line matches: $regex"
+		grep -qE -- "$regex" "$file" || fail "$(cat -v "$file")"$'\n'"no line matches: $regex"
 	done
 }
 
 expect_no_text() {
-	! grep -qE -- "$2" "$1" || fail "$(cat "$1")"$'\n'"a line matches: $2"
+	! grep -qE -- "$2" "$1" || fail "$(cat -v "$1")"$'\n'"a line matches: $2"
 }
 
 expect_equal() {

@@ -126,6 +126,8 @@ test_frame_pointers() {
 }
 
 test_stack_memory_only_on_request() {
+	# The kernel's copy ends at an untouched page, which ASLR can leave below the environment.
+	set_until_end /proc/sys/kernel/randomize_va_space 0
 	record_malloc -- env SECRET=swordfish /corpus/chain
 	expect_no_text probesample.data swordfish
 	record_malloc --keep-stack-memory -- env SECRET=swordfish /corpus/chain
