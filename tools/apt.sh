@@ -3,6 +3,8 @@
 
 APT_STATE=$PROBEKIT_CACHE/apt
 apt_sources=()
+# The exit status for something that the mirror no longer has.
+UNAVAILABLE=77
 
 # With private package lists, which anyone may refresh.
 private_apt() {
@@ -43,6 +45,23 @@ package_files() {
 main_mirror() {
 	# shellcheck disable=SC2016
 	private_apt apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
+# Another Debian's packages, from the same mirror. Mirrors drop suites, which is no fault of ours.
+use_suite() {
+	local suite=$1 mirror
+	mirror=$(main_mirror)
+	APT_STATE=$PROBEKIT_CACHE/apt-$suite
+	mkdir -p "$APT_STATE"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
+		>"$APT_STATE/sources.list"
+	apt_sources=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-
+		-o Dir::State::status=/dev/null)
+	refresh_lists
+	if [ -z "$(find "$APT_STATE/lists" -name '*_Packages*')" ]; then
+		say "this machine's mirror does not serve Debian $suite"
+		exit "$UNAVAILABLE"
+	fi
 }
 
 use_architecture() {

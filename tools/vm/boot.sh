@@ -40,6 +40,7 @@ pack_initramfs() {
 	mkdir "$scratch/extra"
 	[ -z "$job" ] || cp "$job" "$scratch/extra/job"
 	[ ! -d "$kernel/modules" ] || cp -r "$kernel/modules" "$scratch/extra/"
+	[ ! -f "$kernel/config" ] || cp "$kernel/config" "$scratch/extra/"
 	# 140 MB, so only for the guests that ask.
 	[[ $boot != *with_vmlinux* ]] || cp "$kernel/vmlinux" "$scratch/extra/"
 	cat "$initramfs"

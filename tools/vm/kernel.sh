@@ -10,14 +10,20 @@ shopt -s inherit_errexit
 
 TRACE_CONFIG=$PROBEKIT_ROOT/tools/vm/trace-kernel.config
 TRACE_SOURCE=linux-source-6.12
-UNAVAILABLE=77
+BACKPORTS=trixie-backports
 
 fetch_stock() {
-	local package=$1
-	say "fetching $package"
-	package_files "$package" | tar -x -C "$scratch" ./boot
-	mv "$scratch"/boot/vmlinuz-* "$scratch/out/vmlinuz"
-	mv "$scratch"/boot/config-* "$scratch/out/config"
+	local release=${1#linux-image-} packages=("$1") package
+	say "fetching $1"
+	# From Linux 6.19, Debian has the kernel and its configuration in packages of their own.
+	if [[ $(package_field "$1" Depends) == *linux-binary-* ]]; then
+		packages=("linux-binary-$release" "linux-base-$release")
+	fi
+	for package in "${packages[@]}"; do
+		package_files "$package" | tar -x -C "$scratch" --exclude '*.ko*'
+	done
+	cp "$(find "$scratch" -type f -name 'vmlinuz*' | head -n 1)" "$scratch/out/vmlinuz"
+	cp "$(find "$scratch" -type f \( -name config -o -name "config-$release" \) | head -n 1)" "$scratch/out/config"
 }
 
 # Kconfig silently drops an option whose dependencies are unmet.
@@ -46,28 +52,33 @@ build_trace() {
 	find "$tree" -name '*.ko' -exec cp -t "$scratch/out/modules" {} +
 }
 
-stock_kernel() {
-	local package version
-	package=$(package_field "$1" Depends)
+image_package() {
+	local version
 	version=$(package_field "$1" Version)
-	cached "kernels/$name-$version" fetch_stock "${package%% *}"
+	cached "kernels/$name-$version" fetch_stock "$1"
 }
 
-# An older Debian's, from the same mirror. Mirrors drop old releases, which is no fault of ours.
-old_stock_kernel() {
-	local suite=$1 mirror
-	mirror=$(main_mirror)
-	APT_STATE=$PROBEKIT_CACHE/apt-$suite
-	mkdir -p "$APT_STATE"
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
-		>"$APT_STATE/sources.list"
-	apt_sources=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-)
-	refresh_lists
-	if [ -z "$(find "$APT_STATE/lists" -name '*_Packages*')" ]; then
-		say "this machine's mirror does not serve Debian $suite"
+# The one that a meta-package stands for today.
+stock_kernel() {
+	local image
+	image=$(package_field "$1" Depends | grep -o 'linux-image-[^ ,]*')
+	image_package "$image"
+}
+
+kernel_of_suite() {
+	use_suite "$1"
+	stock_kernel "$2"
+}
+
+# The latest of a series that the backports' meta-package has moved on from.
+backported_series() {
+	local image
+	use_suite "$BACKPORTS"
+	image=$(private_apt apt-cache pkgnames "linux-image-$1." | grep -E '\+deb[0-9]+-amd64$' | sort -V | tail -n 1) || {
+		say "$BACKPORTS has no Linux $1"
 		exit "$UNAVAILABLE"
-	fi
-	stock_kernel linux-image-amd64
+	}
+	image_package "$image"
 }
 
 arm64_kernel() {
@@ -83,13 +94,16 @@ trace_kernel() {
 
 name=${1:-}
 case $name in
-5.10) provide=(old_stock_kernel bullseye) ;;
+5.10) provide=(kernel_of_suite bullseye linux-image-amd64) ;;
 6.1) provide=(stock_kernel linux-image-amd64) ;;
 6.12) provide=(stock_kernel linux-image-6.12-amd64) ;;
 6.12-rt) provide=(stock_kernel linux-image-6.12-rt-amd64) ;;
+newest) provide=(kernel_of_suite "$BACKPORTS" linux-image-amd64) ;;
+newest-rt) provide=(kernel_of_suite "$BACKPORTS" linux-image-rt-amd64) ;;
+6.1[6-9] | [7-9].[0-9] | [7-9].[0-9][0-9]) provide=(backported_series "$name") ;;
 arm64) provide=(arm64_kernel) ;;
 trace) provide=(trace_kernel) ;;
-*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, arm64 or trace" ;;
+*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, 6.18, newest, newest-rt, arm64 or trace" ;;
 esac
 command -v apt-get >/dev/null ||
 	die "test kernels come from Debian through apt; elsewhere, give a folder that holds a vmlinuz as the kernel"
