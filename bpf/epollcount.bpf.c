@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* Counts each epoll wait as it is entered, and measures it as it returns. */
 #include "epollcount/measure.bpf.h"
-#include "epollcount/peek.bpf.h"
+#include "epollcount/registrations.bpf.h"
 
 static __always_inline __u64 process_detail(struct task_struct *task)
 {
@@ -114,6 +114,39 @@ static __always_inline int on_exit(struct thread *thread, long result)
 {
 	if (thread && thread->state == THREAD_IS_WAITING)
 		end_wait(thread, result);
+	else if (thread && thread->state == THREAD_IS_BUSY)
+		drop_busy_stretch(thread);
+	return 0;
+}
+
+static __always_inline int on_rename(struct task_struct *task, const char *comm)
+{
+	const struct thread *thread = find_thread((__u64)task);
+	struct row *row = NULL;
+
+	if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))
+		row = find_row(process_detail(task), ROW_PROCESS, 0);
+	if (row)
+		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
+	row = settings.grouping == ROW_THREAD && thread ? row_at(thread->group) : NULL;
+	if (row)
+		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
+	return 0;
+}
+
+static __always_inline int on_task_exit(struct task_struct *task)
+{
+	struct thread *thread = find_thread((__u64)task);
+
+	if (thread) {
+		if (settings.measures)
+			let_go(thread, settings.stall_ns * STALLS_PER_SHUTDOWN);
+		if (settings.grouping == ROW_THREAD && thread->group)
+			end_row(row_at(thread->group));
+		remove_thread(thread);
+	}
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		end_row(find_row(process_detail(task), ROW_PROCESS, 0));
 	return 0;
 }
 
@@ -152,71 +185,109 @@ TRAMPOLINES(wait_32, CALL_EPOLL_WAIT, true)
 TRAMPOLINES(pwait_32, CALL_EPOLL_PWAIT, true)
 TRAMPOLINES(pwait2_32, CALL_EPOLL_PWAIT2, true)
 
-static __always_inline struct thread *enter_if_epoll(const struct pt_regs *regs, __u32 number,
-						     bool on_exit)
+/*
+ * On the same functions, all in one link; a cookie tells which. This program cannot be preempted,
+ * so it also stands in for the tracepoints of tasks.
+ */
+SEC("kprobe.multi")
+int enter_fprobe(struct pt_regs *context)
 {
-	struct task_struct *current;
-	enum epoll_call call;
-	bool is_32bit;
+	struct task_struct *task = (void *)context->FIRST_ARGUMENT_FIELD;
+	__u64 cookie = bpf_get_attach_cookie(context);
 
-	if (!epoll_call_in_any_abi(number))
-		return NULL;
-	current = current_typed_task();
-	is_32bit = current_syscall_is_32bit(current);
-	call = epoll_call_of(number, is_32bit);
-	return call == CALL_KINDS ? NULL : on_entry(current, regs, call, is_32bit, on_exit);
+	if (cookie == COOKIE_TASK_EXIT)
+		return task == current_task() ? on_task_exit(task) : 0;
+	if (cookie == COOKIE_RENAME)
+		return on_rename(task, (const char *)context->SECOND_ARGUMENT_FIELD);
+	on_entry(current_typed_task(), NULL, (enum epoll_call)(cookie >> 1), cookie & 1, false);
+	return 0;
+}
+
+SEC("kretprobe.multi")
+int leave_fprobe(struct pt_regs *context)
+{
+	long result = (long)context->RESULT_FIELD;
+
+	/* Or clang keeps the field's address for later, which Linux 6.18's verifier refuses. */
+	OPAQUE(result);
+	return on_exit(find_thread(bpf_get_current_task()), result);
 }
 
 /* Raw, because the syscalls:* tracepoints skip 32-bit calls. */
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
 {
-	enter_if_epoll(regs, (__u32)number, false);
+	struct task_struct *current;
+	enum epoll_call call;
+	bool is_32bit;
+
+	if (!epoll_call_in_any_abi((__u32)number))
+		return 0;
+	current = current_typed_task();
+	is_32bit = current_syscall_is_32bit(current);
+	call = epoll_call_of((__u32)number, is_32bit);
+	if (call != CALL_KINDS)
+		on_entry(current, regs, call, is_32bit, false);
 	return 0;
 }
 
-/* A thread that waits is leaving its wait, so most calls need not even have their number read. */
+/*
+ * From Linux 7.2 the kernel can skip this program. A thread that seems to wait may therefore be
+ * leaving some later call, and only the number tells. Threads that have made no wait are spared it.
+ */
 SEC("raw_tp/sys_exit")
 int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
 {
 	struct thread *thread = find_thread(bpf_get_current_task());
-
+	bool seems_to_wait = thread && thread->state == THREAD_IS_WAITING, is_32bit = false;
 	/* A call that seccomp denies has no entry. A wait begun before us cannot fail like that. */
-	if (!(thread && thread->state == THREAD_IS_WAITING) && result < 0 && result != -EINTR &&
-	    result != -EFAULT)
-		thread = enter_if_epoll(regs, syscall_number(regs), true);
+	bool may_be_denied = result < 0 && result != -EINTR && result != -EFAULT;
+	enum epoll_call call = CALL_KINDS;
+	struct task_struct *current;
+	__u32 number;
+
+	if (!thread && !may_be_denied)
+		return 0;
+	current = current_typed_task();
+	number = current_syscall_number(current, regs);
+	if (epoll_call_in_any_abi(number)) {
+		is_32bit = current_syscall_is_32bit(current);
+		call = epoll_call_of(number, is_32bit);
+	}
+	if (call == CALL_KINDS) {
+		if (seems_to_wait)
+			let_go(thread, NO_TIMEOUT);
+		return 0;
+	}
+	if (!seems_to_wait && may_be_denied)
+		thread = on_entry(current, regs, call, is_32bit, true);
 	return on_exit(thread, result);
 }
 
 SEC("raw_tp/task_rename")
 int BPF_PROG(follow_rename, struct task_struct *task, const char *comm)
 {
-	const struct thread *thread = find_thread((__u64)task);
-	struct row *row = NULL;
-
-	if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))
-		row = find_row(process_detail(task), ROW_PROCESS, 0);
-	if (row)
-		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
-	row = settings.grouping == ROW_THREAD && thread ? row_at(thread->group) : NULL;
-	if (row)
-		bpf_probe_read_kernel_str(row->comm, sizeof(row->comm), comm);
-	return 0;
+	return on_rename(task, comm);
 }
 
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(forget_thread, struct task_struct *task)
 {
+	return on_task_exit(task);
+}
+
+/*
+ * From Linux 7.2 the kernel can skip forget_thread(), but never this, which runs with interrupts
+ * off. So a new task inherits nothing from the last one with its address or its id.
+ */
+SEC("raw_tp/sched_wakeup_new")
+int BPF_PROG(forget_predecessor, struct task_struct *task)
+{
 	struct thread *thread = find_thread((__u64)task);
 
-	if (thread) {
-		if (settings.measures)
-			let_go(thread, settings.stall_ns * STALLS_PER_SHUTDOWN);
-		if (settings.grouping == ROW_THREAD && thread->group)
-			end_row(row_at(thread->group));
+	if (thread)
 		remove_thread(thread);
-	}
-	if (!BPF_CORE_READ(task, signal, live.counter))
+	if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))
 		end_row(find_row(process_detail(task), ROW_PROCESS, 0));
 	return 0;
 }

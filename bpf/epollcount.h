@@ -2,6 +2,7 @@
 #pragma once
 
 #include "histogram.h"
+#include "map_access.h"
 #include "target.h"
 
 /* Both are powers of two. Slot 0 stands for none. */
@@ -11,6 +12,7 @@
 #define EPOLL_MAX_DETAIL_ROWS 4096
 #define EPOLL_MAX_ERROR_COUNTERS 16384
 #define EPOLL_MAX_SIGHTINGS 4096
+#define EPOLL_USE_MARKS 131072
 
 /* Empty polls past this many in a row are repeated ones. */
 #define EMPTY_POLLS_IN_HEALTHY_RUN 8
@@ -181,12 +183,56 @@ struct fd_use {
 	__s64 last_result;
 };
 
+/* Once the map of uses is full, an fd that is served sets this mark, which others may share. */
+SHARED_INLINE __u32 fd_use_mark(struct fd_use_key key)
+{
+	return (key.global_pid * 40503 + key.fd) % EPOLL_USE_MARKS;
+}
+
+/* One descriptor in an epoll instance. */
+struct registration {
+	__s32 fd;
+	__u32 mask;
+	__u64 data, inode;
+	/* The address of its struct file. */
+	__u64 file;
+	__u32 device;
+	__u16 mode;
+	/* Its descriptor has been closed, or is now another file's. */
+	__u8 is_stale;
+	/* It is on the instance's list of ready ones. */
+	__u8 is_ready;
+};
+
+#define REGISTRATIONS_PER_BATCH 128
+
+/* A batch of an instance's registrations, in the kernel's order: by file, and then by fd. */
+struct registration_batch {
+	/* In: our descriptor for the process's folder in /proc, and its own for the instance. */
+	__s32 folder, epfd;
+	/* In and out: the last registration of the batch before; or zeroes. */
+	__u64 last_file;
+	__s32 last_fd;
+	__u32 count, is_last;
+	struct registration items[REGISTRATIONS_PER_BATCH];
+};
+
+/* Names one thread for good: a later one at that address has another start time. */
+struct thread_identity {
+	/* The address of its task, and that one's start time or 0 for any. */
+	__u64 task, start_time;
+};
+
 #define PEEK_REGISTER_WORDS 36
 
 /* A thread, and one of its descriptors, as they are right now. */
 struct peek {
-	/* In: our descriptor for its folder in /proc, and one of its own or -1. */
+	/* In: our descriptor for its folder in /proc, or -1; and one of its own, or -1. */
 	__s32 folder, fd;
+	/* In, if there is no folder; and out. */
+	struct thread_identity identity;
+	/* The address of the descriptor's struct file. */
+	__u64 file;
 	/* Its struct pt_regs, from when it last entered the kernel. */
 	__u64 registers[PEEK_REGISTER_WORDS];
 	__u64 runtime_ns, sleeps, preemptions;
@@ -216,6 +262,15 @@ SHARED_INLINE enum epoll_call epoll_call_of(__u32 number, bool is_32bit)
 		return CALL_EPOLL_PWAIT;
 #endif
 	return number == 441 ? CALL_EPOLL_PWAIT2 : CALL_KINDS;
+}
+
+/* The fprobe backend's cookies: these two, and one for each system call. */
+#define COOKIE_TASK_EXIT 100
+#define COOKIE_RENAME 101
+
+SHARED_INLINE __u64 entry_cookie(enum epoll_call call, bool is_32bit)
+{
+	return (__u64)call << 1 | is_32bit;
 }
 
 SHARED_INLINE bool epoll_call_in_any_abi(__u32 number)

@@ -67,10 +67,10 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 	return (struct syscall_arguments){ { di, si, dx, r10 } };
 }
 
-static __always_inline __u32 syscall_number(const struct pt_regs *regs)
-{
-	return (__u32)BPF_CORE_READ(regs, orig_ax);
-}
+#define SYSCALL_NUMBER_FIELD orig_ax
+#define RESULT_FIELD ax
+#define FIRST_ARGUMENT_FIELD di
+#define SECOND_ARGUMENT_FIELD si
 
 /* In one read, since the order of the registers is ABI. They are intact on exit too. */
 static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
@@ -121,10 +121,10 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 					     regs->regs[2] & mask, regs->regs[3] & mask } };
 }
 
-static __always_inline __u32 syscall_number(const struct pt_regs *regs)
-{
-	return (__u32)BPF_CORE_READ(regs, syscallno);
-}
+#define SYSCALL_NUMBER_FIELD syscallno
+#define RESULT_FIELD regs[0]
+#define FIRST_ARGUMENT_FIELD regs[0]
+#define SECOND_ARGUMENT_FIELD regs[1]
 
 /* On exit, the result has replaced the first. */
 static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
@@ -159,6 +159,19 @@ static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, 
 #error "probekit runs on x86-64 and arm64"
 #endif
 
+static __always_inline __u32 syscall_number(const struct pt_regs *regs)
+{
+	return (__u32)BPF_CORE_READ(regs, SYSCALL_NUMBER_FIELD);
+}
+
+/* The field was renamed in Linux 5.14. */
+static __always_inline __u32 task_state(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return BPF_CORE_READ(task, __state);
+	return (__u32)BPF_CORE_READ((struct task_struct___old *)task, state);
+}
+
 static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, ABI_FIELD) & ABI_IS_32BIT;
@@ -181,6 +194,15 @@ static __always_inline bool current_syscall_is_32bit(struct task_struct *current
 	if (has_typed_pointers())
 		return current->ABI_FIELD & ABI_IS_32BIT;
 	return is_in_32bit_syscall(current);
+}
+
+static __always_inline __u32 current_syscall_number(struct task_struct *current,
+						    const struct pt_regs *regs)
+{
+	if (has_typed_pointers())
+		return (__u32)((const struct pt_regs *)bpf_task_pt_regs(current))
+			->SYSCALL_NUMBER_FIELD;
+	return syscall_number(regs);
 }
 
 static __always_inline struct syscall_arguments

@@ -109,6 +109,8 @@ struct canary_state {
 	/* Set when its timer has fired on another CPU, until the news arrives on this one. */
 	__u64 woken_afar_ns;
 	__u64 deadline_ns;
+	/* When it last got the CPU other than from its timer, as after SIGCONT. */
+	__u64 resumed_ns;
 	/* For the thread: how late it last got the CPU. */
 	__u64 delay_ns;
 	__u64 waited_ns[WAIT_REASONS];
@@ -127,12 +129,14 @@ struct cpu_state {
 	__u32 is_paused, paused_depth;
 	/* One more than the preempt count that a timer sees on top of preemptible code; or 0. */
 	__s64 preemptible_count;
+	/* The hardirq that is running was opened by a timer's callback, and ends with it. */
+	__u64 hardirq_is_timers;
 	struct handler_run running[LEVELS], last_slow;
 	struct measurements measured[2][KINDS];
 	struct inside_sample inside;
 	struct canary_state canary;
 };
-ASSERT_SIZE(struct cpu_state, 18520);
+ASSERT_SIZE(struct cpu_state, 18536);
 
 /* The facts of one case over the threshold. User space draws the conclusions. */
 struct stall_record {

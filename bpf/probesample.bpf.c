@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* What every site does with a hit. Fetching and -f are generated per site: see expr/emit.c. */
 #include "probesample.h"
+#include "map_access.bpf.h"
 #include "target.bpf.h"
 
 const volatile struct sample_settings settings;
@@ -48,6 +49,8 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(struct aggregate));
 } aggregates SEC(".maps");
+
+MAP_ACCESS(aggregates, struct aggregate)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -296,6 +299,14 @@ TEMPLATES(on_return)
 
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(forget_thread, struct task_struct *task)
+{
+	bpf_map_delete_elem(&thread_matches, &task);
+	return 0;
+}
+
+/* From Linux 7.2 the kernel can skip forget_thread(), and a new task may get the same address. */
+SEC("raw_tp/sched_wakeup_new")
+int BPF_PROG(forget_predecessor, struct task_struct *task)
 {
 	bpf_map_delete_elem(&thread_matches, &task);
 	return 0;

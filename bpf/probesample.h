@@ -3,6 +3,7 @@
 
 #include <probekit/filter.h>
 
+#include "map_access.h"
 #include "target.h"
 
 #define SAMPLE_MAX_THREADS 32768

@@ -144,7 +144,7 @@ static __noinline __attribute__((unused)) bool is_under_v1_cgroup(__u64 address)
 	const struct cgroup *cgroup = (const void *)address;
 
 	for (int i = 0; cgroup && i < MAX_CGROUP_DEPTH; i++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == target_settings.cgroup_id)
+		if (BPF_CORE_READ(cgroup, kn, id) == target_state.cgroup_id)
 			return true;
 		cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
 	}
@@ -167,6 +167,36 @@ static __always_inline bool target_has_cgroup(void)
 	return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
 }
 
+static __always_inline void target_admit_command(__u32 pid)
+{
+	target_set_marks(pid, TARGET_MARK_PROCESS);
+	target_state.awaited_pid = 0;
+}
+
+/* From Linux 7.2 the kernel can skip target_exec(), so the task's own flags are asked too. */
+static __noinline __attribute__((unused)) bool target_command_has_execed(__u32 pid)
+{
+	const __u32 forked_without_exec = 0x40; /* PF_FORKNOEXEC */
+	struct task_struct *leader = BPF_CORE_READ(current_task(), group_leader);
+
+	if ((BPF_CORE_READ(leader, flags) & forked_without_exec) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(leader, in_execve))
+		return false;
+	if (current_tid() == pid)
+		target_admit_command(pid);
+	return true;
+}
+
+static __always_inline bool target_has_process(void)
+{
+	__u32 pid = current_pid();
+
+	if (target_marks(pid) & TARGET_MARK_PROCESS)
+		return true;
+	return target_settings.follow_children && pid && pid == target_state.awaited_pid &&
+	       target_command_has_execed(pid);
+}
+
 /* A task's ids stay watched, so a caller that has seen it before can spare that test. */
 static __always_inline bool target_is_still_current(bool was_watched)
 {
@@ -174,8 +204,7 @@ static __always_inline bool target_is_still_current(bool was_watched)
 		return false;
 	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
 		return false;
-	if (target_settings.by_id && !was_watched &&
-	    !(target_marks(current_pid()) & TARGET_MARK_PROCESS) &&
+	if (target_settings.by_id && !was_watched && !target_has_process() &&
 	    !(target_marks(current_tid()) & TARGET_MARK_THREAD))
 		return false;
 	if (target_settings.by_cgroup && !target_has_cgroup())
@@ -188,16 +217,18 @@ static __always_inline bool target_is_current(void)
 	return target_is_still_current(false);
 }
 
-/* Every new task sets its own marks, so a reused id never inherits those of the last owner. */
-SEC("raw_tp/sched_process_fork")
-int BPF_PROG(target_fork, struct task_struct *parent, struct task_struct *child)
+/*
+ * Every new task gets its own marks, so a reused id never inherits those of the last owner.
+ * This runs in the parent, with interrupts off. sched_process_fork does not: from Linux 7.2 a
+ * program there can be preempted, and is then skipped for the other tasks of its CPU.
+ */
+SEC("raw_tp/sched_wakeup_new")
+int BPF_PROG(target_fork, struct task_struct *child)
 {
 	bool is_process = BPF_CORE_READ(child, pid) == BPF_CORE_READ(child, tgid);
-	__u64 marks = 0;
+	bool inherits = target_settings.follow_children && target_has_process() && is_process;
 
-	if (target_settings.follow_children && is_process)
-		marks = target_marks(task_pid(parent)) & TARGET_MARK_PROCESS;
-	target_set_marks(task_tid(child), marks);
+	target_set_marks(task_tid(child), inherits ? TARGET_MARK_PROCESS : 0);
 	return 0;
 }
 
@@ -206,9 +237,7 @@ int BPF_PROG(target_exec)
 {
 	__u32 pid = current_pid();
 
-	if (pid && pid == target_state.awaited_pid) {
-		target_state.awaited_pid = 0;
-		target_set_marks(pid, TARGET_MARK_PROCESS);
-	}
+	if (pid && pid == target_state.awaited_pid)
+		target_admit_command(pid);
 	return 0;
 }

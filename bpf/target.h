@@ -19,8 +19,7 @@
 struct target_settings {
 	__u64 cpus[TARGET_MAX_CPUS / 64];
 	__u64 comm[COMM_SIZE / 8];
-	/* For a cgroup v1: its inode, and its hierarchy's number. */
-	__u64 cgroup_id;
+	/* For a cgroup v1: its hierarchy's number. */
 	__u32 cgroup_hierarchy;
 	/* The inode of the caller's PID namespace, or 0 for the initial one. */
 	__u32 pid_namespace;
@@ -28,12 +27,14 @@ struct target_settings {
 	__u8 follow_children;
 	__u8 padding[3];
 };
-ASSERT_SIZE(struct target_settings, 1064);
+ASSERT_SIZE(struct target_settings, 1056);
 
 struct target_state {
+	/* For a cgroup v1: its inode, which changes if it is removed and made again. */
+	__u64 cgroup_id;
 	/* Every probe starts and stops counting at once, however long attaching takes. */
 	__u32 live;
 	/* The child that is watched from its exec on: until then it runs the tool's own code. */
 	__u32 awaited_pid;
 };
-ASSERT_SIZE(struct target_state, 8);
+ASSERT_SIZE(struct target_state, 16);

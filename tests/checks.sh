@@ -50,15 +50,17 @@ expect() {
 	expect_lines "$file" 'length == 1' "${@/#/.[0] | }"
 }
 
-# The same, for the array of all of FILE's lines.
+# The same, for the array of all of FILE's lines. Here all() is false for an empty list, so that a
+# check cannot pass by finding nothing; where empty is right, say `any(...) | not`.
 expect_lines() {
 	local file=$1 program='' condition failed number=0
+	local definitions='def all(f): length > 0 and (map(f | not) | any | not);'
 	shift
 	for condition; do
 		number=$((number + 1))
 		program+="(if [$condition] == [true] then empty else $number end), "
 	done
-	failed=$(gojq -s "[${program}empty] | first // empty" "$file") || fail "in: $(cat "$file")"
+	failed=$(gojq -s "$definitions [${program}empty] | first // empty" "$file") || fail "in: $(cat "$file")"
 	[ -z "$failed" ] || fail "$(tail -c 8000 "$file")"$'\n'"not true: ${!failed}"
 }
 
@@ -174,8 +176,14 @@ use_preemption_model() {
 	if [ ! -e $switch ] || uname -v | grep -q PREEMPT_RT; then
 		skip "this kernel has one preemption model"
 	fi
+	grep -qw "$1" $switch || skip "this kernel has no preempt=$1"
 	afterwards "echo $(sed 's/.*(\(.*\)).*/\1/' $switch) >$switch"
 	echo "$1" >$switch
+}
+
+# Linux 7.3 no longer lets it be switched off.
+can_switch_ftrace_off() {
+	echo 0 2>/dev/null >/proc/sys/kernel/ftrace_enabled && echo 1 >/proc/sys/kernel/ftrace_enabled
 }
 
 is_realtime_kernel() {
@@ -189,11 +197,59 @@ load_kvm() {
 	insmod /modules/kvm-amd.ko
 }
 
-# Those of epollcount's that work on this kernel.
+# Those of epollcount's that the support table promises on this kernel, whether exact there or not.
+# Assign it to a variable: a failure inside a `for` list would go unnoticed.
 backends() {
-	epollcount --check -j | gojq -r '.checks[] | select(.ok) | .name | select(startswith("backend "))[8:]'
+	local backend found=''
+	for backend in fentry fprobe tracepoint; do
+		[ "$(promised "epollcount, $backend backend")" != yes ] || found+="$backend "
+	done
+	echo "${found:?the support table has no backend for $KERNEL}"
+}
+
+# This kernel's cell in the feature's row of the support table.
+promised() {
+	awk -F ' *[|] *' -v kernel="${KERNEL/sanitized/newest}" -v feature="$1" '
+		$2 == "Feature" { for (i = 3; i < NF; i++) if ($i == kernel) column = i }
+		$2 == feature { print $column }' /docs/support.md
+}
+
+# Those that miss no call of a task that is preempted. Assign it, as above.
+exact_backends() {
+	if [ "$(promised 'epollcount, fprobe backend')" = yes ]; then
+		echo fprobe
+	elif is_realtime_kernel || grep -qsE '\((full|lazy)\)' /sys/kernel/debug/sched/preempt; then
+		echo tracepoint
+	else
+		backends
+	fi
 }
 
 free_port() {
 	python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+resident_kb() {
+	awk '/^RssAnon:/ { print $2 }' "/proc/$1/status"
+}
+
+# The fewest of several counts, since a tool opens files in /proc for a moment.
+lasting_descriptors() {
+	local descriptors _
+	for _ in 1 2 3 4 5; do
+		descriptors=("/proc/$1/fd"/*)
+		echo ${#descriptors[@]}
+		sleep 0.1
+	done | sort -n | sed -n 1p
+}
+
+# beside_busy_task COMMAND...: runs it at real-time priority, and then ends the tool.
+beside_busy_task() {
+	local neighbour
+	busy system-calls 1 &
+	neighbour=$!
+	chrt -f 50 "$@"
+	kill $neighbour
+	wait $neighbour || true
+	stop_tool INT
 }

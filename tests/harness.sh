@@ -1,35 +1,81 @@
 #!/usr/bin/env bash
 # harness.sh NAME...: runs tests, in a guest or on the host. vm/FILE/TEST is the function
-# test_TEST in vm/FILE.sh. Each gets an empty folder, and fails at its first failing command.
+# test_TEST in vm/FILE.sh. Each gets an empty folder and a time limit, and fails at its first
+# failing command.
 
 TESTS=$(cd "$(dirname "$0")" && pwd)
 export SKIPPED=77
+DEFAULT_SECONDS=240
 # The first descriptor that tests leave alone: it reaches the runner directly.
 exec 9>&1
 
-run_test() (
-	set -eEuo pipefail
+run_test() {
+	set +m -eEuo pipefail
 	trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed with $?: $BASH_COMMAND" >&2' ERR
 	# shellcheck source=/dev/null
 	. "$TESTS/${1%/*}.sh"
 	trap finish EXIT
+	trap 'exit 1' TERM
 	"test_${1##*/}"
-)
+}
 
+# A file's "# timeout:" line, and the time that a long stress run asks for.
+seconds_for() {
+	local own
+	own=$(sed -n 's/^# timeout: *//p' "$TESTS/${1%/*}.sh")
+	echo $((${own:-$DEFAULT_SECONDS} + ${STRESS_SECONDS:-0}))
+}
+
+# end_late GROUP SECONDS: SIGTERM first, so that the test can undo its changes to the guest.
+end_late() {
+	sleep "$2"
+	touch "$folder.late"
+	kill -TERM -- "-$1"
+	kill -CONT -- "-$1"
+	sleep 10
+	kill -KILL -- "-$1"
+}
+
+# Job control gives the test a process group of its own, so all that it started ends with it.
+run_in_time() {
+	local seconds status watchdog
+	seconds=$(seconds_for "$1")
+	set -m
+	run_test "$1" </dev/null >"$folder.log" 2>&1 &
+	group=$!
+	end_late "$group" "$seconds" >/dev/null 9>&- &
+	watchdog=$!
+	set +m
+	groups=("-$group" "-$watchdog")
+	wait "$group"
+	status=$?
+	kill -KILL -- "${groups[@]}"
+	wait "$watchdog"
+	if [ -e "$folder.late" ]; then
+		echo "timeout: still running after $seconds s" >>"$folder.log"
+		status=1
+	fi
+	# A sanitizer's report fails the test, whatever that made of the tool's status.
+	! cat "$folder".sanitizer.* >>"$folder.log" || status=1
+	return "$status"
+} 2>/dev/null
+
+groups=()
+trap 'kill -TERM -- "${groups[@]}"; exit 1' INT TERM
 for name; do
 	folder=$(mktemp -d)
 	chmod 777 "$folder"
 	cd "$folder" || exit
-	started=$SECONDS
-	run_test "$name" >"$folder.log" 2>&1
-	status=$?
-	case $status in
-	0) echo "ok $name ($((SECONDS - started)) s)" ;;
+	export ASAN_OPTIONS=detect_leaks=0:log_path=$folder.sanitizer
+	export UBSAN_OPTIONS=print_stacktrace=1:log_path=$folder.sanitizer
+	run_in_time "$name"
+	case $? in
+	0) echo "ok $name" ;;
 	"$SKIPPED") echo "skip $name ($(tail -n 1 "$folder.log"))" ;;
 	*)
 		tail -n 40 "$folder.log" | cut -c1-4000 | sed 's/^/# /'
 		echo "FAIL $name"
 		;;
 	esac
-	cd / && rm -rf "$folder" "$folder.log"
+	cd / && rm -rf "$folder" "$folder".*
 done

@@ -11,7 +11,8 @@ LOGS=$BUILD/test-logs
 BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-1500}
 export BUILD
 
-kernels='6.1 6.12'
+QUICK_KERNELS='6.1 newest'
+kernels=$QUICK_KERNELS
 if [ "${1:-}" = --kernels ]; then
 	kernels=$2
 	shift 2
@@ -31,17 +32,26 @@ tests_in() {
 
 # Whether a file runs on a kernel in this SUITE: quick is make test's part, and rest the other.
 is_in_suite() {
-	local part=rest
-	[[ -n $(header "$1" slow) || " 6.1 6.12 " != *" $2 "* ]] || part=quick
+	local part=rest slow
+	slow=$(header "$1" slow)
+	[[ $slow == @(yes|"$2") || " $QUICK_KERNELS " != *" $2 "* ]] || part=quick
 	[ "${SUITE:-$part}" = $part ]
 }
 
-# Those of this run's kernels that a file wants. A folder is taken for a stock 6.12.
+# The name that tests know a kernel by. A folder, or a series outside the matrix, goes for the newest.
+matrix_name() {
+	case $1 in
+	5.10 | 6.1 | 6.12 | 6.18 | *[0-9t]-rt | trace | arm64 | sanitized) echo "$1" ;;
+	*) echo newest ;;
+	esac
+}
+
+# Those of this run's kernels that a file wants.
 kernels_for() {
 	local kernel name wanted
 	wanted=$(header "$1" kernels)
 	for kernel in $kernels; do
-		name=${kernel/*\/*/6.12}
+		name=$(matrix_name "$kernel")
 		if [ -z "$wanted" ]; then
 			[ "${SUITE:-}" = rest ] || echo "$kernel"
 		elif [[ " $wanted " == *" $name "* ]] && is_in_suite "$1" "$name"; then
@@ -64,7 +74,7 @@ plan_guests() {
 
 # Turns the harness's lines into results. A test has failed until it says otherwise.
 collect() {
-	local where=$1 log=$2 name line
+	local where=$1 log=$2 name line started=$SECONDS
 	shift 2
 	local -A reported=()
 	while IFS= read -r line; do
@@ -73,7 +83,9 @@ collect() {
 		'ok '* | 'FAIL '* | 'skip '*)
 			read -r _ name _ <<<"$line"
 			reported[$name]=1
-			printf '%s [%s]\n' "$line" "$where"
+			# By this machine's clock: a counted guest's own says little about the cost.
+			printf '%s [%s] %d s\n' "$line" "$where" $((SECONDS - started))
+			started=$SECONDS
 			;;
 		'# '*) printf '%s\n' "$line" ;;
 		esac
@@ -93,9 +105,9 @@ run_guest() {
 		printf "skip %s (the mirror lacks this kernel) [$where]\n" "${names[@]}"
 		return
 	fi
-	[ "$kernel" != arm64 ] || initramfs=$BUILD/arm64/initramfs.cpio
-	echo "KERNEL=${kernel/*\/*/6.12} STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
-	if ! tools/vm/boot.sh --kernel "$kernel" --machine "$machine" --boot "$boot" \
+	[[ $kernel != @(arm64|sanitized) ]] || initramfs=$BUILD/$kernel/initramfs.cpio
+	echo "KERNEL=$(matrix_name "$kernel") STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
+	if ! tools/vm/boot.sh --kernel "${kernel/#sanitized/newest}" --machine "$machine" --boot "$boot" \
 		--initramfs "$initramfs" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
 		collect "$where" "$log" "${names[@]}"; then
 		sed 's/^/# /' "$log.boot"
@@ -135,7 +147,7 @@ start() {
 fetch_kernels() {
 	local kernel
 	for kernel in $(printf '%s\n' "${!groups[@]}" | cut -d'|' -f1 | sort -u); do
-		[ -f "$kernel/vmlinuz" ] || tools/vm/kernel.sh "$kernel" >/dev/null ||
+		[ -f "$kernel/vmlinuz" ] || tools/vm/kernel.sh "${kernel/#sanitized/newest}" >/dev/null ||
 			{ [ $? -eq 77 ] && unavailable[$kernel]=1; }
 	done
 }

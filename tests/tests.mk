@@ -1,8 +1,9 @@
 # Tests, demo and lint. Included by the Makefile.
 
 JOBS ?= $(shell nproc)
-STOCK_KERNELS := 6.1 6.12
-ALL_KERNELS := $(STOCK_KERNELS) 5.10 6.12-rt trace arm64
+QUICK_KERNELS := 6.1 newest
+# `sanitized` is the newest kernel, with tools that are built under ASan and UBSan.
+ALL_KERNELS := $(QUICK_KERNELS) 5.10 6.12 6.12-rt 6.18 newest-rt trace arm64 sanitized
 
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
@@ -16,18 +17,24 @@ SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh)
 with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
 
 .PHONY: deps demo test test-all soak debian13 stress bench shell lint format
-.PHONY: test-programs test-all-programs arm64-guest
+.PHONY: run-demo test-programs test-all-programs arm64-guest
 
 deps: ## install the packages that the build needs
 	@tools/deps.sh build
 
-demo: ## run all three tools on bundled workloads, in a VM
-	+$(call with_packages,build vm,all workloads)
-	@BUILD=$(BUILD) tools/demo.sh
+demo: ## run all three tools on bundled workloads, in a VM; K=KERNEL picks the kernel
+ifeq ($(K),arm64)
+	+@tools/deps.sh build vm cross fleet && $(call for_arm64,-j$(JOBS) run-demo)
+else
+	+$(call with_packages,build vm,run-demo)
+endif
+
+run-demo: all workloads
+	@BUILD=$(BUILD) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/demo.sh
 
 test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick some
 	+$(call with_packages,build vm test,test-programs)
-	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) tests/run.sh --kernels '$(or $(K),$(STOCK_KERNELS))' $(if $(T),'$(T)')
+	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) tests/run.sh --kernels '$(or $(K),$(QUICK_KERNELS))' $(if $(T),'$(T)')
 
 test-all: ## every kernel, the packages and the other viewers; REST=1 leaves out what make test runs
 	+$(call with_packages,build vm test kernel peers cross fleet,test-all-programs)
@@ -52,28 +59,36 @@ bench: ## what the tools cost, beside their peers; T=TOOL picks one
 
 shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
 	+$(call with_packages,build vm test,test-programs)
-	@tools/vm/boot.sh --kernel '$(or $(K),6.12)' --initramfs $(BUILD)/initramfs.cpio --shell
+	@tools/vm/boot.sh --kernel '$(or $(K),newest)' --initramfs $(BUILD)/initramfs.cpio --shell
 
 lint: ## clang-format, clang-tidy, shellcheck and flake8, on all code
 	+$(call with_packages,build test lint,run-lint)
 
 format: ## lay the C code out
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 .PHONY: workloads
 workloads: $(WORKLOADS)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 test-programs: $(FUZZERS) $(BUILD)/unit $(BUILD)/initramfs.cpio
 
-test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized
+test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized $(BUILD)/sanitized/initramfs.cpio
 
 arm64-guest:
 	+@$(call for_arm64,$(BUILD)/arm64/initramfs.cpio)
 
-SANITIZED := $(UNIT_SOURCES) $(filter-out $(MAINS),$(USER_SOURCES))
-$(BUILD)/unit-sanitized: $(SANITIZED:%.c=$(BUILD)/obj/sanitized/%.o)
+sanitized = $(patsubst %.c,$(BUILD)/obj/sanitized/%.o,$(1))
+$(BUILD)/sanitized/libprobekit.a: $(call sanitized,$(filter-out $(MAINS),$(USER_SOURCES)))
+	$(call show,AR) rm -f $@; $(AR) qcsD $@ $^
+
+$(BUILD)/unit-sanitized: $(call sanitized,$(UNIT_SOURCES)) $(BUILD)/sanitized/libprobekit.a
 	$(call show,LINK) $(CC) $(SANITIZERS) -pthread $^ \
 		$$($(PKG_CONFIG) --libs criterion $(PACKAGES)) -liberty -o $@
+
+# With the runtimes linked in, both sanitizers write their reports where the harness asks.
+$(BUILD)/sanitized/bin/%: $(BUILD)/obj/sanitized/user/%/main.o $(BUILD)/sanitized/libprobekit.a
+	$(call show,LINK) $(CC) $(SANITIZERS) -static-libasan -static-libubsan -pthread $^ \
+		$$($(PKG_CONFIG) --libs $(PACKAGES)) -liberty -o $@
 
 $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/settings | $(SKELETONS)
 	$(call show,CC) $(CC) $(USER_FLAGS) -w $(SANITIZERS) -MD -MP -c $< -o $@
@@ -101,7 +116,7 @@ $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* includ
 	$(call show,CORPUS) tests/corpus/build.sh $(@D)
 
 # libFuzzer targets, with the code under test built again under the sanitizers.
-FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c suggest.c table.c text.c) \
+FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c notes.c paths.c suggest.c table.c text.c) \
 	user/cli/values.c $(wildcard user/replay/*.c) $(addprefix user/output/,folded.c json.c report.c text.c) \
 	$(addprefix user/recording/,contents.c metadata.c reader.c) user/symbols/build_id.c
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
@@ -111,17 +126,19 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz
 	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
 
 # The oracles and real programs that the guest has beside ours.
-GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv chrt hackbench bpftool tmux
+GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv prlimit chrt hackbench bpftool tmux
 ifeq ($(BPF_ARCH),arm64)
 GUEST_PROGRAMS := gojq
 else
 GUEST_CORPUS := $(BUILD)/corpus/
-$(BUILD)/initramfs.cpio: $(BUILD)/corpus/pie
 endif
-$(BUILD)/initramfs.cpio: $(BINARIES) $(WORKLOADS) $(wildcard tests/*.sh tests/vm/*) \
-		docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
-	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(BINARIES) $(WORKLOADS) \
-		$(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS)
+GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(wildcard tests/*.sh tests/vm/* tests/fixtures/*) \
+	docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
+$(BUILD)/initramfs.cpio: $(BINARIES) $(GUEST_FILES)
+$(BUILD)/sanitized/initramfs.cpio: $(TOOLS:%=$(BUILD)/sanitized/bin/%) $(GUEST_FILES)
+$(BUILD)/initramfs.cpio $(BUILD)/sanitized/initramfs.cpio:
+	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(TOOLS:%=$(@D)/bin/%) \
+		$(WORKLOADS) $(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS)
 
 C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))

@@ -14,8 +14,8 @@ show() {
 }
 show 'Kernel code holds the CPU for 5 ms, twenty times. Which code?' \
 	'preemptlat --threshold 1ms --top 2 -- inject preempt 5000 20'
-show 'One program makes 100 waits that fail, and another makes all kinds.' \
-	'epollcount -- sh -c "waits fail 100; waits mix"'
+show 'One program makes 100 waits that fail, and another polls and sleeps.' \
+	'epollcount -- sh -c "waits fail 100; loops polls 100 3"'
 show 'An event loop stalls. Where?' 'epollcount -- loops stall 300 0'
 show 'Who asks malloc for more than 50,000 bytes?' \
 	'probesample record -x libc.so.6 malloc -f "arg0 > 50000" -g -- calls allocate 7 3'
@@ -23,7 +23,7 @@ show 'The callers, from a program that has no frame pointers.' 'probesample repo
 END
 
 tools/vm/initramfs.sh "$BUILD/demo.cpio" "$BUILD"/bin/* "$BUILD"/workloads/*
-kernel=$(tools/vm/kernel.sh "${K:-6.12}")
+kernel=$(tools/vm/kernel.sh "${K:-newest}")
 say "booting a stock Debian kernel in QEMU"
 tools/vm/boot.sh --kernel "$kernel" --machine counted --initramfs "$BUILD/demo.cpio" "$BUILD/demo.job"
 

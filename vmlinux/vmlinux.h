@@ -18,7 +18,7 @@ enum bpf_func_id {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long bx, cx, dx, si, di, r10, ip, sp, cs, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, r10, ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {
@@ -78,9 +78,14 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 };
 
+struct super_block {
+	__u32 s_dev;
+};
+
 struct inode {
 	unsigned short i_mode;
 	unsigned long i_ino;
+	struct super_block *i_sb;
 };
 
 struct proc_inode {
@@ -91,6 +96,33 @@ struct proc_inode {
 struct file {
 	struct inode *f_inode;
 	void *private_data;
+};
+
+struct rb_node {
+	struct rb_node *rb_left, *rb_right;
+};
+
+struct eventpoll {
+	struct {
+		struct {
+			struct rb_node *rb_node;
+		} rb_root;
+	} rbr;
+	struct file *file;
+};
+
+struct epitem {
+	struct rb_node rbn;
+	struct list_head rdllink;
+	struct {
+		struct file *file;
+		int fd;
+	} ffd;
+	struct eventpoll *ep;
+	struct {
+		__u32 events;
+		__u64 data;
+	} event;
 };
 
 struct fdtable {
@@ -158,13 +190,14 @@ struct task_struct___old {
 
 struct task_struct {
 	struct thread_info thread_info;
-	unsigned int flags;
+	unsigned int flags, in_execve : 1;
 	int pid, tgid, prio, wake_cpu;
 	unsigned int __state;
 	int on_cpu;
 	void *stack, *mm;
 	struct sched_entity se;
 	unsigned long nvcsw, nivcsw;
+	__u64 start_time;
 	struct task_struct *group_leader, *real_parent;
 	struct hlist_node pid_links[1];
 	struct files_struct *files;
@@ -177,6 +210,7 @@ struct task_struct {
 struct hrtimer {
 	__s64 _softexpires;
 	void *function;
+	__u8 is_soft;
 };
 
 struct hrtimer_sleeper {

@@ -23,8 +23,12 @@ HASH_MAP(sightings, struct sighting_key, struct sighting, EPOLL_MAX_SIGHTINGS);
 HASH_MAP(fd_uses, struct fd_use_key, struct fd_use, EPOLL_MAX_SIGHTINGS);
 HASH_MAP(looked_at, __u32, __u8, EPOLL_MAX_SIGHTINGS);
 
-/* With `fd_uses` full, an fd that is not in it may have been used all the same. */
-__u32 has_missed_uses;
+MAP_ACCESS(sightings, struct sighting)
+MAP_ACCESS(fd_uses, struct fd_use)
+MAP_ACCESS(looked_at, __u8)
+
+/* By fd_use_mark(). */
+__u8 use_marks[EPOLL_USE_MARKS];
 
 __noinline int note_event(__u64 loop, __u64 address)
 {
@@ -51,12 +55,18 @@ __noinline int note_events(__u32 loop, __u64 events, __u32 count)
 
 static __always_inline struct fd_use *use_of(__u32 global_pid, __u64 fd)
 {
-	struct fd_use *use = map_find_or_add(
-		&fd_uses, &(struct fd_use_key){ global_pid, (__u32)fd }, &(struct fd_use){ 0 });
+	return map_find_or_add(&fd_uses, &(struct fd_use_key){ global_pid, (__u32)fd },
+			       &(struct fd_use){ 0 });
+}
 
-	if (!use)
-		has_missed_uses = true;
-	return use;
+static __always_inline void note_success(__u32 global_pid, __u64 fd)
+{
+	struct fd_use *use = use_of(global_pid, fd);
+
+	if (use)
+		add(&use->successes, 1);
+	else
+		use_marks[fd_use_mark((struct fd_use_key){ global_pid, (__u32)fd })] = true;
 }
 
 /* The argument that is a call's second descriptor, or 0. Only native calls are known. */
@@ -94,17 +104,17 @@ int BPF_PROG(note_fd_use, const struct pt_regs *regs, long result)
 			add(&use->rearms, 1);
 		return 0;
 	}
-	use = arguments.at[0] < largest_fd ? use_of(global_pid, arguments.at[0]) : NULL;
-	if (use && result <= 0)
-		use->last_result = result;
-	if (!use || result <= 0)
+	if (arguments.at[0] >= largest_fd)
 		return 0;
-	add(&use->successes, 1);
-	if (!is_32bit && second_descriptor_at(number)) {
-		use = use_of(global_pid,
-			     second_descriptor_at(number) == 1 ? arguments.at[1] : arguments.at[2]);
+	if (result <= 0) {
+		use = use_of(global_pid, arguments.at[0]);
 		if (use)
-			add(&use->successes, 1);
+			use->last_result = result;
+		return 0;
 	}
+	note_success(global_pid, arguments.at[0]);
+	if (!is_32bit && second_descriptor_at(number))
+		note_success(global_pid,
+			     second_descriptor_at(number) == 1 ? arguments.at[1] : arguments.at[2]);
 	return 0;
 }

@@ -11,6 +11,7 @@
 #define UNKNOWN_TIMEOUT (NO_TIMEOUT - 1)
 
 HASH_MAP(errors, struct error_key, __u64, EPOLL_MAX_ERROR_COUNTERS);
+MAP_ACCESS(errors, __u64)
 
 static __always_inline struct measures *measures_at(__u32 slot)
 {
@@ -223,4 +224,14 @@ static __always_inline void end_wait(struct thread *thread, long result)
 	}
 	thread->state = has_waited ? THREAD_IS_BUSY : THREAD_IS_IDLE;
 	thread->since_ns = now;
+}
+
+/* The entry of the wait that ends now was skipped, so the end of the stretch is unknown. */
+static __always_inline void drop_busy_stretch(struct thread *thread)
+{
+	struct row *loop = row_at(thread->loop);
+
+	if (loop)
+		loop->left_ns = 0;
+	thread->state = THREAD_IS_IDLE;
 }

@@ -82,27 +82,24 @@ static __always_inline void read_socket(struct file *file)
 	peek.peer_port = BPF_CORE_READ(common, skc_dport);
 }
 
-static __always_inline bool is_runnable(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->__state))
-		return !BPF_CORE_READ(task, __state);
-	return !BPF_CORE_READ((struct task_struct___old *)task, state);
-}
-
 SEC("raw_tp")
 int peek_at_thread(void *context)
 {
-	struct task_struct *task = task_of_folder(peek.folder);
+	struct task_struct *task =
+		peek.folder < 0 ? (void *)peek.identity.task : task_of_folder(peek.folder);
+	__u64 start_time = BPF_CORE_READ(task, start_time);
 	__u32 size = bpf_core_type_size(struct pt_regs);
 
 	find_registers_offset();
-	if (!task || !registers_offset || !BPF_CORE_READ(task, mm))
+	if (!task || !registers_offset || !BPF_CORE_READ(task, mm) ||
+	    (peek.identity.start_time && peek.identity.start_time != start_time))
 		return 0;
 	peek.is_found = true;
+	peek.identity = (struct thread_identity){ (__u64)task, start_time };
 	peek.sleeps = BPF_CORE_READ(task, nvcsw);
 	peek.preemptions = BPF_CORE_READ(task, nivcsw);
 	peek.runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
-	peek.is_runnable = is_runnable(task);
+	peek.is_runnable = !task_state(task);
 	peek.is_on_cpu =
 		bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	peek.is_32bit = is_in_32bit_syscall(task);
@@ -111,7 +108,9 @@ int peek_at_thread(void *context)
 	bpf_probe_read_kernel(peek.registers,
 			      size < sizeof(peek.registers) ? size : sizeof(peek.registers),
 			      (const char *)BPF_CORE_READ(task, stack) + registers_offset);
-	if (peek.fd >= 0)
-		read_socket(file_of(task, peek.fd));
+	if (peek.fd >= 0) {
+		peek.file = (__u64)file_of(task, peek.fd);
+		read_socket((struct file *)peek.file);
+	}
 	return 0;
 }

@@ -6,14 +6,15 @@
 #pragma once
 
 #include "epollcount.h"
+#include "map_access.bpf.h"
 #include "target.bpf.h"
 
 #define CLAIM_TRIES 32
 
-#define ARRAY_MAP(name, value_type, size, flags)                                                   \
+#define ARRAY_MAP(name, value_type, size)                                                          \
 	struct {                                                                                   \
 		__uint(type, BPF_MAP_TYPE_ARRAY);                                                  \
-		__uint(map_flags, flags);                                                          \
+		__uint(map_flags, BPF_F_MMAPABLE);                                                 \
 		__uint(max_entries, size);                                                         \
 		__type(key, __u32);                                                                \
 		__type(value, value_type);                                                         \
@@ -33,13 +34,16 @@ __u64 losses[LOSSES];
 /* User space lowers the first as it frees rows, and looks for new ones when the second grows. */
 __u64 detail_rows, rows_made;
 
-ARRAY_MAP(rows, struct row, EPOLL_ROWS, BPF_F_MMAPABLE);
-ARRAY_MAP(measures, struct measures, EPOLL_ROWS, 0);
-ARRAY_MAP(threads, struct thread, EPOLL_THREADS, BPF_F_MMAPABLE);
+ARRAY_MAP(rows, struct row, EPOLL_ROWS);
+ARRAY_MAP(measures, struct measures, EPOLL_ROWS);
+ARRAY_MAP(threads, struct thread, EPOLL_THREADS);
 HASH_MAP(row_slots, struct row_key, __u32, EPOLL_ROWS);
 HASH_MAP(thread_slots, __u64, __u32, EPOLL_THREADS);
 /* The slots in use: those of rows, and then those of threads. */
 HASH_MAP(claims, __u32, __u8, EPOLL_ROWS + EPOLL_THREADS);
+
+MAP_ACCESS(row_slots, __u32)
+MAP_ACCESS(claims, __u8)
 
 static __always_inline void add(__u64 *counter, __u64 amount)
 {

@@ -80,8 +80,8 @@ static __noinline int canary_arrive(void *ctx, struct cpu_state *cpu, __u64 due,
 	__u64 lateness = now > due ? now - due : 0;
 	__u32 slot = slot_now();
 
-	/* It was held up before it could sleep, so its timer was late by nobody's fault. */
-	if (bpf_get_current_task() == cpu->canary.task) {
+	/* It was held up or stopped past its deadline, so its timer is late by nobody's fault. */
+	if (bpf_get_current_task() == cpu->canary.task || cpu->canary.resumed_ns > due) {
 		cpu->canary.woken_afar_ns = 0;
 		if (lateness > settings.threshold_ns)
 			count_unmeasured(cpu, KIND_IRQ);
@@ -93,6 +93,14 @@ static __noinline int canary_arrive(void *ctx, struct cpu_state *cpu, __u64 due,
 	return sample_inside(ctx, cpu, now);
 }
 
+/* From Linux 6.1 the freezer leaves a sleeper in its sleep, and its timer then wakes nobody. */
+static __always_inline bool is_frozen(struct task_struct *task)
+{
+	const __u32 frozen = 0x8000; /* TASK_FROZEN */
+
+	return task_state(task) & frozen;
+}
+
 /* Any timer's. Only a canary's is followed by the address of a task that has enlisted. */
 static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *timer, __u64 now)
 {
@@ -101,6 +109,8 @@ static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *
 	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &home);
 
 	if (!task || !cpu || cpu->canary.task != (__u64)task || !target_state.live)
+		return;
+	if (is_frozen(task))
 		return;
 	cpu->canary.deadline_ns = (__u64)BPF_CORE_READ(timer, _softexpires);
 	/* The kernel moves the timers of nohz_full CPUs away, and wakes their tasks by IPI. */
@@ -186,7 +196,11 @@ int BPF_PROG(canary_switch, bool preempted, struct task_struct *previous, struct
 {
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
-	if (cpu && (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.woken_afar_ns))
+	if (!cpu)
+		return 0;
+	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.woken_afar_ns)
 		switch_while_waiting(ctx, cpu, (__u64)next);
+	else if ((__u64)next == cpu->canary.task)
+		cpu->canary.resumed_ns = bpf_ktime_get_ns();
 	return 0;
 }

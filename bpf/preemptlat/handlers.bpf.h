@@ -8,6 +8,9 @@
 #include "preemptlat/canary.bpf.h"
 #include "preemptlat/trace.bpf.h"
 
+/* A preempt count that was read in a hardirq, which shows where this kernel has those bits. */
+__s64 count_in_hardirq;
+
 /* Again each time that the section doubles in age, so the sample is from its greater part. */
 static __always_inline void look_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 {
@@ -119,12 +122,28 @@ int BPF_PROG(enter_device, int irq, const struct irqaction *action)
 SEC("raw_tp/hrtimer_expire_exit")
 int leave_timer(void *ctx)
 {
-	return leave_handler(ctx, LEVEL_TIMER);
+	struct cpu_state *cpu = this_cpu_watched_or_not();
+
+	leave_handler(ctx, LEVEL_TIMER);
+	if (cpu && cpu->hardirq_is_timers) {
+		cpu->hardirq_is_timers = false;
+		leave_handler(ctx, LEVEL_HARDIRQ);
+	}
+	return 0;
 }
 
 SEC("raw_tp/hrtimer_expire_entry")
 int BPF_PROG(enter_timer, const struct hrtimer *timer)
 {
+	struct cpu_state *cpu = this_cpu_watched_or_not();
+
+	/* Some timer interrupts have no tracepoints, such as Hyper-V's. */
+	if (cpu && !cpu->running[LEVEL_HARDIRQ].start_ns && !BPF_CORE_READ(timer, is_soft)) {
+		cpu->hardirq_is_timers = true;
+		enter_handler(ctx, LEVEL_HARDIRQ, 0);
+	}
+	if (!settings.is_canary && count_in_hardirq <= 0 && !BPF_CORE_READ(timer, is_soft))
+		count_in_hardirq = read_preempt_count();
 	if (settings.is_canary)
 		canary_timer_entry(ctx, timer, bpf_ktime_get_ns());
 	return enter_handler(ctx, LEVEL_TIMER, (__u64)BPF_CORE_READ(timer, function));
@@ -139,6 +158,19 @@ int leave_vector(void *ctx)
 
 SEC("raw_tp")
 int enter_vector(void *ctx)
+{
+	return enter_handler(ctx, LEVEL_HARDIRQ, 0);
+}
+
+/* For the vectors that have none; attached by hand. */
+SEC("kretprobe")
+int leave_probed_vector(void *ctx)
+{
+	return leave_handler(ctx, LEVEL_HARDIRQ);
+}
+
+SEC("kprobe")
+int enter_probed_vector(void *ctx)
 {
 	return enter_handler(ctx, LEVEL_HARDIRQ, 0);
 }

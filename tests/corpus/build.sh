@@ -64,6 +64,9 @@ gcc -O2 -g "${SHAPES[@]}" -o pie
 gcc -O2 -g -I"$PROBEKIT_ROOT/user" "$SOURCES/five.c" -o five
 "$SOURCES/many.sh" | gcc -O0 -g -x c - -o many
 clang -O2 -g -ffunction-sections -Wl,--gc-sections,-z,noseparate-code "$SOURCES/discarded.c" -o discarded
+gcc -O2 -g "$SOURCES/nops.c" -o nops
+gcc -Os -g "$SOURCES/rebuilt.c" -o rebuilt-first
+gcc -Os -g -DSECOND "$SOURCES/rebuilt.c" -o rebuilt-second
 chains
 debug_file_forms
 copy_libc_debug_file

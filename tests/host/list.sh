@@ -66,6 +66,34 @@ test_debug_file_of_another_build() {
 	expect_text err 'needs shared.dwz, which is missing or of another build'
 }
 
+test_dwarf_that_cannot_be_read() {
+	local sources=("$TESTS/corpus/"{shapes,other}.c) all
+	all=$(probesample list -j -x "$CORPUS/pie" 't_*' | gojq '.sites | length')
+	gcc -O2 -g -gsplit-dwarf -c "${sources[@]}"
+	gcc shapes.o other.o -o split
+	probesample list -j -x ./split 't_*' >report
+	expect report ".sites | length == $all" '.unread_units == 0 and .notes == []'
+	rm shapes.dwo
+	probesample list -j -x ./split 't_*' >report
+	expect report ".sites | length < $all" '.unread_units == 1' '.note | test("shapes.dwo is missing")' \
+		'.notes | map(.kind) == ["dwarf_unreadable"]'
+	mkfifo shapes.dwo
+	timeout 10 probesample list -j -x ./split 't_*' >report
+	expect report '.unread_units == 1'
+
+	# The first entry of the first unit gets an abbreviation that does not exist.
+	objcopy --dump-section .debug_info=info "$CORPUS/pie" unused
+	printf '\xff\x7f' | dd of=info bs=1 seek=12 conv=notrunc status=none
+	objcopy --update-section .debug_info=info "$CORPUS/pie" damaged
+	probesample list -j -x ./damaged 't_*' >report
+	expect report '.unread_units == 1' '.note | test("damaged")'
+
+	# Some builds of elfutils read these.
+	objcopy --compress-debug-sections=zstd "$CORPUS/pie" packed
+	probesample list -j -x ./packed 't_*' >report
+	expect report "(.sites | length == $all) or (.unread_units > 0 and (.note | test(\"zstd\")))"
+}
+
 # Any answer will do, but for a crash or a hang.
 survives() {
 	local status=0

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12
+# kernels: newest
 # slow: yes
 # The VM runner must not let a broken guest pass.
 
@@ -9,7 +9,7 @@
 boot() {
 	echo "$1" >job
 	shift
-	"$TESTS/../tools/vm/boot.sh" --kernel 6.12 --initramfs "$BUILD/initramfs.cpio" "$@" job
+	"$TESTS/../tools/vm/boot.sh" --kernel newest --initramfs "$BUILD/initramfs.cpio" "$@" job
 }
 
 test_output_and_status_pass_through() {
@@ -20,6 +20,24 @@ test_output_and_status_pass_through() {
 test_timeout() {
 	expect_status 1 boot 'sleep 1000' --timeout 3
 	expect_text err 'timeout'
+}
+
+test_each_test_has_its_own_timeout() {
+	mkdir host
+	cp "$TESTS"/{harness,checks}.sh .
+	# shellcheck disable=SC2016
+	printf '%s\n' '# timeout: 1' '. "$TESTS/checks.sh"' 'test_next() { true; }' \
+		'test_hang() { afterwards "touch $TESTS/undone"; sleep 1000; }' \
+		'test_sanitizer() { echo overflow >"${ASAN_OPTIONS##*=}.1"; }' >host/some.sh
+	bash harness.sh host/some/{hang,sanitizer,next} >results
+	expect_text results '^# timeout: still running after 1 s' '^FAIL host/some/hang' \
+		'^FAIL host/some/sanitizer' '^ok host/some/next'
+	[ -e undone ]
+}
+
+test_all_is_false_for_an_empty_list() {
+	echo '{"none": [], "some": [1]}' >report
+	expect report '.some | all(. == 1)' '.some | all(. == 2) | not' '.none | all(. == 1) | not'
 }
 
 test_missing_status() {
@@ -38,7 +56,7 @@ test_shell() {
 	{
 		wait_until grep -qs 'bash.*# ' console
 		echo 'epollcount --version; exit'
-	} | timeout 120 "$TESTS/../tools/vm/boot.sh" --kernel 6.12 \
+	} | timeout 120 "$TESTS/../tools/vm/boot.sh" --kernel newest \
 		--initramfs "$BUILD/initramfs.cpio" --shell >console
 	expect_text console 'epollcount [0-9.]+ \(libbpf'
 }

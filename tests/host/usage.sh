@@ -26,6 +26,18 @@ test_every_option_is_in_the_manual() {
 	done
 }
 
+# A new cause of loss or of a finding needs a test that brings it about.
+test_every_cause_has_a_test() {
+	local cause causes
+	# shellcheck disable=SC2016
+	causes=$(sed -n '/^| `lost_by_cause`/,/^$/p; /^| `cause`/,/^$/p' "$TESTS"/../docs/*.md | cut -d'|' -f2 |
+		grep -oE '`[a-z_]+`' | tr -d '`' | grep -vxE 'cause|lost_by_cause')
+	[ "$(wc -l <<<"$causes")" -gt 30 ]
+	for cause in $causes; do
+		grep -qE "(lost_by_cause\.|cause == .?\")$cause\b" "$TESTS"/vm/*.sh || fail "no test has the cause $cause"
+	done
+}
+
 test_bad_usage() {
 	expect_refusal 2 "-p: 'abc' is not a list of ids" epollcount -p abc
 	expect_refusal 2 '-p: no process 4194303' epollcount -p 4194303
@@ -60,6 +72,14 @@ test_recording_of_version_1() {
 		'all(.stack | .[0] == "do_epoll_wait" and index("fail_waits"))'
 	probesample report -j >stacks
 	expect stacks '.hits == 3 and .samples == 2 and .every == 2 and .cut_short == false'
+}
+
+test_recording_of_version_2() {
+	basenc -d --base16 "$TESTS/fixtures/recording-v2.hex" >probesample.data
+	probesample script -j >samples
+	expect_lines samples 'map(.args.retval) == [-9, -9]' 'all(.stack | .[0] == "do_epoll_wait" and index("fail_waits"))'
+	probesample report -j >stacks
+	expect stacks '.hits == 2 and .unreturned == 0 and .cut_short == false' '.notes | map(.kind) == ["no_dwarf"]'
 }
 
 test_recording_with_strings_enums_and_lines() {

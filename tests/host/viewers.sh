@@ -33,6 +33,19 @@ test_pprof_and_perf_script() {
 		"$(probesample script -j | gojq -s 'map(.stack | length) | add')"
 }
 
+test_newer_perf_has_no_warnings() {
+	local perf command
+	perf=$("$TESTS/../tools/newer-perf.sh") || { [ $? -eq 77 ] && skip "the mirror lacks Debian's testing suite"; }
+	for command in 'do_epoll_wait '{-g,'-a epfd'}' -- waits fail 100' '-x calls probed -g -- calls probed 100'; do
+		record_in_guest "$command"
+		expect_status 0 "$perf" script -i probesample.data -G -F comm,tid
+		expect_equal "$(wc -l <out) $(cat err)" '100 '
+		expect_status 0 "$perf" report -i probesample.data --stdio
+		expect_text out '^# Samples: 100 '
+		expect_equal "$(cat err)" ''
+	done
+}
+
 test_flame_graph_with_markup_in_names() {
 	record_malloc
 	probesample report --format html -o page.html

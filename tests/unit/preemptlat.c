@@ -7,6 +7,10 @@
 Test(preemptlat, model_comes_from_the_best_evidence)
 {
 	static const char dynamic[] = "#1 SMP PREEMPT_DYNAMIC", full[] = "\nCONFIG_PREEMPT=y\n";
+	static const char lazy_only[] =
+		"\nCONFIG_PREEMPT_LAZY=y\n\nCONFIG_PREEMPT_VOLUNTARY_BUILD=y\n";
+	static const char lazy_too[] =
+		"\n# CONFIG_PREEMPT_VOLUNTARY is not set\n\nCONFIG_PREEMPT_LAZY=y\n";
 	static const struct {
 		struct model_evidence evidence;
 		enum preemption_model model;
@@ -15,6 +19,13 @@ Test(preemptlat, model_comes_from_the_best_evidence)
 		{ { dynamic, NULL, "preempt=full quiet preempt=none", full }, MODEL_NONE },
 		{ { dynamic, NULL, "other.preempt=none", full }, MODEL_FULL },
 		{ { dynamic }, MODEL_UNKNOWN },
+		{ { dynamic, NULL, "preempt=nonesuch -- preempt=none", full }, MODEL_FULL },
+		{ { dynamic, NULL, "preempt=none preempt=lazy", full }, MODEL_NONE },
+		{ { dynamic, NULL, "preempt=none", lazy_only, true }, MODEL_LAZY },
+		{ { dynamic, NULL, "preempt=full preempt=voluntary", lazy_only, true },
+		  MODEL_FULL },
+		{ { dynamic, NULL, "preempt=none", lazy_too, true }, MODEL_NONE },
+		{ { dynamic, NULL, "preempt=none", NULL, true }, MODEL_UNKNOWN },
 		{ { "#1 SMP PREEMPT_RT Debian", "(full) lazy" }, MODEL_RT },
 		{ { "#1 SMP PREEMPT Tue" }, MODEL_FULL },
 		{ { "#1 SMP Debian", NULL, "preempt=full" }, MODEL_NOT_PREEMPTIBLE },
@@ -58,6 +69,58 @@ Test(preemptlat, each_cause_needs_most_of_the_time)
 		record.ns = record.ns ?: 1000;
 		cr_assert_eq(cause_of(&record, &frame, &judge), cases[i].cause, "case %zu", i);
 	}
+}
+
+Test(preemptlat, context_follows_where_the_kernel_has_its_bits)
+{
+	static const struct {
+		int64_t count_in_hardirq, count;
+		const char *context;
+	} cases[] = {
+		{ 0x80010001, 0x80010001, "hardirq" }, { 0x80010001, 0x80110001, "hardirq" },
+		{ 0x80010001, 0x80000001, "task" },    { 0x80010001, 0x80000101, "softirq" },
+		{ 0x01000001, 0x01000001, "hardirq" }, { 0x01010001, 0x10000001, "hardirq" },
+		{ 0x01000001, 0x00010001, "task" },    { 0x01000001, 0x00010101, "softirq" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		cr_assert_str_eq(
+			context_of(
+				&(struct stall_record){ .preempt_count = cases[i].count },
+				&(struct judge){ .count_in_hardirq = cases[i].count_in_hardirq }),
+			cases[i].context, "case %zu", i);
+	cr_assert_null(context_of(&(struct stall_record){ 0 }, &(struct judge){ 0 }));
+}
+
+Test(preemptlat, clock_and_copy_routines_are_not_blamed)
+{
+	static const char *const helpers[] = {
+		"pvclock_clocksource_read_nowd",
+		"kvm_clock_get_cycles",
+		"kvm_sched_clock_read",
+		"read_hv_clock_tsc_cs",
+		"read_hv_clock_msr",
+		"hv_get_non_nested_msr",
+		"arch_counter_get_cntvct",
+		"__arch_copy_to_user",
+		"__arch_copy_from_user",
+		"__arch_clear_user",
+		"__pi_memcpy_generic",
+		"__pi_clear_page",
+		"copy_page",
+		"clear_page_erms",
+		"_copy_to_iter",
+		"rep_movs_alternative",
+	};
+	static const char *const culprits[] = {
+		"copy_page_range", "copy_process", "clear_page_dirty_for_io",
+		"kvm_vcpu_block",  "vmbus_isr",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		cr_assert(function_is_helper(helpers[i]), "%s", helpers[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(culprits); i++)
+		cr_assert(!function_is_helper(culprits[i]), "%s", culprits[i]);
 }
 
 Test(preemptlat, culprits_stay_bounded_and_lose_no_time)

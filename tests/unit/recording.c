@@ -87,8 +87,10 @@ Test(recording, every_prefix_gives_what_is_intact_and_says_so)
 {
 	int most = -1;
 
-	/* The last record is only perf's end of round. */
-	for (size_t length = 0; length < size - sizeof(struct perf_event_header); length++) {
+	/* The last record and the trailer are only for perf. */
+	for (size_t length = 0;
+	     length < size - sizeof(struct perf_event_header) - sizeof(struct perf_file_trailer);
+	     length++) {
 		bool is_damaged;
 		int count;
 

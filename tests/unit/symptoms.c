@@ -1,6 +1,5 @@
 #include "epollcount/symptoms.h"
 
-#include "epollcount/descriptors.h"
 #include "unit.h"
 
 static unsigned int symptoms_in_a_second(struct totals window, uint64_t calls)
@@ -76,17 +75,17 @@ Test(symptoms, herd_and_imbalance)
 	cr_assert(!is_imbalance((uint64_t[]){ 59, 51, 50, 0 }, 4));
 }
 
-Test(registrations, a_stale_one_can_share_its_number_with_a_live_one)
+Test(symptoms, a_large_batch_may_take_longer)
 {
-	char text[] =
-		"pos:\t0\nino:\t1057\n"
-		"tfd:        5 events:       19 data:     55d0c0ffee00  pos:0 ino:61af sdev:8\n"
-		"tfd:        5 events: 80000001 data:                5  pos:0 ino:7 sdev:e";
-	registrations all = registrations_parse(text);
+	struct totals window = WITH([COUNTER_READY] = 20, [COUNTER_EVENTS] = 20000);
 
-	cr_assert(all.count == 2 && all.items[0].data == 0x55d0c0ffee00 &&
-		  all.items[0].inode == 0x61af);
-	cr_assert(all.items[1].fd == 5 && all.items[1].namesakes == 1 &&
-		  all.items[1].mask == 0x80000001);
-	vector_free(&all);
+	window.buckets[TIME_WAITING][histogram_octave(8 * NS_PER_MS)] = 20;
+	cr_assert_eq(symptoms_in_a_second(window, 20), SYMPTOM_NEVER_SLEEPS);
+	window.counters[COUNTER_EVENTS]--;
+	cr_assert(!symptoms_in_a_second(window, 20));
+	window = WITH([COUNTER_READY] = 20, [COUNTER_EVENTS] = 20000);
+	window.buckets[TIME_WAITING][histogram_octave(9 * NS_PER_MS)] = 20;
+	cr_assert(!symptoms_in_a_second(window, 20));
+	cr_assert(is_mostly_neglected(90, 100) && !is_mostly_neglected(89, 100));
+	cr_assert(!is_mostly_neglected(0, 0));
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12
+# kernels: 5.10 6.1 newest sanitized
+# slow: newest
 # machine: counted
 # probesample with DWARF: copies, values and filters.
 

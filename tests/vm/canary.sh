@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt trace
+# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
+# slow: 6.1
 # machine: counted
 
 # shellcheck source=tests/checks.sh
@@ -32,7 +33,7 @@ test_idle_machine() {
 	sleep 2
 	"${CANARY[@]}" -d 500ms >report
 	expect report '.preempt.count > 400' '.preempt.max_ns < 1000000' '.irq.max_ns < 1000000' \
-		'.worst | all(.pid != 0)'
+		'.worst | any(.pid == 0) | not'
 }
 
 test_each_length_and_kind() {
@@ -40,7 +41,7 @@ test_each_length_and_kind() {
 		inject irq 5000 3; inject preempt 50 5' >report
 	expect report \
 		"$(injected inject_preempt) | .[0] | .kind == \"preempt\" and .ns > 199e6 and .ns < 200.1e6" \
-		"$(injected inject_preempt) | .[1:] | all(.ns < 70000)" \
+		"$(injected inject_preempt) | .[1:] | any(.ns >= 70000) | not" \
 		"$(injected timerfd_settime) | map(select(.kind == \"irq\")) | length == 4 and
 			all(.stack_at == \"end\" and .cause == \"kernel_code\") and
 			(.[0].ns | . > 199e6 and . < 200.1e6) and (.[1:] | all(.ns > 4e6 and .ns < 5.1e6))"
@@ -51,8 +52,8 @@ test_handlers_are_blamed_not_their_victim() {
 	busy spin 60000 &
 	"${CANARY[@]}" --threshold 2ms -- sh -c 'inject hardirq 20000 2; inject softirq 15000 2' >report
 	expect report \
-		'.worst[:2] | all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .comm == null)' \
-		'.worst[2:4] | all(.cause == "softirq" and .function == "run_timer_softirq" and
+		'.worst[:2] | length == 2 and all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .comm == null)' \
+		'.worst[2:4] | length == 2 and all(.cause == "softirq" and .function == "run_timer_softirq" and
 			.comm == null and any(.stack[]; endswith("inject_softirq")))'
 }
 
@@ -64,7 +65,7 @@ test_stretch_depends_on_model() {
 		"$(injected inject_stretch) | length == 2 and all(.ns > 19e6)"
 	echo full >/sys/kernel/debug/sched/preempt
 	preemptlat -j -- inject stretch 20000 2 >report
-	expect report '.preemption_model == "full"' "$(injected inject_stretch) | all(.ns < 500000)" \
+	expect report '.preemption_model == "full"' "$(injected inject_stretch) | any(.ns >= 500000) | not" \
 		'.preempt.max_ns < 10e6'
 	"${CANARY[@]}" -- inject preempt 5000 2 >report
 	expect report "$(injected inject_preempt) | length == 2 and
@@ -83,7 +84,7 @@ test_two_culprits_are_ranked() {
 test_higher_priority_hog() {
 	"${CANARY[@]}" -- chrt -f 99 busy spin 50 >report
 	expect report '.worst[0] | .cause == "higher_priority_task" and .comm == "busy" and .ns > 49e6' \
-		'.worst[0] | .stack == [] and .function == null' '.sites | all(.max_ns < 10e6)'
+		'.worst[0] | .stack == [] and .function == null' '.sites | any(.max_ns >= 10e6) | not'
 }
 
 # The ordinary task is what the throttling makes room for, and it is innocent.
@@ -95,13 +96,13 @@ test_realtime_throttling() {
 	busy spin 60000 &
 	"${CANARY[@]}" --threshold 2ms -- chrt -f 10 busy spin 900 >report
 	expect report '.worst[0] | .cause == "rt_throttling" and .ns > 10e6 and .comm == null' \
-		'.sites | all(.comm != "busy")'
+		'.sites | any(.comm == "busy") | not'
 }
 
 test_quiet_interval_after_stall() {
 	"${CANARY[@]}" 300ms -- sh -c 'inject preempt 20000 1; sleep 0.7' >report
 	expect_lines report 'map(select(.preempt.max_ns > 19e6)) | length == 1' \
-		'.[-2] | .preempt.count > 250 and .preempt.max_ns < 1e6 and (.worst | all(.ns < 1e6))' \
+		'.[-2] | .preempt.count > 250 and .preempt.max_ns < 1e6 and (.worst | any(.ns >= 1e6) | not)' \
 		'last.run_sites[0].max_ns > 19e6'
 }
 
@@ -113,6 +114,20 @@ test_gates_events_and_folded_stacks() {
 	expect_status 0 preemptlat --engine canary --fail-above 1s --format folded -- inject preempt 9000 2
 	expect_text out '^preempt;inject;entry_SYSCALL_64.*_inject_preempt;.* [0-9]+$'
 	expect_equal "$(awk '/_inject_preempt/ { ns += $NF } END { print (ns > 16e6 && ns < 18.1e6) }' out)" 1
+}
+
+# From 6.18, kallsyms calls one of them code.
+test_kernel_variables_are_found() {
+	"${CANARY[@]}" -d 100ms >report
+	expect report '.notes == []'
+	expect_refusal 2 'no function softirq_vec in the kernel' probesample list softirq_vec
+}
+
+# A timer interrupt that lands inside the program for a soft timer finds that program busy.
+test_missed_events_are_counted() {
+	is_realtime_kernel || skip "only here do ordinary sleeps end in soft timers"
+	"${CANARY[@]}" --period 100us -- sh -c 'calls probed 4000 23 & calls probed 4000 37; wait' >report
+	expect report '.lost_by_cause.missed_event > 0' '.preempt.max_ns < 1e6'
 }
 
 test_refused_without_sched_fifo() {

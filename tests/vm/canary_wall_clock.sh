@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12
+# kernels: newest
 # slow: yes
 # machine: smp
 # Causes that take real time, which a guest with counted time does not have.

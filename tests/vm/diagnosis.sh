@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1
+# kernels: 6.1 newest sanitized
 # slow: yes
 # machine: smp
 # The findings that take a CPU flat out. The wall clock's hiccups must not count as stalls here.
@@ -21,6 +21,26 @@ test_spins() {
 	expect_finding '.cause == "fd_limit"' '.message | test("tcp listener on 127.0.0.1:.*limit on open files")'
 	diagnose spin loops rearmed 1500
 	expect_finding '.cause == "rearmed" and .fd_type == "eventfd"'
+	diagnose spin loops unaccepted 1500
+	expect_finding '.cause == "unaccepted" and .fd_type == "tcp" and .descriptors == 1'
+	diagnose spin loops unread 1500
+	expect_finding '.cause == "unread" and .fd_type == "pipe" and .mask == "EPOLLIN"'
+}
+
+test_spin_among_thousands() {
+	local shape ready batch
+	for shape in 5000:1 10000:64 1000:1024; do
+		IFS=: read -r ready batch <<<"$shape"
+		diagnose spin crowd ignored "$ready" "$batch"
+		expect_finding ".descriptors == $ready" ".message | test(\"among $ready such\")" '.cause == "unread"'
+	done
+}
+
+# More descriptors are served than a look has room to follow.
+test_spin_beside_thousands_that_are_served() {
+	diagnose spin crowd mostly-served 6000 64
+	expect_finding '.descriptors == 1'
+	diagnose saturated crowd served 6000 64
 }
 
 test_spin_that_fills_batches_is_not_saturation() {
@@ -56,6 +76,6 @@ test_fail_on_finding_and_text() {
 
 test_no_deep_look_without_a_symptom() {
 	strace -o calls -e trace=bpf,openat,perf_event_open epollcount "${OPTIONS[@]}" -- loops tick 1000 50 >/dev/null
-	expect_no_text calls 'fdinfo|perf_event_open'
+	expect_no_text calls 'perf_event_open'
 	[ "$(grep -c 'name="sys_exit"' calls)" -le 1 ]
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12
+# kernels: 6.12 newest
 # slow: yes
 # machine: counted
 # Times, and each timed threshold from both sides.
@@ -28,9 +28,29 @@ test_stall_threshold() {
 	diagnose nothing loops leave 1500
 }
 
+# Once with blocking waits after the poll(), and once with only the polls of a library's loop.
+test_stall_after_a_poll() {
+	local timeout
+	for timeout in 50 0; do
+		diagnose blocked loops poll-then-stall 400 $timeout
+		expect_finding '.count == 1 and .ns > 400e6 and .ns < 420e6' '.stack | index("query_database") != null'
+	done
+}
+
+test_stall_between_polls() {
+	diagnose blocked loops stall-between-polls 2000
+	expect_finding '.count == 1 and .ns > 1970e6 and .ns < 2001e6' '.message | test("for at least")' \
+		'.stack | index("query_database") != null'
+}
+
+test_busy_loop_that_is_driven_by_poll() {
+	diagnose nothing loops driven-by-poll 3000
+}
+
 test_stall_after_a_wait_that_began_earlier() {
-	local backend server
-	for backend in $(backends); do
+	local backend all server
+	all=$(backends)
+	for backend in $all; do
 		loops stall-when-told 400 &
 		server=$!
 		wait_until is_in_call 232 $server

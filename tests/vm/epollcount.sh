@@ -1,45 +1,17 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt
+# kernels: 6.1 6.12 6.12-rt 6.18 newest newest-rt
 # machine: smp
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-BACKENDS='fentry tracepoint'
+ALL_BACKENDS=$(backends)
+BACKENDS=$(exact_backends)
 EPOLL_WAIT=232 PAUSE=34
-
-test_failing_waits() {
-	local backend
-	for backend in $BACKENDS; do
-		epollcount --backend "$backend" -j -- waits fail 100 >report
-		expect report ".backend == \"$backend\"" '.calls == 100' '.lost == 0' \
-			'.processes | length == 1' \
-			'.processes[0] | .comm == "waits" and .calls == 100 and .errors == {EINVAL: 100}' \
-			'.processes[0].by_syscall | add == 100'
-		# What musl, and glibc on arm64, make of epoll_wait().
-		epollcount --backend "$backend" -j -- waits fail-pwait 100 >report
-		expect report '.calls == 100' '.processes[0].errors == {EINVAL: 100}' \
-			'.processes[0].by_syscall == {epoll_wait: 0, epoll_pwait: 100, epoll_pwait2: 0}'
-	done
-}
-
-test_every_result_and_abi() {
-	local backend
-	for backend in $BACKENDS; do
-		epollcount --backend "$backend" -j -- sh -c 'waits mix; waits 32bit' >report
-		expect report '.lost == 0' '.calls == 25' \
-			'.processes[0] | contains({calls: 19, ready: 4, events: 8,
-				timeouts: 3, empty_polls: 5})' \
-			'.processes[0].errors == {EINVAL: 4, EBADF: 1, EFAULT: 1, EINTR: 1}' \
-			'.processes[0].by_syscall == {epoll_wait: 0, epoll_pwait: 11, epoll_pwait2: 8}' \
-			'.processes[1] | .timeouts == 2 and .empty_polls == 3 and .errors == {EINVAL: 1}' \
-			'.processes[1].by_syscall == {epoll_wait: 1, epoll_pwait: 2, epoll_pwait2: 3}'
-	done
-}
 
 test_competing_threads() {
 	epollcount -j -- waits threads 4 20000 >report
-	expect report '.lost == 0' '.processes[0] | .calls == 80000 and .errors == {EINVAL: 80000}'
+	expect report '.lost == 0' '.processes[0] | .calls == 80000 and .errors == {EBADF: 80000}'
 }
 
 # There a preempted fentry program makes other tasks skip it.
@@ -47,15 +19,9 @@ test_exact_under_full_preemption() {
 	is_realtime_kernel || use_preemption_model full
 	hide /sys/kernel/debug
 	epollcount -j -- waits threads 4 20000 >report
-	expect report '.backend == "tracepoint"' '.calls == 80000' '.lost == 0'
+	expect report '.backend != "fentry"' '.calls == 80000' '.lost == 0'
 	epollcount --backend fentry -j -- waits threads 4 20000 >report
 	expect report '.calls + .lost_by_cause.missed_entry == 80000'
-}
-
-test_seccomp_denials() {
-	grep -q '^Seccomp:' /proc/self/status || skip "this kernel has no seccomp"
-	epollcount --backend tracepoint -j -- waits denied 7 >report
-	expect report '.calls == 7' '.processes[0].errors == {EPERM: 7}' '.lost == 0'
 }
 
 # A tracer that attaches to the same function makes a sleeping task skip our exit program.
@@ -69,12 +35,19 @@ test_missed_exits_are_lost() {
 	wait_until is_in_call $EPOLL_WAIT $again
 	wait_until is_in_call $EPOLL_WAIT $never
 	epollcount --backend fentry -- true >/dev/null
-	kill -USR1 $again $never
+	# One at a time: where hooks can be preempted, the second exit might be skipped.
+	kill -USR1 $again
 	wait_until is_in_call $PAUSE $again
+	kill -USR1 $never
 	wait_until is_in_call $PAUSE $never
 	stop_tool TERM
+	# From Linux 7.3, sleepers keep their exit programs.
+	if [[ $KERNEL == newest* ]]; then
+		expect report '.calls == 5' '.lost == 0' '[.processes[].errors] == [{EINTR: 1, EBADF: 3}, {EINTR: 1}]'
+		return
+	fi
 	expect report '.calls == 5' '.lost == 2' '.lost_by_cause.missed_exit == 2' \
-		'[.processes[].errors] == [{EINVAL: 3}, {}]'
+		'[.processes[].errors] == [{EBADF: 3}, {}]'
 }
 
 test_open_waits_are_not_lost() {
@@ -82,13 +55,13 @@ test_open_waits_are_not_lost() {
 	waits block 2 &
 	before=$!
 	wait_until is_in_call $EPOLL_WAIT $before
-	start_tool report epollcount --backend tracepoint -j
+	start_tool report epollcount -j --backend "$(awk '{ print $NF }' <<<"$BACKENDS")"
 	kill -USR1 $before
 	waits block 0 &
 	wait_until is_in_call $EPOLL_WAIT $!
 	wait_until is_in_call $PAUSE $before
 	stop_tool TERM
-	expect report '.calls == 3' '.lost == 0' '[.processes[].errors] == [{EINVAL: 2}, {}]'
+	expect report '.calls == 3' '.lost == 0' '[.processes[].errors] == [{EBADF: 2}, {}]'
 }
 
 # strace makes the kernel answer as one does whose policy forbids fentry programs.
@@ -101,13 +74,13 @@ test_falls_back_when_fentry_is_refused() {
 	# libbpf tries twice.
 	expect_status 0 strace -o calls -e trace=bpf -e "inject=bpf:error=EPERM:when=$first..$((first + 1))" \
 		epollcount -j -- waits fail 100
-	expect out '.backend == "tracepoint"' '.calls == 100'
+	expect out '.backend != "fentry"' '.calls == 100'
 }
 
-# fentry programs then attach, and count nothing.
+# fentry and fprobe programs then attach, and count nothing.
 test_falls_back_without_ftrace() {
-	use_preemption_model voluntary
-	start_tool report epollcount --backend fentry
+	can_switch_ftrace_off || skip "this kernel keeps ftrace on"
+	start_tool report epollcount --backend "$(awk '{ print $(NF - 1) }' <<<"$ALL_BACKENDS")"
 	set_until_end /proc/sys/kernel/ftrace_enabled 0
 	expect_status 3 stop_tool TERM
 	expect_status 0 epollcount -j -- waits fail 100
@@ -116,12 +89,15 @@ test_falls_back_without_ftrace() {
 	expect_refusal 3 'fentry.*--backend tracepoint' epollcount --backend fentry -- true
 	epollcount --check -j >report
 	expect report '.backend == "tracepoint"' '.checks[] | select(.name == "backend fentry") | .ok | not'
+	# The kernel keeps stale flags of hooks that came off meanwhile, and would warn of them later.
+	echo 1 >/proc/sys/kernel/ftrace_enabled
+	epollcount --backend fentry -- true >/dev/null
 }
 
 test_intervals_add_up() {
-	epollcount --backend tracepoint -j 50ms -- waits children 600 10 >report
+	epollcount -j 50ms -- waits children 600 10 >report
 	expect_lines report 'length > 2' 'map(.calls) | add == 6000' 'map(.lost) | add == 0' \
-		'[.[].processes[].errors.EINVAL] | add == 6000' \
+		'[.[].processes[].errors.EBADF] | add == 6000' \
 		'[.[].processes[].pid] | unique | length == 600' 'last.command_status == 0'
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1
+# kernels: 6.1 newest
 # slow: yes
 # machine: smp
 # epollcount's calls stay exact, or what does not fit is counted.
@@ -7,7 +7,7 @@
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-BACKENDS='fentry tracepoint'
+BACKENDS=$(exact_backends)
 
 test_count_only() {
 	local backend
@@ -23,7 +23,7 @@ test_all_cpus_over_short_intervals() {
 	for backend in $BACKENDS; do
 		epollcount --by thread --backend "$backend" -j 10ms -- waits threads 4 10000 >report
 		expect_lines report 'length > 3' 'map(.calls) | add == 40000' 'map(.lost) | add == 0' \
-			'[.[].threads[]] | group_by(.tid) | map([(map(.calls) | add), (map(.errors.EINVAL // 0) | add)]) == [range(4) | [10000, 10000]]'
+			'[.[].threads[]] | group_by(.tid) | map([(map(.calls) | add), (map(.errors.EBADF // 0) | add)]) == [range(4) | [10000, 10000]]'
 	done
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12
+# kernels: 6.12 newest
 # slow: yes
 # machine: smp
 # Kernel and BPF frames, by address and time.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12
+# kernels: 5.10 newest
 # slow: yes
 # machine: counted
 # 6.12 takes all uprobes in one link. 5.10 needs a descriptor and a program for each.
@@ -27,5 +27,6 @@ test_recording_is_whole_before_detaching() {
 	kill -CONT $stopped
 	wait $!
 	expect_text screen 'attaching: [0-9]+ of 40' 'samples: 40\b'
-	[ "$(tac calls | sed '/^pwrite64/q' | grep -c '^close')" -gt 40 ]
+	# The header is written once more at the very end, for perf's trailer.
+	[ "$(tac calls | awk '/^pwrite64/ && ++headers == 2 { exit } /^close/' | wc -l)" -gt 40 ]
 }

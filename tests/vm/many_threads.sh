@@ -11,7 +11,7 @@ test_a_hundred_thousand_brief_threads() {
 	epollcount -j -o by_fentry --backend fentry -- \
 		epollcount -j -o by_tracepoint --backend tracepoint -- waits brief-threads 100000 2
 	for report in by_fentry by_tracepoint; do
-		expect $report '.calls == 200000 and .lost == 0' '.processes[0].errors == {EINVAL: 200000}'
+		expect $report '.calls == 200000 and .lost == 0' '.processes[0].errors == {EBADF: 200000}'
 	done
 }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt trace
+# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
+# slow: 6.1
 # machine: smp
 
 # shellcheck source=tests/checks.sh
@@ -26,14 +27,14 @@ test_every_second_call() {
 
 # epfd is an int, so its register holds no negative number: BTF gives the type.
 test_kernel_filter_and_stack() {
-	probesample record do_epoll_wait -f 'arg0 < -50 && arg2 == 0' -g -j -- waits fail 100 >report
+	probesample record do_epoll_wait -f 'arg0 < -50 && arg2 == 1' -g -j -- waits fail 100 >report
 	expect report '.hits == 100' '.matched == 50' '.unknown == 0' '.samples == 50'
 	probesample report -j >stacks
 	expect stacks '.stacks | length == 1' '.stacks[0].stack_cut_short == false' \
 		'.stacks[0].stack | .[:2] == ["do_epoll_wait", "__x64_sys_epoll_wait"]' \
 		'.stacks[0].stack | join(" ") | test("entry_SYSCALL_64\\w* epoll_wait fail_waits main .* _start$")'
 	probesample script >text
-	expect_text text 'waits  pid: [0-9]+ .* arg0=-51 arg2=0$' '^ +fail_waits$'
+	expect_text text 'waits  pid: [0-9]+ .* arg0=-51 arg2=1$' '^ +fail_waits$'
 
 	perf script -i probesample.data -F comm,ip,sym >text
 	expect_equal "$(grep -c ' do_epoll_wait$' text) $(grep -c ' fail_waits$' text)" '50 50'
@@ -136,7 +137,7 @@ test_full_buffer_is_counted() {
 test_own_writes_are_not_sampled() {
 	probesample record vfs_write -d 500ms >/dev/null
 	probesample script -j >samples
-	expect_lines samples 'all(.comm != "probesample")'
+	expect_lines samples 'any(.comm == "probesample") | not'
 	probesample record vfs_write -j -- sh -c 'echo one >a; echo two >b' >report
 	expect report '.hits == 2'
 	[ -s probesample.data.old ]
@@ -146,8 +147,10 @@ test_refused_without_kprobes() {
 	expect_refusal 2 'no function no_such_thing in the kernel' probesample record no_such_thing
 	expect_refusal 2 'the arguments are epfd, events, maxevents, t' probesample record do_epoll_wait -a arg4
 	expect_refusal 3 'cannot probe do_int3' probesample record do_int3 -d 1
-	set_until_end /proc/sys/kernel/ftrace_enabled 0
-	expect_refusal 3 'sysctl kernel.ftrace_enabled=1' probesample record do_epoll_wait -d 1
+	if can_switch_ftrace_off; then
+		set_until_end /proc/sys/kernel/ftrace_enabled 0
+		expect_refusal 3 'sysctl kernel.ftrace_enabled=1' probesample record do_epoll_wait -d 1
+	fi
 	hide /sys/bus/event_source/devices
 	expect_refusal 3 'no kprobes.*CONFIG_KPROBE_EVENTS=y' probesample record do_epoll_wait -d 1
 	expect_refusal 3 'no uprobes.*CONFIG_UPROBE_EVENTS=y' probesample record -x calls probed -d 1

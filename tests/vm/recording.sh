@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12
+# kernels: newest sanitized
 # slow: yes
 # machine: smp
 # Recordings that end badly, and what reports make of good ones.
@@ -84,13 +84,20 @@ test_groups_and_caller_tree() {
 	expect_refusal 2 "column 1: the recording lacks what 'arg1' needs: it has arg0, pid" probesample report -f 'arg1 > 0'
 }
 
+test_filter_on_a_value_within_another() {
+	local values='file->f_path.dentry,file->f_path.dentry->d_inode->i_size'
+	probesample record vfs_write -a "$values" -- sh -c 'echo 12345678 >a; echo >>a' >/dev/null
+	probesample script -j -f 'file->f_path.dentry->d_inode->i_size > 7 && file->f_path.dentry' >samples
+	expect samples '.args["file->f_path.dentry->d_inode->i_size"] == 9'
+}
+
 # The same expression, in BPF and over what was recorded.
 test_filtering_again_agrees_with_bpf() {
-	local filter values='count,file->f_flags,str(file->f_path.dentry->d_iname)'
+	local filter values='count,file->f_flags,str(file->f_path.dentry->d_name.name)'
 	local job='echo one >a.conf; echo three >>b.conf; echo fifteen >c.txt'
 	probesample record vfs_write -a "$values" -o all -- sh -c "$job" >/dev/null
 	for filter in 'file -> f_flags & 1024' 'file->f_flags - 99999 < 0 && count > 4' '8 / (count - 4) == 4' \
-		'str(file->f_path.dentry->d_iname) ~ "*.conf" || count == 0' 'str(file->f_path.dentry->d_iname) != "c.txt"'; do
+		'str(file->f_path.dentry->d_name.name) ~ "*.conf" || count == 0' 'str(file->f_path.dentry->d_name.name) != "c.txt"'; do
 		probesample record vfs_write -a "$values" -f "$filter" -- sh -c "$job" >/dev/null
 		probesample script -j | gojq -c .args >in_bpf
 		[ -s in_bpf ]

@@ -1,12 +1,13 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 trace
+# kernels: 6.1 newest sanitized
+# slow: 6.1
 # machine: smp
 # What the tools share, mostly seen through epollcount.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-COUNT=(epollcount --backend tracepoint -j)
+COUNT=(epollcount -j)
 EACH_TOOL=(epollcount preemptlat 'probesample record -x calls probed')
 
 test_watch_processes_and_threads() {
@@ -33,6 +34,30 @@ test_watch_cgroup_name_and_cpu() {
 	taskset 2 ./a-name-beyond-the-limit fail 1000
 	stop_tool INT
 	expect report '.calls == 3'
+}
+
+is_noted() {
+	grep -q "\"kind\":\"$1\"" report
+}
+
+# As when a service is restarted.
+test_cgroup_that_is_made_anew() {
+	local folder
+	mkdir v1
+	mount -t cgroup -o none,name=restarted none v1
+	afterwards umount "$PWD/v1"
+	for folder in /sys/fs/cgroup/app "$PWD/v1/app"; do
+		make_cgroup "$folder"
+		start_tool report "${COUNT[@]}" -c "$folder" 200ms
+		in_cgroup "$folder" waits fail 3
+		wait_until rmdir "$folder"
+		wait_until is_noted cgroup_removed
+		mkdir "$folder"
+		wait_until is_noted cgroup_replaced
+		in_cgroup "$folder" waits fail 40
+		stop_tool INT
+		expect_lines report 'map(.calls) | add == 43' 'map(.lost_by_cause.cgroup_replaced) | add == 1'
+	done
 }
 
 test_command_and_descendants_only() {
@@ -69,7 +94,7 @@ test_intervals_and_fixed_keys() {
 
 test_hostile_names_stay_text() {
 	epollcount --backend tracepoint -T -- waits hostile-name 2 >text
-	expect_text text '^time: ' 'a\\x1b\[2J"\\x0a\\xff<b> +4 .* EINVAL=4$'
+	expect_text text '^time: ' 'a\\x1b\[2J"\\x0a\\xff<b> +4 .* EBADF=4$'
 	expect_no_text text $'\033'
 	"${COUNT[@]}" -- waits hostile-name 2 >report
 	expect report '.processes[0].comm == "a\u001b[2J\"\n\\xff<b>"'
@@ -119,4 +144,10 @@ test_check() {
 	probesample --check >text
 	expect_text text 'usable: yes' 'counting global +yes'
 	[ ! -e probesample.data ]
+	hide /sys/bus/event_source/devices/kprobe
+	probesample --check -j >report
+	expect report '.usable' '.notes | map(.kind) == ["only_uprobes"]' '.checks | any(.name == "kprobes" and (.ok | not))'
+	expect_status 3 probesample record --check do_epoll_wait
+	hide /sys/bus/event_source/devices/uprobe
+	expect_status 3 probesample --check
 }

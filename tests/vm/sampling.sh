@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12
+# kernels: 5.10 6.1 newest
 # slow: yes
 # machine: counted
 # probesample: which hits become samples, and the user's own filter.

@@ -1,15 +1,21 @@
 # shellcheck shell=bash
 # kernels: trace
 # machine: smp
+# timeout: 400
 # All three at once, while processes, threads and BPF programs come and go.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
+SECONDS_PER_PHASE=$((${STRESS_SECONDS:-2} / 2))
+# A leak of 150 bytes for each of a round's 900 tasks is more than this.
+ALLOWED_KB=128
+
 load() {
-	while [ ! -e stop ]; do
-		waits children 20 5
-		waits brief-threads 50 2
+	local end=$((SECONDS + SECONDS_PER_PHASE))
+	while [ $SECONDS -lt $end ]; do
+		waits children 300 1
+		waits brief-threads 600 1
 		loops stall 150 1
 		loops writable 700
 		workers processes 700 0
@@ -19,39 +25,36 @@ load() {
 	done >/dev/null
 }
 
-# Anonymous memory in kB, and open descriptors.
+# Anonymous memory in kB, and open descriptors, once the tools have let go of what has exited.
 usage_of() {
-	local pid descriptors
+	local pid
+	sleep 4
 	for pid; do
-		descriptors=("/proc/$pid/fd"/*)
-		echo "$(awk '/^RssAnon:/ { print $2 }' "/proc/$pid/status") ${#descriptors[@]}"
+		echo "$(resident_kb "$pid") $(lasting_descriptors "$pid")"
 	done | xargs
 }
 
 test_memory_stays_flat() {
-	local seconds=${STRESS_SECONDS:-30} tools=() early late loader i
+	local tools=() early late i
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
 	wait_until redis-cli ping
-	start_tool stalls preemptlat -j --engine canary --period 10ms --threshold 5ms --prom-file a.prom 5
+	start_tool stalls preemptlat -j --engine canary --period 10ms --threshold 50ms --prom-file a.prom 1
 	tools+=("$tool")
-	start_tool waits epollcount -j --by thread --prom-file b.prom -o /dev/null 5
+	start_tool waits epollcount -j --by thread --prom-file b.prom -o /dev/null 250ms
 	tools+=("$tool")
 	start_tool samples probesample record -j do_epoll_wait -g --max-rate 100
 	tools+=("$tool")
-	load &
-	loader=$!
-	sleep $((seconds / 2))
+	load
+	SECONDS_PER_PHASE=1 load
 	read -ra early < <(usage_of "${tools[@]}")
-	sleep $((seconds / 2))
+	load
 	read -ra late < <(usage_of "${tools[@]}")
-	touch stop
-	wait $loader
 	for tool in "${tools[@]}"; do stop_tool TERM; done
-	note "$seconds s, $(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${late[*]}"
+	note "$(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${late[*]}"
 	for i in 0 2 4; do
-		[ "${late[i]}" -le $((early[i] + 2000)) ]
-		# probesample holds the files that were mapped in the last seconds.
-		[ "${late[i + 1]}" -le $((early[i + 1] + 60)) ]
+		[ "${early[i]}" -gt 0 ]
+		[ "${late[i]}" -le $((early[i] + ALLOWED_KB)) ]
+		[ "${late[i + 1]}" -le "${early[i + 1]}" ]
 	done
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
 	expect samples '.samples > 100'

@@ -20,10 +20,6 @@ toggle_last_cpu() {
 	sleep 2
 }
 
-resident_kb() {
-	awk '/^RssAnon:/ { print $2 }' "/proc/$tool/status"
-}
-
 bpf_programs() {
 	grep -c '\[bpf\]' /proc/kallsyms || true
 }
@@ -33,7 +29,7 @@ programs_are_gone() {
 }
 
 survive() {
-	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late last_cpu
+	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late descriptors last_cpu
 	last_cpu=/sys/devices/system/cpu/cpu$(($(nproc) - 1))
 	afterwards "echo 1 >$last_cpu/online"
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
@@ -48,17 +44,19 @@ survive() {
 	repeat preemptlat --engine "$engine" --threshold 2ms --period 10ms -d 200ms &
 	loads+=($!)
 	sleep $((seconds / 2))
-	early=$(resident_kb)
+	early=$(resident_kb "$tool")
+	descriptors=$(lasting_descriptors "$tool")
 	sleep $((seconds / 2))
-	late=$(resident_kb)
+	late=$(resident_kb "$tool")
+	expect_equal "$(lasting_descriptors "$tool")" "$descriptors"
 	touch stop
 	wait "${loads[@]}"
 	stop_tool TERM
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
-	# Sites fill their bounded table as they first appear.
-	[ "$late" -lt $((early + 3000)) ]
+	# Each site takes 1.3 kB, in the interval's table and in the run's. Beyond that, nothing may grow.
+	[ "$late" -le $((early + 256 + 3 * $(gojq -s 'last.run_sites | length' report))) ]
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \

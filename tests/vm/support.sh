@@ -1,17 +1,10 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt trace arm64
+# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace arm64 sanitized
 # machine: counted
 # Each tool's main job, on every kernel, against the table in docs/support.md.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
-
-# This kernel's cell in the feature's row.
-promised() {
-	awk -F ' *[|] *' -v kernel="$KERNEL" -v feature="$1" '
-		$2 == "Feature" { for (i = 3; i < NF; i++) if ($i == kernel) column = i }
-		$2 == feature { print $column }' /docs/support.md
-}
 
 # try FEATURE REFUSAL COMMAND...: true if it ran, as promised; false if it was refused, as promised.
 try() {
@@ -34,11 +27,11 @@ check_preemptlat() {
 
 check_epollcount() {
 	local backend
-	for backend in tracepoint fentry; do
-		try "epollcount, $backend backend" 'backend fentry: .*try --backend tracepoint' \
+	for backend in tracepoint fentry fprobe; do
+		try "epollcount, $backend backend" "backend $backend: .*try --backend tracepoint" \
 			epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 3' || continue
 		expect out '.lost == 0' '.processes | map([.comm, .calls]) == [["waits", 100], ["loops", 4], ["task32", 3]]' \
-			'.processes[2] | .by_syscall.epoll_wait == 3 and .errors == {EINVAL: 3}' \
+			'.processes[2] | .by_syscall.epoll_wait == 3 and .errors == {EBADF: 3}' \
 			'.processes[1] | .empty_polls == 3 and .timeouts == 1'
 	done
 	try 'epollcount, diagnosis' '' epollcount -j -- \
@@ -46,6 +39,9 @@ check_epollcount() {
 	sed -i '/^[0-9]/d' out
 	expect out '.findings | map(.kind) == ["blocked", "blocked", "herd"]' '.findings[2].fd_type == "tcp"' \
 		'.findings[:2] | map(.stack | .[index("stall") - 1]) == ["query_database", "compute_checksum"]'
+	try 'epollcount, spin detection' '' epollcount -j -o report -- loops writable 550
+	expect report '.findings | map([.kind, .cause, .fd_type]) == [["spin", "writable", "unix"]]' \
+		".findings[0].fd == $(cat out)" '.lost == 0'
 }
 
 check_probesample() {
@@ -58,7 +54,7 @@ check_probesample() {
 	expect stacks '.samples == 2' '.stacks[0].stack[:6] == ["malloc", "inner", "middle", "outer", "allocate", "main"]'
 	try 'probesample, returns' '' probesample record do_epoll_wait --return -- task32
 	probesample script -j >samples
-	expect_lines samples 'map(.args.retval) == [-22, -22, -22]'
+	expect_lines samples 'map(.args.retval) == [-9, -9, -9]'
 	try 'probesample, global counting' 'try --counting per-thread' \
 		probesample record -j -x calls probed --every 30 --counting global -- calls threads 4 100 || return 0
 	expect out '.hits == 400 and .samples == 14'

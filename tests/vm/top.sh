@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12
+# kernels: newest
 # slow: yes
 # machine: smp
 

@@ -28,7 +28,7 @@ test_idle_is_no_section() {
 	sleep 2
 	preemptlat -j -d 2 >report
 	expect report '.engine == "trace"' '.preempt.count > 0' '.preempt.max_ns < 1e6' \
-		'.irq.max_ns < 1e6' '.worst | all(.pid != 0)' '.lost == 0'
+		'.irq.max_ns < 1e6' '.worst | any(.pid == 0) | not' '.lost == 0'
 }
 
 # least_under_tracer TRACER COMMAND...: the least of the readings that COMMAND prints.

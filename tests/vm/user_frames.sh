@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12
+# kernels: 5.10 newest
 # slow: yes
 # machine: smp
 # User frames keep their names, whatever becomes of their process and its files.
@@ -43,6 +43,50 @@ test_probed_file_deleted_before_the_recorder_looks() {
 	stop_tool INT
 	probesample script -j >samples
 	expect_lines samples 'map(.stack[:4]) == [["inner", "middle", "outer", "main"]]'
+}
+
+test_lost_mappings_are_no_lost_samples() {
+	cp /corpus/chain gone
+	start_tool report probesample record -x ./gone inner -g -j
+	kill -STOP "$tool"
+	taskset 1 busy map-code 12000
+	kill -CONT "$tool"
+	sleep 1
+	taskset 1 true
+	sleep 1
+	kill -STOP "$tool"
+	./gone
+	rm gone
+	kill -CONT "$tool"
+	stop_tool INT
+	expect report '.lost_by_cause.mapping_record > 1000' '.lost == .lost_by_cause.mapping_record'
+	expect_status 0 probesample report -j
+	expect out '.lost == 0' ".lost_mapping_records == $(gojq .lost report)" \
+		'.stacks | map(.stack[:4]) == [["inner", "middle", "outer", "main"]]'
+	expect_text err 'records of mappings were lost'
+	expect_no_text err 'samples or hits'
+}
+
+# run_copies COUNT: each is a file of its own, with DWARF.
+run_copies() {
+	local number
+	for number in $(seq "$1"); do
+		cp /corpus/chain-gcc-g "copy$number"
+		"./copy$number"
+	done
+}
+
+test_source_lines_of_many_files() {
+	export -f run_copies
+	record_malloc -- bash -c 'run_copies 300'
+	expect_lines samples 'length == 300' 'all(.frames[2] | .inlined and .line == 24)'
+	prlimit --nofile=100 probesample record -x libc.so.6 malloc -f 'arg0 == 4242' -g -j -- \
+		bash -c 'run_copies 40' >report
+	probesample script -j >samples 2>err
+	expect_lines samples 'map(select(.frames[1].line)) | length == 25'
+	# inner, outer, main and _start, in each of the other files.
+	expect report '.lost_by_cause.frame_without_source == 15 * 4'
+	expect_text err '60 frames lack their source lines'
 }
 
 test_file_overwritten_in_place() {
@@ -100,6 +144,8 @@ test_jit_map() {
 	expect_text text 'alert\(1\)></script>;\\x1b'
 	record_malloc -- jit late 700000
 	expect_lines samples '.[0] | .stack == ["malloc", "allocate", "late"] and .stack_cut_short'
+	record_malloc -- jit no-newline 700000
+	expect_lines samples '.[0].stack[2:4] == ["last", "call"]'
 }
 
 test_jit_map_of_an_earlier_process_is_ignored() {

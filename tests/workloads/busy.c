@@ -97,6 +97,28 @@ static void wait_and_call(long rounds, long stops_first)
 	printf("%" PRIu64 " %" PRIu64 "\n", best[0], best[1]);
 }
 
+/* Runs until killed, mostly in the kernel. With `waits_too`, half are empty polls. */
+static void make_system_calls(long waits_too, long unused)
+{
+	int epoll = epoll_create1(0);
+	struct epoll_event event;
+
+	(void)unused;
+	for (;;) {
+		getppid();
+		if (waits_too)
+			epoll_wait(epoll, &event, 1, 0);
+	}
+}
+
+/* Each is a record for whoever follows the mappings of code. */
+static void map_code(long count, long unused)
+{
+	(void)unused;
+	while (count--)
+		munmap(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
 /* Two task switches per round. */
 static void ping_pong(long rounds, long unused)
 {
@@ -157,6 +179,8 @@ int main(int argc, char **argv)
 		{ "pipe", use_pipe },
 		{ "call", call_function },
 		{ "waits", wait_and_call },
+		{ "system-calls", make_system_calls },
+		{ "map-code", map_code },
 		{ "ping-pong", ping_pong },
 #ifdef __x86_64__
 		{ "guest", run_guest },

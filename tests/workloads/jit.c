@@ -15,7 +15,7 @@ static OWN_FRAME void allocate(void)
 	NO_TAIL_CALL();
 }
 
-static void write_name(const void *code, const char *name)
+static void write_text(const void *code, const char *name, const char *end)
 {
 	char path[64];
 	FILE *map;
@@ -23,8 +23,13 @@ static void write_name(const void *code, const char *name)
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 	map = fopen(path, "a");
 	require(map != NULL, path);
-	fprintf(map, "%lx 8 %s\n", (unsigned long)code, name);
+	fprintf(map, "%lx 8 %s%s", (unsigned long)code, name, end);
 	fclose(map);
+}
+
+static void write_name(const void *code, const char *name)
+{
+	write_text(code, name, "\n");
 }
 
 static char *generate(void)
@@ -70,6 +75,15 @@ static void name_at_exit(long pause_us, long unused)
 	write_name(code, "late");
 }
 
+static void name_without_newline(long pause_us, long unused)
+{
+	char *code = generate();
+
+	(void)unused;
+	write_text(code, "last", "");
+	call(code, pause_us);
+}
+
 static void run_unnamed(long pause_us, long unused)
 {
 	(void)unused;
@@ -81,6 +95,7 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = {
 		{ "named", run_named },
 		{ "late", name_at_exit },
+		{ "no-newline", name_without_newline },
 		{ "unnamed", run_unnamed },
 		{ 0 },
 	};

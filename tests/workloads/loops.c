@@ -68,6 +68,26 @@ static void rearm_unread(long milliseconds, long unused)
 	}
 }
 
+static void never_accept(long milliseconds, long unused)
+{
+	int listener = listen_on_loopback();
+
+	(void)unused;
+	connect_to(listener);
+	blame(listener);
+	ignore_events(epoll_with(listener, EPOLLIN), milliseconds);
+}
+
+static void never_read(long milliseconds, long unused)
+{
+	int ends[2];
+
+	(void)unused;
+	require(!pipe(ends) && write(ends[1], "", 1) == 1, "pipe");
+	blame(ends[0]);
+	ignore_events(epoll_with(ends[0], EPOLLIN), milliseconds);
+}
+
 /* With `reuses`, the old number goes to another file. */
 static void close_with_duplicate(long milliseconds, long reuses)
 {
@@ -190,6 +210,61 @@ static void leave_loops(long milliseconds, long unused)
 	query_database(milliseconds);
 }
 
+static void poll_then_stall(long milliseconds, long timeout_ms)
+{
+	int epoll = epoll_create1(0);
+
+	epoll_wait(epoll, events, 8, 0);
+	poll(&(struct pollfd){ epoll, POLLIN }, 1, 200);
+	epoll_wait(epoll, events, 8, (int)timeout_ms);
+	query_database(milliseconds);
+	epoll_wait(epoll, events, 8, (int)timeout_ms);
+}
+
+static void stall_between_polls(long milliseconds, long unused)
+{
+	struct pollfd polled = { epoll_create1(0), POLLIN };
+
+	(void)unused;
+	for (int i = 0; i < 3; i++) {
+		poll(&polled, 1, 200);
+		epoll_wait(polled.fd, events, 8, 0);
+		if (i == 1)
+			query_database(milliseconds);
+	}
+}
+
+/* Healthy: the application's poll() has the loop, and most of the time goes to its other work. */
+static void drive_by_poll(long milliseconds, long unused)
+{
+	int epoll = epoll_create1(0);
+	struct pollfd polled = { epoll, POLLIN };
+
+	(void)unused;
+	epoll_wait(epoll, events, 8, 0);
+	poll(&polled, 1, 200);
+	for (uint64_t end = after_ms(milliseconds); clock_now_ns() < end;) {
+		epoll_wait(epoll, events, 8, 0);
+		for (int i = 0; i < 15; i++) {
+			poll(&polled, 1, 1);
+			query_database(9);
+		}
+	}
+}
+
+/* Each of `count` loops stalls once. */
+static void stall_in_many(long milliseconds, long count)
+{
+	allow_many_files();
+	while (count--) {
+		int epoll = epoll_create1(0);
+
+		epoll_wait(epoll, events, 8, 0);
+		query_database(milliseconds);
+		epoll_wait(epoll, events, 8, 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
@@ -197,6 +272,8 @@ int main(int argc, char **argv)
 		{ "writable", leave_epollout_on },
 		{ "fd_limit", accept_at_limit },
 		{ "rearmed", rearm_unread },
+		{ "unaccepted", never_accept },
+		{ "unread", never_read },
 		{ "stale", close_with_duplicate },
 		{ "flat-out", serve_flat_out },
 		{ "polls", poll_in_runs },
@@ -206,6 +283,10 @@ int main(int argc, char **argv)
 		{ "stall", stall },
 		{ "stall-when-told", stall_when_told },
 		{ "leave", leave_loops },
+		{ "poll-then-stall", poll_then_stall },
+		{ "stall-between-polls", stall_between_polls },
+		{ "driven-by-poll", drive_by_poll },
+		{ "many-stalls", stall_in_many },
 		{ 0 },
 	};
 

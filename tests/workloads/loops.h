@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -22,6 +23,11 @@ static inline void watch(int epoll, int operation, int fd, uint32_t mask)
 
 	connections[fd % 1024] = fd;
 	require(!epoll_ctl(epoll, operation, fd, &event), "epoll_ctl");
+}
+
+static inline void allow_many_files(void)
+{
+	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 200000, 200000 }), "setrlimit");
 }
 
 static inline int epoll_with(int fd, uint32_t mask)

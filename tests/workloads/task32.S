@@ -1,11 +1,11 @@
-/* A 32-bit program that makes three calls of epoll_wait(-1, 0, 0, 0), and exits. */
+/* A 32-bit program that makes three calls of epoll_wait(-1, 0, 1, 0), and exits. */
 	.globl _start
 _start:
 #ifdef __i386__
 	.rept 3
 	mov $256, %eax
 	mov $-1, %ebx
-	xor %edx, %edx
+	mov $1, %edx
 	int $0x80
 	.endr
 	mov $1, %eax
@@ -15,7 +15,7 @@ _start:
 	.rept 3
 	mov r7, #252
 	mvn r0, #0
-	mov r2, #0
+	mov r2, #1
 	svc #0
 	.endr
 	mov r7, #1

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,18 +27,19 @@ static void expect_error(long result, int errnum)
 	require(result == -1 && errno == errnum, "a wait had another result");
 }
 
+/* Only the descriptor is wrong: with a second mistake, kernels differ in which they report. */
 static OWN_FRAME void fail_waits(long count, long unused)
 {
 	(void)unused;
 	for (int i = 0; i < count; i++)
-		expect_error(epoll_wait(-(i + 1), events, 0, 0), EINVAL);
+		expect_error(epoll_wait(-(i + 1), events, 1, 0), EBADF);
 }
 
 static void fail_pwaits(long count, long unused)
 {
 	(void)unused;
 	for (int i = 0; i < count; i++)
-		expect_error(epoll_pwait(-(i + 1), events, 0, 0, NULL), EINVAL);
+		expect_error(epoll_pwait(-(i + 1), events, 1, 0, NULL), EBADF);
 }
 
 static void ignore_signal(int number)
@@ -109,7 +111,7 @@ static void use_32bit_abi(long first, long second)
 	int epoll = epoll_create1(0);
 
 	(void)first, (void)second;
-	require(syscall32(256, -1, low, 0, 0) == -EINVAL, "epoll_wait");
+	require(syscall32(256, epoll, low, 0, 0) == -EINVAL, "epoll_wait");
 	for (int i = 0; i < 2; i++)
 		require(!syscall32(319, epoll, low, 1, 1), "epoll_pwait");
 	for (int i = 0; i < 3; i++)
@@ -136,6 +138,74 @@ static void get_denied(long count, long unused)
 	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "seccomp");
 	while (count--)
 		expect_error(epoll_pwait(0, events, 1, 0, NULL), EPERM);
+}
+
+/* The filter fails each call with its maxevents as the errno: `count` of them per loop. */
+static void fail_in_every_way(long loops, long count)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_epoll_pwait, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_STMT(BPF_ALU | BPF_OR | BPF_K, SECCOMP_RET_ERRNO),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	const int first_errno = 600;
+
+	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 6, rules }),
+		"seccomp");
+	for (int loop = 0; loop < loops; loop++)
+		for (int errnum = first_errno; errnum < first_errno + count; errnum++)
+			expect_error(syscall(SYS_epoll_pwait, loop, events, errnum, 0, NULL, 0),
+				     errnum);
+}
+
+static void *unmap_soon(void *page)
+{
+	clock_sleep(100 * NS_PER_MS);
+	munmap(page, 1);
+	return NULL;
+}
+
+/* One wait, whose timespec is gone by the time that it returns. */
+static void lose_timespec(long first, long second)
+{
+	struct timespec *timeout =
+		mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_t thread;
+
+	(void)first, (void)second;
+	timeout->tv_nsec = 200 * NS_PER_MS;
+	require(!pthread_create(&thread, NULL, unmap_soon, timeout), "thread");
+	require(!syscall(SYS_epoll_pwait2, epoll_create1(0), events, 1, timeout, NULL, 0), "wait");
+}
+
+/* Before each wait that finds nothing, it sleeps in a read that returns 8. The lengths vary. */
+static void wait_for_nothing(long count, long timeout_ms)
+{
+	int epoll = epoll_create1(0), timer = timerfd_create(CLOCK_MONOTONIC, 0);
+	uint64_t expirations;
+
+	for (long i = 0; i < count; i++) {
+		timerfd_settime(timer, 0,
+				&(struct itimerspec){ .it_value.tv_nsec = 50000 + i * 37 % 9973 },
+				NULL);
+		require(read(timer, &expirations, sizeof(expirations)) == sizeof(expirations),
+			"read");
+		require(!epoll_wait(epoll, events, 8, (int)timeout_ms), "wait");
+	}
+}
+
+/* With no pause, it never ends. */
+static void rename_often(long count, long pause_us)
+{
+	fail_waits(1, 0);
+	while (count-- || !pause_us) {
+		if (pause_us)
+			usleep((useconds_t)(pause_us + count % 17));
+		prctl(PR_SET_NAME, count || !pause_us ? "renaming" : "renamed");
+	}
 }
 
 static void *fail_waits_in_thread(void *count)
@@ -172,6 +242,15 @@ static void fail_in_children(long children, long count)
 			_exit(0);
 		}
 		waitpid(child, NULL, 0);
+	}
+}
+
+static void fail_in_paced_children(long children, long unused)
+{
+	(void)unused;
+	while (children--) {
+		usleep((useconds_t)(300 + children * 7 % 200));
+		fail_in_children(1, 1);
 	}
 }
 
@@ -218,10 +297,15 @@ int main(int argc, char **argv)
 		{ "32bit", use_32bit_abi },
 #endif
 		{ "denied", get_denied },
+		{ "every-errno", fail_in_every_way },
+		{ "lost-timespec", lose_timespec },
+		{ "nothing", wait_for_nothing },
+		{ "renames", rename_often },
 		{ "threads", fail_in_threads },
 		{ "brief-threads", fail_in_brief_threads },
 		{ "many-loops", use_many_loops },
 		{ "children", fail_in_children },
+		{ "paced-children", fail_in_paced_children },
 		{ "stopped", fail_when_continued },
 		{ "block", block },
 		{ "hostile-name", fail_under_hostile_name },

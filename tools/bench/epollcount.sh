@@ -14,6 +14,15 @@ compare_fentry() {
 	echo "  the default mode adds $((full - bare)), and to another call $((ours_other - other))"
 }
 
+compare_fprobe() {
+	local loop=(busy waits 2000) bare other ours ours_other backend
+	read -r bare other < <("${loop[@]}")
+	for backend in fprobe tracepoint; do
+		read -r ours ours_other < <(epollcount --backend $backend -o /dev/null -- "${loop[@]}")
+		echo "epollcount on $backend adds $((ours - bare)) to a wait's $bare instructions, and to another call $((ours_other - other))"
+	done
+}
+
 # Its default mode's counts and histograms.
 # shellcheck disable=SC2016
 BPFTRACE_SCRIPT='

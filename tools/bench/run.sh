@@ -68,6 +68,7 @@ bench_probesample() {
 
 bench_epollcount() {
 	in_guest 6.1 epollcount compare_fentry
+	in_guest newest epollcount compare_fprobe
 	PATH=$BUILD/bin:$BUILD/workloads:$PATH:/usr/sbin
 	if ! epollcount --check --backend tracepoint >/dev/null 2>&1; then
 		say "skipping epollcount's native benchmarks: they need root"

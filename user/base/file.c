@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -102,6 +103,14 @@ int file_write_all(int fd, const void *data, size_t size)
 		size -= (size_t)written;
 	}
 	return 0;
+}
+
+size_t file_share_of_limit(size_t most)
+{
+	struct rlimit files;
+
+	return !getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur / 4 < most ? files.rlim_cur / 4
+									      : most;
 }
 
 void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context)

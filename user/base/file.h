@@ -17,6 +17,9 @@ size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t s
 /* Returns 0 or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);
 
+/* How many descriptors one purpose may hold: `most`, or a quarter of those that we may have. */
+size_t file_share_of_limit(size_t most);
+
 typedef void number_visitor(void *context, uint32_t number);
 /* The entries of a folder in /proc that are numbers, up to `limit` of them. */
 void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context);

@@ -55,9 +55,12 @@ void search_line(struct debug_info *info, const char *file, int line, point_visi
 
 		progress_show("reading line tables", (size_t)(unit - info->units.items),
 			      info->units.count);
-		if (dwarf_tag(unit) == DW_TAG_partial_unit ||
-		    dwarf_getsrclines(unit, &rows, &count))
+		if (dwarf_tag(unit) == DW_TAG_partial_unit)
 			continue;
+		if (dwarf_getsrclines(unit, &rows, &count)) {
+			info->unread_units += dwarf_hasattr(unit, DW_AT_stmt_list) != 0;
+			continue;
+		}
 		for (size_t i = 0; i < count; i++) {
 			Dwarf_Line *row = dwarf_onesrcline(rows, i);
 			Dwarf_Addr address;

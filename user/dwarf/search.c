@@ -186,8 +186,11 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 	struct walk walk = { .search = search, .point.info = info };
 	struct mentions mentions = mentions_of(info, search->name);
 	bool *has_wanted = xcalloc(info->units.count, sizeof(bool));
+	bool *is_damaged = xcalloc(info->units.count, sizeof(bool));
 
 	for (size_t i = 0; i < info->units.count; i++) {
+		size_t errors = die_walk_errors;
+
 		progress_show("reading debug information", i, info->units.count);
 		walk.enters_types = !is_c(&info->units.items[i]);
 		walk.unit_has_wanted = false;
@@ -195,18 +198,23 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 		    holds_any(&info->units.items[i], search->addresses))
 			collect_wanted(&walk, &info->units.items[i], 0);
 		has_wanted[i] = walk.unit_has_wanted;
+		is_damaged[i] = die_walk_errors != errors;
 		debug_info_release(info, i);
 	}
 	for (size_t i = 0; i < info->units.count; i++) {
+		size_t errors = die_walk_errors;
+
 		progress_show("looking for copies", i, info->units.count);
 		walk.enters_types = !is_c(&info->units.items[i]);
 		if (has_wanted[i] || may_copy_from_elsewhere(&info->units.items[i]))
 			visit_copies(&walk, &info->units.items[i], 0);
+		info->unread_units += is_damaged[i] || die_walk_errors != errors;
 		debug_info_release(info, i);
 	}
 	progress_end();
 	table_clear(&walk.wanted, NULL);
 	free(has_wanted);
+	free(is_damaged);
 }
 
 static bool descend_to(struct code_point *point, Dwarf_Die *parent, int depth)

@@ -1,5 +1,7 @@
 #include "dwarf/types.h"
 
+#include "base/table.h"
+
 _Static_assert(sizeof(Dwarf_Die) <= sizeof(type_other.source), "a DIE is a type's source");
 
 #define MOST_DIMENSIONS 8
@@ -139,7 +141,7 @@ static void expand(struct type *type)
 		die_for_each_child(child, &die)
 			if (dwarf_diename(child) && die_constant(child, &value))
 				*vector_push(&type->enumerators) =
-					(struct enumerator){ dwarf_diename(child), value };
+					(struct enumerator){ intern(dwarf_diename(child)), value };
 }
 
 static void describe_base(struct type *type, uint64_t encoding)

@@ -4,20 +4,15 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/kcmp.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/table.h"
+#include "base/notes.h"
 #include "base/text.h"
-#include "epollcount/peek.h"
 
 #define MAX_DESCRIPTORS_SEARCHED 65536
 #define MAX_CHILDREN_SEARCHED 64
@@ -43,86 +38,6 @@ static uint64_t field_of(const char *line, const char *label, int base)
 	return found ? strtoull(found + strlen(label), NULL, base) : 0;
 }
 
-/* A line is "tfd: 5 events: 19 data: 5 pos:0 ino:61af sdev:7", in the kernel's device numbers. */
-registrations registrations_parse(char *fdinfo)
-{
-	registrations all = { 0 };
-	struct table seen = { 0 };
-	const char *line;
-
-	while ((line = strsep(&fdinfo, "\n"))) {
-		unsigned int device = (unsigned int)field_of(line, "sdev:", 16);
-		int fd = (int)field_of(line, "tfd:", 10);
-
-		if (text_starts_with(line, "tfd:"))
-			*vector_push(&all) = (struct registration){
-				fd,
-				(uint32_t)field_of(line, "events:", 16),
-				field_of(line, "data:", 16),
-				field_of(line, "ino:", 16),
-				makedev(device >> 20, device & 0xfffff),
-				(*(uint32_t *)table_get(&seen, &fd, sizeof(fd), sizeof(uint32_t),
-							NULL))++,
-			};
-	}
-	table_clear(&seen, NULL);
-	return all;
-}
-
-registrations registrations_read(uint32_t pid, int epfd)
-{
-	char *text = file_read("/proc/%u/fdinfo/%d", pid, epfd);
-	registrations all;
-
-	if (!text && (errno == EACCES || errno == EPERM) && !registrations_refused++)
-		log_note("cannot look into pid %u, so findings may be missing: see --check", pid);
-	all = registrations_parse(text);
-	free(text);
-	return all;
-}
-
-/* All sockets are on one device, and all pipes on another. */
-static bool is_on_device_of(const struct registration *registration, bool socket_not_pipe)
-{
-	static dev_t devices[2];
-	struct stat status;
-	int ends[2];
-
-	if (!devices[socket_not_pipe] &&
-	    !(socket_not_pipe ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends))) {
-		devices[socket_not_pipe] = fstat(ends[0], &status) ? 0 : status.st_dev;
-		close(ends[0]);
-		close(ends[1]);
-	}
-	return registration->device == devices[socket_not_pipe];
-}
-
-bool registration_is_socket(const struct registration *registration)
-{
-	return is_on_device_of(registration, true);
-}
-
-/* 1 or 0, or -1 if we cannot tell. Eventfds and their like share an inode, so kcmp goes first. */
-static int holds_file(uint32_t holder, int fd, uint32_t pid, int epfd,
-		      const struct registration *registration)
-{
-	struct kcmp_epoll_slot slot = { (__u32)epfd, (__u32)registration->fd,
-					registration->namesakes };
-	long order = syscall(SYS_kcmp, holder, pid, KCMP_EPOLL_TFD, fd, &slot);
-	struct stat status;
-
-	if (order >= 0)
-		return !order;
-	if (!stat(link_of(holder, fd).path, &status))
-		return status.st_ino == registration->inode;
-	return errno == ENOENT && !stat(link_of(pid, epfd).path, &status) ? 0 : -1;
-}
-
-bool registration_is_stale(uint32_t pid, int epfd, const struct registration *registration)
-{
-	return !holds_file(pid, registration->fd, pid, epfd, registration);
-}
-
 /* NULL with errno set. */
 static char *target_of(uint32_t pid, int fd)
 {
@@ -145,6 +60,23 @@ bool descriptor_may_be_epoll(uint32_t pid, int fd)
 {
 	errno = 0;
 	return descriptor_is_epoll(pid, fd) || errno == EACCES || errno == EPERM;
+}
+
+/* BPF could list them for anyone, but nothing could be said of the descriptors. */
+void registrations_for_each(uint32_t pid, int epfd, registration_visitor *visit, void *context)
+{
+	if (descriptor_is_epoll(pid, epfd) ? peek_at_registrations(pid, epfd, visit, context)
+					   : pid && !descriptor_may_be_epoll(pid, epfd))
+		return;
+	if (registrations_refused++)
+		return;
+	if (pid)
+		note_warn("unreadable_loop",
+			  "cannot look into pid %u, so findings may be missing: see --check", pid);
+	else
+		note_warn("unreadable_loop",
+			  "cannot look into processes outside our PID namespace, "
+			  "so findings may be missing");
 }
 
 static char *address_text(int family, const void *address, uint16_t port)
@@ -222,20 +154,18 @@ struct descriptor descriptor_describe(uint32_t pid, int fd)
 }
 
 struct duplicate_search {
-	uint32_t pid, holder;
-	int epfd, duplicate;
+	uint32_t holder;
+	int duplicate;
 	const struct registration *stale;
 };
 
 static void consider_duplicate(void *context, uint32_t fd)
 {
 	struct duplicate_search *search = context;
-	struct stat status;
+	struct peek holder;
 
-	if (search->duplicate < 0 && !stat(link_of(search->holder, (int)fd).path, &status) &&
-	    status.st_ino == search->stale->inode &&
-	    !descriptor_is_epoll(search->holder, (int)fd) &&
-	    holds_file(search->holder, (int)fd, search->pid, search->epfd, search->stale) == 1)
+	if (search->duplicate < 0 && peek_at(search->holder, (int)fd, &holder) &&
+	    holder.file == search->stale->file)
 		search->duplicate = (int)fd;
 }
 
@@ -249,10 +179,10 @@ static bool search_process(struct duplicate_search *search, uint32_t holder)
 	return search->duplicate >= 0;
 }
 
-struct descriptor descriptor_of_stale(uint32_t pid, int epfd, const struct registration *stale,
+struct descriptor descriptor_of_stale(uint32_t pid, const struct registration *stale,
 				      uint32_t *holder, int *duplicate)
 {
-	struct duplicate_search search = { pid, 0, epfd, -1, stale };
+	struct duplicate_search search = { 0, -1, stale };
 	char *children = file_read("/proc/%u/task/%u/children", pid, pid), *next = children;
 	bool is_found = search_process(&search, pid);
 	struct descriptor unheld = { 0 };
@@ -265,9 +195,9 @@ struct descriptor descriptor_of_stale(uint32_t pid, int epfd, const struct regis
 		*duplicate = search.duplicate;
 		return descriptor_describe(search.holder, search.duplicate);
 	}
-	if (is_on_device_of(stale, true) || is_on_device_of(stale, false)) {
+	if (registration_is_socket(stale) || S_ISFIFO(stale->mode)) {
 		unheld.type = xstrdup(registration_is_socket(stale) ? "socket" : "pipe");
-		unheld.path = xasprintf("%s:[%" PRIu64 "]", unheld.type, stale->inode);
+		unheld.path = xasprintf("%s:[%" PRIu64 "]", unheld.type, (uint64_t)stale->inode);
 	}
 	return unheld;
 }

@@ -1,31 +1,25 @@
 /* What is registered in another process's epoll instance, and what its descriptors are. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/vector.h"
+#include "epollcount/peek.h"
 #include "output/report.h"
-
-struct registration {
-	int fd;
-	uint32_t mask;
-	uint64_t data, inode;
-	dev_t device;
-	/* How many before it have the same `fd`. */
-	uint32_t namesakes;
-};
 
 typedef VECTOR(struct registration) registrations;
 
-/* How often we were not permitted to read them. */
+/* How often we could not read them. */
 extern uint64_t registrations_refused;
 
-/* The kernel holds the instance's lock meanwhile, so call it rarely. Empty if it cannot be read. */
-registrations registrations_read(uint32_t pid, int epfd);
-registrations registrations_parse(char *fdinfo);
-bool registration_is_socket(const struct registration *registration);
-/* Its descriptor has been closed, or is now another file's. */
-bool registration_is_stale(uint32_t pid, int epfd, const struct registration *registration);
+/* Visits none if we may not look into the process. */
+void registrations_for_each(uint32_t pid, int epfd, registration_visitor *visit, void *context);
+
+static inline bool registration_is_socket(const struct registration *registration)
+{
+	return S_ISSOCK(registration->mode);
+}
+
 /* True also if we may not look. */
 bool descriptor_may_be_epoll(uint32_t pid, int fd);
 bool descriptor_is_epoll(uint32_t pid, int fd);
@@ -40,7 +34,7 @@ struct descriptor {
 
 struct descriptor descriptor_describe(uint32_t pid, int fd);
 /* The file of a stale registration. `*holder` and `*duplicate` say who has it open, or stay. */
-struct descriptor descriptor_of_stale(uint32_t pid, int epfd, const struct registration *stale,
+struct descriptor descriptor_of_stale(uint32_t pid, const struct registration *stale,
 				      uint32_t *holder, int *duplicate);
 /* Adds `fd_type`, `path`, `local` and `peer`. Returns them as a phrase, which the caller frees. */
 char *descriptor_report(struct report *finding, const struct descriptor *descriptor);

@@ -35,6 +35,10 @@ void diagnosis_take_news(struct account *account, const struct totals *news)
 	if (loop) {
 		totals_add(&loop->window, news);
 		loop->events += news->counters[COUNTER_EVENTS];
+		/* A loop that is driven through poll() never blocks in its own wait. */
+		if (news->counters[COUNTER_UNLIMITED] ||
+		    news->counters[COUNTER_FIRST_TIME + TIME_ASKED])
+			loop->is_polled = false;
 	}
 }
 
@@ -54,10 +58,13 @@ static void finish_look(struct diagnosis *diagnosis)
 		look_end(look);
 		vector_for_each(one, &look->loops) {
 			struct loop *loop = one->loop;
+			bool is_blind = look_blind_returns(look, one) * 2 >
+					one->counters[COUNTER_SEEN_RETURNS];
 
 			report_free(loop->spin);
-			loop->spin = spin_judge(look, one);
-			loop->is_cleared = !loop->spin;
+			loop->spin = is_blind ? NULL : spin_judge(look, one);
+			loop->is_cleared = !is_blind && !loop->spin;
+			look->inconclusive += is_blind;
 			if (loop->spin)
 				findings_add(loop->account->serial, report_copy(NULL, loop->spin),
 					     0);
@@ -93,9 +100,12 @@ void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now)
 {
 	const struct look *look = &diagnosis->look;
 
-	table_for_each(struct account, account, &diagnosis->ledger->accounts)
-		if (loop_of(account))
-			stall_check(account->loop, now);
+	table_for_each(struct account, account, &diagnosis->ledger->accounts) {
+		if (!loop_of(account))
+			continue;
+		account->loop->may_wait_unseen = diagnosis->ledger->has_skipped_entries;
+		stall_check(account->loop, now);
+	}
 	if (look->link &&
 	    now >= look->started_at + (diagnosis->looks_for_herd ? HERD_LOOK_NS : SPIN_LOOK_NS) &&
 	    (now >= look->started_at + LONGEST_LOOK_NS || look_returns(look) >= RETURNS_PER_LOOK))

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -54,21 +53,20 @@ static struct account *add_group(struct earlier *earlier, const struct peek *thr
 
 static void consider_thread(void *context, uint32_t pid, uint32_t tid)
 {
-	struct earlier_wait wait = { tid, peek_open(tid) };
+	struct earlier_wait wait = { tid };
 	struct earlier *earlier = context;
 	struct peek thread;
 
-	if (peek_through(wait.handle, -1, &thread) && peek_epfd(&thread) >= 0) {
+	if (peek_at(tid, -1, &thread) && peek_epfd(&thread) >= 0) {
 		if (earlier->waits.count < MAX_EARLIER_WAITS)
 			wait.loop = add_loop(earlier, &thread, pid, peek_epfd(&thread));
 		earlier->unfollowed += !wait.loop;
 	}
 	if (wait.loop) {
+		wait.identity = thread.identity;
 		wait.group = add_group(earlier, &thread, tid, wait.loop);
 		__atomic_add_fetch(&wait.loop->row->waiters, 1, __ATOMIC_RELAXED);
 		*vector_push(&earlier->waits) = wait;
-	} else if (wait.handle >= 0) {
-		close(wait.handle);
 	}
 }
 
@@ -89,16 +87,25 @@ static void note_if_running(void *context, uint32_t tid)
 	}
 }
 
+struct work_search {
+	bool insists_on_socket, is_found;
+};
+
+static bool until_work(void *context, const struct registration *registration)
+{
+	struct work_search *search = context;
+
+	search->is_found = !search->insists_on_socket || registration_is_socket(registration);
+	return !search->is_found;
+}
+
 /* Runtimes keep spare instances, with only their own wake-up descriptors in them. */
 static bool has_work(uint32_t pid, int epfd, bool insists_on_socket)
 {
-	registrations all = registrations_read(pid, epfd);
-	bool found = false;
+	struct work_search search = { insists_on_socket };
 
-	vector_for_each(registration, &all)
-		found |= !insists_on_socket || registration_is_socket(registration);
-	vector_free(&all);
-	return found;
+	registrations_for_each(pid, epfd, until_work, &search);
+	return search.is_found;
 }
 
 static void consider_descriptor(void *context, uint32_t epfd)
@@ -162,8 +169,7 @@ static void end_wait(struct earlier *earlier, struct earlier_wait *wait, bool is
 	}
 	__atomic_sub_fetch(&row->waiters, 1, __ATOMIC_RELAXED);
 	if (kill((pid_t)account_pid(wait->loop), 0) && errno == ESRCH)
-		ledger_end_process(earlier->ledger, wait->loop->process);
-	close(wait->handle);
+		ledger_end_row(earlier->ledger, wait->loop->process);
 }
 
 void earlier_poll(struct earlier *earlier)
@@ -182,7 +188,7 @@ void earlier_poll(struct earlier *earlier)
 		const __u64 *first_call = table_find(&first_calls, &wait->tid, sizeof(wait->tid));
 		uint64_t until = first_call && *first_call < now ? *first_call : now;
 		struct peek thread;
-		bool exists = peek_through(wait->handle, -1, &thread);
+		bool exists = peek_again(wait->identity, &thread);
 
 		if (until > wait->credited_until) {
 			wait->loop->extra_waiting_ns += until - wait->credited_until;
@@ -202,7 +208,5 @@ void earlier_poll(struct earlier *earlier)
 
 void earlier_free(struct earlier *earlier)
 {
-	vector_for_each(wait, &earlier->waits)
-		close(wait->handle);
 	vector_free(&earlier->waits);
 }

@@ -5,7 +5,7 @@
 
 struct earlier_wait {
 	uint32_t tid;
-	int handle;
+	struct thread_identity identity;
 	/* `group` may be NULL. */
 	struct account *loop, *group;
 	uint64_t credited_until;

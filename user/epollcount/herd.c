@@ -136,12 +136,14 @@ static uint64_t count_served(const struct look *look, const struct registration 
 				  &is_new);
 			served += is_new ? look_use_of(look, one->loop, own->fd).successes : 0;
 		}
+		/* Each may have been served, and the wake-ups per event are to be a lower bound. */
+		served += look_blind_returns(look, one);
 	}
 	table_clear(&processes, NULL);
 	return served;
 }
 
-void herd_judge(struct families *families, const struct look *look, uint64_t edge_wakeups)
+void herd_judge(struct families *families, struct look *look, uint64_t edge_wakeups)
 {
 	struct family *family = family_in(families, look);
 	struct source source = commonest_source(family, look);
@@ -157,8 +159,8 @@ void herd_judge(struct families *families, const struct look *look, uint64_t edg
 	family->may_be_herd = count_waits_from_before_run(family) < families->unhooked_before_look;
 	if (family->may_be_herd)
 		family->herd_backoff = (struct backoff){ 0 };
-	if (!source.loop || wakeups < 0 || !look->has_all_uses ||
-	    !is_herd((uint64_t)wakeups, served))
+	look->inconclusive += served >= UNCOUNTED_SUCCESSES;
+	if (!source.loop || wakeups < 0 || !is_herd((uint64_t)wakeups, served))
 		return;
 	family->herd = finding_new("herd", source.loop->account);
 	file = descriptor_describe(loop_pid(source.loop), source.registration->fd);

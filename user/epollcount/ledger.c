@@ -1,6 +1,5 @@
 #include "epollcount/ledger.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 
 #include "base/clock.h"
@@ -24,9 +23,11 @@ int ledger_open(struct ledger *ledger, struct epollcount_bpf *skel)
 {
 	ledger->skel = skel;
 	ledger->rows = map_share(skel->maps.rows);
-	if (skel->rodata->settings.measures)
-		ledger->threads = map_share(skel->maps.threads);
-	return ledger->rows && (ledger->threads || !skel->rodata->settings.measures) ? 0 : -ENOMEM;
+	if (!ledger->rows || !skel->rodata->settings.measures)
+		return ledger->rows ? 0 : -ENOMEM;
+	ledger->measures = map_share(skel->maps.measures);
+	ledger->threads = ledger->measures ? map_share(skel->maps.threads) : NULL;
+	return ledger->threads ? 0 : -ENOMEM;
 }
 
 struct account *ledger_account_at(const struct ledger *ledger, __u32 slot)
@@ -60,42 +61,63 @@ void ledger_find_new(struct ledger *ledger)
 
 struct account *ledger_add_row(struct ledger *ledger, const struct row *wanted)
 {
-	int slots = bpf_map__fd(ledger->skel->maps.row_slots);
-	int claims = bpf_map__fd(ledger->skel->maps.claims);
+	const struct hash_map *slots = HASH_MAP_OF(ledger->skel, row_slots);
+	const struct hash_map *claims = HASH_MAP_OF(ledger->skel, claims);
 	bool is_detail = wanted->key.kind != ROW_PROCESS;
 	static __u32 next;
 	__u32 slot;
 
-	for (int tries = 0; bpf_map_lookup_elem(slots, &wanted->key, &slot); tries++) {
+	for (int tries = 0; !map_lookup(slots, &wanted->key, &slot); tries++) {
 		if (tries == CLAIM_TRIES ||
 		    (is_detail && ledger->skel->bss->detail_rows >= EPOLL_MAX_DETAIL_ROWS))
 			return NULL;
 		slot = next++ % (EPOLL_ROWS - 1) + 1;
-		if (bpf_map_update_elem(claims, &slot, "", BPF_NOEXIST))
+		if (!map_insert(claims, &slot, ""))
 			continue;
 		memcpy((void *)&ledger->rows[slot], wanted, sizeof(*wanted));
 		ledger->rows[slot].state = ROW_IS_LIVE;
-		if (!bpf_map_update_elem(slots, &wanted->key, &slot, BPF_NOEXIST)) {
+		if (map_insert(slots, &wanted->key, &slot)) {
 			__atomic_add_fetch(&ledger->skel->bss->detail_rows, is_detail,
 					   __ATOMIC_RELAXED);
 		} else {
 			ledger->rows[slot].state = ROW_IS_FREE;
-			bpf_map_delete_elem(claims, &slot);
+			map_delete(claims, &slot);
 		}
 	}
 	return open_account(ledger, slot);
 }
 
-void ledger_end_process(struct ledger *ledger, struct account *process)
+void ledger_end_row(struct ledger *ledger, struct account *account)
 {
-	if (process->row->state == ROW_IS_LIVE &&
-	    !bpf_map_delete_elem(bpf_map__fd(ledger->skel->maps.row_slots), &process->key))
-		process->row->state = ROW_HAS_ENDED;
+	if (account->row->state == ROW_IS_LIVE &&
+	    map_delete(HASH_MAP_OF(ledger->skel, row_slots), &account->key))
+		account->row->state = ROW_HAS_ENDED;
 }
 
 __u64 account_busy_since(const struct account *loop)
 {
 	return loop->row->waiters ? 0 : loop->row->left_ns;
+}
+
+void account_drop_stretch(struct account *loop, __u64 start)
+{
+	__u64 counted = loop->measures.counters[COUNTER_FIRST_TIME + TIME_BUSY];
+
+	if (start &&
+	    __atomic_compare_exchange_n(&loop->row->left_ns, &start, 0, false, __ATOMIC_RELAXED,
+					__ATOMIC_RELAXED) &&
+	    loop->busy_ns > counted)
+		loop->extra_busy_ns = loop->busy_ns - counted;
+}
+
+/* Word by word: a struct's copy may be made in smaller pieces, and tear a counter that grows. */
+static void copy_measures(struct measures *to, const volatile struct measures *from)
+{
+	for (size_t i = 0; i < COUNTERS; i++)
+		to->counters[i] = from->counters[i];
+	for (size_t time = 0; time < TIMES; time++)
+		for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
+			to->buckets[time][i] = from->buckets[time][i];
 }
 
 static struct reading *reading_of(const struct table *readings, __u32 slot)
@@ -123,7 +145,8 @@ static __u64 visit_open_stretches(const struct ledger *ledger, const struct tabl
 		const struct account *loop;
 		__u8 state = thread->state;
 
-		if (!since || since > now || state == THREAD_IS_IDLE || since != thread->since_ns)
+		if (!since || since > now || state == THREAD_IS_IDLE || since != thread->since_ns ||
+		    table_find(&ledger->disproved, &since, sizeof(since)))
 			continue;
 		signature += now - since > NS_PER_MS ? since : 0;
 		if (readings && state == THREAD_IS_WAITING)
@@ -154,9 +177,8 @@ static void read_rows(const struct ledger *ledger, struct table *readings)
 		*reading = (struct reading){ account };
 		for (size_t i = 0; i < CALL_KINDS; i++)
 			reading->calls[i] = account->row->calls[i];
-		if (ledger->threads && bpf_map_lookup_elem(bpf_map__fd(ledger->skel->maps.measures),
-							   &account->slot, &reading->measures))
-			reading->measures = account->measures;
+		if (ledger->measures)
+			copy_measures(&reading->measures, &ledger->measures[account->slot]);
 	}
 }
 
@@ -176,12 +198,11 @@ static void read_consistently(const struct ledger *ledger, struct table *reading
 	}
 }
 
-static void take_error(void *context, int map, const void *key, const void *value)
+static void take_error(void *context, const void *key, const void *value)
 {
 	const struct error_key *error = key;
 	struct reading *reading = reading_of(context, error->row);
 
-	(void)map;
 	if (reading)
 		*error_count_of(&reading->errors, error->errnum) = *(const __u64 *)value;
 }
@@ -191,7 +212,7 @@ static int read_errors(const struct ledger *ledger, struct table *readings)
 	table_for_each(struct reading, reading, readings)
 		if (reading->measures.counters[COUNTER_FAILED] !=
 		    reading->account->measures.counters[COUNTER_FAILED])
-			return map_for_each(bpf_map__fd(ledger->skel->maps.errors), take_error,
+			return map_for_each(HASH_MAP_OF(ledger->skel, errors), take_error,
 					    readings);
 	return 0;
 }
@@ -237,21 +258,19 @@ static void hand_on(const struct ledger *ledger, struct reading *reading)
 
 static void free_row(struct ledger *ledger, struct account *account)
 {
-	static const struct measures zeros;
 	const struct epollcount_bpf *skel = ledger->skel;
 
 	if (account->row->state == ROW_IS_LIVE)
-		bpf_map_delete_elem(bpf_map__fd(skel->maps.row_slots), &account->key);
+		map_delete(HASH_MAP_OF(skel, row_slots), &account->key);
 	vector_for_each(error, &account->errors)
-		bpf_map_delete_elem(bpf_map__fd(skel->maps.errors),
-				    &(struct error_key){ account->slot, error->errnum });
-	if (ledger->threads)
-		bpf_map_update_elem(bpf_map__fd(skel->maps.measures), &account->slot, &zeros,
-				    BPF_ANY);
+		map_delete(HASH_MAP_OF(skel, errors),
+			   &(struct error_key){ account->slot, error->errnum });
+	if (ledger->measures)
+		ledger->measures[account->slot] = (struct measures){ 0 };
 	memset((void *)account->row, 0, sizeof(struct row));
 	__atomic_sub_fetch(&skel->bss->detail_rows, account->key.kind != ROW_PROCESS,
 			   __ATOMIC_RELAXED);
-	bpf_map_delete_elem(bpf_map__fd(skel->maps.claims), &account->slot);
+	map_delete(HASH_MAP_OF(skel, claims), &account->slot);
 	vector_free(&account->errors);
 	table_remove(&ledger->accounts, account);
 }
@@ -296,6 +315,8 @@ void ledger_close(struct ledger *ledger)
 		return;
 	table_clear(&ledger->accounts, release_account);
 	map_unshare(ledger->skel->maps.rows, ledger->rows);
+	table_clear(&ledger->disproved, NULL);
+	map_unshare(ledger->skel->maps.measures, ledger->measures);
 	map_unshare(ledger->skel->maps.threads, ledger->threads);
 	*ledger = (struct ledger){ 0 };
 }

@@ -30,7 +30,12 @@ struct account {
 struct ledger {
 	struct epollcount_bpf *skel;
 	volatile struct row *rows;
+	/* These two are NULL if only calls are counted. */
+	volatile struct measures *measures;
 	const volatile struct thread *threads;
+	/* The start times of threads' open stretches that are known to be over: see audit.h. */
+	struct table disproved;
+	bool has_skipped_entries;
 	/* By slot. */
 	struct table accounts;
 	__u64 rows_seen, serial;
@@ -49,10 +54,12 @@ void ledger_close(struct ledger *ledger);
 struct account *ledger_account_at(const struct ledger *ledger, __u32 slot);
 /* Finds or makes a row as BPF would, for a task that has made no call. NULL if there is no room. */
 struct account *ledger_add_row(struct ledger *ledger, const struct row *wanted);
-/* For a row that was made too late to see its process exit. */
-void ledger_end_process(struct ledger *ledger, struct account *process);
+/* For a task whose exit BPF did not see. */
+void ledger_end_row(struct ledger *ledger, struct account *account);
 /* When the loop's open busy stretch began, or 0. */
 __u64 account_busy_since(const struct account *loop);
+/* The stretch that began at `start` is no work of the loop's, and counts no further. */
+void account_drop_stretch(struct account *loop, __u64 start);
 
 /* 0 outside our PID namespace. */
 static inline uint32_t row_id(const struct row_key *key)

@@ -17,6 +17,8 @@ struct stall_watch {
 	unsigned int glances[2];
 	struct thread_stack stacks[2];
 	uint64_t first_glance_ns, last_glance_ns, first_runtime_ns, last_runtime_ns;
+	/* The thread's voluntary switches, at the first and the last glance. */
+	uint64_t first_sleeps, last_sleeps;
 };
 
 struct listener {
@@ -27,6 +29,8 @@ struct listener {
 
 struct loop {
 	struct account *account;
+	/* Some of its waits may have begun unseen. */
+	bool may_wait_unseen;
 	struct totals window;
 	/* Those of the window before. */
 	unsigned int symptoms;
@@ -46,8 +50,8 @@ struct loop {
 
 	struct stall_watch stall;
 	uint32_t stalls_seen, stalls_unreported;
-	/* It is waited for through poll() or select(), so it is never away. */
-	bool is_nested;
+	/* It was last seen to be waited for through poll() or select(). */
+	bool is_polled;
 };
 
 static inline void backoff_extend(struct backoff *backoff, uint64_t now)

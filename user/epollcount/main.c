@@ -3,6 +3,7 @@
 
 #include "epollcount.h"
 #include "epollcount.skel.h"
+#include "epollcount/audit.h"
 #include "epollcount/diagnosis.h"
 #include "epollcount/findings.h"
 #include "epollcount/hooks.h"
@@ -18,15 +19,14 @@
 
 /* Rows that come this fast are read at once, to free those that have ended. */
 #define UPDATE_AFTER_NEW_ROWS 128
-/* Polling one earlier wait takes about a hundredth of this. */
-#define PAUSE_PER_EARLIER_WAIT_NS (200 * NS_PER_US)
 
 enum backend {
 	BACKEND_FENTRY,
+	BACKEND_FPROBE,
 	BACKEND_TRACEPOINT,
 };
 
-static const char *const backends[] = { "fentry", "tracepoint", NULL };
+static const char *const backends[] = { "fentry", "fprobe", "tracepoint", NULL };
 static const struct epollcount_options *const options = &epollcount_options;
 
 static struct epollcount_bpf *skel;
@@ -34,8 +34,11 @@ static struct ledger ledger;
 static struct earlier earlier;
 static struct summary summary;
 static struct diagnosis diagnosis;
-static __u64 updated_at, rows_at_update, unreturned, reported_losses[LOSSES], reported_skips,
-	reported_refusals;
+static struct audit audit;
+static __u64 updated_at, rows_at_update, unreturned;
+static struct {
+	__u64 losses[LOSSES], skipped_entries, skipped_task_events, refusals, inconclusive_looks;
+} reported;
 
 static int prepare(struct run *run)
 {
@@ -72,16 +75,17 @@ static void configure(void)
 	bpf_program__set_autoload(skel->progs.note_fd_use, !options->no_diagnosis);
 	bpf_program__set_autoattach(skel->progs.note_fd_use, false);
 	bpf_program__set_autoload(skel->progs.peek_at_thread, !options->count_only);
-	bpf_program__set_autoattach(skel->progs.peek_at_thread, false);
+	bpf_program__set_autoload(skel->progs.list_registrations, !options->no_diagnosis);
 }
 
 static int open_backend(struct run *run)
 {
 	/* While one task is preempted inside an fentry program, the others on that CPU skip it. */
 	if (run->method == BACKEND_FENTRY && !options->backend &&
-	    model_preempts_kernel(model_of_host()))
-		return error_host("on a fully preemptible kernel it misses calls: insist with "
-				  "--backend fentry");
+	    model_may_preempt_kernel(model_of_host()))
+		return error_host(
+			"where the kernel preempts its own code, it misses calls: insist with "
+			"--backend fentry");
 	skel = epollcount_bpf__open_opts(&run->open_options);
 	if (!skel)
 		return error_system(errno, "cannot open the BPF object");
@@ -89,8 +93,15 @@ static int open_backend(struct run *run)
 	configure();
 	if (run->method == BACKEND_FENTRY)
 		return hooks_use_fentry(skel);
+	if (run->method == BACKEND_FPROBE)
+		return hooks_use_fprobe(skel);
 	hooks_use_tracepoints(skel);
 	return 0;
+}
+
+static int attach_backend(struct run *run)
+{
+	return run->method == BACKEND_FPROBE ? hooks_attach_fprobe(skel) : 0;
 }
 
 static void take_news(struct account *account, const struct totals *news)
@@ -121,6 +132,10 @@ static int start(struct run *run)
 	if (!options->no_diagnosis)
 		diagnosis_start(&diagnosis, &ledger, &earlier);
 	updated_at = clock_kernel_ns();
+	/* Nothing counts yet, so what has been skipped so far is no loss. */
+	audit.skipped = hooks_skipped(skel);
+	reported.skipped_entries = audit.skipped.entries;
+	reported.skipped_task_events = audit.skipped.task_events;
 	if (options->top) {
 		run_watch_fd(run, STDIN_FILENO);
 		top_enter();
@@ -133,6 +148,7 @@ static int update(void)
 	int err;
 
 	rows_at_update = skel->bss->rows_made;
+	audit_run(&audit, &ledger, true);
 	updated_at = clock_kernel_ns();
 	err = ledger_update(&ledger);
 	if (!options->no_diagnosis)
@@ -149,11 +165,11 @@ static int poll_loops(struct run *run)
 
 	if (options->top && !top_poll())
 		run->should_stop = true;
-	if (is_update_due ||
-	    now - earlier.polled_at >= earlier.waits.count * PAUSE_PER_EARLIER_WAIT_NS)
+	if (is_update_due || now - earlier.polled_at >= earlier.waits.count * PAUSE_PER_PEEK_NS)
 		earlier_poll(&earlier);
 	if (!options->no_diagnosis) {
 		ledger_find_new(&ledger);
+		audit_run(&audit, &ledger, false);
 		diagnosis_tick(&diagnosis, now);
 	}
 	return is_update_due ? update() : 0;
@@ -162,7 +178,7 @@ static int poll_loops(struct run *run)
 static int close_interval(const struct run *run, bool is_final)
 {
 	/* Switched off under us, it would leave counts that are too low. */
-	int err = run->method == BACKEND_FENTRY ? host_require_ftrace() : 0;
+	int err = run->method != BACKEND_TRACEPOINT ? host_require_ftrace() : 0;
 
 	if (err)
 		return err;
@@ -175,28 +191,16 @@ static int close_interval(const struct run *run, bool is_final)
 	return err;
 }
 
-/* Exits that were missed, with no later call to show it. */
-static __u64 count_unreturned(void)
-{
-	struct peek peek;
-	__u64 count = 0;
-
-	ledger_for_each_thread(thread, &ledger) {
-		__u64 since = thread->since_ns;
-
-		count += thread->state == THREAD_IS_WAITING && peek_at(thread->tid, -1, &peek) &&
-			 !peek.is_runnable && peek_epfd(&peek) < 0 && thread->since_ns == since;
-	}
-	return count;
-}
-
 /* Now, while a command's waits are still open and its descriptors can be looked at. */
 static int stop(struct run *run)
 {
+	int err;
+
 	top_leave();
-	if (run->method == BACKEND_FENTRY && !options->count_only)
-		unreturned = count_unreturned();
-	return close_interval(run, true);
+	err = close_interval(run, true);
+	if (!options->count_only)
+		unreturned = audit_count_missed_exits(&ledger);
+	return err;
 }
 
 static int report_interval(struct run *run, struct report *report)
@@ -207,7 +211,7 @@ static int report_interval(struct run *run, struct report *report)
 	if (err)
 		return err;
 	for (size_t i = 0; i < LOSSES; i++)
-		losses[i] = counter_advance(&reported_losses[i], skel->bss->losses[i]);
+		losses[i] = counter_advance(&reported.losses[i], skel->bss->losses[i]);
 	summary.calls += losses[LOSS_NO_ROOM_FOR_CALL];
 	losses[LOSS_NO_ROOM_FOR_CALL] += summary.calls_without_row;
 	losses[LOSS_NO_ROOM_FOR_DETAIL] += summary.calls_without_group + earlier.unfollowed;
@@ -219,14 +223,18 @@ static int report_interval(struct run *run, struct report *report)
 		run->limit_passed |= options->fail_on_finding;
 
 	report_count(run->lost, "missed_entry", NULL,
-		     counter_advance(&reported_skips, hooks_skipped_entries(skel)));
+		     counter_advance(&reported.skipped_entries, audit.skipped.entries));
 	report_count(run->lost, "missed_exit", NULL, losses[LOSS_MISSED_EXIT] + unreturned);
+	report_count(run->lost, "missed_task_event", NULL,
+		     counter_advance(&reported.skipped_task_events, audit.skipped.task_events));
+	report_count(run->lost, "inconclusive_look", NULL,
+		     counter_advance(&reported.inconclusive_looks, diagnosis.look.inconclusive));
 	report_count(run->lost, "no_room_for_process", NULL, losses[LOSS_NO_ROOM_FOR_CALL]);
 	report_count(run->lost, "no_room_for_detail", NULL, losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	report_count(run->lost, "no_room_for_result", NULL, losses[LOSS_NO_ROOM_FOR_RESULT]);
 	report_count(run->lost, "no_room_for_finding", NULL, dropped_findings);
 	report_count(run->lost, "unreadable_loop", NULL,
-		     counter_advance(&reported_refusals, registrations_refused));
+		     counter_advance(&reported.refusals, registrations_refused));
 	report_count(run->lost, "unreadable_timeout", NULL, losses[LOSS_UNREADABLE_TIMEOUT]);
 	return 0;
 }
@@ -260,6 +268,7 @@ int main(int argc, char **argv)
 		.needs = needs,
 		.prepare = prepare,
 		.open = open_backend,
+		.attach = attach_backend,
 		.start = start,
 		.poll = poll_loops,
 		.stop = stop,

@@ -20,7 +20,7 @@ static const struct cli_option options[] = {
 	  .help = "the cheapest: count calls, and no results" },
 	{ "histograms", .flag = SET(histograms), .help = "show each row's histograms in text too" },
 	{ "top", .flag = SET(top), .help = "a live view; < and > choose the order, and q ends it" },
-	{ "backend", .text = SET(backend), .choices = "fentry|tracepoint",
+	{ "backend", .text = SET(backend), .choices = "fentry|fprobe|tracepoint",
 	  .help = "how to hook the calls (default: the cheapest that is exact)" },
 	{ 0 },
 };

@@ -1,13 +1,13 @@
 #include "epollcount/peek.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include "base/notes.h"
 #include "epollcount.skel.h"
+#include "run/maps.h"
 
 static struct epollcount_bpf *skel;
 
@@ -16,7 +16,7 @@ void peek_init(struct epollcount_bpf *loaded)
 	skel = loaded;
 }
 
-int peek_open(uint32_t tid)
+static int open_folder(uint32_t tid)
 {
 	char path[32];
 
@@ -24,32 +24,53 @@ int peek_open(uint32_t tid)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool peek_through(int handle, int fd, struct peek *found)
+static bool run_peek(struct peek request, struct peek *found)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, options);
-	static bool has_warned;
-
-	skel->bss->peek = (struct peek){ handle, fd };
-	if (handle >= 0 &&
-	    (bpf_prog_test_run_opts(bpf_program__fd(skel->progs.peek_at_thread), &options) ||
-	     !skel->bss->registers_offset) &&
-	    !has_warned) {
-		log_note("this kernel does not let us see other threads: waits that began earlier, "
-			 "and the stacks of stalls, will be missing");
-		has_warned = true;
-	}
+	skel->bss->peek = request;
+	if (program_run(bpf_program__fd(skel->progs.peek_at_thread)) ||
+	    !skel->bss->registers_offset)
+		note_warn(
+			"threads_unreadable",
+			"this kernel does not let us see other threads: waits that began earlier, "
+			"and the stacks of stalls, will be missing");
 	*found = skel->bss->peek;
 	return found->is_found;
 }
 
 bool peek_at(uint32_t tid, int fd, struct peek *found)
 {
-	int handle = peek_open(tid);
-	bool is_found = peek_through(handle, fd, found);
+	int folder = open_folder(tid);
 
-	if (handle >= 0)
-		close(handle);
-	return is_found;
+	*found = (struct peek){ 0 };
+	if (folder < 0)
+		return false;
+	run_peek((struct peek){ folder, fd }, found);
+	close(folder);
+	return found->is_found;
+}
+
+bool peek_again(struct thread_identity identity, struct peek *found)
+{
+	return run_peek((struct peek){ -1, -1, identity }, found);
+}
+
+bool peek_at_registrations(uint32_t pid, int epfd, registration_visitor *visit, void *context)
+{
+	struct registration_batch *batch = &skel->bss->registration_batch;
+	int folder = open_folder(pid), err = 0;
+	bool goes_on = true;
+
+	if (folder < 0)
+		return errno == ENOENT;
+	*batch = (struct registration_batch){ folder, epfd };
+	while (goes_on && !batch->is_last &&
+	       !(err = program_run(bpf_program__fd(skel->progs.list_registrations)))) {
+		goes_on = batch->count > 0;
+		for (size_t i = 0; goes_on && i < batch->count; i++)
+			goes_on = visit(context, &batch->items[i]);
+	}
+	close(folder);
+	return !err;
 }
 
 /* The numbers are those of words in struct pt_regs. */

@@ -12,7 +12,16 @@ struct suspect {
 	struct registration registration;
 	struct sighting sighting;
 	struct fd_use use;
-	bool is_stale;
+	bool is_cleared;
+};
+
+/*
+ * A few fds are suspects if each has come back often. Among thousands, each comes back rarely and
+ * some are never seen; there it is enough that an fd is still ready.
+ */
+enum evidence {
+	CAME_BACK_OFTEN,
+	STAYED_READY,
 };
 
 struct suspects {
@@ -33,57 +42,120 @@ static bool is_mapped_ring(const struct loop *loop, int fd)
 	return is_ring;
 }
 
-static bool is_left_alone(const struct look *look, const struct loop *loop, struct suspect *suspect)
+static bool is_left_alone(const struct suspect *suspect, enum evidence evidence)
 {
 	const struct registration *registration = &suspect->registration;
+	uint64_t count = suspect->sighting.count;
 
-	if (!is_futile(suspect->sighting.count, 0))
+	if (!is_futile(count, 0) && !(evidence == STAYED_READY && registration->is_ready))
 		return false;
-	suspect->is_stale = registration_is_stale(loop_pid(loop), loop_epfd(loop), registration);
-	suspect->use = look_use_of(look, loop, registration->fd);
 	/* An edge is news each time, unless the loop itself has asked for it again. */
-	if ((registration->mask & EPOLLET) && suspect->use.rearms * 2 < suspect->sighting.count)
+	if ((registration->mask & EPOLLET) && suspect->use.rearms * 2 < (count ?: 1))
 		return false;
 	/* A descriptor that is closed and made anew all the time also looks stale. */
-	if (suspect->is_stale && (suspect->use.rearms == 0 || !suspect->use.successes))
+	if (registration->is_stale && !suspect->use.rearms)
 		return true;
-	return look->has_all_uses && is_futile(suspect->sighting.count, suspect->use.successes);
+	return !suspect->use.successes || is_futile(count, suspect->use.successes);
+}
+
+/* The registrations that were seen or are ready: from a file and an fd to a struct suspect. */
+struct candidates {
+	const struct look *look;
+	const struct looked_at *one;
+	struct table all;
+	size_t unseen;
+};
+
+static bool add_candidate(void *context, const struct registration *registration)
+{
+	struct candidates *candidates = context;
+	const struct sighting *sighting = table_find(
+		&candidates->one->sightings, &registration->data, sizeof(registration->data));
+	const uint64_t key[] = { registration->file, (uint64_t)registration->fd };
+	struct suspect *suspect;
+	bool is_new;
+
+	if (!sighting && !registration->is_ready)
+		return true;
+	suspect = table_get(&candidates->all, key, sizeof(key), sizeof(*suspect), &is_new);
+	if (is_new)
+		*suspect = (struct suspect){
+			*registration, sighting ? *sighting : (struct sighting){ 0 },
+			look_use_of(candidates->look, candidates->one->loop, registration->fd)
+		};
+	suspect->registration.is_ready |= registration->is_ready;
+	candidates->unseen += !sighting;
+	return true;
+}
+
+static struct table find_candidates(const struct look *look, const struct looked_at *one)
+{
+	struct candidates candidates = { look, one };
+	const struct loop *loop = one->loop;
+
+	registrations_for_each(loop_pid(loop), loop_epfd(loop), add_candidate, &candidates);
+	/* While the kernel delivers one, that one is off the ready list: so look twice. */
+	if (candidates.unseen) {
+		clock_sleep(NS_PER_MS);
+		registrations_for_each(loop_pid(loop), loop_epfd(loop), add_candidate, &candidates);
+	}
+	return candidates.all;
 }
 
 /* Registrations can share their user data. If one of them is served, the events are its own. */
-static struct suspects find_suspects(const struct look *look, const struct looked_at *one)
+static struct suspects find_suspects(const struct table *candidates, enum evidence evidence)
 {
-	registrations all = registrations_read(loop_pid(one->loop), loop_epfd(one->loop));
 	struct suspects suspects = { 0 };
 	struct table by_data = { 0 };
 
-	vector_for_each(registration, &all) {
-		const struct sighting *sighting = table_find(&one->sightings, &registration->data,
-							     sizeof(registration->data));
-		struct suspect next = { *registration,
-					sighting ? *sighting : (struct sighting){ 0 } };
-		struct suspect *kept;
-		bool is_new;
+	table_for_each(struct suspect, candidate, candidates) {
+		const struct registration *registration = &candidate->registration;
+		bool is_new, is_suspect = is_left_alone(candidate, evidence);
+		struct suspect *kept =
+			table_get(&by_data, &registration->data, sizeof(registration->data),
+				  sizeof(*kept), &is_new);
 
-		if (!sighting)
-			continue;
-		if (!is_left_alone(look, one->loop, &next))
-			next.sighting.count = 0;
-		kept = table_get(&by_data, &registration->data, sizeof(registration->data),
-				 sizeof(*kept), &is_new);
-		if (is_new || next.is_stale || (!next.sighting.count && !kept->is_stale))
-			*kept = next;
-		else if (!kept->is_stale)
+		if (is_new || registration->is_stale ||
+		    (!is_suspect && !kept->registration.is_stale)) {
+			*kept = *candidate;
+			kept->is_cleared = !is_suspect;
+		} else if (!kept->registration.is_stale) {
 			kept->registration.fd = -1;
+		}
 	}
 	table_for_each(struct suspect, suspect, &by_data) {
-		suspects.count += suspect->sighting.count > 0;
+		if (suspect->is_cleared)
+			continue;
+		suspects.count++;
 		suspects.futile_events += suspect->sighting.count;
 		if (suspect->sighting.count > suspects.worst.sighting.count)
 			suspects.worst = *suspect;
 	}
 	table_clear(&by_data, NULL);
-	vector_free(&all);
+	return suspects;
+}
+
+/* With a count of 0 if the loop does not spin. */
+static struct suspects find_spin(const struct look *look, const struct looked_at *one)
+{
+	uint64_t returns = one->counters[COUNTER_SEEN_RETURNS], sightings = 0;
+	uint64_t wakeups = one->counters[COUNTER_SEEN_WAKEUPS];
+	struct suspects suspects;
+	struct table candidates;
+
+	/* Not even if every event were futile. */
+	if (!is_spin(returns, wakeups, returns))
+		return (struct suspects){ 0 };
+	table_for_each(struct sighting, sighting, &one->sightings)
+		sightings += sighting->count;
+	candidates = find_candidates(look, one);
+	suspects = find_suspects(&candidates, STAYED_READY);
+	if (!is_mostly_neglected(suspects.futile_events, sightings)) {
+		suspects = find_suspects(&candidates, CAME_BACK_OFTEN);
+		if (!is_spin(returns, wakeups, suspects.futile_events))
+			suspects.count = 0;
+	}
+	table_clear(&candidates, NULL);
 	return suspects;
 }
 
@@ -120,8 +192,8 @@ static void say_stale(struct report *finding, const struct loop *loop,
 {
 	uint32_t holder = 0;
 	int duplicate = -1;
-	struct descriptor file = descriptor_of_stale(loop_pid(loop), loop_epfd(loop),
-						     &suspect->registration, &holder, &duplicate);
+	struct descriptor file =
+		descriptor_of_stale(loop_pid(loop), &suspect->registration, &holder, &duplicate);
 	char *what = descriptor_report(finding, &file);
 	char *where =
 		holder ? xasprintf("fd %d of pid %u", duplicate, holder) : xstrdup("a duplicate");
@@ -147,11 +219,11 @@ static void say_spin(struct report *finding, const struct loop *loop,
 	struct cause cause = cause_of(&suspects->worst, &file);
 	char *what = descriptor_report(finding, &file);
 	char *which = fd < 0 ? xasprintf("one of the fds with user data 0x%" PRIx64,
-					 suspects->worst.registration.data)
+					 (uint64_t)suspects->worst.registration.data)
 			     : xasprintf("fd %d (%s)", fd, what);
 
 	if (suspects->count > 1)
-		xappendf(&which, ", ", "among %zu such", suspects->count);
+		xappendf(&which, ", ", "one among %zu such", suspects->count);
 	report_text(finding, "cause", NULL, cause.name);
 	finding_say(finding, "spins on %s, which %s, and %s.", which, evidence, cause.advice);
 	descriptor_free(&file);
@@ -161,20 +233,14 @@ static void say_spin(struct report *finding, const struct loop *loop,
 
 struct report *spin_judge(const struct look *look, const struct looked_at *one)
 {
-	uint64_t returns = one->counters[COUNTER_SEEN_RETURNS], rate, repeated = 0;
-	uint64_t wakeups = one->counters[COUNTER_SEEN_WAKEUPS];
-	struct suspects suspects;
+	uint64_t returns = one->counters[COUNTER_SEEN_RETURNS], rate;
+	struct suspects suspects = find_spin(look, one);
+	bool is_stale = suspects.worst.registration.is_stale;
 	struct report *finding;
 	char *mask, *evidence;
 
-	table_for_each(struct sighting, sighting, &one->sightings)
-		repeated += is_futile(sighting->count, 0) ? sighting->count : 0;
-	/* First by what is at hand, since reading the registrations holds the loop up. */
-	if (!is_spin(returns, wakeups, repeated))
-		return NULL;
-	suspects = find_suspects(look, one);
-	if (!is_spin(returns, wakeups, suspects.futile_events) ||
-	    (!suspects.worst.is_stale && is_mapped_ring(one->loop, suspects.worst.registration.fd)))
+	if (!suspects.count ||
+	    (!is_stale && is_mapped_ring(one->loop, suspects.worst.registration.fd)))
 		return NULL;
 	/* The look slows the loop down, and the window before it may have had only its start. */
 	rate = per_second(returns, look->length_ns);
@@ -182,12 +248,13 @@ struct report *spin_judge(const struct look *look, const struct looked_at *one)
 	rate = rate * suspects.worst.sighting.count / returns;
 	mask = mask_text((uint32_t)suspects.worst.sighting.mask);
 	evidence = xasprintf("comes back with %s at least %" PRIu64 " times a second", mask, rate);
-	finding = finding_new(suspects.worst.is_stale ? "stale_fd" : "spin", one->loop->account);
+	finding = finding_new(is_stale ? "stale_fd" : "spin", one->loop->account);
 	report_number_if(suspects.worst.registration.fd >= 0, finding, REPORT_COUNT, "fd", NULL,
 			 (uint64_t)suspects.worst.registration.fd);
 	report_text(finding, "mask", NULL, mask);
 	report_count(finding, "rate", NULL, rate);
-	if (suspects.worst.is_stale)
+	report_count(finding, "descriptors", NULL, suspects.count);
+	if (is_stale)
 		say_stale(finding, one->loop, &suspects.worst, evidence);
 	else
 		say_spin(finding, one->loop, &suspects, evidence);

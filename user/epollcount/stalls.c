@@ -16,6 +16,13 @@
 /* After this many, a long stall is glanced at only once a second. */
 #define EAGER_GLANCES 40
 
+enum stall_end {
+	STALL_ENDED,
+	/* Its length is a lower bound. */
+	STALL_ENDED_UNSEEN,
+	STALL_GOES_ON,
+};
+
 void stall_forget(struct stall_watch *watch)
 {
 	thread_stack_free(&watch->stacks[0]);
@@ -77,53 +84,6 @@ static struct stack_copy *copy_stack(uint32_t tid, const struct peek *before)
 	return after.is_runnable && before->is_runnable ? stack_copy_of_runner(tid) : NULL;
 }
 
-/* The loop has ended or is waited for otherwise, so from now on it is not busy either. */
-static void call_off(struct loop *loop, __u64 start)
-{
-	struct account *account = loop->account;
-	__u64 counted = account->measures.counters[COUNTER_FIRST_TIME + TIME_BUSY];
-
-	if (__atomic_compare_exchange_n(&account->row->left_ns, &start, 0, false, __ATOMIC_RELAXED,
-					__ATOMIC_RELAXED) &&
-	    account->busy_ns > counted)
-		account->extra_busy_ns = account->busy_ns - counted;
-}
-
-static void glance(struct loop *loop, uint64_t start, uint64_t now)
-{
-	struct stall_watch *watch = &loop->stall;
-	uint32_t tid = loop->account->row->left_tid;
-	struct stack_copy *copy;
-	struct peek thread;
-
-	if (!tid)
-		return;
-	if (!peek_at(tid, -1, &thread))
-		tid = 0;
-	loop->is_nested |= tid && sleeps_on(&thread, tid, loop_epfd(loop));
-	if (loop->is_nested || !descriptor_may_be_epoll(tid ?: loop_pid(loop), loop_epfd(loop)) ||
-	    (tid && peek_epfd(&thread) >= 0 && peek_epfd(&thread) != loop_epfd(loop))) {
-		call_off(loop, start);
-		return;
-	}
-	if (!tid)
-		return;
-	if (!watch->first_glance_ns) {
-		watch->first_glance_ns = now;
-		watch->first_runtime_ns = thread.runtime_ns;
-	}
-	watch->last_glance_ns = now;
-	watch->last_runtime_ns = thread.runtime_ns;
-	watch->glances[thread.is_runnable]++;
-	if (watch->stacks[thread.is_runnable].names.count || !may_take_stack(now))
-		return;
-	copy = copy_stack(tid, &thread);
-	if (account_busy_since(loop->account) == start)
-		watch->stacks[thread.is_runnable] = thread_stack_from(copy, loop_pid(loop));
-	else
-		free(copy);
-}
-
 static bool is_starved(const struct stall_watch *watch)
 {
 	uint64_t span = watch->last_glance_ns - watch->first_glance_ns;
@@ -146,8 +106,10 @@ static void add_stack(struct report *finding, const struct thread_stack *stack)
 			    CUT_SHORT_FRAME);
 }
 
-static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_t ns, bool goes_on)
+static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_t ns,
+			enum stall_end end)
 {
+	bool goes_on = end == STALL_GOES_ON;
 	static const struct stall_watch unseen;
 	const struct stall_watch *watch = loop->stall.start_ns == start ? &loop->stall : &unseen;
 	bool was_seen = watch->glances[0] || watch->glances[1];
@@ -166,9 +128,10 @@ static void add_finding(struct loop *loop, uint32_t tid, uint64_t start, uint64_
 	report_number(finding, REPORT_BOOL, "ongoing", NULL, goes_on);
 	report_number_if(was_seen, finding, REPORT_BOOL, "on_cpu", NULL, is_on_cpu);
 	report_count(finding, "count", NULL, 1);
-	finding_say(finding, "%s its wait on epoll fd %d for %s%s, in thread %u%s.",
+	finding_say(finding, "%s its wait on epoll fd %d for %s%s%s, in thread %u%s.",
 		    goes_on ? "has been away from" : "stayed away from", loop_epfd(loop),
-		    text_duration(ns).text, goes_on ? " so far" : "", tid, how);
+		    end == STALL_ENDED_UNSEEN ? "at least " : "", text_duration(ns).text,
+		    goes_on ? " so far" : "", tid, how);
 	add_stack(finding, &watch->stacks[is_runnable]);
 	findings_add(loop->account->serial, finding, ns);
 }
@@ -181,6 +144,16 @@ static void set_count(const struct loop *loop, uint64_t count)
 		((struct report *)report_find(finding, "count"))->number = count;
 }
 
+/* Between glances, a thread may have been in poll(), unless it never slept anew. */
+static bool was_really_away(const struct loop *loop, uint64_t start)
+{
+	const struct stall_watch *watch = &loop->stall;
+
+	return !loop->is_polled ||
+	       (watch->start_ns == start && watch->last_glance_ns > watch->first_glance_ns &&
+		watch->last_sleeps == watch->first_sleeps);
+}
+
 static void report_ended(struct loop *loop)
 {
 	volatile struct row *row = loop->account->row;
@@ -190,13 +163,66 @@ static void report_ended(struct loop *loop)
 	if (stalls == loop->stalls_seen)
 		return;
 	ns = __atomic_exchange_n(&row->stall_ns, 0, __ATOMIC_RELAXED);
-	if (!loop->is_nested) {
+	if (was_really_away(loop, start)) {
 		loop->stalls_unreported += stalls - loop->stalls_seen;
 		if (ns)
-			add_finding(loop, tid, start, ns, false);
+			add_finding(loop, tid, start, ns, STALL_ENDED);
 		set_count(loop, loop->stalls_unreported);
 	}
 	loop->stalls_seen = stalls;
+}
+
+/* Its thread is in poll() on it now, so the stall ended at some time after the last glance. */
+static void report_ended_in_poll(struct loop *loop, uint32_t tid, uint64_t start)
+{
+	uint64_t seen_until = loop->stall.last_glance_ns;
+
+	if (seen_until > start + epollcount_options.stall_ns && was_really_away(loop, start)) {
+		add_finding(loop, tid, start, seen_until - start, STALL_ENDED_UNSEEN);
+		set_count(loop, ++loop->stalls_unreported);
+	}
+	loop->is_polled = true;
+}
+
+static void glance(struct loop *loop, uint64_t start, uint64_t now)
+{
+	struct stall_watch *watch = &loop->stall;
+	uint32_t tid = loop->account->row->left_tid;
+	struct stack_copy *copy;
+	struct peek thread;
+	bool is_in_poll;
+
+	if (!tid)
+		return;
+	if (!peek_at(tid, -1, &thread))
+		tid = 0;
+	is_in_poll = tid && sleeps_on(&thread, tid, loop_epfd(loop));
+	if (is_in_poll)
+		report_ended_in_poll(loop, tid, start);
+	if (is_in_poll || !descriptor_may_be_epoll(tid ?: loop_pid(loop), loop_epfd(loop)) ||
+	    (tid && peek_epfd(&thread) >= 0 &&
+	     (peek_epfd(&thread) != loop_epfd(loop) || loop->may_wait_unseen))) {
+		account_drop_stretch(loop->account, start);
+		return;
+	}
+	if (!tid)
+		return;
+	if (!watch->first_glance_ns) {
+		watch->first_glance_ns = now;
+		watch->first_runtime_ns = thread.runtime_ns;
+		watch->first_sleeps = thread.sleeps;
+	}
+	watch->last_sleeps = thread.sleeps;
+	watch->last_glance_ns = now;
+	watch->last_runtime_ns = thread.runtime_ns;
+	watch->glances[thread.is_runnable]++;
+	if (watch->stacks[thread.is_runnable].names.count || !may_take_stack(now))
+		return;
+	copy = copy_stack(tid, &thread);
+	if (account_busy_since(loop->account) == start)
+		watch->stacks[thread.is_runnable] = thread_stack_from(copy, loop_pid(loop));
+	else
+		free(copy);
 }
 
 void stall_check(struct loop *loop, uint64_t now)
@@ -212,7 +238,7 @@ void stall_check(struct loop *loop, uint64_t now)
 		stall_forget(watch);
 		watch->start_ns = start;
 	}
-	if (watch->glances[0] + watch->glances[1] < EAGER_GLANCES ||
+	if (loop->is_polled || watch->glances[0] + watch->glances[1] < EAGER_GLANCES ||
 	    now - watch->last_glance_ns >= NS_PER_SECOND)
 		glance(loop, start, now);
 }
@@ -223,8 +249,9 @@ void stall_conclude(struct loop *loop, uint64_t now)
 
 	stall_check(loop, now);
 	start = account_busy_since(loop->account);
-	if (start && start < now && now - start > epollcount_options.stall_ns && !loop->is_nested) {
-		add_finding(loop, loop->account->row->left_tid, start, now - start, true);
+	if (start && start < now && now - start > epollcount_options.stall_ns &&
+	    was_really_away(loop, start)) {
+		add_finding(loop, loop->account->row->left_tid, start, now - start, STALL_GOES_ON);
 		set_count(loop, loop->stalls_unreported + 1);
 	}
 	loop->stalls_unreported = 0;

@@ -1,7 +1,8 @@
 #include "epollcount/symptoms.h"
 
-/* A wait of up to 131 us may not have slept. */
-#define LONGEST_BRIEF_OCTAVE 13
+/* A wait of up to 131 us may not have slept, and nor may one of 8 us for each of its events. */
+#define LONGEST_BRIEF_NS UINT64_C(131072)
+#define BRIEF_NS_PER_EVENT 8192
 
 static bool is_at_least_percent(uint64_t part, uint64_t whole, unsigned int percent)
 {
@@ -10,13 +11,16 @@ static bool is_at_least_percent(uint64_t part, uint64_t whole, unsigned int perc
 
 static bool never_sleeps(const struct totals *window, uint64_t length_ns)
 {
-	uint64_t brief = 0, all = 0;
+	uint64_t ready = window->counters[COUNTER_READY], events = window->counters[COUNTER_EVENTS];
+	uint64_t longest = ready ? events / ready * BRIEF_NS_PER_EVENT : 0, brief = 0, all = 0;
+	uint64_t rate = per_second(ready, length_ns);
 
+	longest = longest > LONGEST_BRIEF_NS ? longest : LONGEST_BRIEF_NS;
 	for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++) {
 		all += window->buckets[TIME_WAITING][i];
-		brief += i <= LONGEST_BRIEF_OCTAVE ? window->buckets[TIME_WAITING][i] : 0;
+		brief += i <= histogram_octave(longest) ? window->buckets[TIME_WAITING][i] : 0;
 	}
-	return per_second(window->counters[COUNTER_READY], length_ns) >= 200 &&
+	return (rate >= 200 || (rate >= 20 && per_second(events, length_ns) >= 20000)) &&
 	       is_at_least_percent(brief, all, 90);
 }
 
@@ -60,6 +64,11 @@ bool is_futile(uint64_t sightings, uint64_t successes)
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
 {
 	return returns >= 20 && wakeups * 20 <= returns && is_at_least_percent(futile, returns, 90);
+}
+
+bool is_mostly_neglected(uint64_t neglected, uint64_t sightings)
+{
+	return sightings && is_at_least_percent(neglected, sightings, 90);
 }
 
 bool wake_together(const uint64_t *wakeups, size_t threads)

@@ -22,6 +22,8 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns);
 /* After a deep look: whether `futile` events, of fds that were left alone, make a spin. */
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile);
 bool is_futile(uint64_t sightings, uint64_t successes);
+/* Whether the events that were seen are of fds that stayed ready, with nothing done to them. */
+bool is_mostly_neglected(uint64_t neglected, uint64_t sightings);
 /* Of threads that share a source: whether enough of them woke about equally often. */
 bool wake_together(const uint64_t *wakeups, size_t threads);
 bool is_herd(uint64_t wakeups, uint64_t events);

@@ -82,6 +82,9 @@ static struct report *make_view(void)
 		report_for_each(finding, report_find(latest, "findings"))
 			report_note(view, NULL, "%s: %s", finding->first->text,
 				    report_find(finding, "message")->text);
+	if (latest)
+		report_for_each(note, report_find(latest, "notes"))
+			report_note(view, NULL, "note: %s", report_find(note, "message")->text);
 	rows = report_add(view, REPORT_TABLE, NULL, "");
 	if (table)
 		report_for_each(row, table)

@@ -123,18 +123,20 @@ void families_free(struct families *families)
 	table_clear(&families->switches_before_look, NULL);
 }
 
-void loop_read_shareable(struct loop *loop, uint64_t now)
+static bool keep_if_low(void *context, const struct registration *registration)
 {
 	const int highest_fd = 1024;
-	registrations all;
 
+	if (registration->fd < highest_fd)
+		*vector_push((registrations *)context) = *registration;
+	return true;
+}
+
+void loop_read_shareable(struct loop *loop, uint64_t now)
+{
 	if (loop->registered_at && now - loop->registered_at < REGISTRATIONS_LAST_NS)
 		return;
-	all = registrations_read(loop_pid(loop), loop_epfd(loop));
 	loop->registered.count = 0;
 	loop->registered_at = now;
-	vector_for_each(registration, &all)
-		if (registration->fd < highest_fd)
-			*vector_push(&loop->registered) = *registration;
-	vector_free(&all);
+	registrations_for_each(loop_pid(loop), loop_epfd(loop), keep_if_low, &loop->registered);
 }

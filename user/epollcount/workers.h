@@ -62,4 +62,4 @@ bool herd_prepare_look(struct family *family, struct look *look, uint64_t now);
 void herd_note_switches(struct families *families, const struct look *look);
 /* With families that were gathered after look_stop_counting(). */
 uint64_t herd_edge_wakeups(struct families *families, const struct look *look);
-void herd_judge(struct families *families, const struct look *look, uint64_t edge_wakeups);
+void herd_judge(struct families *families, struct look *look, uint64_t edge_wakeups);

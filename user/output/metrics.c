@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 #define MAX_BOUNDS 64
@@ -29,13 +30,17 @@ struct family {
 };
 
 /* node_exporter reads only *.prom, so it never sees this one. */
-static FILE *create_beside(const char *path, char **temporary)
+static char *temporary_for(const char *path)
+{
+	return xasprintf("%s.tmp", path);
+}
+
+static FILE *create_anew(const char *temporary)
 {
 	int fd;
 
-	*temporary = xasprintf("%s.tmp", path);
-	unlink(*temporary);
-	fd = open(*temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	unlink(temporary);
+	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	return fd < 0 || fchmod(fd, 0644) ? NULL : fdopen(fd, "w");
 }
 
@@ -48,8 +53,11 @@ int metrics_open(struct metrics *metrics, const char *tool, const char *path)
 
 	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
 		return error_usage("--prom-file: %s exists and is not a regular file", path);
-	file = create_beside(path, &temporary);
-	err = file ? 0 : error_system(errno, "--prom-file: cannot write %s", temporary);
+	temporary = temporary_for(path);
+	err = path_check_output(path) ?: path_check_output(temporary);
+	file = err ? NULL : create_anew(temporary);
+	if (!err && !file)
+		err = error_system(errno, "--prom-file: cannot write %s", temporary);
 	if (file) {
 		fclose(file);
 		unlink(temporary);
@@ -212,8 +220,8 @@ static void put_families(const struct metrics *metrics, FILE *out)
 
 int metrics_write(const struct metrics *metrics)
 {
-	char *temporary;
-	FILE *file = create_beside(metrics->path, &temporary);
+	char *temporary = temporary_for(metrics->path);
+	FILE *file = create_anew(temporary);
 	bool is_whole = file != NULL;
 	int err = 0;
 

@@ -1,8 +1,9 @@
 #include "output/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
+
+#include "base/paths.h"
 
 int output_open(struct output *output, const char *path, renderer *render)
 {
@@ -10,9 +11,11 @@ int output_open(struct output *output, const char *path, renderer *render)
 
 	*output = (struct output){ stdout, "standard output", render, false };
 	if (!path)
-		return 0;
-	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-	output->file = fd < 0 ? NULL : fdopen(fd, "w");
+		return path_check_output_fd(STDOUT_FILENO, output->name);
+	fd = path_open_output(path);
+	if (fd < 0)
+		return fd;
+	output->file = fdopen(fd, "w");
 	output->name = path;
 	output->holds_old_contents = true;
 	return output->file ? 0 : error_system(errno, "cannot write %s", path);
@@ -40,6 +43,7 @@ int output_write(struct output *output, struct report *report)
 
 	if (!err)
 		output->render(report, output->file);
+	output->has_notes |= report_find(report, "notes") != NULL;
 	report_free(report);
 	return !err && ferror(output->file) ? write_error(output) : err;
 }

@@ -22,6 +22,8 @@ struct output {
 	const char *name;
 	renderer *render;
 	bool holds_old_contents;
+	/* A report with `notes` has been written. */
+	bool has_notes;
 	/* Of the first write that failed. */
 	int errnum;
 };

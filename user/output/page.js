@@ -16,6 +16,10 @@ function duration(ns) {
 	return Number((ns / scale).toPrecision(3)) + unit;
 }
 
+function addNotes(parent) {
+	report.notes.forEach(note => add(parent, "p", `Note: ${note.message}`));
+}
+
 function addTable(parent, headings, rows) {
 	const table = add(parent, "table");
 	[headings, ...rows].forEach((cells, index) => {

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/alloc.h"
+#include "base/notes.h"
 #include "target.h"
 
 #define REPORT_SCHEMA 1
@@ -170,4 +171,23 @@ void report_lost(struct report *parent, struct report *causes)
 	causes->key = "lost_by_cause";
 	causes->label = "lost by cause";
 	append(parent, causes);
+}
+
+size_t report_notes(struct report *parent, size_t first_shown)
+{
+	struct report *list = report_add(parent, REPORT_LIST, "notes", "");
+	const struct note *note;
+	size_t count = 0;
+
+	for (; (note = note_at(count)); count++) {
+		struct report *row = report_row(list);
+
+		report_text(row, "kind", NULL, note->kind);
+		report_text(row, "message", NULL, note->message);
+		if (count >= first_shown)
+			report_note(row, NULL, "note: %s", note->message);
+	}
+	if (count <= first_shown)
+		list->label = NULL;
+	return count;
 }

@@ -82,3 +82,5 @@ void report_comm(struct report *parent, const char *key, const char *label, cons
 void report_note(struct report *parent, const char *key, const char *format, ...) PRINTF_LIKE(3);
 /* Adds `lost`, the total, and takes over `causes`, a tally made by report_add(NULL, ...). */
 void report_lost(struct report *parent, struct report *causes);
+/* Adds `notes`. People see those from `first_shown` on. Returns how many there are. */
+size_t report_notes(struct report *parent, size_t first_shown);

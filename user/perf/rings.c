@@ -11,6 +11,8 @@
 
 #define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
 #define SMALLEST_RING LARGEST_RECORD
+/* One with the longest path, and a notice of losses before it. */
+#define LARGEST_SIDEBAND_RECORD 8192
 #define WAKE_AT_ONCE 1
 
 static size_t page_size(void)
@@ -47,6 +49,10 @@ static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, si
 		int fd = perf_open(attr, -1, (int)cpu), errnum;
 		char *memory;
 
+		if (fd < 0 && errno == EINVAL && attr->read_format) {
+			attr->read_format = 0;
+			fd = perf_open(attr, -1, (int)cpu);
+		}
 		if (fd < 0 && errno == ENODEV)
 			continue;
 		if (fd < 0)
@@ -59,7 +65,12 @@ static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, si
 			return -errnum;
 		}
 		*vector_push(&rings->all) =
-			(struct ring){ fd, cpu, (void *)memory, memory + page_size(), size, 0, 0 };
+			(struct ring){ fd,
+				       cpu,
+				       (void *)memory,
+				       memory + page_size(),
+				       size,
+				       .counts_losses = attr->read_format != 0 };
 	}
 	return 0;
 }
@@ -93,6 +104,7 @@ int rings_add_sideband(struct rings *rings, unsigned int news)
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_LOST,
 		.ksymbol = true,
 		.bpf_event = !!(news & NEWS_OF_BPF_PROGRAMS),
 		.wakeup_watermark = news & NEWS_AT_ONCE ? WAKE_AT_ONCE : 0,
@@ -124,6 +136,40 @@ static uint64_t next_time(const struct ring *ring)
 				     ring->tail + origin + offsetof(struct perf_origin, time));
 }
 
+/* As one PERF_RECORD_LOST, with no origin. */
+static int hand_on_losses(struct rings *rings, struct ring *ring, uint64_t total,
+			  record_handler *handle, void *context)
+{
+	struct perf_lost record = { { PERF_RECORD_LOST, 0, sizeof(record) },
+				    .count = total - ring->lost_handed_on };
+
+	if (total <= ring->lost_handed_on)
+		return 0;
+	ring->lost_handed_on = total;
+	return handle(context, (size_t)(ring - rings->all.items), &record.header);
+}
+
+/*
+ * The kernel tells of a loss only with the ring's next record, which may never come. From Linux
+ * 6.0 it can be asked; but that interrupts the ring's CPU, so only a ring that was full is.
+ */
+static int ask_for_losses(struct rings *rings, record_handler *handle, void *context)
+{
+	int err = 0;
+
+	vector_for_each(ring, &rings->all) {
+		uint64_t value_and_lost[2];
+
+		if (err || !ring->was_full || ring->tail != ring->head)
+			continue;
+		ring->was_full = false;
+		if (read(ring->fd, value_and_lost, sizeof(value_and_lost)) ==
+		    sizeof(value_and_lost))
+			err = hand_on_losses(rings, ring, value_and_lost[1], handle, context);
+	}
+	return err;
+}
+
 static int hand_over(struct rings *rings, struct ring *ring, record_handler *handle, void *context)
 {
 	const struct perf_event_header *record = at(ring, ring->tail);
@@ -136,7 +182,12 @@ static int hand_over(struct rings *rings, struct ring *ring, record_handler *han
 		memcpy(mempcpy(rings->scratch, record, to_end), ring->data, size - to_end);
 		record = (const void *)rings->scratch;
 	}
-	err = handle(context, (size_t)(ring - rings->all.items), record);
+	if (record->type == PERF_RECORD_LOST) {
+		ring->lost_in_ring += ((const struct perf_lost *)record)->count;
+		err = hand_on_losses(rings, ring, ring->lost_in_ring, handle, context);
+	} else {
+		err = handle(context, (size_t)(ring - rings->all.items), record);
+	}
 	ring->tail += size;
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return err;
@@ -154,6 +205,8 @@ int rings_drain(struct rings *rings, record_handler *handle, void *context)
 
 	vector_for_each(ring, &rings->all) {
 		ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+		ring->was_full |= ring->counts_losses &&
+				  ring->size - (ring->head - ring->tail) < LARGEST_SIDEBAND_RECORD;
 		if (ring->head != ring->tail)
 			*vector_push(&pending) = ring;
 	}
@@ -170,7 +223,7 @@ int rings_drain(struct rings *rings, record_handler *handle, void *context)
 			*oldest = pending.items[--pending.count];
 	}
 	vector_free(&pending);
-	return err;
+	return err ? err : ask_for_losses(rings, handle, context);
 }
 
 void rings_close(struct rings *rings)

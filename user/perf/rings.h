@@ -10,6 +10,9 @@ struct ring {
 	struct perf_event_mmap_page *control;
 	const char *data;
 	uint64_t size, head, tail;
+	/* How many lost records the kernel has told of in the ring, and we have handed on. */
+	uint64_t lost_in_ring, lost_handed_on;
+	bool counts_losses, was_full;
 };
 
 struct rings {

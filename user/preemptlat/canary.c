@@ -1,6 +1,5 @@
 #include "preemptlat/canary.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -11,8 +10,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/notes.h"
 #include "preemptlat/options.h"
-#include "run/settings.h"
+#include "run/maps.h"
+#include "run/run.h"
 
 #define STACK_SIZE ((size_t)128 * 1024)
 #define RETRY_PINNING_NS (50 * NS_PER_MS)
@@ -30,9 +31,12 @@ struct canary {
 	unsigned int cpu;
 	int enlist_program;
 	volatile struct canary_state *state;
+	const volatile struct target_state *target;
 	atomic_int progress;
 	atomic_bool should_stop;
 	atomic_uint_fast64_t skipped;
+	/* Of `skipped`; the main thread's. */
+	__u64 reported;
 };
 
 static bool pin(const struct canary *canary)
@@ -45,9 +49,7 @@ static bool pin(const struct canary *canary)
 
 static bool enlist(const struct canary *canary)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, options);
-
-	return !bpf_prog_test_run_opts(canary->enlist_program, &options);
+	return !program_run(canary->enlist_program);
 }
 
 static enum progress take_post(const struct canary *canary)
@@ -63,7 +65,7 @@ static enum progress take_post(const struct canary *canary)
 }
 
 /* The first beat after the thread got the CPU. Those before it passed during a measured delay. */
-static uint64_t next_deadline(struct canary *canary, uint64_t deadline)
+static uint64_t next_deadline(struct canary *canary, uint64_t deadline, bool counts)
 {
 	uint64_t period = preemptlat_options.period_ns, delay = canary->state->delay_ns;
 	uint64_t now = clock_now_ns();
@@ -72,8 +74,8 @@ static uint64_t next_deadline(struct canary *canary, uint64_t deadline)
 	deadline += (delay / period + 1) * period;
 	if (deadline > now && deadline <= now + period)
 		return deadline;
-	if (delay && deadline + period <= now)
-		canary->skipped++;
+	if (counts && deadline + period <= now)
+		canary->skipped += (now - deadline) / period;
 	return now + period - (now + period - deadline % period) % period;
 }
 
@@ -81,11 +83,13 @@ static uint64_t next_deadline(struct canary *canary, uint64_t deadline)
 static void beat(struct canary *canary)
 {
 	uint64_t deadline = clock_now_ns();
+	bool was_counting = false;
 
 	while (!canary->should_stop && sched_getcpu() == (int)canary->cpu) {
 		struct timespec until;
 
-		deadline = next_deadline(canary, deadline);
+		deadline = next_deadline(canary, deadline, was_counting || canary->target->live);
+		was_counting = canary->target->live;
 		until = clock_timespec(deadline);
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 	}
@@ -138,15 +142,16 @@ static int await(const struct canary *canary, struct cpu_set *watched, uint64_t 
 		return error_host("our cpuset does not allow CPU %u: run in a cgroup that has it",
 				  canary->cpu);
 	if (canary->progress == STARTING)
-		log_note("CPU %u is too busy to start its canary, and is watched once it does",
-			 canary->cpu);
+		note_warn("late_canary",
+			  "CPU %u is too busy to start its canary, and is watched once it does",
+			  canary->cpu);
 	if (canary->progress != CPU_FORBIDDEN)
 		cpu_set_add(watched, canary->cpu);
 	return 0;
 }
 
 int canaries_start(struct canaries *canaries, struct cpu_set *cpus, int enlist_program,
-		   volatile struct cpu_state *states)
+		   volatile struct cpu_state *states, const volatile struct target_state *target)
 {
 	uint64_t deadline;
 	int err = 0;
@@ -158,6 +163,7 @@ int canaries_start(struct canaries *canaries, struct cpu_set *cpus, int enlist_p
 		canary->cpu = cpu;
 		canary->enlist_program = enlist_program;
 		canary->state = &states[cpu].canary;
+		canary->target = target;
 		err = spawn(canary);
 		if (err)
 			return err;
@@ -170,12 +176,18 @@ int canaries_start(struct canaries *canaries, struct cpu_set *cpus, int enlist_p
 	return err;
 }
 
-uint64_t canaries_skipped(const struct canaries *canaries)
+struct skipped_beats canaries_take_skipped(struct canaries *canaries)
 {
-	uint64_t skipped = 0;
+	struct skipped_beats skipped = { 0 };
 
-	for (size_t i = 0; i < canaries->count; i++)
-		skipped += canaries->threads[i].skipped;
+	for (size_t i = 0; i < canaries->count; i++) {
+		struct canary *canary = &canaries->threads[i];
+		uint64_t beats = counter_advance(&canary->reported, canary->skipped);
+
+		skipped.count += beats;
+		if (beats * preemptlat_options.period_ns > skipped.ns)
+			skipped.ns = beats * preemptlat_options.period_ns;
+	}
 	return skipped;
 }
 

@@ -13,7 +13,15 @@ struct canaries {
 
 /* Starts one on each of `cpus`, and removes from the set those that it may not run on. */
 int canaries_start(struct canaries *canaries, struct cpu_set *cpus, int enlist_program,
-		   volatile struct cpu_state *states);
-/* Wake-ups that a thread skipped because it was held up while it ran. Only grows. */
-uint64_t canaries_skipped(const struct canaries *canaries);
+		   volatile struct cpu_state *states, const volatile struct target_state *target);
+
+/* Wake-ups missed while we were stopped or frozen, or a thread was held up as it ran. */
+struct skipped_beats {
+	uint64_t count;
+	/* The time that they cover, on the CPU that skipped most. */
+	uint64_t ns;
+};
+
+/* Since the last call. */
+struct skipped_beats canaries_take_skipped(struct canaries *canaries);
 void canaries_stop(struct canaries *canaries);

@@ -6,7 +6,10 @@
 #include "base/file.h"
 
 #define IN_SOFTIRQ 0x100
-#define IN_HARDIRQ_OR_NMI 0xff0000
+/* Linux 7.3 moved these bits up, and counts the disabling of interrupts in their old place. */
+#define IN_HARDIRQ_OR_NMI_LOW 0x00ff0000
+#define IN_HARDIRQ_OR_NMI_HIGH 0xff000000
+#define IN_HARDIRQ_HIGH 0x0f000000
 /* A virtual CPU lists no idle states, and still takes a while to wake. */
 #define LEAST_IDLE_EXIT_LIMIT_NS (500 * NS_PER_US)
 
@@ -27,12 +30,15 @@ uint64_t idle_exit_limit_of_host(void)
 	return limit;
 }
 
-const char *context_of(const struct stall_record *record)
+const char *context_of(const struct stall_record *record, const struct judge *judge)
 {
-	if (record->preempt_count < 0)
+	int64_t in_hardirq = judge->count_in_hardirq & IN_HARDIRQ_HIGH ? IN_HARDIRQ_OR_NMI_HIGH
+								       : IN_HARDIRQ_OR_NMI_LOW;
+
+	if (record->preempt_count < 0 || judge->count_in_hardirq <= 0)
 		return NULL;
 	/* Only the interrupt that opened an irq section can have run inside it. */
-	if ((record->preempt_count & IN_HARDIRQ_OR_NMI) ||
+	if ((record->preempt_count & in_hardirq) ||
 	    (record->kind == KIND_IRQ && record->hardirq_ns))
 		return "hardirq";
 	return record->preempt_count & IN_SOFTIRQ ? "softirq" : "task";

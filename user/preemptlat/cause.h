@@ -7,5 +7,5 @@
 enum cause cause_of(const struct stall_record *record, const struct frame *innermost,
 		    const struct judge *judge);
 /* "task", "softirq" or "hardirq"; NULL if unknown, as it is to the canary. */
-const char *context_of(const struct stall_record *record);
+const char *context_of(const struct stall_record *record, const struct judge *judge);
 uint64_t idle_exit_limit_of_host(void);

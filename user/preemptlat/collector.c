@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/notes.h"
 #include "preemptlat.skel.h"
 #include "preemptlat/cause.h"
 
@@ -48,19 +49,22 @@ static struct kernel_symbols *read_symbols(struct kernel_addresses *addresses)
 		.hot_variables = variables[6].address,
 	};
 	if (!addresses->per_cpu_offsets)
-		log_note("kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are "
-			 "unknown, "
-			 "and throttling or a hypervisor can be mistaken for kernel code");
+		note_warn(
+			"no_kernel_variables",
+			"kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are "
+			"unknown, and throttling or a hypervisor can be mistaken for kernel code");
 	return symbols;
 }
 
 int collector_start(struct collector *collector, struct run *run, struct engine_state *engine)
 {
 	collector->run = run;
+	collector->count_in_hardirq = &engine->skel->bss->count_in_hardirq;
 	collector->interval.keeps_stacks = options_want_format("folded");
 	collector->whole_run.keeps_stacks = preemptlat_options.html_path != NULL;
 	if (rings_add_sideband(&collector->sideband, 0))
-		log_note("BPF programs loaded from now on will have no names: %s", error_message());
+		note_warn("no_bpf_names", "BPF programs loaded from now on will have no names: %s",
+			  error_message());
 	collector->judge = (struct judge){
 		.engine = engine->setup.engine,
 		.symbols = read_symbols(&engine->skel->bss->addresses),
@@ -108,6 +112,7 @@ static int drain(struct collector *collector, unsigned int slot, const struct sn
 	int err;
 
 	ring_buffer__consume(collector->ring);
+	collector->judge.count_in_hardirq = *collector->count_in_hardirq;
 	err = rings_drain(&collector->sideband, take_news, collector);
 	kernel_symbols_refresh(collector->judge.symbols, clock_kernel_ns());
 	vector_for_each(record, &collector->pending) {

@@ -9,6 +9,8 @@
 struct collector {
 	struct run *run;
 	struct judge judge;
+	/* BPF's, for the judge. */
+	const volatile __s64 *count_in_hardirq;
 	struct ring_buffer *ring;
 	/* For news of BPF programs. */
 	struct rings sideband;

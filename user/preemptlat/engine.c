@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/notes.h"
 #include "base/text.h"
 #include "preemptlat.skel.h"
 #include "run/host.h"
@@ -13,6 +14,18 @@
 static const char *const vectors[] = {
 	"local_timer", "call_function", "call_function_single", "reschedule", "irq_work",
 };
+
+/* Hyper-V delivers the interrupts of all its devices on a vector that has no tracepoints. */
+#define VMBUS_VECTOR "__sysvec_hyperv_callback"
+
+static bool follows_vmbus(void)
+{
+#ifdef __x86_64__
+	return !access("/sys/bus/vmbus", F_OK);
+#else
+	return false;
+#endif
+}
 
 static bool has_pair(enum stall_kind kind)
 {
@@ -73,6 +86,8 @@ static bool is_needed(const struct setup *setup, const struct bpf_program *progr
 		return setup->measures[KIND_PREEMPT];
 	if (text_starts_with(name, "trace_irq_"))
 		return setup->measures[KIND_IRQ];
+	if (strstr(name, "_probed_vector"))
+		return follows_vmbus() && host_has_kprobes();
 	return strcmp(name, "forget_on_hotplug") != 0 || host_has_tracepoint("cpuhp_exit");
 }
 
@@ -141,6 +156,28 @@ static bool attach_pair(struct engine_state *engine, const char *stem,
 	return true;
 }
 
+static bool attach_kprobe(struct engine_state *engine, const struct bpf_program *program,
+			  bool at_return)
+{
+	struct bpf_link *link =
+		bpf_program__autoload(program)
+			? bpf_program__attach_kprobe(program, at_return, VMBUS_VECTOR)
+			: NULL;
+
+	if (link)
+		*vector_push(&engine->links) = link;
+	return link != NULL;
+}
+
+static void follow_vmbus(struct engine_state *engine)
+{
+	if (!attach_kprobe(engine, engine->skel->progs.leave_probed_vector, true) ||
+	    !attach_kprobe(engine, engine->skel->progs.enter_probed_vector, false))
+		note_add("vmbus_not_followed",
+			 "without a kprobe on Hyper-V's device interrupts, their time is blamed on "
+			 "the code that they interrupt: kprobes may need CAP_SYS_ADMIN");
+}
+
 void engine_follow_guests(struct engine_state *engine)
 {
 	if (engine->setup.engine == ENGINE_TRACE && !engine->follows_guests &&
@@ -173,10 +210,13 @@ int engine_attach(struct engine_state *engine)
 		if (!attach_pair(engine, vectors[i], skel->progs.enter_vector,
 				 skel->progs.leave_vector))
 			log_verbose("no tracepoints for the %s vector", vectors[i]);
+	if (follows_vmbus())
+		follow_vmbus(engine);
 	engine_follow_guests(engine);
 	if (engine->setup.engine == ENGINE_CANARY)
 		err = canaries_start(&engine->canaries, &engine->setup.watched,
-				     bpf_program__fd(skel->progs.canary_enlist), engine->cpus);
+				     bpf_program__fd(skel->progs.canary_enlist), engine->cpus,
+				     &skel->bss->target_state);
 	if (!err && !cpu_set_count(&engine->setup.watched))
 		err = error_host("every CPU that we may use is isolated: name some with -C");
 	list_unwatched(&engine->setup);

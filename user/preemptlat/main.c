@@ -2,6 +2,8 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/notes.h"
+#include "base/text.h"
 #include "output/page.h"
 #include "preemptlat/collector.h"
 #include "preemptlat/heatmap.h"
@@ -16,6 +18,8 @@
  * its count waits in that slot for a later interval. */
 #define SLOT_GRACE_NS (200 * NS_PER_US)
 
+#define NOTED_PAUSE_NS (100 * NS_PER_MS)
+
 EMBED_FILE(page_script, "user/preemptlat/page.js");
 
 static const char *const engines[] = { "trace", "canary", NULL };
@@ -28,7 +32,7 @@ static struct output page;
 
 static struct {
 	__u64 reports, max_ns, over_threshold, lost;
-	__u64 misses, skipped, lost_news;
+	__u64 misses, lost_news;
 } so_far;
 
 static void render_own_page(const struct report *report, FILE *out)
@@ -63,12 +67,14 @@ static int attach(struct run *run)
 static void warn_of_blind_spots(const struct setup *setup)
 {
 	if (setup->measures[KIND_PREEMPT] && !model_preempts_kernel(setup->model))
-		log_note("without full preemption, the trace engine cannot see long stretches of "
-			 "kernel code with no scheduling point: --engine canary does");
+		note_warn("blind_spot",
+			  "without full preemption, the trace engine cannot see long stretches of "
+			  "kernel code with no scheduling point: --engine canary does");
 	for (enum stall_kind kind = 0; kind < KINDS; kind++)
 		if (options_want_kind(kind) && !setup->measures[kind])
-			log_note("this kernel has no %s tracepoints, so that kind is not measured",
-				 kind_names[kind]);
+			note_warn("blind_spot",
+				  "this kernel has no %s tracepoints, so that kind is not measured",
+				  kind_names[kind]);
 }
 
 static int start(struct run *run)
@@ -79,9 +85,10 @@ static int start(struct run *run)
 	if (engine.setup.engine == ENGINE_TRACE)
 		warn_of_blind_spots(&engine.setup);
 	else if (mlockall(MCL_CURRENT | MCL_ONFAULT))
-		log_note("cannot lock memory (%s), so paging may delay the canaries: raise ulimit "
-			 "-l",
-			 error_describe(errno));
+		note_warn("memory_not_locked",
+			  "cannot lock memory (%s), so paging may delay the canaries: raise ulimit "
+			  "-l",
+			  error_describe(errno));
 	if (page.file)
 		heatmap_init(&heatmap, engine.possible_cpus, clock_now_ns());
 	return err;
@@ -110,12 +117,18 @@ static int take_snapshot(bool is_final)
 	return collector_catch_up(&collector, &snapshot);
 }
 
-static void report_losses(struct report *lost)
+static void report_losses(struct report *report, struct report *lost)
 {
+	struct skipped_beats skipped = canaries_take_skipped(&engine.canaries);
+
+	report_duration(report, "unmeasured_ns", skipped.ns ? "unmeasured" : NULL, skipped.ns);
+	if (skipped.ns >= NOTED_PAUSE_NS)
+		note_add("paused",
+			 "nothing was measured for %s, while preemptlat was stopped, frozen or "
+			 "held up",
+			 text_duration(skipped.ns).text);
 	report_count(lost, "case_without_room", NULL, snapshot.dropped);
-	report_count(lost, "unmeasured", NULL,
-		     snapshot.unmeasured +
-			     counter_advance(&so_far.skipped, canaries_skipped(&engine.canaries)));
+	report_count(lost, "unmeasured", NULL, snapshot.unmeasured + skipped.count);
 	report_count(lost, "missed_event", NULL,
 		     counter_advance(&so_far.misses, engine_misses(&engine)));
 	report_count(lost, "symbol_record", NULL,
@@ -139,6 +152,7 @@ static int write_page(void)
 			       so_far.max_ns);
 	culprits_report_stacks(report, &collector.whole_run);
 	heatmap_report(report, &heatmap, &engine.setup);
+	report_notes(report, 0);
 	return output_write(&page, report) ?: output_finish(&page);
 }
 
@@ -159,7 +173,7 @@ static int report_interval(struct run *run, struct report *report)
 	if (options_want_format("folded"))
 		culprits_report_stacks(report, culprits);
 	collector_begin_interval(&collector);
-	report_losses(run->lost);
+	report_losses(report, run->lost);
 
 	so_far.reports++;
 	so_far.over_threshold += snapshot.over_threshold;

@@ -88,6 +88,7 @@ function drawPage(body) {
 	const verdict = add(body, "div", "", "verdict");
 	report.verdict.forEach(line => add(verdict, "p", line));
 
+	addNotes(body);
 	if (report.stacks.length) {
 		add(body, "h2", `Time in cases over ${duration(report.threshold_ns)}`);
 		addFlameGraph(body, report.stacks, duration);

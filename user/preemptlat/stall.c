@@ -36,7 +36,7 @@ static const char *const helpers[] = {
 	"__schedule",
 	"schedule",
 	"*cond_resched*",
-	"ktime_get*",
+	"*ktime_get*",
 	"*read_tsc",
 	"*sched_clock*",
 	"local_clock*",
@@ -46,7 +46,14 @@ static const char *const helpers[] = {
 	"read_hpet",
 	"acpi_pm_read*",
 	"arch_counter_*",
-	"bpf_ktime_get*",
+	"arch_timer_read_*",
+	"*pvclock_*",
+	"xen_clocksource_*",
+	"read_hv_clock_*",
+	"hv_read_tsc_page*",
+	"hv_get_*msr",
+	"hv_get_*register",
+	"*native_read_msr*",
 	"bpf_loop",
 	"delay_*",
 	"__delay",
@@ -57,7 +64,22 @@ static const char *const helpers[] = {
 	"*memmove*",
 	"rep_movs_*",
 	"rep_stos_*",
-	"copy_user_*",
+	"*copy_user_*",
+	"*copy_to_user*",
+	"*copy_from_user*",
+	"*copy_to_iter",
+	"*copy_from_iter*",
+	"copyin",
+	"copyout",
+	"copy_mc_*",
+	"*clear_user*",
+	"copy_page",
+	"copy_page_regs",
+	"clear_page",
+	"clear_page_erms",
+	"clear_page_rep",
+	"clear_page_orig",
+	"__pi_*",
 	"*_return_thunk",
 	"srso_*",
 	"__x86_indirect_*",
@@ -77,6 +99,11 @@ struct stack {
 static bool is_named(const struct frame *frame, const char *const *patterns)
 {
 	return frame->function && text_matches_any(frame->function, patterns);
+}
+
+bool function_is_helper(const char *function)
+{
+	return function && text_matches_any(function, helpers);
 }
 
 static void drop_frames(struct stack *stack, size_t count)
@@ -135,13 +162,13 @@ static const char *function_to_blame(const struct stack *stack)
 {
 	const struct frame *frame = stack->frames, *end = frame + stack->count;
 
-	while (frame + 1 < end && is_named(frame, helpers))
+	while (frame + 1 < end && function_is_helper(frame->function))
 		frame++;
 	/* A BPF program answers for its subprograms. */
 	for (const struct frame *caller = frame; caller < end && is_bpf_program(frame); caller++) {
 		if (is_bpf_program(caller))
 			frame = caller;
-		else if (!is_named(caller, helpers))
+		else if (!function_is_helper(caller->function))
 			break;
 	}
 	return frame < end ? frame->function : NULL;
@@ -151,7 +178,7 @@ static const char *site_name(const __u64 *site, uint64_t time, const struct judg
 {
 	struct frame caller = kernel_symbols_find(judge->symbols, site[0] - 1, time);
 
-	if (site[1] && is_named(&caller, helpers))
+	if (site[1] && function_is_helper(caller.function))
 		return kernel_symbols_find(judge->symbols, site[1] - 1, time).function;
 	return caller.function;
 }
@@ -209,7 +236,7 @@ void stall_from_record(struct stall *stall, const struct stall_record *record,
 		.end_ns = record->end_ns,
 		.ns = record->ns,
 		.task = record->task,
-		.context = context_of(record),
+		.context = context_of(record, judge),
 		.opened_in = site_name(record->opened_at, record->end_ns, judge),
 		.closed_in = site_name(record->closed_at, record->end_ns, judge),
 	};

@@ -44,8 +44,12 @@ struct judge {
 	struct kernel_symbols *symbols;
 	/* An idle CPU that is later than this was not merely waking up. */
 	uint64_t idle_exit_limit_ns;
+	/* A preempt count that was read in a hardirq; 0 or less if there is none. */
+	int64_t count_in_hardirq;
 };
 
+/* A lock, clock, delay or copy routine, whose caller is the one to blame. */
+bool function_is_helper(const char *function);
 void stall_from_record(struct stall *stall, const struct stall_record *record,
 		       const struct judge *judge);
 /* People see the stacks only if `show_stacks`. */

@@ -18,14 +18,13 @@ struct rows {
 /* From a key to its struct aggregate, as of the last report. */
 static struct table reported;
 
-static void take_row(void *context, int map, const void *key, const void *value)
+static void take_row(void *context, const void *key, const void *value)
 {
 	struct rows *rows = context;
 	__u64 *before = table_get(&reported, key, rows->key_size, sizeof(struct aggregate), NULL);
 	__u64 growth[sizeof(struct aggregate) / sizeof(__u64)], any = 0;
 	struct row *row;
 
-	(void)map;
 	for (size_t i = 0; i < ARRAY_SIZE(growth); i++)
 		any |= growth[i] = counter_advance(&before[i], ((const __u64 *)value)[i]);
 	if (!any)
@@ -103,7 +102,7 @@ static void add_key(struct report *parent, const struct plan *plan, const struct
 }
 
 int aggregate_report(struct report *report, const struct plan *plan,
-		     const struct plan_request *request, int map)
+		     const struct plan_request *request, const struct hash_map *map)
 {
 	struct rows rows = { .key_size = plan->recorded_size };
 	int err = map_for_each(map, take_row, &rows);

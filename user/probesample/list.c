@@ -37,8 +37,8 @@ static struct report *describe(const struct plan *plan)
 	table = report_add(report, REPORT_TABLE, "sites", "");
 	for (size_t i = 0; i < sites->all.count; i++)
 		plan_report_site(plan, table, i, true);
-	if (sites->blind_spot)
-		report_note(report, "note", "%s", sites->blind_spot);
+	plan_report_blind_spots(plan, report);
+	report_notes(report, 0);
 	return report;
 }
 

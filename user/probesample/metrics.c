@@ -10,6 +10,15 @@ static const struct metric matches = { "matches_total", METRIC_COUNTER,
 				       "Hits that passed the filter, by the value of --count-by." };
 static const struct metric detached = { "detached", METRIC_GAUGE,
 					"1 once --max-overhead has taken the probes off." };
+static const struct metric unreturned = {
+	"unreturned", METRIC_GAUGE, "Calls that are still running, or whose return was lost."
+};
+static const struct metric skipped = { "skipped_sites", METRIC_GAUGE,
+				       "Sites that are not probed." };
+static const struct metric unread = {
+	"unread_units", METRIC_GAUGE,
+	"Compilation units whose DWARF could not be searched for sites."
+};
 static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER,
 					"Values of --hist that were unknown or negative." };
 /* The kernel's side counts bits, so each bound is one below a power of two. */
@@ -68,6 +77,10 @@ void probesample_add_metrics(struct metrics *metrics, const struct report *repor
 	metrics_add(metrics, &hits, none, report_number_at(report, "hits"));
 	metrics_add(metrics, &unknown, none, report_number_at(report, "unknown"));
 	metrics_add(metrics, &detached, none, report_number_at(report, "detached"));
+	metrics_add(metrics, &skipped, none, report_number_at(report, "skipped_sites"));
+	metrics_add(metrics, &unread, none, report_number_at(report, "unread_units"));
+	if (report_find(report, "unreturned"))
+		metrics_add(metrics, &unreturned, none, report_number_at(report, "unreturned"));
 	if (!counts) {
 		add_row(metrics, report_find(report, "histogram"), none);
 		return;

@@ -1,5 +1,8 @@
 #include "probesample/plan.h"
 
+#include <inttypes.h>
+
+#include "base/notes.h"
 #include "base/table.h"
 
 static int blame(const char *option)
@@ -107,8 +110,12 @@ static void bind_values(struct plan *plan, size_t site)
 			planned->first = value;
 		if (value.is_string != planned->first.is_string)
 			value = (struct value){ node_unknown() };
-		own->layout.slots[i].node = value.node;
-		own->types[i] = value.type;
+		own->layout.slots[i].node =
+			site_at_probe(&plan->sites->all.items[site], value.node);
+		/* Now, since the file that describes the enumerators may be overwritten later. */
+		own->types[i] = value.type && value.type->kind == TYPE_ENUM
+					? type_expanded(value.type)
+					: value.type;
 		plan->needs_task |= value.node->needs_task;
 	}
 }
@@ -121,7 +128,8 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 		struct binding binding = { &plan->sites->all.items[i].scope, plan->at_return };
 		const struct node *condition = bind_condition(&binding, filter);
 
-		plan->by_site[i].layout.filter = condition;
+		plan->by_site[i].layout.filter =
+			site_at_probe(&plan->sites->all.items[i], condition);
 		plan->needs_task |= condition->needs_task;
 		if (binding.has_negation && binding.uncast_name)
 			doubtful = binding.uncast_name;
@@ -129,10 +137,10 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 	if (bind_check(filter, plan->sites->all.count))
 		return blame("-f");
 	if (doubtful)
-		log_note("%s has no known type, so it is its whole register: for a negative int, "
-			 "write "
-			 "(int)%s",
-			 doubtful, doubtful);
+		note_warn("untyped_value",
+			  "%s has no known type, so it is its whole register: for a negative int, "
+			  "write (int)%s",
+			  doubtful, doubtful);
 	return 0;
 }
 
@@ -201,6 +209,28 @@ enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t val
 	return type && !type->is_signed ? VALUE_UNSIGNED : VALUE_SIGNED;
 }
 
+static bool is_ready_at_probe(const struct site *site, const struct variable *variable)
+{
+	const struct place *place = &variable->place;
+
+	for (const struct piece *piece = place->pieces; piece < place->pieces + place->count;
+	     piece++)
+		if ((piece->is_address && site->has_unwritten_memory) ||
+		    (piece->node && piece->node->op != OP_UNKNOWN &&
+		     site_at_probe(site, piece->node)->op == OP_UNKNOWN))
+			return false;
+	return true;
+}
+
+void plan_report_blind_spots(const struct plan *plan, struct report *report)
+{
+	size_t unread = plan->sites->unread_units;
+
+	report_count(report, "unread_units", unread ? "unread DWARF units" : NULL, unread);
+	if (plan->sites->blind_spot)
+		report_text(report, "note", NULL, plan->sites->blind_spot);
+}
+
 struct report *plan_report_site(const struct plan *plan, struct report *table, size_t index,
 				bool lists_all)
 {
@@ -210,6 +240,8 @@ struct report *plan_report_site(const struct plan *plan, struct report *table, s
 
 	report_number_if(site->address != 0, row, REPORT_ADDRESS, "address", "ADDRESS",
 			 site->address);
+	report_number_if(site->address != 0 && !site->skipped, row, REPORT_ADDRESS, "probe_address",
+			 NULL, site->address + (uint64_t)site->probe_distance);
 	report_text(row, "kind", "KIND", kinds[site->kind]);
 	report_text(row, "name", "NAME", site->name);
 	report_text(row, "function", "IN", site->function);
@@ -219,6 +251,11 @@ struct report *plan_report_site(const struct plan *plan, struct report *table, s
 	report_text(row, "skipped", NULL, site->skipped);
 	if (site->skipped)
 		report_note(row, NULL, "skipped: %s", site->skipped);
+	else if (site->probe_distance)
+		report_note(row, NULL,
+			    "probed %" PRId64 " bytes %s, since the site is a 5-byte nop",
+			    imaxabs(site->probe_distance),
+			    site->probe_distance < 0 ? "earlier" : "later");
 	readable = report_add(row, REPORT_FIELDS, "args", "READABLE");
 	for (size_t i = 0; i < plan->values.count; i++)
 		if (strcmp(plan->values.items[i].name, "0") != 0)
@@ -228,6 +265,7 @@ struct report *plan_report_site(const struct plan *plan, struct report *table, s
 		vector_for_each(variable, &site->scope.variables)
 			if (variable->name)
 				report_number(readable, REPORT_BOOL, variable->name, NULL,
-					      variable_is_readable(variable));
+					      variable_is_readable(variable) &&
+						      is_ready_at_probe(site, variable));
 	return row;
 }

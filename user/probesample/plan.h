@@ -37,6 +37,8 @@ struct plan {
 
 int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request);
 enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t value);
+/* Adds `unread_units` and `note`. */
+void plan_report_blind_spots(const struct plan *plan, struct report *report);
 /* Adds the site's row. With no values planned, `args` has all of its variables if `lists_all`. */
 struct report *plan_report_site(const struct plan *plan, struct report *table, size_t site,
 				bool lists_all);

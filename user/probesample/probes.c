@@ -24,8 +24,9 @@ static struct hook hook_for(const struct attempt *attempt, const struct program 
 	const struct sites *sites = attempt->probes->sites;
 	const struct site *site = &sites->all.items[index];
 
-	return (struct hook){ sites->path, -1, sites->path ? site->file_offset : site->address,
-			      site->function, program->stage == STAGE_RETURN };
+	return (struct hook){ attempt->probes->path, -1,
+			      sites->path ? site->file_offset : site->address, site->function,
+			      program->stage == STAGE_RETURN };
 }
 
 static const char *reason(int err, bool in_kernel)
@@ -136,7 +137,7 @@ static int require_a_site(const struct sites *sites)
 
 int probes_attach(struct probes *probes)
 {
-	const char *path = probes->sites->path;
+	const char *path = probes->path;
 	/*
 	 * A uprobe for one process leaves the code of all others untouched. A command's descendants
 	 * cannot have that: an inherited uprobe event makes fork() fail.
@@ -162,7 +163,7 @@ int probes_attach(struct probes *probes)
 
 uint64_t probes_missed(struct probes *probes)
 {
-	if (probes->fds.count && !probes->sites->path) {
+	if (!probes->sites->path && probes->fds.count) {
 		probes->missed = 0;
 		vector_for_each(fd, &probes->fds)
 			probes->missed += hook_missed(*fd);

@@ -6,6 +6,8 @@
 struct probes {
 	struct sites *sites;
 	struct programs *programs;
+	/* For uprobes: how the kernel is to reach the file. */
+	const char *path;
 	bool has_cookies;
 	VECTOR(int) fds;
 	/* What the kernel had counted when the probes went. */

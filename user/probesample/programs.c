@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "expr/glob.h"
 #include "probesample.h"
+#include "run/host.h"
 #include "run/run.h"
 
 #define LOG_SIZE ((size_t)16 << 20)
@@ -58,6 +60,7 @@ int programs_generate(struct programs *programs, const struct plan *plan, bool h
 	enum stage first = plan->at_return ? STAGE_RETURN : STAGE_ONLY;
 	int err = 0;
 
+	programs->for_uprobes = plan->sites->path != NULL;
 	for (int pass = 0; pass <= plan->at_return; pass++)
 		for (size_t site = 0; !err && site < plan->sites->all.count; site++)
 			if (!plan->sites->all.items[site].skipped)
@@ -82,6 +85,25 @@ static void splice(bpf_code *code, size_t template_length, int placeholder,
 	}
 	if (is_called)
 		append_code(code, function, length);
+}
+
+/*
+ * From Linux 6.13 the JIT gives a program one stack per CPU. A uprobe's program can be preempted
+ * by itself, and would go on with the other task's values. A program with a tail call, even one
+ * that never runs, keeps to its task's stack.
+ */
+static void refuse_private_stack(bpf_code *code)
+{
+	static const struct bpf_insn dead_tail_call[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0 },
+		{ BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_0, .off = 1 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+	};
+
+	/* The interpreter has no such stacks, and refuses tail calls beside function calls. */
+	if (host_has_type("priv_stack_mode", BTF_KIND_ENUM) &&
+	    file_read_number("/proc/sys/net/core/bpf_jit_enable", 1))
+		append_code(code, dead_tail_call, ARRAY_SIZE(dead_tail_call));
 }
 
 static int load_code(const bpf_code *code, int attach_type, char *log)
@@ -123,7 +145,10 @@ int program_load(const struct programs *programs, struct program *program, int a
 	bpf_code code = { 0 };
 	int err;
 
+	if (programs->for_uprobes)
+		refuse_private_stack(&code);
 	append_code(&code, bpf_program__insns(template), template_length);
+	template_length = code.count;
 	splice(&code, template_length, PLACEHOLDER_SITE_CODE, own, size / sizeof(*own));
 	if (programs->user_filter)
 		splice(&code, template_length, PLACEHOLDER_USER_FILTER, programs->user_filter->code,

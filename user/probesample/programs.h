@@ -18,6 +18,7 @@ struct programs {
 	/* By enum stage. They have been loaded, so their maps are filled in. */
 	const struct bpf_program *templates[3];
 	const struct user_filter *user_filter;
+	bool for_uprobes;
 	/* By their site code; those of STAGE_RETURN first. */
 	struct table all;
 };

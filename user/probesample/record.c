@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/notes.h"
 #include "probesample/aggregate.h"
 #include "probesample/commands.h"
 #include "probesample/hook.h"
 #include "probesample/overhead.h"
+#include "probesample/overwrite.h"
 #include "probesample/probes.h"
 #include "probesample/record_options.h"
 #include "probesample/tally.h"
@@ -38,11 +40,12 @@ static struct probes probes = { &sites, &programs };
 static struct recorder recorder;
 static struct tally tally = { &plan };
 static struct overhead overhead;
+static struct overwrite_guard guard;
 static struct live live;
 static uint64_t checkpoint_at;
 /* Dropped samples whose time is in the recording. */
 static __u64 dated_drops;
-/* --max-overhead or --max-size has taken the probes off. */
+/* --max-overhead, --max-size or a write to the file has taken the probes off. */
 static bool is_detached;
 
 static int keep_only_entries(void)
@@ -53,9 +56,9 @@ static int keep_only_entries(void)
 		return error_usage(
 			"--return would crash a Go program, whose runtime moves its stacks");
 	if (sites.has_exceptions)
-		log_note("--return replaces return addresses: a C++ exception that is thrown "
-			 "through a "
-			 "probed call ends its program");
+		note_warn("exceptions",
+			  "--return replaces return addresses: a C++ exception that is thrown "
+			  "through a probed call ends its program");
 	vector_for_each(site, &sites.all) {
 		if (site->kind != SITE_ENTRY)
 			site->skipped = "only the entry of an out-of-line copy has a return";
@@ -76,6 +79,8 @@ static int prepare(struct run *run)
 	if (!err && record_options.request.at_return)
 		err = keep_only_entries();
 	err = err ? err : plan_make(&plan, &sites, &record_options.request);
+	if (!err && !plan.aggregates && !run_settings.check)
+		err = perf_file_check_path(record_options.path);
 	run->default_interval_ns = record_options.interval_ns;
 	return err || !run_settings.prom_path
 		       ? err
@@ -136,12 +141,37 @@ static void configure(const struct run *run)
 				 options->request.count_by ? SAMPLE_MAX_KEYS : 1);
 	if (plan.aggregates)
 		bpf_map__set_key_size(skel->maps.aggregates, plan.recorded_size);
+	bpf_program__set_autoload(skel->progs.access_aggregates, plan.aggregates);
 	bpf_program__set_autoload(skel->progs.forget_thread, counts_threads);
+	bpf_program__set_autoload(skel->progs.forget_predecessor, counts_threads);
+}
+
+static int require_kprobes(void)
+{
+	return hooks_require(true) ?: host_require_perf_events();
+}
+
+static int require_uprobes(void)
+{
+	if (!host_has_capability(CAP_SYS_ADMIN))
+		return error_host("missing CAP_SYS_ADMIN, which uprobes need");
+	return hooks_require(false);
+}
+
+static int require_probes(const struct run *run)
+{
+	int err = hooks_require(sites_are_in_kernel());
+
+	/* --check with no function asks whether anything can be probed. */
+	if (!err || run->arguments.operand_count || !sites_are_in_kernel() || require_uprobes())
+		return err;
+	note_add("only_uprobes", "only user functions can be probed on this host: give -x");
+	return 0;
 }
 
 static int open_object(struct run *run)
 {
-	int err = hooks_require(sites_are_in_kernel());
+	int err = require_probes(run);
 
 	if (err)
 		return err;
@@ -175,7 +205,11 @@ static int attach(struct run *run)
 					 bpf_program__fd(programs.templates[STAGE_ONLY]));
 	probes.has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						     BPF_FUNC_get_attach_cookie, NULL) == 1;
-	return err ? err : programs_generate(&programs, &plan, probes.has_cookies) ?: probes_attach(&probes);
+	if (!err)
+		err = programs_generate(&programs, &plan, probes.has_cookies);
+	if (err || !sites.path)
+		return err ? err : probes_attach(&probes);
+	return overwrite_guard_open(&guard, &probes) ?: probes_attach(&probes) ?: overwrite_guard_start(&guard);
 }
 
 static int start(struct run *run)
@@ -225,7 +259,7 @@ static void detach_early(struct run *run)
 	run->target_state->live = false;
 	count_everything();
 	is_detached = true;
-	probes_detach(&probes);
+	overwrite_guard_detach(&guard, &probes);
 	run->should_stop = !run->arguments.command;
 }
 
@@ -235,10 +269,20 @@ static void limit_overhead(struct run *run)
 
 	if (is_detached || share <= record_options.overhead_limit)
 		return;
-	log_note(
+	note_warn(
+		"max_overhead",
 		"the probes took about %.1f%% of a CPU, more than --max-overhead allows: detaching",
 		100 * share);
 	detach_early(run);
+}
+
+static void follow_file(struct run *run)
+{
+	if (is_detached)
+		return;
+	if (guard.has_detached)
+		detach_early(run);
+	overwrite_guard_note(&guard);
 }
 
 static int drain(struct run *run)
@@ -246,13 +290,14 @@ static int drain(struct run *run)
 	uint64_t hits = tally.total.hits;
 	int err;
 
+	follow_file(run);
 	if (record_options.max_overhead)
 		limit_overhead(run);
 	if (plan.aggregates)
 		return 0;
 	err = recorder_drain(&recorder);
 	if (recorder.refused.count && !is_detached) {
-		log_note("%s has reached --max-size: detaching", record_options.path);
+		note_warn("max_size", "%s has reached --max-size: detaching", record_options.path);
 		detach_early(run);
 	}
 	/* The recording is still ended in good order; the last report then meets the same error. */
@@ -287,6 +332,7 @@ static int finish(struct run *run, struct report *report)
 {
 	int err = drain_the_rest();
 
+	follow_file(run);
 	count_everything();
 	if (!err && !plan.aggregates)
 		err = checkpoint(true);
@@ -301,7 +347,7 @@ static int finish(struct run *run, struct report *report)
 	tally_report(&tally, &recorder, report, run->lost);
 	if (!err && plan.aggregates)
 		err = aggregate_report(report, &plan, &record_options.request,
-				       bpf_map__fd(skel->maps.aggregates));
+				       HASH_MAP_OF(skel, aggregates));
 	/* Switched off under us, the probes would leave counts that are too low. */
 	return err ? err : hooks_require(sites_are_in_kernel());
 }
@@ -311,7 +357,7 @@ static int add_sources(struct run *run)
 	(void)run;
 	if (plan.aggregates)
 		return 0;
-	probes_detach(&probes);
+	overwrite_guard_detach(&guard, &probes);
 	rings_close(&recorder.rings);
 	return sources_write(&recorder.sources, &recorder.writer) ?: writer_close(&recorder.writer);
 }
@@ -319,7 +365,7 @@ static int add_sources(struct run *run)
 static void close_object(struct run *run)
 {
 	(void)run;
-	probes_detach(&probes);
+	overwrite_guard_detach(&guard, &probes);
 	programs_close(&programs);
 	user_filter_close(&user_filter);
 	recorder_close(&recorder);
@@ -329,18 +375,6 @@ static void close_object(struct run *run)
 	tally.shared = NULL;
 	probesample_bpf__destroy(skel);
 	skel = NULL;
-}
-
-static int require_kprobes(void)
-{
-	return hooks_require(true) ?: host_require_perf_events();
-}
-
-static int require_uprobes(void)
-{
-	if (!host_has_capability(CAP_SYS_ADMIN))
-		return error_host("missing CAP_SYS_ADMIN, which uprobes need");
-	return hooks_require(false);
 }
 
 int record_main(int argc, char **argv)

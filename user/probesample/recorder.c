@@ -231,8 +231,7 @@ static void take_news(struct recorder *recorder, const struct perf_event_header 
 	if (record->type == PERF_RECORD_LOST) {
 		/* What we know may be out of date: better to start over than to misname. */
 		recorder->lost_news += ((const struct perf_lost *)record)->count;
-		processes_free(&namer->processes);
-		processes_scan(&namer->processes, 0);
+		processes_rescan(&namer->processes);
 	} else if (record->type == PERF_RECORD_BPF_EVENT) {
 		if (program->type == PERF_BPF_EVENT_PROG_LOAD)
 			bpf_lines_read(&namer->bpf_lines, program->id);

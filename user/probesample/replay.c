@@ -1,8 +1,9 @@
 #include "probesample/replay.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/paths.h"
 #include "probesample/commands.h"
 #include "recording/kernel_names.h"
 #include "run/settings.h"
@@ -21,14 +22,13 @@ const struct cli_option input_options[] = {
 	{ 0 },
 };
 
-static int refuse_overwriting_input(const char *output)
+static int protect_input(const char *output)
 {
-	struct stat in, out;
-
-	if (output && !stat(input, &in) && !stat(output, &out) && in.st_dev == out.st_dev &&
-	    in.st_ino == out.st_ino)
-		return error_usage("-o: %s is the recording itself", output);
-	return 0;
+	if (strcmp(input, "-") != 0)
+		path_protect(input, "the recording itself");
+	else
+		path_protect_fd(STDIN_FILENO, "the recording itself");
+	return output ? path_check_output(output) : 0;
 }
 
 static int open_input(struct selection *selection)
@@ -37,6 +37,8 @@ static int open_input(struct selection *selection)
 	int err = strcmp(input, "-") != 0 ? reader_open(reader, input)
 					  : reader_open_file(reader, stdin, "standard input");
 
+	vector_for_each(note, &reader->contents.notes)
+		note_add(note->kind, "%s", note->message);
 	if (!err && kallsyms && name_frames_from_kallsyms(&reader->contents, kallsyms))
 		err = error_usage("--kallsyms: %s", error_message());
 	if (!err && vmlinux && name_frames_from_vmlinux(&reader->contents, vmlinux))
@@ -44,7 +46,7 @@ static int open_input(struct selection *selection)
 	return err ? err : selection_set_filter(selection, filter);
 }
 
-static void note_what_is_missing(const struct selection *selection)
+static void note_what_is_missing(const struct selection *selection, bool has_shown_notes)
 {
 	const struct reader *reader = &selection->reader;
 	const struct contents *contents = &reader->contents;
@@ -57,9 +59,21 @@ static void note_what_is_missing(const struct selection *selection)
 	if (contents->counts.lost)
 		log_note("%" PRIu64 " samples or hits were lost while recording%s",
 			 contents->counts.lost, contents->losses.count ? ": report says when" : "");
+	if (contents->counts.unreturned)
+		log_note("%" PRIu64 " calls were not seen to return, and have no sample",
+			 contents->counts.unreturned);
+	if (contents->counts.lost_mapping_records)
+		log_note("%" PRIu64 " records of mappings were lost, so some frames may be unknown",
+			 contents->counts.lost_mapping_records);
+	if (contents->counts.frames_without_source)
+		log_note("%" PRIu64 " frames lack their source lines and inlined functions",
+			 contents->counts.frames_without_source);
 	if (selection->unknown)
 		log_note("-f was unknown for %" PRIu64 " samples, which are left out",
 			 selection->unknown);
+	vector_for_each(note, &contents->notes)
+		if (!has_shown_notes)
+			log_note("%s", note->message);
 }
 
 int replay_main(const struct cli_command *cli, int argc, char **argv, replay_job *job)
@@ -72,12 +86,12 @@ int replay_main(const struct cli_command *cli, int argc, char **argv, replay_job
 	if (err == CLI_ANSWERED)
 		return STATUS_DONE;
 	if (!err)
-		err = refuse_overwriting_input(run_settings.report_path)
+		err = protect_input(run_settings.report_path)
 			      ?: open_input(&selection)
 			      ?: output_open(&output, run_settings.report_path, settings_renderer())
 			      ?: job(&selection, &output) ?: output_finish(&output);
 	if (!err)
-		note_what_is_missing(&selection);
+		note_what_is_missing(&selection, output.has_notes);
 	selection_close(&selection);
 	return err ? error_print() : STATUS_DONE;
 }

@@ -6,23 +6,35 @@
 
 #define MOST_FRAMES 1000000
 
+static bool may_have_source(const struct sources *sources, const struct frame *frame)
+{
+	if (frame->elf)
+		return frame->elf->has_dwarf;
+	if (frame->jit)
+		return !frame->function;
+	return frame->kind == CODE_MODULE ? frame->function != NULL
+					  : frame->kind == CODE_KERNEL && sources->kernel_info;
+}
+
 void sources_note_frame(void *context, uint32_t id, const struct frame *frame)
 {
 	struct awaiting_frame awaiting = { id, frame->kind, frame->code_address };
 	struct sources *sources = context;
 
-	if (frame->is_virtual || frame->file || sources->frames.count == MOST_FRAMES)
+	if (frame->is_virtual || frame->file || !may_have_source(sources, frame))
 		return;
-	if (frame->elf && frame->elf->dwarf_fd) {
+	if (sources->frames.count == MOST_FRAMES || (frame->elf && !frame->elf->dwarf_fd)) {
+		sources->left_out++;
+		return;
+	}
+	if (frame->elf) {
 		awaiting.elf = frame->elf;
 		awaiting.elf->holders++;
-	} else if (frame->jit && !frame->function) {
+	} else if (frame->jit) {
 		awaiting.jit = jit_map_hold(frame->jit);
-	} else if (frame->kind == CODE_MODULE && frame->function) {
+	} else if (frame->kind == CODE_MODULE) {
 		awaiting.module = frame->object;
 		awaiting.function = frame->function;
-	} else if (frame->kind != CODE_KERNEL || !sources->kernel_info) {
-		return;
 	}
 	*vector_push(&sources->frames) = awaiting;
 }

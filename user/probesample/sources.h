@@ -20,6 +20,8 @@ struct awaiting_frame {
 
 struct sources {
 	VECTOR(struct awaiting_frame) frames;
+	/* Frames that have DWARF, but were past the limit on frames or on open files. */
+	uint64_t left_out;
 	/* May be NULL. */
 	struct debug_info *kernel_info;
 };

@@ -44,6 +44,21 @@ static uint64_t unwritten(const struct tally *tally, const struct recorder *reco
 	return tally->total.kept > recorder->samples ? tally->total.kept - recorder->samples : 0;
 }
 
+static uint64_t unreturned(const struct tally *tally)
+{
+	return tally->total.entered > tally->total.hits ? tally->total.entered - tally->total.hits
+							: 0;
+}
+
+static uint64_t count_skipped(const struct sites *sites)
+{
+	uint64_t count = 0;
+
+	vector_for_each(site, &sites->all)
+		count += site->skipped != NULL;
+	return count;
+}
+
 struct recording_counts tally_counts(const struct tally *tally, const struct recorder *recorder,
 				     bool is_final)
 {
@@ -53,9 +68,14 @@ struct recording_counts tally_counts(const struct tally *tally, const struct rec
 		.unknown = tally->total.unknown,
 		.samples = recorder->samples,
 		.lost = (is_final ? unwritten(tally, recorder) : tally->total.dropped) +
-			tally->total.uncounted + tally->missed + recorder->lost_news,
+			tally->total.uncounted + tally->missed,
 		.is_final = is_final,
 		.is_full = recorder->refused.count > 0,
+		.unreturned = unreturned(tally),
+		.lost_mapping_records = recorder->lost_news,
+		.frames_without_source = recorder->sources.left_out,
+		.skipped_sites = count_skipped(tally->plan->sites),
+		.is_at_return = tally->plan->at_return,
 	};
 }
 
@@ -135,14 +155,10 @@ void tally_report(struct tally *tally, const struct recorder *recorder, struct r
 	report_count(report, "rate_limited", total->rate_limited ? "over the rate" : NULL,
 		     total->rate_limited);
 	if (plan->at_return)
-		report_count(report, "unreturned", "not returned",
-			     tally->total.entered > tally->total.hits
-				     ? tally->total.entered - tally->total.hits
-				     : 0);
+		report_count(report, "unreturned", "not returned", unreturned(tally));
 	report_take_members(report, sites);
 	report_free(sites);
-	if (plan->sites->blind_spot)
-		report_note(report, "note", "%s", plan->sites->blind_spot);
+	plan_report_blind_spots(plan, report);
 	report_count(lost, "buffer_full", NULL,
 		     unwritten(tally, recorder) - recorder->refused.count);
 	report_count(lost, "max_size", NULL, recorder->refused.count);
@@ -151,4 +167,5 @@ void tally_report(struct tally *tally, const struct recorder *recorder, struct r
 	report_count(lost, plan->aggregates ? "no_room_for_key" : "no_room_for_thread", NULL,
 		     total->uncounted);
 	report_count(lost, "mapping_record", NULL, recorder->lost_news);
+	report_count(lost, "frame_without_source", NULL, recorder->sources.left_out);
 }

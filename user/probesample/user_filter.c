@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "base/vector.h"
@@ -12,6 +13,7 @@
 #define ENTRY_NAME "probesample_filter_v1"
 #define LOG_SIZE ((size_t)1 << 20)
 #define TRIAL_SECONDS 30
+#define LARGEST_OBJECT (UINT64_C(64) << 20)
 
 static char *first_warning;
 
@@ -21,7 +23,9 @@ const char *verifier_complaint(char *log)
 						  "stack depth*", "", NULL };
 	const char *last = "no reason given";
 
-	for (char *line; (line = strsep(&log, "\n"));)
+	/* From Linux 7.3, pages of explanation follow the complaint. */
+	for (char *line;
+	     (line = strsep(&log, "\n")) && !text_starts_with(line, "Verification failed");)
 		if (!text_matches_any(line, statistics))
 			last = line;
 	return intern(last);
@@ -53,8 +57,8 @@ static int open_object(struct user_filter *filter, const char *path)
 {
 	struct bpf_program *program;
 
-	if (access(path, R_OK))
-		return error_usage("--bpf: cannot read %s: %s", path, strerror(errno));
+	if (path_check_input(path, LARGEST_OBJECT))
+		return error_usage("--bpf: %s", error_message());
 	filter->object = bpf_object__open(path);
 	if (!filter->object)
 		return refuse(path, "is not a valid BPF object", errno);

@@ -158,8 +158,10 @@ static bool take_metadata(struct contents *contents, enum own_kind kind, struct 
 			site_from_json(json, &contents->texts, &contents->description);
 	else if (kind == OWN_KERNEL)
 		contents->kernel = kernel_from_json(json, &contents->texts);
-	else
+	else if (kind == OWN_COUNTS)
 		contents->counts = counts_from_json(json);
+	else if (contents->notes.count < MAX_RECORDED_NOTES)
+		*vector_push(&contents->notes) = note_from_json(json, &contents->texts);
 	json_decref(json);
 	return true;
 }
@@ -173,6 +175,7 @@ bool contents_take(struct contents *contents, const struct perf_event_header *re
 	case OWN_SITE:
 	case OWN_KERNEL:
 	case OWN_COUNTS:
+	case OWN_NOTE:
 		return take_metadata(contents, kind, &body);
 	case OWN_ENUMERATOR:
 		return take_enumerator(contents, &body);
@@ -280,6 +283,7 @@ void contents_free(struct contents *contents)
 	vector_free(&contents->stacks);
 	vector_free(&contents->sites);
 	vector_free(&contents->losses);
+	vector_free(&contents->notes);
 	table_clear(&contents->enumerators, NULL);
 	table_clear(&contents->distinct_stacks, NULL);
 	table_clear(&contents->texts, NULL);

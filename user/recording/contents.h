@@ -1,6 +1,7 @@
 /* What a recording's records define, taken one record at a time. It trusts none of them. */
 #pragma once
 
+#include "base/notes.h"
 #include "base/table.h"
 #include "base/vector.h"
 #include "recording/recording.h"
@@ -9,6 +10,8 @@
 
 /* A stack with its inlined frames is cut here. */
 #define MAX_SHOWN_FRAMES 2048
+/* More than a recorder writes. */
+#define MAX_RECORDED_NOTES 2000
 
 /* Texts are interned, so equal ones are equal pointers. Unknown ones are NULL. */
 struct recorded_frame {
@@ -43,6 +46,7 @@ struct contents {
 	/* By id. Equal stacks are one. */
 	VECTOR(const struct recorded_stack *) stacks;
 	VECTOR(struct recorded_loss) losses;
+	VECTOR(struct note) notes;
 
 	struct table texts, distinct_stacks;
 	uint64_t values[RECORDING_MAX_VALUES];

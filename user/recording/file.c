@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cpus.h"
 #include "base/file.h"
+#include "base/paths.h"
 
 #define FLUSH_AT ((size_t)256 * 1024)
 #define LONGEST_TEXT ((size_t)16 * 1024)
@@ -22,7 +24,7 @@ struct file_attr {
 	struct perf_file_section ids;
 };
 
-static int keep_old(const char *path)
+int perf_file_check_path(const char *path)
 {
 	struct stat status;
 	char *old;
@@ -33,21 +35,33 @@ static int keep_old(const char *path)
 	if (!S_ISREG(status.st_mode))
 		return error_usage("%s exists and is not a regular file", path);
 	old = xasprintf("%s.old", path);
-	err = rename(path, old) ? error_system(errno, "cannot rename %s to %s", path, old) : 0;
+	err = path_check_output(path) ?: path_check_output(old);
 	free(old);
 	return err;
 }
 
-static void put_headers(struct perf_file *file, uint64_t registers)
+static int keep_old(const char *path)
 {
-	/* perf script adds a hex dump to the samples of a BPF output event, which viewers reject.
-	 */
+	char *old = xasprintf("%s.old", path);
+	int err = perf_file_check_path(path);
+
+	if (!err && rename(path, old) && errno != ENOENT)
+		err = error_system(errno, "cannot rename %s to %s", path, old);
+	free(old);
+	return err;
+}
+
+static void put_headers(struct perf_file *file, uint64_t registers, bool in_user_code)
+{
+	/* To a BPF output event's samples, perf script adds a hex dump, which viewers reject. */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_BREAKPOINT,
 		.size = PERF_ATTR_SIZE_VER5,
 		.bp_type = HW_BREAKPOINT_X,
 		.sample_period = 1,
 		.sample_type = PERF_FILE_FIELDS,
+		/* Or perf report warns that the kernel's addresses are missing. */
+		.exclude_kernel = in_user_code,
 		.sample_id_all = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
@@ -71,7 +85,8 @@ static void put_headers(struct perf_file *file, uint64_t registers)
 	perf_file_put(file, &entry, sizeof(entry));
 }
 
-int perf_file_create(struct perf_file *file, const char *path, uint64_t registers)
+int perf_file_create(struct perf_file *file, const char *path, uint64_t registers,
+		     bool in_user_code)
 {
 	int err = keep_old(path), fd;
 
@@ -83,7 +98,7 @@ int perf_file_create(struct perf_file *file, const char *path, uint64_t register
 	file->path = path;
 	file->fd = fd;
 	file->buffer = xcalloc(2, FLUSH_AT);
-	put_headers(file, registers);
+	put_headers(file, registers, in_user_code);
 	err = file_write_all(fd, file->buffer, file->used);
 	file->used = 0;
 	file->has_failed = err != 0;
@@ -121,10 +136,15 @@ int perf_file_end(struct perf_file *file, const struct perf_origin *origin)
 	const uint64_t zeros = 0;
 
 	perf_file_put(file, &zeros, -file->used % 8);
+	while (header->type == PERF_RECORD_OWN &&
+	       file->used - file->record_at < SMALLEST_OWN_RECORD)
+		perf_file_put(file, &zeros, sizeof(zeros));
 	if (origin)
 		perf_file_put(file, origin, sizeof(*origin));
 	header->size = (uint16_t)(file->used - file->record_at);
-	file->is_full |= file->size_limit && written_size(file) + file->used > file->size_limit;
+	file->is_full |= file->size_limit &&
+			 written_size(file) + file->used + sizeof(struct perf_file_trailer) >
+				 file->size_limit;
 	if (file->is_full || file->has_failed)
 		file->used = file->record_at;
 	else if (file->tap)
@@ -165,6 +185,27 @@ int perf_file_flush(struct perf_file *file)
 		   : 0;
 }
 
+/* The header names it only once it is there. Without it the file is still whole. */
+static void add_trailer(struct perf_file *file)
+{
+	struct perf_file_trailer trailer = {
+		{ written_size(file) + sizeof(trailer.section),
+		  sizeof(trailer) - sizeof(trailer.section) },
+	};
+	struct cpu_set possible, online;
+
+	cpu_set_read(&possible, "possible");
+	cpu_set_read(&online, "online");
+	cpu_set_for_each(cpu, &possible)
+		trailer.possible_cpus = cpu + 1;
+	trailer.online_cpus = cpu_set_count(&online);
+	file->header.features[0] = 1U << PERF_FEATURE_NRCPUS;
+	if ((file_write_all(file->fd, &trailer, sizeof(trailer)) ||
+	     pwrite(file->fd, &file->header, sizeof(file->header), 0) < 0) &&
+	    ftruncate(file->fd, (off_t)written_size(file)))
+		log_verbose("cannot end %s: %s", file->path, strerror(errno));
+}
+
 int perf_file_close(struct perf_file *file)
 {
 	int err;
@@ -172,6 +213,8 @@ int perf_file_close(struct perf_file *file)
 	if (!file->buffer)
 		return 0;
 	err = perf_file_flush(file);
+	if (!file->has_failed)
+		add_trailer(file);
 	if (close(file->fd) && !err)
 		err = error_system(errno, "cannot write to %s", file->path);
 	free(file->buffer);

@@ -23,8 +23,11 @@ struct perf_file {
 	void *tap_context;
 };
 
+/* Fails if creating it would replace what it must not. */
+int perf_file_check_path(const char *path);
 /* Mode 0600. An existing file becomes PATH.old. With `registers`, samples end in a user stack. */
-int perf_file_create(struct perf_file *file, const char *path, uint64_t registers);
+int perf_file_create(struct perf_file *file, const char *path, uint64_t registers,
+		     bool in_user_code);
 
 /* A record is built by these three, and must stay below 64 KiB. */
 void perf_file_begin(struct perf_file *file, uint32_t type, uint16_t misc);

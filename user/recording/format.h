@@ -4,7 +4,7 @@
 #include "perf/records.h"
 #include "target.h"
 
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 #define RECORDING_MAX_FRAMES 1024
 #define RECORDING_MAX_VALUES 64
 
@@ -22,12 +22,21 @@ struct perf_file_header {
 	uint64_t features[4];
 };
 
+/* What follows the records of a closed file. perf 7.2 warns if this feature is missing. */
+#define PERF_FEATURE_NRCPUS 7
+struct perf_file_trailer {
+	struct perf_file_section section;
+	uint32_t possible_cpus, online_cpus;
+};
+
 /* Record types of the perf tool, rather than the kernel. */
 #define PERF_RECORD_FINISHED_ROUND 68
 #define PERF_RECORD_EVENT_UPDATE 78
 #define PERF_EVENT_UPDATE_NAME 2
 /* perf aborts at a type that it does not know. This one is obsolete, and every perf skips it. */
 #define PERF_RECORD_OWN 65
+/* perf 7.2 warns of each that is smaller than the record which once had that type. */
+#define SMALLEST_OWN_RECORD 80
 
 #define OWN_MAGIC 0x54494b50 /* "PKIT" */
 
@@ -42,6 +51,7 @@ enum own_kind {
 	OWN_SOURCE = 7,	    /* u32 frame, u32 count; for each level: u32 line, name, file */
 	OWN_KERNEL = 8,	    /* JSON */
 	OWN_LOSS = 9,	    /* struct recorded_loss */
+	OWN_NOTE = 10,	    /* JSON */
 };
 
 #define FRAME_IS_INLINED 1U

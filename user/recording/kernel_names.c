@@ -1,9 +1,8 @@
 #include "recording/kernel_names.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/paths.h"
 #include "dwarf/levels.h"
 #include "symbols/kallsyms.h"
 
@@ -22,7 +21,7 @@ static bool take_line(void *context, const struct kallsyms_line *line)
 
 	list->lines++;
 	list->names_hash += kallsyms_hash_name(line);
-	if (line->module || !line->address || !kallsyms_is_code(line))
+	if (line->module || !line->address || !line->is_code)
 		return true;
 	if (!strcmp(line->name, "_stext"))
 		list->text_start = line->address;
@@ -110,11 +109,12 @@ static bool has_kernel(const struct contents *contents)
 
 static int read_list(struct list *list, const char *path)
 {
-	struct stat status;
+	int fd = path_open_input(path, LARGEST_KALLSYMS, true);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
-	if (access(path, R_OK) || stat(path, &status))
-		return error_usage("cannot read %s: %s", path, strerror(errno));
-	if (S_ISCHR(status.st_mode) || kallsyms_for_each(path, take_line, list) || list->lines < 2)
+	if (!file)
+		return -EINVAL;
+	if (!kallsyms_for_each_in(file, take_line, list) || list->lines < 2)
 		return error_usage("%s is not a copy of /proc/kallsyms", path);
 	if (!list->functions.symbols.count)
 		return error_usage("every address in %s is 0: copy it as root, with sysctl "

@@ -136,10 +136,15 @@ struct recorded_site site_from_json(const json_t *json, struct table *texts,
 
 json_t *counts_to_json(const struct recording_counts *counts)
 {
-	return json_pack("{sI sI sI sI sI sb sb}", "hits", (json_int_t)counts->hits, "matched",
-			 (json_int_t)counts->matched, "unknown", (json_int_t)counts->unknown,
-			 "samples", (json_int_t)counts->samples, "lost", (json_int_t)counts->lost,
-			 "final", counts->is_final, "full", counts->is_full);
+	return json_pack(
+		"{sI sI sI sI sI sb sb so sI sI sI}", "hits", (json_int_t)counts->hits, "matched",
+		(json_int_t)counts->matched, "unknown", (json_int_t)counts->unknown, "samples",
+		(json_int_t)counts->samples, "lost", (json_int_t)counts->lost, "final",
+		counts->is_final, "full", counts->is_full, "unreturned",
+		counts->is_at_return ? json_integer((json_int_t)counts->unreturned) : json_null(),
+		"lost_mapping_records", (json_int_t)counts->lost_mapping_records,
+		"frames_without_source", (json_int_t)counts->frames_without_source, "skipped_sites",
+		(json_int_t)counts->skipped_sites);
 }
 
 struct recording_counts counts_from_json(const json_t *json)
@@ -152,7 +157,23 @@ struct recording_counts counts_from_json(const json_t *json)
 		.lost = count_in(json, "lost"),
 		.is_final = json_is_true(json_object_get(json, "final")),
 		.is_full = json_is_true(json_object_get(json, "full")),
+		.unreturned = count_in(json, "unreturned"),
+		.lost_mapping_records = count_in(json, "lost_mapping_records"),
+		.frames_without_source = count_in(json, "frames_without_source"),
+		.skipped_sites = count_in(json, "skipped_sites"),
+		.is_at_return = json_is_integer(json_object_get(json, "unreturned")),
 	};
+}
+
+json_t *note_to_json(const struct note *note)
+{
+	return json_pack("{ss so}", "kind", note->kind, "message", json_name(note->message));
+}
+
+struct note note_from_json(const json_t *json, struct table *texts)
+{
+	return (struct note){ text_in(json, "kind", texts) ?: "",
+			      text_in(json, "message", texts) ?: "" };
 }
 
 json_t *kernel_to_json(const struct kernel_identity *kernel)

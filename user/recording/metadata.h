@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/notes.h"
 #include "base/table.h"
 #include "recording/recording.h"
 #include "symbols/kernel_identity.h"
@@ -10,6 +11,8 @@
 json_t *description_to_json(const struct recording_description *description);
 json_t *site_to_json(const struct recorded_site *site, size_t argument_count);
 json_t *counts_to_json(const struct recording_counts *counts);
+json_t *note_to_json(const struct note *note);
+struct note note_from_json(const json_t *json, struct table *texts);
 json_t *kernel_to_json(const struct kernel_identity *kernel);
 
 /* 0 if it is missing. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/paths.h"
+
 #define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
 /* Far more than the headers of any recording. */
 #define LATEST_DATA_OFFSET 4096
@@ -14,7 +16,7 @@ static bool stop_at_damage(struct reader *reader, const char *what)
 	return false;
 }
 
-/* Reads to the end of the file, whatever the header says: that is written after the data. */
+/* Unless the file was closed, reads to its end: the header is written after the data. */
 static bool read_record(struct reader *reader)
 {
 	struct perf_event_header *header = reader->record;
@@ -22,7 +24,8 @@ static bool read_record(struct reader *reader)
 
 	reader->position += header->size;
 	if (reader->position >= reader->end)
-		return false;
+		return !reader->contents.counts.is_final &&
+		       stop_at_damage(reader, "the recorder stopped");
 	got = (fread_unlocked)(header, 1, sizeof(*header), reader->file);
 	if (!got && !ferror_unlocked(reader->file))
 		return !reader->contents.counts.is_final &&
@@ -80,6 +83,9 @@ static int read_header(struct reader *reader)
 		return error_failed("%s was not made by probesample, or its header is damaged",
 				    reader->path);
 	reader->start = header.data.offset;
+	/* Only a recording that was closed has sections after its records. */
+	if (header.features[0] && header.data.size < UINT64_MAX - header.data.offset)
+		reader->end = header.data.offset + header.data.size;
 	return ftello(reader->file) < 0 ? copy_to_temporary_file(reader, &header) : 0;
 }
 
@@ -123,11 +129,11 @@ int reader_open_file(struct reader *reader, FILE *file, const char *name)
 
 int reader_open(struct reader *reader, const char *path)
 {
-	FILE *file = fopen(path, "re");
+	int fd = path_open_input(path, ANY_SIZE, true);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
 	*reader = (struct reader){ 0 };
-	return file ? reader_open_file(reader, file, path)
-		    : error_system(errno, "cannot read %s", path);
+	return file ? reader_open_file(reader, file, path) : error_failed("%s", error_message());
 }
 
 const struct recorded_stack *reader_next(struct reader *reader, struct sample *sample)

@@ -57,6 +57,10 @@ struct recording_counts {
 	bool is_final;
 	/* It stopped at --max-size. */
 	bool is_full;
+	/* None of these is in `lost`, which counts samples and hits. */
+	uint64_t unreturned, lost_mapping_records, frames_without_source, skipped_sites;
+	/* Calls were sampled as they returned, so `unreturned` has a meaning. */
+	bool is_at_return;
 };
 
 /* Samples that were due between these two times, and are not in the recording. */

@@ -44,7 +44,7 @@ int writer_open(struct writer *writer, const char *path,
 	writer->announcer.file = &writer->file;
 	writer->announcer.maps_constants_too = writer->kept_registers != 0;
 	writer->argument_count = description->argument_count;
-	return perf_file_create(&writer->file, path, writer->kept_registers)
+	return perf_file_create(&writer->file, path, writer->kept_registers, description->object != NULL)
 		       ?: add_json(writer, OWN_DESCRIPTION, description_to_json(description))
 		       ?: announce_event_name(&writer->announcer, description->function);
 }
@@ -282,8 +282,16 @@ int writer_add_loss(struct writer *writer, const struct recorded_loss *loss)
 
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts)
 {
-	int err = add_json(writer, OWN_COUNTS, counts_to_json(counts));
+	const struct note *note;
+	int err = 0;
 
+	/* One that finds no room is tried again at the last checkpoint, which has its own. */
+	while (!err && !writer->file.is_full && (note = note_at(writer->note_count))) {
+		err = add_json(writer, OWN_NOTE, note_to_json(note));
+		writer->note_count += !writer->file.is_full;
+	}
+	if (!err)
+		err = add_json(writer, OWN_COUNTS, counts_to_json(counts));
 	if (err)
 		return err;
 	/* Lets perf sort and release what it has read so far. */

@@ -19,6 +19,7 @@ struct writer {
 	struct table frames, stacks;
 	struct table enumerators;
 	uint32_t frame_count, stack_count;
+	size_t note_count;
 };
 
 struct sampled_stack {
@@ -46,6 +47,6 @@ int writer_add_loss(struct writer *writer, const struct recorded_loss *loss);
 /* What has been learnt of a frame since it was written. */
 int writer_add_source(struct writer *writer, uint32_t frame, const struct source_level *levels,
 		      size_t count);
-/* Adds the counts so far, and hands everything to the kernel. */
+/* Adds the run's new notes and the counts so far, and hands everything to the kernel. */
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts);
 int writer_close(struct writer *writer);

@@ -14,20 +14,25 @@ static bool is_same_term(const struct syntax *a, const struct syntax *b)
 	       is_same_term(a->b, b->b);
 }
 
-/* Makes each term that was recorded, such as file->f_flags, a plain name. */
-static void name_recorded_terms(struct syntax *term, const struct syntax *recorded,
-				const char *name)
+/* Makes each term that was recorded, such as file->f_flags, a plain name: the outermost first. */
+static void name_recorded_terms(struct syntax *term, struct syntax *const *recorded,
+				const struct recording_description *description)
 {
+	size_t i = 0;
+
 	if (!term)
 		return;
-	if (!is_same_term(term, recorded)) {
-		name_recorded_terms(term->a, recorded, name);
-		name_recorded_terms(term->b, recorded, name);
+	while (i < description->argument_count &&
+	       (term->kind == SYNTAX_NUMBER || !is_same_term(term, recorded[i])))
+		i++;
+	if (i == description->argument_count) {
+		name_recorded_terms(term->a, recorded, description);
+		name_recorded_terms(term->b, recorded, description);
 		return;
 	}
 	syntax_free(xmemdup(term, sizeof(*term)));
 	term->kind = SYNTAX_NAME;
-	term->text = xstrdup(name);
+	term->text = xstrdup(description->arguments[i].name);
 	term->a = term->b = NULL;
 	term->at = term->start;
 }
@@ -140,6 +145,7 @@ int expression_compile(struct recorded_expression *expression, const struct cont
 {
 	const struct recording_description *description = &contents->description;
 	struct syntax *syntax = syntax_parse(source, &(size_t){ 0 }, false);
+	struct syntax *recorded[RECORDING_MAX_VALUES];
 	int err;
 
 	*expression =
@@ -147,14 +153,11 @@ int expression_compile(struct recorded_expression *expression, const struct cont
 								sizeof(*expression->by_site)) };
 	if (!syntax)
 		return -1;
-	for (size_t i = 0; i < description->argument_count; i++) {
-		struct syntax *recorded =
-			syntax_parse(description->arguments[i].name, &(size_t){ 0 }, false);
-
-		if (recorded && recorded->kind != SYNTAX_NUMBER)
-			name_recorded_terms(syntax, recorded, description->arguments[i].name);
-		syntax_free(recorded);
-	}
+	for (size_t i = 0; i < description->argument_count; i++)
+		recorded[i] = syntax_parse(description->arguments[i].name, &(size_t){ 0 }, false);
+	name_recorded_terms(syntax, recorded, description);
+	for (size_t i = 0; i < description->argument_count; i++)
+		syntax_free(recorded[i]);
 	err = bind_sites(expression, source, syntax, is_condition);
 	syntax_free(syntax);
 	return err;

@@ -23,6 +23,7 @@ function drawPage(body) {
 	]]);
 	if (report.cut_short)
 		add(body, "p", "The recording was cut short.");
+	addNotes(body);
 	if (shown < report.samples)
 		add(body, "p", `Only the commonest stacks are drawn, with ${shown} of the samples.`);
 	add(body, "h2", "Callers");

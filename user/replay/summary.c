@@ -108,6 +108,13 @@ static void add_losses(struct report *report, const struct contents *contents)
 			    contents->losses.count);
 }
 
+/* Scripts get the zero too. */
+static void add_unless_zero(struct report *report, const char *key, const char *label,
+			    uint64_t count)
+{
+	report_count(report, key, count ? label : NULL, count);
+}
+
 static struct report *begin(const struct profile *profile, const struct selection *selection)
 {
 	const struct recording_description *description = &profile->contents->description;
@@ -130,10 +137,19 @@ static struct report *begin(const struct profile *profile, const struct selectio
 	}
 	report_count(report, "samples", "samples", profile->samples);
 	report_count(report, "lost", "lost", counts->lost);
+	report_number_if(counts->is_at_return && counts->is_final, report, REPORT_COUNT,
+			 "unreturned", counts->is_at_return ? "not returned" : NULL,
+			 counts->unreturned);
+	add_unless_zero(report, "skipped_sites", "skipped sites", counts->skipped_sites);
+	add_unless_zero(report, "lost_mapping_records", "lost mapping records",
+			counts->lost_mapping_records);
+	add_unless_zero(report, "frames_without_source", "frames without source",
+			counts->frames_without_source);
 	report_duration(report, "duration_ns", NULL, profile->last_time - profile->first_time);
 	report_number(report, REPORT_BOOL, "cut_short", is_cut_short ? "cut short" : NULL,
 		      is_cut_short);
 	add_losses(report, profile->contents);
+	report_notes(report, 0);
 	return report;
 }
 

@@ -49,6 +49,7 @@ int check_host(struct run *run)
 	report_text(report, tool->method_key, chosen ? tool->method_key : NULL, chosen);
 	report_duration(report, "duration_ns", NULL, 0);
 	report_count(report, "lost", NULL, 0);
+	report_notes(report, 0);
 	err = output_write(&run->output, report) ?: output_flush(&run->output);
 	return err || chosen ? err : error_host("cannot run on this host, for the reasons listed");
 }

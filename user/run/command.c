@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/paths.h"
 
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 
@@ -83,4 +86,27 @@ void command_end(struct command *command)
 			 command->pid);
 		command->pid = 0;
 	}
+}
+
+void command_protect_files(char **argv)
+{
+	const char *role = "one of the command's files";
+	char *folders, *rest, *folder;
+
+	if (!argv || !argv[0])
+		return;
+	path_protect_fd(STDIN_FILENO, role);
+	for (char **word = argv; *word; word++) {
+		path_protect(*word, role);
+		if (strchr(*word, '='))
+			path_protect(strchr(*word, '=') + 1, role);
+	}
+	rest = folders = xstrdup(getenv("PATH") ?: "");
+	while (!strchr(argv[0], '/') && (folder = strsep(&rest, ":"))) {
+		char *path = xasprintf("%s/%s", folder, argv[0]);
+
+		path_protect(path, role);
+		free(path);
+	}
+	free(folders);
 }

@@ -19,3 +19,5 @@ void command_release(struct command *command);
 bool command_has_ended(struct command *command);
 /* Ends a child that was never released; asks a running one to end, and waits a little for it. */
 void command_end(struct command *command);
+/* Keeps the run's outputs off the files that COMMAND names or reads. `argv` may be NULL. */
+void command_protect_files(char **argv);

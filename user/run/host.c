@@ -1,6 +1,7 @@
 #include "run/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -10,12 +11,17 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "perf/rings.h"
 #include "run/settings.h"
 
 /* The kernel gives its initial namespaces fixed inodes. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
+
+#define LARGEST_BTF (UINT64_C(256) << 20)
+/* For the files in /proc that a run opens for a moment, and those that it writes. */
+#define SPARE_FILES 16
 
 static struct btf *kernel_btf;
 
@@ -96,8 +102,9 @@ int host_require_btf(void)
 
 	if (kernel_btf)
 		return 0;
-	if (path && access(path, R_OK))
-		return error_usage("--btf: cannot read %s: %s", path, strerror(errno));
+	/* libbpf reads raw BTF whole, and of a vmlinux only that section. */
+	if (path && path_check_input(path, path_is_elf(path) ? ANY_SIZE : LARGEST_BTF))
+		return error_usage("--btf: %s", error_message());
 	if (!path && access(KERNEL_BTF, R_OK))
 		return error_host("this kernel has no BTF (" KERNEL_BTF "): boot one built with "
 				  "CONFIG_DEBUG_INFO_BTF=y, or give its types with --btf FILE");
@@ -121,6 +128,19 @@ bool host_has_type(const char *name, unsigned int kind)
 	return host_btf() && btf__find_by_name_kind(kernel_btf, name, kind) > 0;
 }
 
+bool host_has_enumerator(const char *name)
+{
+	for (__u32 id = 1; host_btf() && id < btf__type_cnt(kernel_btf); id++) {
+		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
+
+		for (__u16 i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
+			if (!strcmp(btf__name_by_offset(kernel_btf, btf_enum(type)[i].name_off),
+				    name))
+				return true;
+	}
+	return false;
+}
+
 bool host_has_tracepoint(const char *name)
 {
 	char *type = xasprintf("btf_trace_%s", name);
@@ -128,6 +148,11 @@ bool host_has_tracepoint(const char *name)
 
 	free(type);
 	return found;
+}
+
+bool host_has_kprobes(void)
+{
+	return !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
 }
 
 int host_require_ftrace(void)
@@ -203,4 +228,17 @@ void host_allow_many_files(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+}
+
+int host_require_spare_files(void)
+{
+	int fds[SPARE_FILES], count = 0, err = 0;
+
+	while (count < SPARE_FILES && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+	if (count < SPARE_FILES)
+		err = error_host("too many open files to watch anything: raise ulimit -Hn");
+	while (count)
+		close(fds[--count]);
+	return err;
 }

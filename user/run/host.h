@@ -14,7 +14,10 @@ int host_require_btf(void);
 /* NULL if host_require_btf() fails. */
 const struct btf *host_btf(void);
 bool host_has_type(const char *name, unsigned int kind);
+bool host_has_enumerator(const char *name);
 bool host_has_tracepoint(const char *name);
+/* Through perf events. Without those, libbpf would write to tracefs. */
+bool host_has_kprobes(void);
 /* With ftrace off, fentry programs and kprobes at function entries attach but never run. */
 int host_require_ftrace(void);
 /* The active lockdown mode, or NULL if there is none. */
@@ -30,3 +33,5 @@ const char *host_release(void);
 __u32 host_pid_namespace(void);
 /* A descriptor per CPU or probe can pass the soft limit. The hard one is left alone. */
 void host_allow_many_files(void);
+/* Fails unless some descriptors are left, so that no later read of /proc fails unnoticed. */
+int host_require_spare_files(void);

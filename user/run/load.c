@@ -41,7 +41,9 @@ static int attach_programs(const struct bpf_object_skeleton *skeleton)
 	for (int i = 0; i < skeleton->prog_cnt; i++) {
 		const struct bpf_program *program = *skeleton->progs[i].prog;
 
-		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program))
+		/* A section that names no hook is for a program that we run or attach by hand. */
+		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
+		    !strcmp(bpf_program__section_name(program), "raw_tp"))
 			continue;
 		*skeleton->progs[i].link = bpf_program__attach(program);
 		if (!*skeleton->progs[i].link)
@@ -100,6 +102,15 @@ bool load_allows_method(const struct tool *tool, size_t method)
 	return !*tool->forced_method || !strcmp(*tool->forced_method, tool->methods[method]);
 }
 
+static const char *most_portable_method(const struct tool *tool)
+{
+	const char *const *method = tool->methods;
+
+	while (method[1])
+		method++;
+	return *method;
+}
+
 int load_best_method(struct run *run)
 {
 	const struct tool *tool = run->tool;
@@ -118,8 +129,7 @@ int load_best_method(struct run *run)
 	if (err && error_status() == STATUS_HOST_CANNOT && *tool->forced_method &&
 	    tool->methods[run->method + 1])
 		return error_host("%s %s: %s; try --%s %s", tool->method_key, *tool->forced_method,
-				  error_message(), tool->method_key,
-				  tool->methods[run->method + 1]);
+				  error_message(), tool->method_key, most_portable_method(tool));
 	return err;
 }
 

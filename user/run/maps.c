@@ -5,30 +5,68 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "base/alloc.h"
+#include "base/table.h"
+#include "base/vector.h"
 
-#define BATCH_SIZE 512
-
-/* In batches: get_next_key starts over when its key has been deleted. */
-int map_for_each(int map, map_visitor *visit, void *context)
+int program_run(int program)
 {
-	struct bpf_map_info info = { 0 };
-	__u32 size = sizeof(info), position, *from = NULL;
-	char *keys, *values;
-	int err = bpf_obj_get_info_by_fd(map, &info, &size);
+	LIBBPF_OPTS(bpf_test_run_opts, options);
 
-	keys = xcalloc(BATCH_SIZE, info.key_size);
-	values = xcalloc(BATCH_SIZE, info.value_size);
-	for (; !err; from = &position) {
-		__u32 count = BATCH_SIZE;
+	return bpf_prog_test_run_opts(program, &options) ?: (int)options.retval;
+}
 
-		err = bpf_map_lookup_batch(map, from, &position, keys, values, &count, NULL);
-		for (size_t i = 0; (!err || err == -ENOENT) && i < count; i++)
-			visit(context, map, keys + i * info.key_size, values + i * info.value_size);
+static int request(const struct hash_map *map, enum map_operation operation, const void *key)
+{
+	map->request->operation = operation;
+	memcpy(map->request->key, key, bpf_map__key_size(map->map));
+	return program_run(map->program);
+}
+
+bool map_lookup(const struct hash_map *map, const void *key, void *value)
+{
+	if (request(map, MAP_LOOKUP, key))
+		return false;
+	memcpy(value, map->request->value, bpf_map__value_size(map->map));
+	return true;
+}
+
+bool map_insert(const struct hash_map *map, const void *key, const void *value)
+{
+	memcpy(map->request->value, value, bpf_map__value_size(map->map));
+	return !request(map, MAP_INSERT, key);
+}
+
+bool map_delete(const struct hash_map *map, const void *key)
+{
+	return !request(map, MAP_DELETE, key);
+}
+
+/* Keys first, since the listing starts over when the last key has been deleted. */
+int map_for_each(const struct hash_map *map, map_visitor *visit, void *context)
+{
+	struct map_request entry;
+	struct table keys = { 0 };
+	int err;
+
+	for (const void *last = NULL;
+	     !(err = bpf_map_get_next_key(bpf_map__fd(map->map), last, entry.key));
+	     last = entry.key)
+		table_get(&keys, entry.key, bpf_map__key_size(map->map), 0, NULL);
+	err = err == -ENOENT ? 0 : err;
+	table_for_each(char, listed, &keys) {
+		int result;
+
+		memcpy(entry.key, table_key(listed, NULL), bpf_map__key_size(map->map));
+		result = request(map, MAP_LOOKUP, entry.key);
+		if (result < 0)
+			err = result;
+		if (result)
+			continue;
+		memcpy(entry.value, map->request->value, bpf_map__value_size(map->map));
+		visit(context, entry.key, entry.value);
 	}
-	free(keys);
-	free(values);
-	return err == -ENOENT ? 0 : error_system(err, "cannot read the BPF map %s", info.name);
+	table_clear(&keys, NULL);
+	return err ? error_system(err, "cannot read the BPF map %s", bpf_map__name(map->map)) : 0;
 }
 
 static size_t shared_size(const struct bpf_map *map)

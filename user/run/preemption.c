@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "run/host.h"
 
 static const struct {
 	enum preemption_model model;
@@ -32,15 +33,27 @@ const char *model_name(enum preemption_model model)
 	return model == MODEL_RT ? "rt" : NULL;
 }
 
-/* The model named after the last `marker` that starts a word. */
-static enum preemption_model named_after(const char *text, const char *marker)
+/* The model whose name stands between `before` and `after` in a word. */
+static enum preemption_model named_in(const char *word, const char *before, const char *after)
 {
+	if (!text_starts_with(word, before))
+		return MODEL_UNKNOWN;
+	word += strlen(before);
+	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
+		if (text_starts_with(word, models[i].name) &&
+		    !strcmp(word + strlen(models[i].name), after))
+			return models[i].model;
+	return MODEL_UNKNOWN;
+}
+
+static enum preemption_model live_model(const char *debugfs)
+{
+	char *copy = xstrdup(debugfs ?: ""), *rest = copy, *word;
 	enum preemption_model model = MODEL_UNKNOWN;
 
-	for (const char *at = text; at && (at = strstr(at, marker)); at++)
-		for (size_t i = 0; i < ARRAY_SIZE(models) && (at == text || at[-1] == ' '); i++)
-			if (text_starts_with(at + strlen(marker), models[i].name))
-				model = models[i].model;
+	while (!model && (word = strsep(&rest, " ")))
+		model = named_in(word, "(", ")");
+	free(copy);
 	return model;
 }
 
@@ -52,18 +65,48 @@ static enum preemption_model configured(const char *config)
 	return MODEL_UNKNOWN;
 }
 
+static bool offers_voluntary(const char *config)
+{
+	return config && (strstr(config, "CONFIG_PREEMPT_VOLUNTARY ") ||
+			  strstr(config, "CONFIG_PREEMPT_VOLUNTARY="));
+}
+
+/*
+ * The kernel ignores a preempt= that it does not offer: lazy before Linux 6.13, and from 7.0 none
+ * and voluntary wherever it has lazy. Its configuration then lacks even their comment lines.
+ */
+static enum preemption_model booted_model(const struct model_evidence *evidence)
+{
+	char *copy = xstrdup(evidence->command_line ?: ""), *rest = copy, *word;
+	enum preemption_model model = configured(evidence->config);
+
+	/* What follows -- is for init. */
+	while ((word = strsep(&rest, " ")) && strcmp(word, "--") != 0) {
+		enum preemption_model asked = named_in(word, "preempt=", "");
+
+		if (!asked || (asked == MODEL_LAZY && !evidence->knows_lazy))
+			continue;
+		if (model_preempts_kernel(asked) || !evidence->knows_lazy ||
+		    offers_voluntary(evidence->config))
+			model = asked;
+		else if (!evidence->config)
+			model = MODEL_UNKNOWN;
+	}
+	free(copy);
+	return model;
+}
+
 enum preemption_model model_from(const struct model_evidence *evidence)
 {
 	const char *version = evidence->version ? evidence->version : "";
-	enum preemption_model live = named_after(evidence->debugfs, "(");
+	enum preemption_model live = live_model(evidence->debugfs);
 
 	if (strstr(version, " PREEMPT_RT"))
 		return MODEL_RT;
 	if (live)
 		return live;
 	if (strstr(version, " PREEMPT_DYNAMIC"))
-		return named_after(evidence->command_line, "preempt=")
-			       ?: configured(evidence->config);
+		return booted_model(evidence);
 	if (strstr(version, " PREEMPT"))
 		return MODEL_FULL;
 	return configured(evidence->config) ?: MODEL_NOT_PREEMPTIBLE;
@@ -76,7 +119,7 @@ static char *read_config(const char *release)
 	gzFile file = gzopen("/proc/config.gz", "re") ?: gzopen(path, "re");
 
 	while (file && gzgets(file, line, sizeof(line)))
-		if (text_starts_with(line, "CONFIG_PREEMPT"))
+		if (strstr(line, "CONFIG_PREEMPT"))
 			xappendf(&lines, "", "\n%s", line);
 	if (file)
 		gzclose(file);
@@ -111,8 +154,9 @@ enum preemption_model model_of_host(void)
 
 	uname(&names);
 	config = debugfs ? NULL : read_config(names.release);
-	model = model_from(
-		&(struct model_evidence){ names.version, debugfs, command_line, config });
+	model = model_from(&(struct model_evidence){
+		names.version, debugfs, command_line, config,
+		!debugfs && host_has_enumerator("preempt_dynamic_lazy") });
 	free(debugfs);
 	free(command_line);
 	free(config);

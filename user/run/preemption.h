@@ -19,7 +19,8 @@ struct model_evidence {
 	const char *version;	  /* uname -v */
 	const char *debugfs;	  /* sched/preempt */
 	const char *command_line; /* /proc/cmdline */
-	const char *config;	  /* the CONFIG_PREEMPT* lines, each after a newline */
+	const char *config;	  /* the lines with CONFIG_PREEMPT, each after a newline */
+	bool knows_lazy;	  /* BTF has the mode preempt_dynamic_lazy */
 };
 
 enum preemption_model model_from(const struct model_evidence *evidence);
@@ -31,4 +32,9 @@ const char *model_name(enum preemption_model model);
 static inline bool model_preempts_kernel(enum preemption_model model)
 {
 	return model >= MODEL_FULL;
+}
+
+static inline bool model_may_preempt_kernel(enum preemption_model model)
+{
+	return model == MODEL_UNKNOWN || model_preempts_kernel(model);
 }

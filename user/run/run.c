@@ -1,6 +1,7 @@
 #include "run/run.h"
 
 #include "base/clock.h"
+#include "base/paths.h"
 #include "run/check.h"
 #include "run/command.h"
 #include "run/export.h"
@@ -18,6 +19,7 @@ struct loop {
 	struct run run;
 	struct command command;
 	bool command_failed;
+	size_t shown_notes;
 	uint64_t interval_ns, report_limit;
 	uint64_t last_report_at, next_report_at, end_at;
 };
@@ -51,7 +53,9 @@ static int write_report(struct loop *loop, uint64_t now)
 	loop->last_report_at = now;
 	run->lost = report_add(NULL, REPORT_TALLY, NULL, NULL);
 	err = tool->report(run, report);
+	watch_report_losses(run->lost);
 	report_lost(report, run->lost);
+	loop->shown_notes = report_notes(report, loop->shown_notes);
 	if (run->is_final && run->arguments.command)
 		report_number_if(loop->command.has_ended, report, REPORT_COUNT, "command_status",
 				 "command status", (uint64_t)loop->command.status);
@@ -117,6 +121,7 @@ static int count_until_over(struct loop *loop)
 		uint64_t now = clock_now_ns(),
 			 wake_at = earlier(loop->next_report_at, loop->end_at);
 
+		watch_follow_cgroup(run);
 		if (err || is_over(loop, now))
 			return err;
 		if (now < wake_at) {
@@ -138,7 +143,7 @@ static int measure(struct loop *loop)
 {
 	struct run *run = &loop->run;
 	uint64_t ended_at;
-	int err = load_best_method(run);
+	int err = load_best_method(run) ?: host_require_spare_files();
 
 	if (!err && run->tool->start)
 		err = run->tool->start(run);
@@ -165,6 +170,7 @@ static int validate(struct loop *loop)
 		err = host_require_btf();
 	if (err)
 		return err;
+	command_protect_files(run->arguments.command);
 	run->output.render = settings_renderer();
 	if (run->tool->prepare)
 		err = run->tool->prepare(run);
@@ -173,7 +179,10 @@ static int validate(struct loop *loop)
 		loop->interval_ns = loop->interval_ns ?: METRICS_INTERVAL_NS;
 		err = metrics_open(&run->metrics, run->tool->name, run_settings.prom_path);
 	}
-	return err ? err : output_open(&run->output, run_settings.report_path, run->output.render);
+	if (!err)
+		err = output_open(&run->output, run_settings.report_path, run->output.render);
+	/* Again, now that the report's file exists. */
+	return err || !run_settings.prom_path ? err : path_check_output(run_settings.prom_path);
 }
 
 static int check_or_measure(struct loop *loop)

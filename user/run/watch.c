@@ -3,13 +3,17 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/notes.h"
 #include "run/host.h"
 
 struct cgroup watched_cgroup;
 static int cgroup_fd = -1;
+/* Since the last report. */
+static uint64_t cgroup_replacements;
 
 int watch_validate_ids(void)
 {
@@ -51,6 +55,17 @@ static bool has_listed_ids(void)
 	return run_settings.pids.count || run_settings.tids.count;
 }
 
+/* BPF knows a cgroup v2 by a descriptor. */
+static int open_cgroup(void)
+{
+	if (watched_cgroup.hierarchy)
+		return 0;
+	if (cgroup_fd >= 0)
+		close(cgroup_fd);
+	cgroup_fd = open(watched_cgroup.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return cgroup_fd < 0 ? error_system(errno, "-c: cannot open %s", watched_cgroup.folder) : 0;
+}
+
 int watch_validate(const struct run *run)
 {
 	int err;
@@ -62,11 +77,7 @@ int watch_validate(const struct run *run)
 		err = validate_cpus();
 	if (err || !run_settings.cgroup)
 		return err;
-	err = cgroup_find(&watched_cgroup, run_settings.cgroup);
-	if (err || watched_cgroup.hierarchy)
-		return err;
-	cgroup_fd = open(watched_cgroup.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return cgroup_fd < 0 ? error_system(errno, "-c: cannot open %s", watched_cgroup.folder) : 0;
+	return cgroup_find(&watched_cgroup, run_settings.cgroup) ?: open_cgroup();
 }
 
 static struct bpf_map *find_map(const struct run *run, const char *name)
@@ -88,7 +99,6 @@ void watch_configure(struct run *run)
 	settings->follow_children = run->arguments.command && run->tool->follows_command;
 	settings->by_id = settings->follow_children || has_listed_ids();
 	settings->by_cgroup = watched_cgroup.folder != NULL;
-	settings->cgroup_id = watched_cgroup.id;
 	settings->cgroup_hierarchy = watched_cgroup.hierarchy;
 	settings->by_cpu = cpu_set_count(&run_settings.cpus) > 0;
 	memcpy(settings->cpus, run_settings.cpus.bits, sizeof(settings->cpus));
@@ -122,15 +132,54 @@ static int mark_ids(const struct run *run, const id_list *ids, __u64 mark)
 	return 0;
 }
 
-int watch_fill_maps(const struct run *run)
+static int aim_at_cgroup(const struct run *run)
 {
 	const __u32 first = 0;
 
+	run->target_state->cgroup_id = watched_cgroup.id;
 	if (cgroup_fd >= 0 && bpf_map_update_elem(bpf_map__fd(find_map(run, "target_cgroup")),
 						  &first, &cgroup_fd, BPF_ANY))
 		return error_system(errno, "cannot watch cgroup %s", run_settings.cgroup);
-	return mark_ids(run, &run_settings.pids, TARGET_MARK_PROCESS)
+	return 0;
+}
+
+int watch_fill_maps(const struct run *run)
+{
+	return aim_at_cgroup(run)
+		       ?: mark_ids(run, &run_settings.pids, TARGET_MARK_PROCESS)
 		       ?: mark_ids(run, &run_settings.tids, TARGET_MARK_THREAD);
+}
+
+void watch_follow_cgroup(const struct run *run)
+{
+	uint64_t old_id = watched_cgroup.id;
+	struct stat status;
+
+	if (!watched_cgroup.folder)
+		return;
+	if (stat(watched_cgroup.folder, &status)) {
+		note_add("cgroup_removed", "the cgroup %s was removed during the run",
+			 run_settings.cgroup);
+		return;
+	}
+	if (status.st_ino == old_id)
+		return;
+	watched_cgroup.id = status.st_ino;
+	/* If it has gone again already, the next call starts over. */
+	if (open_cgroup() || aim_at_cgroup(run))
+		watched_cgroup.id = old_id;
+	cgroup_replacements++;
+	note_add("cgroup_replaced",
+		 "the cgroup %s was made anew, and the new one is watched: what its tasks did in "
+		 "its first 0.1 s may be missing",
+		 run_settings.cgroup);
+}
+
+void watch_report_losses(struct report *lost)
+{
+	if (watched_cgroup.folder)
+		report_count(lost, "cgroup_replaced", NULL, cgroup_replacements);
+	cgroup_replacements = 0;
 }
 
 static void add_process_of(id_list *pids, int id)

@@ -5,6 +5,7 @@
 #include "dwarf/lines.h"
 #include "dwarf/variables.h"
 #include "sites/ifunc.h"
+#include "sites/nops.h"
 #include "sites/query.h"
 
 struct match {
@@ -103,8 +104,11 @@ static void describe_point(struct site *site, const struct code_point *point, co
 	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
 		site->skipped = "its line table overlaps that of discarded code, so no instruction "
 				"may start there";
+	/* Copied, since the mapped file may be overwritten during the run. */
 	for (size_t i = 0, count = levels_at_point(point, levels); i < count; i++)
-		*vector_push(&site->levels) = levels[i];
+		*vector_push(&site->levels) =
+			(struct source_level){ intern(levels[i].function), intern(levels[i].file),
+					       levels[i].line };
 	if (dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
 		site->scope = scope_untyped(point->is_real_entry);
 	else
@@ -214,18 +218,27 @@ static int take_offset(struct search *search, const struct match *match)
 	return 0;
 }
 
+static void note_unread(struct query *query, const struct elf_file *file, size_t units,
+			const char *problem)
+{
+	query->sites->unread_units += units;
+	xappendf(&query->dwarf_problem, "; ", "%s: %s", file->debug_path ?: file->path, problem);
+}
+
 int search_file(struct query *query, const struct search_target *target)
 {
 	struct search search = { query, target, debug_info_open(target->file) };
 
+	if (!search.info && strcmp(error_message(), NO_DWARF) != 0)
+		note_unread(query, target->file, 1, error_message());
+	else if (!search.info && target->file->debug_path)
+		log_note("%s: %s", target->file->debug_path, error_message());
 	if (search.info) {
 		search.info->is_kernel = target->is_kernel;
 		search.info->bias = target->bias;
 		query->had_dwarf = true;
 		if (target->is_kernel && !target->file->is_module)
 			query->sites->kernel_info = search.info;
-	} else if (target->file->debug_path || strcmp(error_message(), "no DWARF") != 0) {
-		log_note("%s: %s", target->file->debug_path ?: target->file->path, error_message());
 	}
 	if (query->pattern)
 		elf_file_for_each_function(target->file, consider_symbol, &search);
@@ -245,5 +258,13 @@ int search_file(struct query *query, const struct search_target *target)
 			take_symbol(&search, match);
 	}
 	table_clear(&search.matches, NULL);
-	return search.err;
+	if (search.info && search.info->unread_units) {
+		char *problem = debug_info_problem(search.info);
+
+		note_unread(query, target->file, search.info->unread_units, problem);
+		free(problem);
+	}
+	return search.err || target->is_kernel
+		       ? search.err
+		       : sites_avoid_nops(query->sites, target->file, search.info);
 }

@@ -30,7 +30,7 @@ static bool consider_symbol(void *context, const struct kallsyms_line *line)
 
 	if (!line->module && !strcmp(line->name, "_stext"))
 		listing->text_start = line->address;
-	if (!kallsyms_is_code(line) || !query_matches_symbol(listing->query, line->name) ||
+	if (!line->is_code || !query_matches_symbol(listing->query, line->name) ||
 	    (line->module &&
 	     (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
 		return true;

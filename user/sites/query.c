@@ -98,6 +98,6 @@ struct site *query_add_site(struct query *query, enum site_kind kind, const char
 	if (query->sites->all.count > MAX_SITES)
 		query->sites->all.count--;
 	site = vector_push(&query->sites->all);
-	*site = (struct site){ kind, address, 0, intern(name), intern(function) };
+	*site = (struct site){ kind, address, .name = intern(name), .function = intern(function) };
 	return site;
 }

@@ -21,6 +21,8 @@ struct query {
 	bool is_suggesting;
 	/* Some DWARF was searched; some symbols were taken from kallsyms, with none. */
 	bool had_dwarf, has_plain_symbols;
+	/* DWARF that is there could not be read, as a clause; or NULL. */
+	char *dwarf_problem;
 };
 
 int query_parse(struct query *query, const char *text);

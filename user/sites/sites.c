@@ -1,6 +1,8 @@
 #include "sites/sites.h"
 
+#include "base/notes.h"
 #include "base/text.h"
+#include "expr/registers.h"
 #include "sites/locate.h"
 #include "sites/query.h"
 #include "symbols/debug_file.h"
@@ -21,6 +23,23 @@ bool sites_are_in_kernel(void)
 	return !elf_name;
 }
 
+const struct node *site_at_probe(const struct site *site, const struct node *node)
+{
+	if (!node || !site->probe_distance)
+		return node;
+	if (node->op == OP_REGISTER && node->number == REGISTER_PC)
+		return node_plus(node, -(uint64_t)site->probe_distance);
+	if ((node->op == OP_REGISTER && site->unwritten_registers >> node->number & 1) ||
+	    ((node->op == OP_LOAD || node->op == OP_STRING) && site->has_unwritten_memory))
+		return node_unknown();
+	if (node->b)
+		return node_binary(node->op, site_at_probe(site, node->a),
+				   site_at_probe(site, node->b));
+	if (node->text)
+		return node_compare_text(node->op, site_at_probe(site, node->a), node->text);
+	return node->a ? node_unary(node->op, site_at_probe(site, node->a), node->number) : node;
+}
+
 static int search_user_file(struct query *query)
 {
 	struct elf_source source = { 0 };
@@ -36,6 +55,7 @@ static int search_user_file(struct query *query)
 		return error_usage("-x: %s is not a 64-bit program or library for this machine",
 				   source.path);
 	query->sites->path = source.path;
+	query->sites->status = target.file->status;
 	query->sites->has_exceptions =
 		elf_find_section(target.file->elf, ".gcc_except_table") &&
 		!text_starts_with(basename(source.path_in_root ?: ""), "libc.so");
@@ -68,6 +88,9 @@ static int explain_absence(struct query *query, bool to_probe)
 	const struct sites *sites = query->sites;
 	const char *where = sites->path ?: kernel_file ?: "the kernel";
 
+	if (query->dwarf_problem)
+		return error_usage("%s was not found, but %s", sites->function,
+				   query->dwarf_problem);
 	if (query->file && !query->had_dwarf)
 		return error_usage("%s needs DWARF, and %s has none: %s", sites->function, where,
 				   remedy(sites));
@@ -106,13 +129,19 @@ int sites_find(struct sites *sites, const char *function, bool to_probe)
 	if (!err && sites->all.count > MAX_SITES)
 		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
 	vector_sort(&sites->all, by_address);
-	if (!err && (!query.had_dwarf || query.has_plain_symbols)) {
+	if (!err && query.dwarf_problem) {
+		sites->blind_spot =
+			xasprintf("%s, so inlined copies may be missing.", query.dwarf_problem);
+		note_warn("dwarf_unreadable", "%s", sites->blind_spot);
+	} else if (!err && (!query.had_dwarf || query.has_plain_symbols)) {
 		char *how = remedy(sites);
 
 		sites->blind_spot =
 			xasprintf("With no DWARF, inlined copies cannot be seen: %s.", how);
+		note_add("no_dwarf", "%s", sites->blind_spot);
 		free(how);
 	}
+	free(query.dwarf_problem);
 	free(query.pattern);
 	free(query.file);
 	return err;

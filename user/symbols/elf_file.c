@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "symbols/debug_file.h"
 #include "symbols/module_file.h"
 
@@ -16,7 +17,7 @@
 #define NATIVE_MACHINE EM_AARCH64
 #endif
 
-#define MOST_KEPT_DESCRIPTORS 256
+#define MOST_KEPT_DESCRIPTORS 4096
 
 static unsigned int kept_descriptors;
 
@@ -117,12 +118,15 @@ static struct elf_file *load(struct elf_file *file)
 
 static Elf *open_elf(const char *path, int *fd)
 {
+	struct stat status;
 	Elf *elf;
 
 	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	elf = *fd < 0 ? NULL : elf_begin_reading(*fd);
 	if (*fd < 0)
 		error_usage("cannot read %s: %s", path, strerror(errno));
+	else if (!elf && !fstat(*fd, &status) && S_ISFIFO(status.st_mode))
+		error_usage("%s is a FIFO: give a regular file", path);
 	else if (!elf)
 		error_usage("%s is not an ELF file, or is damaged", path);
 	return elf;
@@ -157,7 +161,8 @@ static void keep_dwarf(struct elf_file *file, int fd)
 
 	if (elf_file_is_go(file))
 		file->go_frames = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	if (kept_descriptors == MOST_KEPT_DESCRIPTORS || !elf_find_section(elf, ".debug_info") ||
+	file->has_dwarf = elf_find_section(elf, ".debug_info") != NULL;
+	if (!file->has_dwarf || kept_descriptors >= file_share_of_limit(MOST_KEPT_DESCRIPTORS) ||
 	    fstat(fd, &status))
 		return;
 	file->dwarf_date = clock_ns_of(status.st_mtim);
@@ -178,7 +183,7 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	file->loaded_module = source->loaded_module;
 	file->elf = open_elf(source->path, &fd);
 	file->build_id = build_id_of_elf(file->elf);
-	if (file->elf && open_debug_file(file, source, &debug_fd)) {
+	if (file->elf && !fstat(fd, &file->status) && open_debug_file(file, source, &debug_fd)) {
 		if (source->keeps_dwarf)
 			keep_dwarf(file, file->debug ? debug_fd : fd);
 		load(file);

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/table.h"
 #include "symbols/build_id.h"
@@ -29,6 +30,10 @@ struct elf_file {
 	/* For `keeps_dwarf`: the descriptor, or 0; and the file's date when it was opened. */
 	int dwarf_fd;
 	uint64_t dwarf_date;
+	/* For `keeps_dwarf`: it has some, even if there was no descriptor to spare for it. */
+	bool has_dwarf;
+	/* As of when it was read. */
+	struct stat status;
 	Elf *elf;
 	char *path, *root;
 	/* More symbols: the separate debug file, or else what .gnu_debugdata holds. */

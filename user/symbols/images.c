@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
@@ -143,7 +144,7 @@ void images_pin(struct images *images, uint32_t pid, struct mapping *mapping, ui
 			image->path, strlen(image->path), image->inode);
 	image->date = date;
 	mapping->image = image;
-	if (image->was_tried || image->pin || pin_count == MAX_PINS) {
+	if (image->was_tried || image->pin || pin_count >= file_share_of_limit(MAX_PINS)) {
 		close(fd);
 	} else {
 		image->pin = fd;

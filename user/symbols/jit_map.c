@@ -1,6 +1,8 @@
 #include "symbols/jit_map.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +15,7 @@
 #define PAGE_SHIFT 12
 #define LARGEST_FUNCTION (UINT64_C(16) << 20)
 #define LONGEST_LINE 4096
+#define STDIO_BUFFER 4096
 /* What one map may cost, whatever its process writes. */
 #define MOST_ENTRIES 4000000
 #define LARGEST_FILE ((off_t)256 << 20)
@@ -34,6 +37,8 @@ struct jit_map {
 	long owner;
 	char *path_in_root;
 	FILE *file;
+	/* Of the file, when a last line with no newline was taken. */
+	off_t size_at_open_line;
 	uint64_t looked_in_round;
 	/* From a page to the entries that touch it, oldest first. */
 	struct table pages, names;
@@ -127,6 +132,12 @@ static void add_line(struct jit_map *map, char *line)
 	}
 }
 
+/* A runtime that writes through stdio leaves a torn line at the end of each buffer. */
+static bool may_be_torn(const struct jit_map *map, off_t size)
+{
+	return size % STDIO_BUFFER == 0 && (!kill((pid_t)map->pid, 0) || errno != ESRCH);
+}
+
 static void read_new_lines(struct jit_map *map)
 {
 	off_t position = ftello(map->file);
@@ -138,9 +149,16 @@ static void read_new_lines(struct jit_map *map)
 
 		for (off_t n = 0; last != '\n' && last != EOF && n < LARGEST_FILE; n++)
 			last = getc_unlocked(map->file);
-		/* The runtime is still writing this one. */
-		if (last == EOF)
+		/* It counts as it stands, and is read again if the runtime goes on with it. */
+		if (last == EOF) {
+			off_t size = ftello(map->file);
+
+			if (size != map->size_at_open_line && !may_be_torn(map, size)) {
+				add_line(map, line);
+				map->size_at_open_line = size;
+			}
 			break;
+		}
 		add_line(map, line);
 		position = ftello(map->file);
 	}

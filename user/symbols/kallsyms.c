@@ -10,6 +10,8 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A name has at most 512 bytes. */
+#define LONGEST_LINE 1024
 #define BLANKS " \t\r\n"
 
 static bool parse_line(char *text, struct kallsyms_line *line)
@@ -25,29 +27,67 @@ static bool parse_line(char *text, struct kallsyms_line *line)
 	return line->name != NULL;
 }
 
+static bool is_typed_as_code(const struct kallsyms_line *line)
+{
+	return (line->type | 0x20) == 't' || (line->type | 0x20) == 'w';
+}
+
+struct text_end {
+	bool is_passed;
+	uint64_t address;
+};
+
+/*
+ * From Linux 6.18, Debian's kernels give their .data the type of code. The list is in order of
+ * address, even where addresses are hidden, so the labels that end and start the text tell.
+ * A copy may have been sorted otherwise, and there a lower address is still code.
+ */
+static void classify(struct kallsyms_line *line, struct text_end *end)
+{
+	if (!line->module && line->name[0] == '_' &&
+	    (!strcmp(line->name, "_sinittext") || !strcmp(line->name, "_stext")))
+		end->is_passed = false;
+	line->is_code = is_typed_as_code(line) &&
+			(line->module || !end->is_passed || line->address < end->address);
+	if (!line->module && line->name[0] == '_' &&
+	    (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext")))
+		*end = (struct text_end){ true, line->address };
+}
+
+bool kallsyms_for_each_in(FILE *file, kallsyms_visitor *visit, void *context)
+{
+	struct text_end end = { 0 };
+	bool goes_on = true;
+	struct kallsyms_line line;
+	char text[LONGEST_LINE];
+	uint64_t size = 0;
+
+	while (goes_on && size <= LARGEST_KALLSYMS && fgets(text, sizeof(text), file)) {
+		size += strchr(text, '\n') ? strlen(text) : sizeof(text);
+		if (!parse_line(text + (text_starts_with(text, BYTE_ORDER_MARK) ? 3 : 0), &line))
+			continue;
+		classify(&line, &end);
+		goes_on = visit(context, &line);
+	}
+	fclose(file);
+	return size <= LARGEST_KALLSYMS;
+}
+
 int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
 {
 	FILE *file = fopen(path, "re");
-	struct kallsyms_line line;
-	size_t capacity = 0;
-	char *text = NULL;
 
 	if (!file)
 		return error_host("cannot read %s (%s): kernel symbols need CONFIG_KALLSYMS=y",
 				  path, strerror(errno));
-	while (getline(&text, &capacity, file) > 0)
-		if (parse_line(text + (text_starts_with(text, BYTE_ORDER_MARK) ? 3 : 0), &line) &&
-		    !visit(context, &line))
-			break;
-	free(text);
-	fclose(file);
+	kallsyms_for_each_in(file, visit, context);
 	return 0;
 }
 
 static bool take_first_code_address(void *context, const struct kallsyms_line *line)
 {
 	*(uint64_t *)context = line->address;
-	return !kallsyms_is_code(line);
+	return !line->is_code;
 }
 
 int kallsyms_require_addresses(void)
@@ -87,14 +127,14 @@ static unsigned int rank_of(const struct kallsyms_line *line)
 
 void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line)
 {
-	bool is_function = kallsyms_is_code(line) && !text_starts_with(line->name, "__pfx_");
+	bool is_function = line->is_code && !text_starts_with(line->name, "__pfx_");
 
 	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL, rank_of(line));
 }
 
 uint64_t kallsyms_hash_name(const struct kallsyms_line *line)
 {
-	if (line->module || !kallsyms_is_code(line))
+	if (line->module || !is_typed_as_code(line))
 		return 0;
 	return crc32(0, (const Bytef *)line->name, (uInt)strlen(line->name));
 }

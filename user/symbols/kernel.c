@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "symbols/bpf_programs.h"
@@ -109,7 +110,7 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 		symbols->text_start = line->address;
 	if (!strcmp(line->name, "_etext"))
 		symbols->text_end = line->address;
-	if (kallsyms_is_code(line))
+	if (line->is_code)
 		kallsyms_add_to(&symbols->core, line);
 	else
 		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name;
@@ -215,7 +216,7 @@ struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char 
 struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables)
 {
 	if (kallsyms_require_addresses())
-		log_note("%s", error_message());
+		note_warn("kernel_addresses_hidden", "%s", error_message());
 	return kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", variables);
 }
 

@@ -132,6 +132,15 @@ void processes_scan(struct processes *processes, uint32_t pid)
 		for_each_number_in("/proc", UINT64_MAX, scan_one, processes);
 }
 
+void processes_rescan(struct processes *processes)
+{
+	/* Some forks may have gone unseen, so any process may descend from a followed one. */
+	table_for_each(struct process, process, &processes->by_pid)
+		processes->follows_all |= process->is_followed;
+	table_clear(&processes->by_pid, empty_process);
+	processes_scan(processes, 0);
+}
+
 static void apply_mmap(struct processes *processes, const struct perf_mmap2 *record)
 {
 	struct file_identity identity = { record->major, record->minor, record->inode,

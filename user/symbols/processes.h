@@ -34,6 +34,8 @@ void processes_read_files(struct processes *processes, uint32_t pid);
 void processes_follow(struct processes *processes, uint32_t pid);
 /* Takes MMAP2, COMM, FORK and EXIT records, and ignores others. */
 void processes_apply(struct processes *processes, const struct perf_event_header *record);
+/* After records were lost: forgets what may be out of date, and reads every process anew. */
+void processes_rescan(struct processes *processes);
 /* Frees what belonged to processes that are long gone. */
 void processes_sweep(struct processes *processes, uint64_t now);
 void processes_free(struct processes *processes);

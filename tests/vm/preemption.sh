@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
+# machine: counted
+# A real-time task preempts one that is busy with system calls, and so often inside our programs.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+MODEL=/sys/kernel/debug/sched/preempt
+
+# Those that this kernel can be switched to, or "own".
+preempting_models() {
+	grep -oswE 'full|lazy' $MODEL || echo own
+}
+
+test_exact_by_default() {
+	local model
+	[ ! -e $MODEL ] || afterwards "echo $(sed 's/.*(\(.*\)).*/\1/' $MODEL) >$MODEL"
+	for model in $(preempting_models); do
+		[ "$model" = own ] || echo "$model" >$MODEL
+		start_tool report epollcount -j --comm waits
+		beside_busy_task waits nothing 1000 0
+		expect report '.calls == 1000' '.lost == 0' '.processes[0] | .events == 0 and .empty_polls == 1000'
+	done
+}
+
+test_other_system_calls_pay_nothing() {
+	local bare watched
+	[[ $KERNEL == @(6.18|newest*) ]] || skip "only kernels with fprobes have a hook that is both exact and free"
+	bare=$(busy waits 2000)
+	watched=$(epollcount -j -o report -- busy waits 2000)
+	note "instructions for a wait and for another call on $KERNEL: $bare bare, $watched watched"
+	expect report '.backend == "fprobe"' '.calls == 20000'
+	expect_equal "${watched#* }" "${bare#* }"
+}
+
+# The neighbour is preempted inside the uprobe's program. Its own arguments are all larger.
+test_uprobes_keep_their_values() {
+	local side
+	is_realtime_kernel || use_preemption_model full
+	calls probed 1000000000000 0 &
+	sleep 0.01
+	for side in '' --return; do
+		start_tool report probesample record -j -x calls probed $side --count-by 'arg1 < 0x1000000000000000 + 300'
+		chrt -f 50 calls probed 300 37
+		stop_tool INT
+		expect report '.counts | map(.key) == [0, 1] and .[1].count == 300' '.lost == 0'
+	done
+}
