@@ -20,7 +20,7 @@ WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wfo
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -ffile-prefix-map=$(CURDIR)=. -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
-# For -u, see user/symbols/search_trees.c.
+# For -u, see user/lib/symbols/search_trees.c.
 STATIC_LIBS = -u eu_tsearch $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
@@ -31,7 +31,7 @@ BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)
 	-Ivmlinux -Ibpf -Iinclude $(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-USER_SOURCES := $(sort $(wildcard user/*/*.c))
+USER_SOURCES := $(sort $(wildcard user/*/*.c user/*/*/*.c))
 MAINS := $(TOOLS:%=user/%/main.c)
 LIBRARY := $(BUILD)/libprobekit.a
 BINARIES := $(TOOLS:%=$(BUILD)/bin/%)
@@ -65,7 +65,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(SKELETONS)
 	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 # The compiler's dependency lists leave out what the assembler embeds.
-$(call objects,user/output/page.c user/probesample/report.c $(MAINS)): $(wildcard user/*/*.js user/*/*.css)
+$(call objects,user/lib/output/page.c user/probesample/report.c $(MAINS)): $(wildcard user/*/*/*.js user/*/*/*.css)
 
 $(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
 	$(call show,AR) rm -f $@; $(AR) qcsD $@ $^

@@ -11,7 +11,7 @@
 /* The rest of the rows are kept for processes. */
 #define EPOLL_MAX_DETAIL_ROWS 4096
 #define EPOLL_MAX_ERROR_COUNTERS 16384
-#define EPOLL_MAX_SIGHTINGS 4096
+#define EPOLL_MAX_CAPTURED 4096
 #define EPOLL_USE_MARKS 131072
 
 /* Empty polls past this many in a row are repeated ones. */
@@ -42,8 +42,8 @@ enum epoll_counter {
 	/* The sum of the timeouts that ran out. */
 	COUNTER_EXPIRED_NS,
 	/* While the loop is looked at: returns with events, and sleeps within waits. */
-	COUNTER_SEEN_RETURNS,
-	COUNTER_SEEN_WAKEUPS,
+	COUNTER_CAPTURED_RETURNS,
+	COUNTER_CAPTURED_WAKEUPS,
 	/* The sum of each enum epoll_time. */
 	COUNTER_FIRST_TIME,
 };
@@ -100,19 +100,52 @@ struct row {
 	/* For a loop: when it was last left and by whom, or 0; and how many threads wait in it. */
 	__u64 left_ns;
 	__u32 left_tid, waiters;
-	/* The longest stall since user space zeroed `stall_ns`, and how many there have been. */
+	/* The longest stall that user space has not read, and how many there have been in all. */
 	__u64 stall_start_ns, stall_ns;
 	__u32 stall_tid, stalls;
 	/* For a process: its id and its parent's in the initial namespace. */
 	__u32 global_pid, global_parent;
 	char comm[COMM_SIZE];
-	__u8 state, is_looked_at;
+	__u8 state, is_captured;
 	__u16 padding;
 	__u32 empty_run;
-	/* Keeps each row's cache lines its own. */
-	__u64 unused[2];
+	/* `stalls`, as of user space's last ROW_ACK_STALLS. */
+	__u32 stalls_read;
+	/* Pads the row to whole cache lines. */
+	__u32 unused[3];
 };
 ASSERT_SIZE(struct row, 128);
+
+/* What user space can ask of a row, which it never writes: see epollcount/rows.bpf.h. */
+enum row_operation {
+	/* Finds or makes the row with `key`, for `task`. The result is its slot, or 0. */
+	ROW_ADD,
+	/* Its task has exited, and no hook saw that. */
+	ROW_END,
+	/* Clears it, and gives its slot back. */
+	ROW_FREE,
+	ROW_RENAME,
+	/* For a loop: a thread is in a wait whose entry no hook saw. */
+	ROW_ADD_WAITER,
+	/* That wait of `tid` was over at `time_ns`. `number`: the thread is still away from it. */
+	ROW_REMOVE_WAITER,
+	/* A busy stretch of `tid` begins at `time_ns`. */
+	ROW_BEGIN_STRETCH,
+	/* The one that began at `time_ns` is dropped. The result says whether it was still open. */
+	ROW_DROP_STRETCH,
+	/* User space has read the longest of the first `number` stalls. */
+	ROW_ACK_STALLS,
+	/* `number` says whether its events are to be captured. */
+	ROW_SET_CAPTURED,
+};
+
+struct row_request {
+	__u32 operation, slot;
+	struct row_key key;
+	__u64 task, time_ns;
+	__u32 tid, number;
+	char comm[COMM_SIZE];
+};
 
 /* The buckets wrap, and are read often enough for that. */
 struct measures {
@@ -165,11 +198,11 @@ struct epoll_settings {
 ASSERT_SIZE(struct epoll_settings, 16);
 
 /* What a deep look collects: an event that a loop got, and what its process did with an fd. */
-struct sighting_key {
+struct event_key {
 	__u64 data, loop;
 };
 
-struct sighting {
+struct event_count {
 	__u64 count, mask;
 };
 
@@ -223,10 +256,10 @@ struct thread_identity {
 	__u64 task, start_time;
 };
 
-#define PEEK_REGISTER_WORDS 36
+#define TASK_REGISTER_WORDS 36
 
 /* A thread, and one of its descriptors, as they are right now. */
-struct peek {
+struct task_state {
 	/* In: our descriptor for its folder in /proc, or -1; and one of its own, or -1. */
 	__s32 folder, fd;
 	/* In, if there is no folder; and out. */
@@ -234,12 +267,13 @@ struct peek {
 	/* The address of the descriptor's struct file. */
 	__u64 file;
 	/* Its struct pt_regs, from when it last entered the kernel. */
-	__u64 registers[PEEK_REGISTER_WORDS];
+	__u64 registers[TASK_REGISTER_WORDS];
 	__u64 runtime_ns, sleeps, preemptions;
 	__u32 global_pid, global_parent;
 	__u8 is_found, is_runnable, is_on_cpu, is_32bit;
-	/* For an Internet socket; otherwise `family` is 0. The ports are in network order. */
-	__u16 family, state, local_port, peer_port;
+	/* For an Internet socket; otherwise `address_family` is 0. The ports are in network order.
+	 */
+	__u16 address_family, state, local_port, peer_port;
 	__u8 local[16], peer[16];
 };
 

@@ -17,7 +17,7 @@ int BPF_PROG(forget_on_hotplug, __u32 hotplugged)
 	if (state && cpu != bpf_get_smp_processor_id()) {
 		state->open[KIND_PREEMPT].start_ns = 0;
 		state->open[KIND_IRQ].start_ns = 0;
-		state->canary.woken_afar_ns = 0;
+		state->canary.remote_wakeup_ns = 0;
 	}
 	return 0;
 }

@@ -4,11 +4,11 @@
 #include "histogram.h"
 #include "target.h"
 
-#define STALL_MAX_FRAMES 64
-#define STALL_CODE_BYTES 16
+#define LATENCY_MAX_FRAMES 64
+#define LATENCY_CODE_BYTES 16
 #define LINEAR_BUCKETS 4096
 
-enum stall_kind {
+enum latency_kind {
 	KIND_PREEMPT,
 	KIND_IRQ,
 	KINDS,
@@ -22,13 +22,21 @@ enum handler_level {
 	LEVELS,
 };
 
+/* Tells the shared programs, which follow interrupt handlers, whose hooks to call. */
+enum engine_id {
+	ENGINE_TRACE,
+	ENGINE_CANARY,
+};
+
 struct preemptlat_settings {
 	__u64 threshold_ns;
 	/* 0 if not in use. */
 	__u64 stop_above_ns, linear_width_ns;
 	__u64 ring_size;
 	__u8 measures[KINDS];
-	__u8 is_canary, kernel_is_preemptible;
+	/* An enum engine_id. */
+	__u8 engine;
+	__u8 kernel_is_preemptible;
 	__u8 padding[4];
 };
 ASSERT_SIZE(struct preemptlat_settings, 40);
@@ -70,12 +78,12 @@ struct handler_run {
 	__u64 level;
 };
 
-struct stall_stack {
+struct call_chain {
 	__u64 count;
-	__u64 frames[STALL_MAX_FRAMES];
+	__u64 frames[LATENCY_MAX_FRAMES];
 };
 
-struct stall_task {
+struct task_info {
 	__u32 pid, tid;
 	char comm[COMM_SIZE];
 	__u32 is_idle, padding;
@@ -93,7 +101,7 @@ struct inside_sample {
 	__u64 task;
 	__u32 in_softirq;
 	__u32 mode;
-	struct stall_stack stack;
+	struct call_chain stack;
 };
 
 /* The canary's wait, by what held the CPU meanwhile. */
@@ -107,7 +115,7 @@ enum wait_reason {
 struct canary_state {
 	__u64 task;
 	/* Set when its timer has fired on another CPU, until the news arrives on this one. */
-	__u64 woken_afar_ns;
+	__u64 remote_wakeup_ns;
 	__u64 deadline_ns;
 	/* When it last got the CPU other than from its timer, as after SIGCONT. */
 	__u64 resumed_ns;
@@ -119,8 +127,8 @@ struct canary_state {
 	__u32 is_throttled;
 	__s32 priority;
 	__u64 holder_task;
-	struct stall_task holder;
-	struct stall_stack holder_stack;
+	struct task_info holder;
+	struct call_chain holder_stack;
 };
 
 struct cpu_state {
@@ -130,7 +138,7 @@ struct cpu_state {
 	/* One more than the preempt count that a timer sees on top of preemptible code; or 0. */
 	__s64 preemptible_count;
 	/* The hardirq that is running was opened by a timer's callback, and ends with it. */
-	__u64 hardirq_is_timers;
+	__u64 timer_opened_hardirq;
 	struct handler_run running[LEVELS], last_slow;
 	struct measurements measured[2][KINDS];
 	struct inside_sample inside;
@@ -139,7 +147,7 @@ struct cpu_state {
 ASSERT_SIZE(struct cpu_state, 18536);
 
 /* The facts of one case over the threshold. User space draws the conclusions. */
-struct stall_record {
+struct latency_record {
 	__u64 end_ns, ns;
 	/* Its CPU, slot and kind had this many cases with it. */
 	__u64 number;
@@ -147,7 +155,7 @@ struct stall_record {
 	__u8 kind, slot;
 	/* Of what an interrupt stopped: see struct inside_sample. */
 	__u8 interrupted_mode, inside_in_softirq;
-	struct stall_task task;
+	struct task_info task;
 	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
 	__u64 opened_at[2], closed_at[2];
 	__u64 softirq_ns, hardirq_ns;
@@ -156,7 +164,7 @@ struct stall_record {
 	/* -1 if unknown. */
 	__s64 preempt_count;
 	/* What precedes the instruction that a late timer interrupted. */
-	__u8 code[STALL_CODE_BYTES];
-	struct stall_stack inside, end;
+	__u8 code[LATENCY_CODE_BYTES];
+	struct call_chain inside, end;
 };
-ASSERT_SIZE(struct stall_record, 1208);
+ASSERT_SIZE(struct latency_record, 1208);

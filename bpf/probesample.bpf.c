@@ -1,34 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* What every site does with a hit. Fetching and -f are generated per site: see expr/emit.c. */
-#include "probesample.h"
-#include "map_access.bpf.h"
-#include "target.bpf.h"
+#include "probesample/aggregate.bpf.h"
+#include "probesample/recording.bpf.h"
 
-const volatile struct sample_settings settings;
-
-__u64 matches;
-__u64 rate_used_until;
-/* When samples found no room. User space zeroes the first as it records a loss. */
-__u64 first_drop_ns, last_drop_ns;
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
-struct aggregate empty_aggregate;
-
-/* Each shard's sites in turn. Read through mmap: during a map system call, kprobes are skipped. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct site_counts);
-} sites SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, __u64);
-} thread_matches SEC(".maps");
-
 /* The stack pointer tells recursive calls apart, and the site those that end in a jump. */
 struct call_key {
 	__u64 task, stack_pointer, site;
@@ -42,22 +17,6 @@ struct {
 	__type(value, struct probesample_hit);
 } open_calls SEC(".maps");
 
-/* The key is the start of a hit's `args`; the loader sets its size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct aggregate));
-} aggregates SEC(".maps");
-
-MAP_ACCESS(aggregates, struct aggregate)
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} samples SEC(".maps");
-
 #define CALL_PLACEHOLDER(number, first, second)                                                    \
 	({                                                                                         \
 		__u64 result;                                                                      \
@@ -67,20 +26,6 @@ struct {
 				 : "r0", "r1", "r2", "r3", "r4", "r5", "memory");                  \
 		result;                                                                            \
 	})
-
-/* Atomic although spread by CPU, since a uprobe's program can be preempted. */
-static __always_inline void count(__u64 *counter)
-{
-	__sync_fetch_and_add(counter, 1);
-}
-
-static __always_inline struct site_counts *counts_of(__u32 site)
-{
-	__u32 slot =
-		(bpf_get_smp_processor_id() & settings.shard_mask) * settings.site_count + site;
-
-	return bpf_map_lookup_elem(&sites, &slot);
-}
 
 static __always_inline void count_firing(void)
 {
@@ -100,101 +45,13 @@ static __always_inline void describe_task(struct probesample_hit *hit)
 	hit->pid = current_pid();
 	hit->tid = current_tid();
 	hit->cpu = bpf_get_smp_processor_id();
-	hit->reserved = 0;
+	/* See struct record_header. */
+	hit->reserved = RECORD_HIT;
 	bpf_get_current_comm(hit->comm, sizeof(hit->comm));
 }
 
-static __always_inline bool is_due_in_thread(struct site_counts *counts)
-{
-	__u64 task = bpf_get_current_task(), first = 1;
-	__u64 *seen = bpf_map_lookup_elem(&thread_matches, &task);
-
-	if (seen)
-		return (*seen)++ % settings.every == 0;
-	if (!bpf_map_update_elem(&thread_matches, &task, &first, BPF_NOEXIST))
-		return true;
-	count(&counts->uncounted);
-	return false;
-}
-
-static __always_inline bool is_due(struct site_counts *counts, bool per_thread)
-{
-	if (settings.every == 1)
-		return true;
-	if (settings.is_random)
-		return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) %
-			       settings.every ==
-		       0;
-	if (per_thread)
-		return is_due_in_thread(counts);
-	return __sync_fetch_and_add(&matches, 1) % settings.every == 0;
-}
-
-static __always_inline bool is_within_rate(void)
-{
-	__u64 now;
-
-	if (!settings.rate_cost_ns)
-		return true;
-	now = bpf_ktime_get_ns();
-	if (rate_used_until > now + settings.rate_burst_ns)
-		return false;
-	if (rate_used_until < now)
-		rate_used_until = now;
-	__sync_fetch_and_add(&rate_used_until, settings.rate_cost_ns);
-	return true;
-}
-
-/* Without branches, which would multiply the verifier's work. */
-static __always_inline __u64 bit_length(__u64 value)
-{
-	__u64 length = 0;
-
-#pragma unroll
-	for (__u64 step = 32; step; step /= 2) {
-		__u64 shift = -(value >> step);
-
-		OPAQUE(shift);
-		shift = (shift >> 63) * step;
-		value >>= shift;
-		length += shift;
-	}
-	return length + value;
-}
-
-static __always_inline void add_to_aggregate(struct probesample_hit *hit,
-					     struct site_counts *counts)
-{
-	__u64 value = hit->args[AGGREGATED_VALUE], sign = value >> 63, length;
-	struct aggregate *aggregate;
-
-	hit->args[AGGREGATED_VALUE] = !probesample_known(hit, AGGREGATED_KEY);
-	aggregate = map_find_or_add(&aggregates, hit->args, &empty_aggregate);
-	if (!aggregate) {
-		count(&counts->uncounted);
-		return;
-	}
-	count(&aggregate->count);
-	length = bit_length((value ^ -sign) + sign);
-	OPAQUE(length);
-	if (probesample_known(hit, AGGREGATED_VALUE) && length <= 64) {
-		count(&aggregate->buckets[sign][length]);
-		__sync_fetch_and_add(&aggregate->sum, value & (sign - 1));
-	} else {
-		count(&aggregate->unknown);
-	}
-}
-
-static __always_inline void note_drop(struct site_counts *counts)
-{
-	last_drop_ns = bpf_ktime_get_ns();
-	if (!first_drop_ns)
-		first_drop_ns = last_drop_ns;
-	count(&counts->dropped);
-}
-
-static __always_inline int judge(struct pt_regs *regs, struct probesample_hit *hit, __u64 verdict,
-				 bool per_thread)
+static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample_hit *hit,
+					__u64 verdict, bool per_thread)
 {
 	struct site_counts *counts;
 
@@ -215,18 +72,10 @@ static __always_inline int judge(struct pt_regs *regs, struct probesample_hit *h
 	if (settings.has_user_filter && !(__u32)CALL_PLACEHOLDER(PLACEHOLDER_USER_FILTER, hit, 0L))
 		return 0;
 	count(&counts->matched);
-	if (settings.aggregates) {
+	if (settings.sink == SINK_AGGREGATE)
 		add_to_aggregate(hit, counts);
-	} else if (!is_due(counts, per_thread)) {
-		return 0;
-	} else if (!is_within_rate()) {
-		count(&counts->rate_limited);
-	} else {
-		count(&counts->kept);
-		if (bpf_perf_event_output(regs, &samples, BPF_F_CURRENT_CPU, hit,
-					  settings.sample_size))
-			note_drop(counts);
-	}
+	else
+		add_to_recording(regs, hit, counts, per_thread);
 	return 0;
 }
 
@@ -238,7 +87,8 @@ static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
 		return 0;
 	if (settings.needs_task)
 		describe_task(&hit);
-	return judge(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit), per_thread);
+	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
+			    per_thread);
 }
 
 /* The site code is called twice: first with no hit, for the number of its site alone. */
@@ -257,7 +107,8 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 	bpf_map_delete_elem(&open_calls, &key);
 	if (settings.needs_task)
 		describe_task(&hit);
-	return judge(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit), per_thread);
+	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
+			    per_thread);
 }
 
 SEC("kprobe")
@@ -296,18 +147,3 @@ int enter_call(struct pt_regs *regs)
 
 TEMPLATES(on_hit)
 TEMPLATES(on_return)
-
-SEC("raw_tp/sched_process_exit")
-int BPF_PROG(forget_thread, struct task_struct *task)
-{
-	bpf_map_delete_elem(&thread_matches, &task);
-	return 0;
-}
-
-/* From Linux 7.2 the kernel can skip forget_thread(), and a new task may get the same address. */
-SEC("raw_tp/sched_wakeup_new")
-int BPF_PROG(forget_predecessor, struct task_struct *task)
-{
-	bpf_map_delete_elem(&thread_matches, &task);
-	return 0;
-}

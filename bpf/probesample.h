@@ -15,6 +15,29 @@
 
 ASSERT_SIZE(struct probesample_hit, 296);
 
+enum record_type {
+	/* A struct probesample_hit, cut after the values that are recorded. */
+	RECORD_HIT,
+};
+
+/*
+ * How every record that BPF sends to user space starts. A hit's layout is public, and has no room
+ * for more, so the type lies in its `reserved`.
+ */
+struct record_header {
+	__u32 unknown, site, pid, tid, cpu;
+	__u32 type;
+};
+_Static_assert(__builtin_offsetof(struct record_header, type) ==
+		       __builtin_offsetof(struct probesample_hit, reserved),
+	       "a hit must start like any record");
+
+/* Where the hits that match go. */
+enum sink_id {
+	SINK_RECORDING,
+	SINK_AGGREGATE,
+};
+
 /*
  * The programs are templates. Where one loads such a number into r0, user space puts a call: to
  * the code that it has generated for a site, and to the user's own filter.
@@ -40,7 +63,9 @@ struct sample_settings {
 	__u32 recorder_pid;
 	/* How much of a hit is a sample. */
 	__u32 sample_size;
-	__u8 is_random, needs_task, has_user_filter, counts_firings, aggregates;
+	__u8 is_random, needs_task, has_user_filter, counts_firings;
+	/* An enum sink_id. */
+	__u8 sink;
 	__u8 padding[3];
 };
 ASSERT_SIZE(struct sample_settings, 48);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# harness.sh NAME...: runs tests, in a guest or on the host. vm/FILE/TEST is the function
-# test_TEST in vm/FILE.sh. Each gets an empty folder and a time limit, and fails at its first
+# harness.sh NAME...: runs tests, in a guest or on the host. PATH/TEST is the function
+# test_TEST in PATH.sh. Each gets an empty folder and a time limit, and fails at its first
 # failing command.
 
 TESTS=$(cd "$(dirname "$0")" && pwd)

@@ -24,7 +24,7 @@ header() {
 	sed -n "s/^# $2: *//p" "$1"
 }
 
-# The file's tests that match, as vm/file/test.
+# The file's tests that match, as vm/tool/file/test.
 tests_in() {
 	local suite=${1#tests/}
 	sed -n "s|^test_\([a-z0-9_]*\)() {|${suite%.sh}/\1|p" "$1" | grep -F -- "$pattern" || true
@@ -63,7 +63,7 @@ kernels_for() {
 # Fills `groups`, from "kernel|machine|boot arguments" to test names.
 plan_guests() {
 	local file names kernel
-	for file in tests/vm/*.sh; do
+	for file in tests/vm/*/*.sh; do
 		names=$(tests_in "$file")
 		[ -n "$names" ] || continue
 		for kernel in $(kernels_for "$file"); do

@@ -11,7 +11,7 @@ WORKLOAD_BPF := $(wildcard tests/workloads/*.bpf.c)
 WORKLOAD_SOURCES := $(filter-out $(WORKLOAD_BPF),$(wildcard tests/workloads/*.c))
 WORKLOADS := $(WORKLOAD_SOURCES:tests/%.c=$(BUILD)/%) $(BUILD)/workloads/task32
 WORKLOAD_SKELETONS := $(WORKLOAD_BPF:tests/workloads/%.bpf.c=$(SKEL)/%.skel.h)
-SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh)
+SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh tests/vm/*/*.sh)
 
 # Packages come first, and then a new make, which sees them.
 with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
@@ -47,7 +47,7 @@ debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the re
 	+$(call with_packages,build vm test debootstrap,test-programs)
 	tools/try-debian13.sh $(BUILD)/debian13
 	@tools/vm/initramfs.sh $(BUILD)/debian13/initramfs.cpio $(TOOLS:%=$(BUILD)/debian13/%) $(WORKLOADS) gojq tests/ docs/
-	@echo 'KERNEL=6.12 bash /tests/harness.sh vm/support/table | grep ^ok' >$(BUILD)/debian13/job
+	@echo 'KERNEL=6.12 bash /tests/harness.sh vm/common/support/table | grep ^ok' >$(BUILD)/debian13/job
 	@tools/vm/boot.sh --kernel 6.12 --machine counted --initramfs $(BUILD)/debian13/initramfs.cpio $(BUILD)/debian13/job
 
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
@@ -116,9 +116,10 @@ $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* includ
 	$(call show,CORPUS) tests/corpus/build.sh $(@D)
 
 # libFuzzer targets, with the code under test built again under the sanitizers.
-FUZZED := $(wildcard user/expr/*.c) $(addprefix user/base/,alloc.c error.c notes.c paths.c suggest.c table.c text.c) \
-	user/cli/values.c $(wildcard user/replay/*.c) $(addprefix user/output/,folded.c json.c report.c text.c) \
-	$(addprefix user/recording/,contents.c metadata.c reader.c) user/symbols/build_id.c
+FUZZED := $(addprefix user/lib/,$(addprefix base/,alloc.c error.c notes.c paths.c table.c text.c) cli/values.c \
+		$(addprefix output/,folded.c json.c report.c text.c) symbols/build_id.c) \
+	$(addprefix user/probesample/recording/,contents.c metadata.c reader.c) \
+	$(filter-out %/command.c,$(wildcard user/probesample/expr/*.c user/probesample/replay/*.c))
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
 	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
@@ -132,7 +133,7 @@ GUEST_PROGRAMS := gojq
 else
 GUEST_CORPUS := $(BUILD)/corpus/
 endif
-GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(wildcard tests/*.sh tests/vm/* tests/fixtures/*) \
+GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(wildcard tests/*.sh tests/vm/*/* tests/fixtures/*) \
 	docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
 $(BUILD)/initramfs.cpio: $(BINARIES) $(GUEST_FILES)
 $(BUILD)/sanitized/initramfs.cpio: $(TOOLS:%=$(BUILD)/sanitized/bin/%) $(GUEST_FILES)
@@ -140,7 +141,7 @@ $(BUILD)/initramfs.cpio $(BUILD)/sanitized/initramfs.cpio:
 	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(TOOLS:%=$(@D)/bin/%) \
 		$(WORKLOADS) $(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS)
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
+C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] user/*/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "epollcount/look.bpf.h"
+#include "epollcount/capture.bpf.h"
 
 #define NO_TIMEOUT (~0ULL)
 #define UNKNOWN_TIMEOUT (NO_TIMEOUT - 1)
@@ -36,8 +36,8 @@ static __always_inline void add_busy_time(__u32 slot, __u64 ns)
 		add_time(into, TIME_BUSY, ns);
 }
 
-static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u64 now,
-					      __u64 stall_ns)
+static __always_inline void end_loop_stretch(struct row *loop, __u32 slot, __u64 now,
+					     __u64 stall_ns)
 {
 	__u64 start = *(volatile __u64 *)&loop->left_ns;
 
@@ -47,7 +47,7 @@ static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u6
 	add_busy_time(slot, now - start);
 	if (now - start <= stall_ns)
 		return;
-	if (now - start > loop->stall_ns) {
+	if (now - start > loop->stall_ns || loop->stalls == loop->stalls_read) {
 		loop->stall_start_ns = start;
 		loop->stall_tid = loop->left_tid;
 		loop->stall_ns = now - start;
@@ -56,8 +56,8 @@ static __always_inline void end_loops_stretch(struct row *loop, __u32 slot, __u6
 }
 
 /* Before a thread waits again, or goes. If it turns elsewhere, its loop is no longer its work. */
-static __always_inline void end_threads_stretch(struct thread *thread, __u64 now, bool leaves_loop,
-						__u64 stall_ns)
+static __always_inline void end_thread_stretch(struct thread *thread, __u64 now, bool leaves_loop,
+					       __u64 stall_ns)
 {
 	__u64 since = thread->since_ns;
 	struct row *loop;
@@ -74,7 +74,7 @@ static __always_inline void end_threads_stretch(struct thread *thread, __u64 now
 		loop->left_ns = 0;
 		__sync_fetch_and_add(&loop->waiters, -1);
 	} else if (loop->left_tid == thread->tid) {
-		end_loops_stretch(loop, thread->loop, now, stall_ns);
+		end_loop_stretch(loop, thread->loop, now, stall_ns);
 	}
 }
 
@@ -84,10 +84,10 @@ static __always_inline void begin_wait(struct thread *thread, struct row *loop, 
 		if (settings.grouping == ROW_CGROUP && thread->group && loop->left_ns &&
 		    !loop->waiters && loop->left_ns <= now)
 			add_busy_time(thread->group, now - loop->left_ns);
-		end_loops_stretch(loop, thread->loop, now, settings.stall_ns);
+		end_loop_stretch(loop, thread->loop, now, settings.stall_ns);
 		__sync_fetch_and_add(&loop->waiters, 1);
 	}
-	thread->switches = loop->is_looked_at ? BPF_CORE_READ(current_task(), nvcsw) + 1 : 0;
+	thread->switches = loop->is_captured ? BPF_CORE_READ(current_task(), nvcsw) + 1 : 0;
 	thread->state = THREAD_IS_WAITING;
 	thread->since_ns = now;
 }
@@ -170,29 +170,29 @@ static __always_inline int add_result(__u32 slot, __s64 result, __u64 timeout, _
 }
 
 /* A global function is verified once. The commonest path spares itself the call. */
-__noinline int add_groups_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
-				 __u32 is_notable)
+__noinline int add_group_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
+				__u32 is_notable)
 {
 	return add_result(slot, result, timeout, waited, is_notable);
 }
 
 /* A wait that began before this may have its `switches` from an earlier look. */
-__u64 look_started_ns;
+__u64 capture_started_ns;
 
-static __always_inline void count_for_look(struct thread *thread, long result, __u64 began_ns)
+static __always_inline void count_for_capture(struct thread *thread, long result, __u64 began_ns)
 {
 	struct measures *into = measures_at(thread->loop);
 	__u64 switches = BPF_CORE_READ(current_task(), nvcsw);
 
 	if (!into)
 		return;
-	if (thread->switches && began_ns >= look_started_ns)
-		add(&into->counters[COUNTER_SEEN_WAKEUPS], switches + 1 - thread->switches);
+	if (thread->switches && began_ns >= capture_started_ns)
+		add(&into->counters[COUNTER_CAPTURED_WAKEUPS], switches + 1 - thread->switches);
 	else
 		thread->switches_on_return = switches;
 	if (result > 0) {
-		add(&into->counters[COUNTER_SEEN_RETURNS], 1);
-		note_events(thread->loop, thread->events, (__u32)result);
+		add(&into->counters[COUNTER_CAPTURED_RETURNS], 1);
+		capture_events(thread->loop, thread->events, (__u32)result);
 	}
 }
 
@@ -214,9 +214,9 @@ static __always_inline void end_wait(struct thread *thread, long result)
 		     (result > 1 && result == thread->max_events);
 	add_result(thread->loop, result, timeout, waited, is_notable);
 	if (settings.grouping && thread->group)
-		add_groups_result(thread->group, result, timeout, waited, is_notable);
-	if (loop->is_looked_at)
-		count_for_look(thread, result, now - waited);
+		add_group_result(thread->group, result, timeout, waited, is_notable);
+	if (loop->is_captured)
+		count_for_capture(thread, result, now - waited);
 	if (thread->loop != thread->process) {
 		loop->left_tid = thread->tid;
 		loop->left_ns = has_waited ? now : 0;

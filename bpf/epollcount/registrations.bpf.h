@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "epollcount/peek.bpf.h"
+#include "epollcount/task_state.bpf.h"
 
 /* A red-black tree this deep would have 2^32 nodes. */
 #define DEEPEST_TREE 64

@@ -1,7 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Rows and threads live in arrays, whose lookups the kernel inlines. Hash maps only hand out
- * their slots, since an exclusive insert is the one atomic claim that Linux 5.10 has.
+ * The row table: where calls are counted, and how it is shared with user space.
+ *
+ * Rows and threads live in arrays, whose lookups the kernel inlines. Hash maps only hand out their
+ * slots: an insert with BPF_NOEXIST is the one atomic claim that there is before Linux 5.12.
+ *
+ * Only BPF writes a row. User space maps the arrays read-only, and subtracts what it read last
+ * time. For any change it fills in `row_request` and runs change_row() through BPF_PROG_TEST_RUN.
+ *
+ * A row is free until find_or_add_row() claims its slot in `claims`, fills it in, publishes its key
+ * in `row_slots`, marks it live and raises `rows_made`. When its task exits, end_row() removes the
+ * key, so that the next task with that id gets a new row, and marks it ended. User space reads an
+ * ended row at two more updates, since the process's other threads may still be on their way out.
+ * It then asks for ROW_FREE, for a process together with its other rows, and the slot can be
+ * claimed again.
+ *
+ * A thread's slot is taken at its first wait and given back at its exit, by BPF alone.
  */
 #pragma once
 
@@ -31,7 +45,8 @@
 const volatile struct epoll_settings settings;
 
 __u64 losses[LOSSES];
-/* User space lowers the first as it frees rows, and looks for new ones when the second grows. */
+/* The rows that are no process's; and all that were ever made, by which user space sees new ones.
+ */
 __u64 detail_rows, rows_made;
 
 ARRAY_MAP(rows, struct row, EPOLL_ROWS);
@@ -41,9 +56,6 @@ HASH_MAP(row_slots, struct row_key, __u32, EPOLL_ROWS);
 HASH_MAP(thread_slots, __u64, __u32, EPOLL_THREADS);
 /* The slots in use: those of rows, and then those of threads. */
 HASH_MAP(claims, __u32, __u8, EPOLL_ROWS + EPOLL_THREADS);
-
-MAP_ACCESS(row_slots, __u32)
-MAP_ACCESS(claims, __u8)
 
 static __always_inline void add(__u64 *counter, __u64 amount)
 {
@@ -85,9 +97,9 @@ static __always_inline __u64 id_detail(__u32 id, __u32 global_id)
 	return id ? id : 1ULL << 32 | global_id;
 }
 
-static __always_inline void describe_row(struct row *row, const struct row_key *key)
+static __always_inline void describe_row(struct row *row, const struct row_key *key,
+					 struct task_struct *task)
 {
-	struct task_struct *task = current_task();
 
 	row->key = *key;
 	row->global_pid = (__u32)BPF_CORE_READ(task, tgid);
@@ -97,8 +109,8 @@ static __always_inline void describe_row(struct row *row, const struct row_key *
 	BPF_CORE_READ_STR_INTO(&row->comm, task, comm);
 }
 
-/* The slot of the current task's row with this key, which is made if need be; or 0. */
-__noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process)
+/* The slot of the row with this key, or 0. A new row describes `task`; 0 is the current one. */
+__noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process, __u64 task)
 {
 	struct row_key key = { detail, kind, process };
 	__u32 *known = bpf_map_lookup_elem(&row_slots, &key), slot;
@@ -112,7 +124,7 @@ __noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process)
 	row = row_at(slot);
 	if (!slot || !row)
 		return 0;
-	describe_row(row, &key);
+	describe_row(row, &key, task ? (struct task_struct *)task : current_task());
 	if (bpf_map_update_elem(&row_slots, &key, &slot, BPF_NOEXIST)) {
 		/* Another thread of the process was faster. */
 		bpf_map_delete_elem(&claims, &slot);
@@ -139,14 +151,14 @@ static __always_inline void end_row(struct row *row)
 		row->state = ROW_HAS_ENDED;
 }
 
-static __always_inline __u32 home_of(__u64 task)
+static __always_inline __u32 home_slot_of(__u64 task)
 {
 	return (__u32)(task * 0x9e3779b97f4a7c15ULL >> 40) & (EPOLL_THREADS - 1);
 }
 
 static __always_inline struct thread *find_thread(__u64 task)
 {
-	struct thread *home = thread_at(home_of(task));
+	struct thread *home = thread_at(home_slot_of(task));
 	const __u32 *slot;
 
 	if (!home || home->task == task)
@@ -161,9 +173,9 @@ static __always_inline struct thread *find_thread(__u64 task)
 static __always_inline __u32 add_thread(__u32 process)
 {
 	__u64 task = bpf_get_current_task();
-	__u32 slot = claim_slot(home_of(task), EPOLL_ROWS, EPOLL_THREADS),
+	__u32 slot = claim_slot(home_slot_of(task), EPOLL_ROWS, EPOLL_THREADS),
 	      claim = EPOLL_ROWS + slot;
-	struct thread *thread = thread_at(slot), *home = thread_at(home_of(task));
+	struct thread *thread = thread_at(slot), *home = thread_at(home_slot_of(task));
 
 	if (!slot || !thread || !home)
 		return 0;
@@ -188,7 +200,7 @@ static __always_inline void remove_thread(struct thread *thread)
 {
 	__u64 task = thread->task;
 	const __u32 *slot = bpf_map_lookup_elem(&thread_slots, &task);
-	struct thread *home = thread_at(home_of(task));
+	struct thread *home = thread_at(home_slot_of(task));
 	__u32 claim;
 
 	if (!slot || !home)

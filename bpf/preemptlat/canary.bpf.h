@@ -9,13 +9,13 @@
 
 /* Each thread runs this itself, on its CPU: ids would depend on the PID namespace. */
 SEC("raw_tp")
-int canary_enlist(void *ctx)
+int canary_register(void *ctx)
 {
 	struct cpu_state *cpu = this_cpu();
 
 	if (cpu) {
 		cpu->open[KIND_PREEMPT].start_ns = 0;
-		cpu->canary.woken_afar_ns = 0;
+		cpu->canary.remote_wakeup_ns = 0;
 		cpu->canary.priority = BPF_CORE_READ(current_task(), prio);
 		cpu->canary.task = bpf_get_current_task();
 	}
@@ -37,7 +37,7 @@ static __always_inline bool realtime_is_throttled(void)
 static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 slot, __u64 ns,
 					__u64 now)
 {
-	struct stall_record *record = begin_case(cpu, KIND_IRQ, slot & 1, ns, now);
+	struct latency_record *record = begin_event(cpu, KIND_IRQ, slot & 1, ns, now);
 	const struct handler_run *hardirq = &cpu->running[LEVEL_HARDIRQ], *slow = &cpu->last_slow;
 	const struct pt_regs *regs;
 
@@ -57,7 +57,7 @@ static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 
 	if (slow->level != LEVEL_SOFTIRQ && slow->end_ns <= hardirq->start_ns)
 		record->hardirq_ns += overlap(slow->start_ns, slow->end_ns, record);
 	take_stack(ctx, &record->end);
-	submit_case(record);
+	submit_event(record);
 	return 0;
 }
 
@@ -65,7 +65,7 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 {
 	struct canary_state *canary = &cpu->canary;
 
-	canary->woken_afar_ns = 0;
+	canary->remote_wakeup_ns = 0;
 	canary->waited_ns[WAIT_UNPREEMPTED] = 0;
 	canary->waited_ns[WAIT_OUTRANKED] = canary->waited_ns[WAIT_THROTTLED] = 0;
 	canary->longest_stretch_ns = 0;
@@ -75,14 +75,14 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 }
 
 /* The interrupt that makes the canary runnable has got through to its CPU. */
-static __noinline int canary_arrive(void *ctx, struct cpu_state *cpu, __u64 due, __u64 now)
+static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, __u64 now)
 {
 	__u64 lateness = now > due ? now - due : 0;
 	__u32 slot = slot_now();
 
 	/* It was held up or stopped past its deadline, so its timer is late by nobody's fault. */
 	if (bpf_get_current_task() == cpu->canary.task || cpu->canary.resumed_ns > due) {
-		cpu->canary.woken_afar_ns = 0;
+		cpu->canary.remote_wakeup_ns = 0;
 		if (lateness > settings.threshold_ns)
 			count_unmeasured(cpu, KIND_IRQ);
 		return 0;
@@ -115,15 +115,15 @@ static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *
 	cpu->canary.deadline_ns = (__u64)BPF_CORE_READ(timer, _softexpires);
 	/* The kernel moves the timers of nohz_full CPUs away, and wakes their tasks by IPI. */
 	if (home == bpf_get_smp_processor_id())
-		canary_arrive(ctx, cpu, cpu->canary.deadline_ns, now);
+		canary_woken(ctx, cpu, cpu->canary.deadline_ns, now);
 	else
-		cpu->canary.woken_afar_ns = now;
+		cpu->canary.remote_wakeup_ns = now;
 }
 
 static __always_inline void canary_hardirq_entry(void *ctx, struct cpu_state *cpu, __u64 now)
 {
-	if (cpu->canary.woken_afar_ns)
-		canary_arrive(ctx, cpu, cpu->canary.woken_afar_ns, now);
+	if (cpu->canary.remote_wakeup_ns)
+		canary_woken(ctx, cpu, cpu->canary.remote_wakeup_ns, now);
 }
 
 /* At a switch away from the task that has had the CPU since the last one. */
@@ -152,7 +152,7 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 
 static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64 start, __u64 now)
 {
-	struct stall_record *record = begin_case(cpu, KIND_PREEMPT, slot, now - start, now);
+	struct latency_record *record = begin_event(cpu, KIND_PREEMPT, slot, now - start, now);
 	const struct canary_state *canary = &cpu->canary;
 
 	if (!record)
@@ -163,7 +163,7 @@ static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64
 	if (cpu->inside.task == canary->holder_task)
 		add_inside_sample(cpu, start, record);
 	copy_stack(&record->end, &canary->holder_stack);
-	submit_case(record);
+	submit_event(record);
 }
 
 static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u64 next)
@@ -173,10 +173,10 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 	__u32 slot = slot_now();
 
 	/* A CPU that polls while idle needs no interrupt, so nothing is learnt of interrupts. */
-	if (cpu->canary.woken_afar_ns) {
+	if (cpu->canary.remote_wakeup_ns) {
 		if (!is_last)
 			return 0;
-		begin_wait(cpu, cpu->canary.woken_afar_ns);
+		begin_wait(cpu, cpu->canary.remote_wakeup_ns);
 	}
 	start = cpu->open[KIND_PREEMPT].start_ns;
 	if (!start || now < cpu->canary.stretch_start_ns)
@@ -198,7 +198,7 @@ int BPF_PROG(canary_switch, bool preempted, struct task_struct *previous, struct
 
 	if (!cpu)
 		return 0;
-	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.woken_afar_ns)
+	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns)
 		switch_while_waiting(ctx, cpu, (__u64)next);
 	else if ((__u64)next == cpu->canary.task)
 		cpu->canary.resumed_ns = bpf_ktime_get_ns();

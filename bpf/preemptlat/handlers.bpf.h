@@ -12,7 +12,7 @@
 __s64 count_in_hardirq;
 
 /* Again each time that the section doubles in age, so the sample is from its greater part. */
-static __always_inline void look_inside(void *ctx, struct cpu_state *cpu, __u64 now)
+static __always_inline void sample_if_due(void *ctx, struct cpu_state *cpu, __u64 now)
 {
 	__u64 start = cpu->open[KIND_PREEMPT].start_ns;
 
@@ -30,15 +30,15 @@ static __always_inline int enter_handler(void *ctx, enum handler_level level, __
 
 	if (!cpu)
 		return 0;
-	if (!settings.is_canary && level != LEVEL_TIMER)
+	if (settings.engine == ENGINE_TRACE && level != LEVEL_TIMER)
 		trace_handler_entry(cpu);
 	now = bpf_ktime_get_ns();
 	cpu->running[level].start_ns = now;
 	cpu->running[level].what = what;
 	/* Only timers come at a fair moment: other interrupts may be the section's own doing. */
 	if (level == LEVEL_TIMER && cpu->running[LEVEL_HARDIRQ].start_ns)
-		look_inside(ctx, cpu, now);
-	if (level == LEVEL_HARDIRQ && settings.is_canary)
+		sample_if_due(ctx, cpu, now);
+	if (level == LEVEL_HARDIRQ && settings.engine == ENGINE_CANARY)
 		canary_hardirq_entry(ctx, cpu, now);
 	return 0;
 }
@@ -89,7 +89,7 @@ static __always_inline int leave_handler(void *ctx, enum handler_level level)
 			charge_section(&cpu->open[KIND_IRQ], level, start, now);
 		}
 	}
-	if (!settings.is_canary && level != LEVEL_TIMER)
+	if (settings.engine == ENGINE_TRACE && level != LEVEL_TIMER)
 		trace_handler_exit(ctx, cpu);
 	return 0;
 }
@@ -125,8 +125,8 @@ int leave_timer(void *ctx)
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
 	leave_handler(ctx, LEVEL_TIMER);
-	if (cpu && cpu->hardirq_is_timers) {
-		cpu->hardirq_is_timers = false;
+	if (cpu && cpu->timer_opened_hardirq) {
+		cpu->timer_opened_hardirq = false;
 		leave_handler(ctx, LEVEL_HARDIRQ);
 	}
 	return 0;
@@ -139,12 +139,13 @@ int BPF_PROG(enter_timer, const struct hrtimer *timer)
 
 	/* Some timer interrupts have no tracepoints, such as Hyper-V's. */
 	if (cpu && !cpu->running[LEVEL_HARDIRQ].start_ns && !BPF_CORE_READ(timer, is_soft)) {
-		cpu->hardirq_is_timers = true;
+		cpu->timer_opened_hardirq = true;
 		enter_handler(ctx, LEVEL_HARDIRQ, 0);
 	}
-	if (!settings.is_canary && count_in_hardirq <= 0 && !BPF_CORE_READ(timer, is_soft))
+	if (settings.engine == ENGINE_TRACE && count_in_hardirq <= 0 &&
+	    !BPF_CORE_READ(timer, is_soft))
 		count_in_hardirq = read_preempt_count();
-	if (settings.is_canary)
+	if (settings.engine == ENGINE_CANARY)
 		canary_timer_entry(ctx, timer, bpf_ktime_get_ns());
 	return enter_handler(ctx, LEVEL_TIMER, (__u64)BPF_CORE_READ(timer, function));
 }

@@ -30,7 +30,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
-} stalls SEC(".maps");
+} events SEC(".maps");
 
 /* For the hooks that only end something, and find nothing open on a CPU that is not watched. */
 static __always_inline struct cpu_state *this_cpu_watched_or_not(void)
@@ -63,19 +63,19 @@ static __always_inline __u64 this_cpu_address(__u64 variable)
 	return variable + read_word(addresses.per_cpu_offsets + 8ULL * bpf_get_smp_processor_id());
 }
 
-static __always_inline void take_stack(void *ctx, struct stall_stack *stack)
+static __always_inline void take_stack(void *ctx, struct call_chain *stack)
 {
 	long size = bpf_get_stack(ctx, stack->frames, sizeof(stack->frames), 0);
 
 	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
 }
 
-static __always_inline void copy_stack(struct stall_stack *to, const struct stall_stack *from)
+static __always_inline void copy_stack(struct call_chain *to, const struct call_chain *from)
 {
 	bpf_probe_read_kernel(to, sizeof(*to), from);
 }
 
-static __always_inline void describe_current(struct stall_task *task)
+static __always_inline void describe_current(struct task_info *task)
 {
 	task->pid = current_pid();
 	task->tid = current_tid();
@@ -88,13 +88,13 @@ static __always_inline __u32 slot_now(void)
 	return current_slot & 1;
 }
 
-static __always_inline void count_unmeasured(struct cpu_state *cpu, enum stall_kind kind)
+static __always_inline void count_unmeasured(struct cpu_state *cpu, enum latency_kind kind)
 {
 	if (target_state.live)
 		__sync_fetch_and_add(&cpu->measured[slot_now()][kind].unmeasured, 1);
 }
 
-static __noinline int count_linear(enum stall_kind kind, __u32 slot, __u64 ns)
+static __noinline int count_linear(enum latency_kind kind, __u32 slot, __u64 ns)
 {
 	__u32 key = (bpf_get_smp_processor_id() * 2 + slot) * KINDS + kind;
 	struct linear_histogram *histogram = bpf_map_lookup_elem(&linear, &key);
@@ -108,8 +108,8 @@ static __noinline int count_linear(enum stall_kind kind, __u32 slot, __u64 ns)
 	return 0;
 }
 
-/* Returns whether it is a case: the caller then goes on to begin_case(). */
-static __always_inline bool measure(struct cpu_state *cpu, enum stall_kind kind, __u32 slot,
+/* Returns whether it is a case: the caller then goes on to begin_event(). */
+static __always_inline bool measure(struct cpu_state *cpu, enum latency_kind kind, __u32 slot,
 				    __u64 ns)
 {
 	histogram_add(&cpu->measured[slot][kind].histogram, ns);
@@ -118,7 +118,7 @@ static __always_inline bool measure(struct cpu_state *cpu, enum stall_kind kind,
 	return ns > settings.threshold_ns;
 }
 
-static __always_inline __u64 overlap(__u64 start, __u64 end, const struct stall_record *record)
+static __always_inline __u64 overlap(__u64 start, __u64 end, const struct latency_record *record)
 {
 	__u64 record_start = record->end_ns - record->ns;
 
@@ -128,7 +128,7 @@ static __always_inline __u64 overlap(__u64 start, __u64 end, const struct stall_
 }
 
 static __always_inline void add_slow_handler(const struct cpu_state *cpu,
-					     struct stall_record *record)
+					     struct latency_record *record)
 {
 	const struct handler_run *run = &cpu->last_slow;
 
@@ -141,23 +141,23 @@ static __always_inline void add_slow_handler(const struct cpu_state *cpu,
 }
 
 /* The last quarter of the ring is kept for new maxima, so that a flood cannot hide the worst. */
-static __always_inline struct stall_record *begin_case(struct cpu_state *cpu, enum stall_kind kind,
-						       __u32 slot, __u64 ns, __u64 now)
+static __always_inline struct latency_record *
+begin_event(struct cpu_state *cpu, enum latency_kind kind, __u32 slot, __u64 ns, __u64 now)
 {
 	struct measurements *measured = &cpu->measured[slot][kind];
-	struct stall_record *record = NULL;
+	struct latency_record *record = NULL;
 
 	measured->over_threshold++;
 	if (settings.stop_above_ns && ns > settings.stop_above_ns)
 		target_state.live = false;
 	if (ns == measured->histogram.max_ns ||
-	    bpf_ringbuf_query(&stalls, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * 3)
-		record = bpf_ringbuf_reserve(&stalls, sizeof(*record), 0);
+	    bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * 3)
+		record = bpf_ringbuf_reserve(&events, sizeof(*record), 0);
 	if (!record) {
 		measured->dropped++;
 		return NULL;
 	}
-	__builtin_memset(record, 0, __builtin_offsetof(struct stall_record, inside));
+	__builtin_memset(record, 0, __builtin_offsetof(struct latency_record, inside));
 	record->inside.count = record->end.count = 0;
 	record->end_ns = now;
 	record->ns = ns;
@@ -171,16 +171,16 @@ static __always_inline struct stall_record *begin_case(struct cpu_state *cpu, en
 }
 
 /* Waking the tool for every case would disturb what it measures. */
-static __always_inline void submit_case(struct stall_record *record)
+static __always_inline void submit_event(struct latency_record *record)
 {
 	bool is_urgent = !target_state.live ||
-			 bpf_ringbuf_query(&stalls, BPF_RB_AVAIL_DATA) > settings.ring_size / 4;
+			 bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_size / 4;
 
 	bpf_ringbuf_submit(record, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void add_handler_times(const struct open_section *section, __u64 start,
-					      struct stall_record *record)
+					      struct latency_record *record)
 {
 	if (section->handlers_of == start) {
 		record->softirq_ns = section->softirq_ns;
@@ -189,7 +189,7 @@ static __always_inline void add_handler_times(const struct open_section *section
 }
 
 static __always_inline void add_inside_sample(const struct cpu_state *cpu, __u64 start,
-					      struct stall_record *record)
+					      struct latency_record *record)
 {
 	if (cpu->inside.section_start_ns == start) {
 		copy_stack(&record->inside, &cpu->inside.stack);

@@ -11,9 +11,9 @@
 static __noinline int report_section(__u64 *ctx, struct cpu_state *cpu, __u64 packed, __u64 start,
 				     __u64 now)
 {
-	enum stall_kind kind = packed & 1;
+	enum latency_kind kind = packed & 1;
 	const struct open_section *section = &cpu->open[kind];
-	struct stall_record *record = begin_case(cpu, kind, packed >> 1 & 1, now - start, now);
+	struct latency_record *record = begin_event(cpu, kind, packed >> 1 & 1, now - start, now);
 
 	if (!record)
 		return 0;
@@ -29,12 +29,12 @@ static __noinline int report_section(__u64 *ctx, struct cpu_state *cpu, __u64 pa
 	if (kind == KIND_PREEMPT)
 		add_inside_sample(cpu, start, record);
 	take_stack(ctx, &record->end);
-	submit_case(record);
+	submit_event(record);
 	return 0;
 }
 
-static __always_inline void open_section(struct cpu_state *cpu, enum stall_kind kind, __u64 caller,
-					 __u64 parent)
+static __always_inline void open_section(struct cpu_state *cpu, enum latency_kind kind,
+					 __u64 caller, __u64 parent)
 {
 	struct open_section *section = &cpu->open[kind];
 
@@ -46,7 +46,7 @@ static __always_inline void open_section(struct cpu_state *cpu, enum stall_kind 
 }
 
 /* An end that had no start is ignored. */
-static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum stall_kind kind,
+static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum latency_kind kind,
 					  bool has_site)
 {
 	__u64 start = cpu->open[kind].start_ns, now;

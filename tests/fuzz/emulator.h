@@ -3,10 +3,10 @@
 
 #include <errno.h>
 
-#include "expr/emit.h"
-#include "expr/glob.h"
-#include "expr/registers.h"
+#include "lib/host/registers.h"
 #include "probesample.h"
+#include "probesample/expr/emit.h"
+#include "probesample/expr/glob.h"
 
 /* The traced program's memory starts here. All else faults. */
 #define MEMORY_START 0x1000

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "emulator.h"
-#include "expr/bind.h"
-#include "perf/cursor.h"
+#include "lib/perf/cursor.h"
+#include "probesample/expr/bind.h"
 
 struct c_value {
 	uint64_t bits;

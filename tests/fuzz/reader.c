@@ -1,8 +1,8 @@
 /* Any bytes, as a recording, through everything that `script` and `report` do with one. */
-#include "output/output.h"
-#include "replay/describe.h"
-#include "replay/exports.h"
-#include "replay/summary.h"
+#include "lib/output/output.h"
+#include "probesample/replay/describe.h"
+#include "probesample/replay/exports.h"
+#include "probesample/replay/summary.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -34,7 +34,7 @@ test_every_cause_has_a_test() {
 		grep -oE '`[a-z_]+`' | tr -d '`' | grep -vxE 'cause|lost_by_cause')
 	[ "$(wc -l <<<"$causes")" -gt 30 ]
 	for cause in $causes; do
-		grep -qE "(lost_by_cause\.|cause == .?\")$cause\b" "$TESTS"/vm/*.sh || fail "no test has the cause $cause"
+		grep -qE "(lost_by_cause\.|cause == .?\")$cause\b" "$TESTS"/vm/*/*.sh || fail "no test has the cause $cause"
 	done
 }
 

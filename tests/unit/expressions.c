@@ -1,7 +1,7 @@
 #include <fnmatch.h>
 
 #include "../fuzz/oracle.h"
-#include "dwarf/expression.h"
+#include "probesample/dwarf/expression.h"
 #include "unit.h"
 
 static const uint64_t arguments[6] = { 0xdeadbeefffffffcd, 7, 0, MEMORY_START };

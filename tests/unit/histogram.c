@@ -1,6 +1,6 @@
-#include "output/histogram.h"
+#include "lib/output/histogram.h"
 
-#include "base/vector.h"
+#include "lib/base/vector.h"
 #include "unit.h"
 
 static void expect_within_bounds(uint64_t ns)

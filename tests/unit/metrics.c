@@ -1,6 +1,6 @@
-#include "output/metrics.h"
+#include "lib/output/metrics.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 #include "unit.h"
 
 Test(metrics, intervals_add_up_in_fixed_buckets_and_gauges_start_afresh)

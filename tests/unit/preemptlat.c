@@ -1,8 +1,10 @@
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "preemptlat/cause.h"
-#include "preemptlat/heatmap.h"
-#include "preemptlat/summary.h"
+#include "preemptlat/report/heatmap.h"
+#include "preemptlat/report/summary.h"
 #include "unit.h"
+
+extern const struct engine trace_engine, canary_engine;
 
 Test(preemptlat, model_comes_from_the_best_evidence)
 {
@@ -38,7 +40,7 @@ Test(preemptlat, model_comes_from_the_best_evidence)
 Test(preemptlat, each_cause_needs_most_of_the_time)
 {
 	static const struct {
-		struct stall_record record;
+		struct latency_record record;
 		enum cause cause;
 	} cases[] = {
 		{ { .waited_ns = { 400, 600 } }, CAUSE_HIGHER_PRIORITY_TASK },
@@ -60,14 +62,14 @@ Test(preemptlat, each_cause_needs_most_of_the_time)
 		  CAUSE_HYPERVISOR_OR_FIRMWARE },
 #endif
 	};
-	const struct judge judge = { ENGINE_CANARY, NULL, 1000 };
+	const struct classifier classifier = { &canary_engine, NULL, 1000 };
 	const struct frame frame = { .address = 8, .function = "f" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct stall_record record = cases[i].record;
+		struct latency_record record = cases[i].record;
 
 		record.ns = record.ns ?: 1000;
-		cr_assert_eq(cause_of(&record, &frame, &judge), cases[i].cause, "case %zu", i);
+		cr_assert_eq(cause_of(&record, &frame, &classifier), cases[i].cause, "case %zu", i);
 	}
 }
 
@@ -85,11 +87,11 @@ Test(preemptlat, context_follows_where_the_kernel_has_its_bits)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		cr_assert_str_eq(
-			context_of(
-				&(struct stall_record){ .preempt_count = cases[i].count },
-				&(struct judge){ .count_in_hardirq = cases[i].count_in_hardirq }),
+			context_of(&(struct latency_record){ .preempt_count = cases[i].count },
+				   &(struct classifier){ .count_in_hardirq =
+								 cases[i].count_in_hardirq }),
 			cases[i].context, "case %zu", i);
-	cr_assert_null(context_of(&(struct stall_record){ 0 }, &(struct judge){ 0 }));
+	cr_assert_null(context_of(&(struct latency_record){ 0 }, &(struct classifier){ 0 }));
 }
 
 Test(preemptlat, clock_and_copy_routines_are_not_blamed)
@@ -130,12 +132,13 @@ Test(preemptlat, culprits_stay_bounded_and_lose_no_time)
 	uint64_t total = 0, in_sites = 0, in_stacks = 0, longest = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		struct stall stall = { .ns = 1 + random_magnitude(30), .function = functions[i] };
+		struct latency_event event = { .ns = 1 + random_magnitude(30),
+					       .function = functions[i] };
 
-		stall.stack = (struct names){ 1, { functions[i] } };
-		culprits_add(&culprits, &stall);
-		total += stall.ns;
-		longest = stall.ns > longest ? stall.ns : longest;
+		event.stack = (struct frame_names){ 1, { functions[i] } };
+		culprits_add(&culprits, &event);
+		total += event.ns;
+		longest = event.ns > longest ? event.ns : longest;
 	}
 	table_for_each(struct culprit, site, &culprits.sites)
 		in_sites += site->totals.total_ns;
@@ -152,7 +155,7 @@ Test(preemptlat, culprits_stay_bounded_and_lose_no_time)
 
 Test(preemptlat, many_cpus_fit_a_screen)
 {
-	struct setup setup = { .measures = { true, true } };
+	struct setup setup = { &trace_engine, .measures = { true, true } };
 	struct report *report = report_new("report");
 	struct snapshot snapshot;
 	const char *text;

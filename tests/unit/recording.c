@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
-#include "recording/reader.h"
-#include "recording/writer.h"
-#include "replay/exports.h"
+#include "probesample/recording/reader.h"
+#include "probesample/recording/writer.h"
+#include "probesample/replay/exports.h"
 #include "unit.h"
 
 #define SAMPLES 6
@@ -12,7 +12,7 @@ static size_t size;
 
 static void write_recording(void)
 {
-	static const struct frame frames[] = {
+	static struct frame frames[] = {
 		{ 0x1000, "inner", "[kernel]", .kind = CODE_KERNEL },
 		{ 0x2000, "bpf_prog_x", "[bpf]", 0x2000, 16, CODE_BPF },
 		{ 0x3000, NULL, "/bin/\xff", .kind = CODE_USER },
@@ -28,7 +28,7 @@ static void write_recording(void)
 	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x1000, "inner" }), 0);
 	for (uint64_t i = 0; i < SAMPLES; i++) {
 		struct sample sample = { { 1, 2, 100 + i }, 0, "sixteen-byte-name", &i, i == 5, 1 };
-		struct sampled_stack stack = { frames, 2 + i % 2, 2, i % 2, NULL };
+		struct stack stack = { frames, 2 + i % 2, 2, i % 2 ? STACK_TOO_DEEP : STACK_WHOLE };
 
 		cr_assert_eq(writer_add_sample(&writer, &sample, &stack), 0);
 	}
@@ -129,8 +129,8 @@ Test(recording, a_later_version_is_refused_by_name)
 
 Test(recording, perf_script_has_a_frame_in_each_sample_and_keeps_a_plus)
 {
-	static const struct frame frame = { 0x10, "operator+", "/a (deleted)", .kind = CODE_USER,
-					    .code_address = 0x10 };
+	static struct frame frame = { 0x10, "operator+", "/a (deleted)", .kind = CODE_USER,
+				      .code_address = 0x10 };
 	struct recording_description description = { "host", "6.1", "add" };
 	struct selection selection = { 0 };
 	struct writer writer = { 0 };
@@ -142,7 +142,7 @@ Test(recording, perf_script_has_a_frame_in_each_sample_and_keeps_a_plus)
 	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x10, "add" }), 0);
 	for (size_t count = 0; count < 2; count++)
 		cr_assert(!writer_add_sample(&writer, &(struct sample){ { 1, 2, 5000 }, 0, "app" },
-					     &(struct sampled_stack){ &frame, count }));
+					     &(struct stack){ &frame, count }));
 	cr_assert_eq(writer_close(&writer), 0);
 	cr_assert_eq(reader_open(&selection.reader, "data"), 0);
 	export_perf_script(&selection, out);

@@ -1,7 +1,7 @@
 #include <jansson.h>
 
-#include "base/text.h"
-#include "output/page.h"
+#include "lib/base/text.h"
+#include "lib/output/page.h"
 #include "unit.h"
 
 static struct report *naming(const char *name)

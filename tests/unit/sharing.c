@@ -1,4 +1,4 @@
-#include "epollcount/sharing.h"
+#include "epollcount/diagnose/sharing.h"
 
 #include <sys/epoll.h>
 
@@ -7,33 +7,34 @@
 #define LISTENER 3
 
 /* Each loop has the one listener, with `mask`, and connections of its own after it. */
-static struct family family_with(size_t loops, size_t workers_each, uint32_t mask, int connections)
+static struct worker_group group_with(size_t loops, size_t workers_each, uint32_t mask,
+				      int connections)
 {
-	struct family family = { 0 };
+	struct worker_group group = { 0 };
 	uint64_t inode = 1;
 
-	while (family.loops.count < loops) {
+	while (group.loops.count < loops) {
 		struct loop *loop = xcalloc(1, sizeof(*loop));
 
-		*vector_push(&family.loops) = loop;
+		*vector_push(&group.loops) = loop;
 		for (size_t i = 0; i < workers_each; i++)
-			*vector_push(&family.workers) = (struct worker){ .loop = loop };
+			*vector_push(&group.workers) = (struct worker){ .loop = loop };
 		*vector_push(&loop->registered) =
 			(struct registration){ LISTENER, mask, .inode = 1 };
 		for (int fd = LISTENER + 1; fd <= LISTENER + connections; fd++)
 			*vector_push(&loop->registered) =
 				(struct registration){ fd, EPOLLIN | EPOLLET, .inode = ++inode };
 	}
-	return family;
+	return group;
 }
 
 /* Over all registrations that can cause a herd. Frees the family. */
-static size_t sum_of_waiters(struct family family)
+static size_t sum_of_waiters(struct worker_group group)
 {
-	struct sharing sharing = sharing_of(&family);
+	struct sharing sharing = sharing_of(&group);
 	size_t sum = 0;
 
-	vector_for_each(loop, &family.loops) {
+	vector_for_each(loop, &group.loops) {
 		vector_for_each(source, &(*loop)->registered)
 			if (sharing_can_cause_herd(&sharing, *loop, source))
 				sum += sharing_waiters_on(&sharing, source);
@@ -41,27 +42,27 @@ static size_t sum_of_waiters(struct family family)
 		free(*loop);
 	}
 	sharing_free(&sharing);
-	vector_free(&family.loops);
-	vector_free(&family.workers);
+	vector_free(&group.loops);
+	vector_free(&group.workers);
 	return sum;
 }
 
 Test(sharing, a_herd_takes_three_waiters_that_are_not_exclusive)
 {
-	cr_assert_eq(sum_of_waiters(family_with(3, 1, EPOLLIN, 2)), 3UL * 3);
-	cr_assert_eq(sum_of_waiters(family_with(2, 2, EPOLLIN | EPOLLET, 2)), 2UL * 4);
-	cr_assert_eq(sum_of_waiters(family_with(2, 1, EPOLLIN, 2)), 0);
-	cr_assert_eq(sum_of_waiters(family_with(8, 1, EPOLLIN | EPOLLEXCLUSIVE, 2)), 0);
+	cr_assert_eq(sum_of_waiters(group_with(3, 1, EPOLLIN, 2)), 3UL * 3);
+	cr_assert_eq(sum_of_waiters(group_with(2, 2, EPOLLIN | EPOLLET, 2)), 2UL * 4);
+	cr_assert_eq(sum_of_waiters(group_with(2, 1, EPOLLIN, 2)), 0);
+	cr_assert_eq(sum_of_waiters(group_with(8, 1, EPOLLIN | EPOLLEXCLUSIVE, 2)), 0);
 }
 
 Test(sharing, threads_of_one_loop_are_a_herd_only_when_level_triggered)
 {
-	cr_assert_eq(sum_of_waiters(family_with(1, 4, EPOLLIN, 2)), 4);
-	cr_assert_eq(sum_of_waiters(family_with(1, 4, EPOLLIN | EPOLLET, 2)), 0);
-	cr_assert_eq(sum_of_waiters(family_with(1, 4, EPOLLIN | EPOLLONESHOT, 2)), 0);
+	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN, 2)), 4);
+	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN | EPOLLET, 2)), 0);
+	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN | EPOLLONESHOT, 2)), 0);
 }
 
 Test(sharing, one_listener_is_found_among_many_connections)
 {
-	cr_assert_eq(sum_of_waiters(family_with(128, 1, EPOLLIN, 1000)), 128UL * 128);
+	cr_assert_eq(sum_of_waiters(group_with(128, 1, EPOLLIN, 1000)), 128UL * 128);
 }

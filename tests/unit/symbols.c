@@ -1,7 +1,7 @@
-#include "base/clock.h"
-#include "symbols/kallsyms.h"
-#include "symbols/kernel.h"
-#include "symbols/processes.h"
+#include "lib/base/clock.h"
+#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel.h"
+#include "lib/symbols/processes.h"
 #include "unit.h"
 
 #define CORE                                                                                       \

@@ -1,4 +1,4 @@
-#include "epollcount/symptoms.h"
+#include "epollcount/diagnose/symptoms.h"
 
 #include "unit.h"
 

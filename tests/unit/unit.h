@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "output/output.h"
+#include "lib/base/alloc.h"
+#include "lib/output/output.h"
 
 #define expect_contains(text, part)                                                                \
 	cr_assert(strstr(text, part) != NULL, "'%s' is not in '%s'", part, text)

@@ -1,4 +1,4 @@
-#include "sites/x86.h"
+#include "probesample/sites/x86.h"
 
 #include "unit.h"
 

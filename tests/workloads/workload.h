@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 /* A function that keeps its name and its frame. */
 #ifdef __clang__

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "../../tests/workloads/workload.h"
-#include "recording/writer.h"
+#include "probesample/recording/writer.h"
 
 #define DEPTH 12
 #define FUNCTIONS 4
@@ -42,8 +42,7 @@ static void write_recording(long count, long stacks)
 			frames[depth] = frame_of(depth, path % FUNCTIONS);
 		counts.hits = counts.matched = counts.samples = i + 1;
 		counts.is_final = i + 1 == (uint64_t)count;
-		err = writer_add_sample(&writer, &sample,
-					&(struct sampled_stack){ frames, DEPTH, DEPTH });
+		err = writer_add_sample(&writer, &sample, &(struct stack){ frames, DEPTH, DEPTH });
 		if (!err && (i % 10000 == 0 || counts.is_final))
 			err = writer_checkpoint(&writer, &counts);
 	}

@@ -1,6 +1,8 @@
 #include "epollcount/metrics.h"
 
-#include "base/alloc.h"
+#include "epollcount/options.h"
+#include "lib/base/alloc.h"
+#include "lib/output/histogram.h"
 
 static const struct metric calls = { "calls_total", METRIC_COUNTER,
 				     "Epoll waits, by process name." };
@@ -22,53 +24,48 @@ static const struct metric found = { "findings_total", METRIC_COUNTER,
 static const struct metric current = { "findings", METRIC_GAUGE,
 				       "The findings of the last interval." };
 
-static void add_process(struct metrics *metrics, const struct report *row)
+void metrics_add_process(struct metrics *metrics, const char *comm, const struct totals *totals)
 {
-	static const char *const outcomes[][2] = {
-		{ "ready", "ready" },
-		{ "timeouts", "timeout" },
-		{ "empty_polls", "empty" },
+	static const struct {
+		const char *name;
+		enum epoll_counter counter;
+	} outcomes[] = {
+		{ "ready", COUNTER_READY },
+		{ "timeout", COUNTER_TIMEOUTS },
+		{ "empty", COUNTER_EMPTY_POLLS },
 	};
-	const struct report *errors = report_find(row, "errors");
-	struct labels labels = { "comm", report_find(row, "comm")->text };
-	struct labels outcome = { labels.name, labels.value, "result" };
+	char name[COMM_SIZE + 1] = { 0 };
+	struct labels labels = { "comm", memcpy(name, comm, COMM_SIZE) };
 	uint64_t failed = 0;
 
-	metrics_add(metrics, &calls, labels, report_number_at(row, "calls"));
-	if (errors->kind == REPORT_UNKNOWN)
+	metrics_add(metrics, &calls, labels, totals_calls(totals));
+	if (epollcount_options->count_only)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {
-		outcome.second_value = outcomes[i][1];
-		metrics_add(metrics, &results, outcome, report_number_at(row, outcomes[i][0]));
-	}
-	report_for_each(error, errors)
-		failed += error->number;
-	outcome.second_value = "error";
-	metrics_add(metrics, &results, outcome, failed);
-	metrics_add(metrics, &events, labels, report_number_at(row, "events"));
-	metrics_add(metrics, &waiting, labels, report_number_at(row, "wait_ns"));
-	metrics_add(metrics, &busy, labels, report_number_at(row, "busy_ns"));
-	metrics_observe_all(metrics, &stretches, labels, report_find(row, "busy"));
+	for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++)
+		metrics_add(metrics, &results,
+			    (struct labels){ "comm", name, "result", outcomes[i].name },
+			    totals->counters[outcomes[i].counter]);
+	vector_for_each(error, &totals->errors)
+		failed += error->count;
+	metrics_add(metrics, &results, (struct labels){ "comm", name, "result", "error" }, failed);
+	metrics_add(metrics, &events, labels, totals->counters[COUNTER_EVENTS]);
+	metrics_add(metrics, &waiting, labels, totals->waiting_ns);
+	metrics_add(metrics, &busy, labels, totals->busy_ns);
+	metrics_observe_octaves(metrics, &stretches, labels, totals->buckets[TIME_BUSY],
+				totals->counters[COUNTER_FIRST_TIME + TIME_BUSY]);
 }
 
-void epollcount_add_metrics(struct metrics *metrics, const struct report *report)
+void metrics_add_findings(struct metrics *metrics, const struct findings *findings)
 {
-	static const char *const kinds[] = { "spin",	  "stale_fd",	  "busy_poll",
-					     "blocked",	  "saturated",	  "herd",
-					     "imbalance", "idle_wakeups", "eintr_storm" };
-	const struct report *findings = report_find(report, "findings");
+	/* From zero, or Prometheus's increase() would miss the first of each kind. */
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		metrics_add(metrics, &found, (struct labels){ "kind", (*kind)->name }, 0);
+	table_for_each(struct finding *, entry, &findings->all) {
+		const struct finding *finding = *entry;
 
-	report_for_each(row, report_find(report, "processes"))
-		add_process(metrics, row);
-	/* From zero, or increase() would miss each one's first. */
-	for (size_t i = 0; findings->kind != REPORT_UNKNOWN && i < ARRAY_SIZE(kinds); i++)
-		metrics_add(metrics, &found, (struct labels){ "kind", kinds[i] }, 0);
-	report_for_each(finding, findings) {
-		struct labels labels = { "kind", report_find(finding, "kind")->text };
-
-		metrics_add(metrics, &found, labels, 1);
-		labels.second_name = "comm";
-		labels.second_value = report_find(finding, "comm")->text;
-		metrics_add(metrics, &current, labels, 1);
+		metrics_add(metrics, &found, (struct labels){ "kind", finding->kind->name }, 1);
+		metrics_add(metrics, &current,
+			    (struct labels){ "kind", finding->kind->name, "comm", finding->comm },
+			    1);
 	}
 }

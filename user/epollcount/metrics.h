@@ -1,5 +1,10 @@
+/* epollcount's Prometheus metrics. */
 #pragma once
 
-#include "output/metrics.h"
+#include "epollcount/counters/totals.h"
+#include "epollcount/diagnose/findings.h"
+#include "lib/output/metrics.h"
 
-void epollcount_add_metrics(struct metrics *metrics, const struct report *report);
+/* One process's share of an interval. `comm` has COMM_SIZE bytes. */
+void metrics_add_process(struct metrics *metrics, const char *comm, const struct totals *totals);
+void metrics_add_findings(struct metrics *metrics, const struct findings *findings);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/options.h"
+#include "lib/run/options.h"
 
 struct epollcount_options {
 	const char *backend, *by;
@@ -8,9 +8,10 @@ struct epollcount_options {
 	bool count_only, histograms, top, fail_on_finding, no_diagnosis;
 };
 
-extern struct epollcount_options epollcount_options;
+/* Constant once epollcount_options_resolve() has run. */
+extern const struct epollcount_options *const epollcount_options;
 extern const struct cli_command epollcount_cli;
 
-/* Refuses what does not go together. */
-int epollcount_options_settle(void);
+/* Fills in defaults, and refuses what does not go together. */
+int epollcount_options_resolve(const struct common_options *common);
 bool is_grouped_by(const char *what);

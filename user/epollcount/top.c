@@ -5,9 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/vector.h"
-#include "run/signals.h"
+#include "lib/base/text.h"
+#include "lib/base/vector.h"
+#include "lib/run/signals.h"
 
 /* The alternate screen, with no cursor and no wrapping of long lines; and back. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"

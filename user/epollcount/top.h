@@ -1,7 +1,7 @@
 /* --top: the report's table as a live view of the terminal. */
 #pragma once
 
-#include "output/output.h"
+#include "lib/output/output.h"
 
 /* Fails unless standard input and output are a terminal. */
 int top_check(void);

@@ -2,8 +2,9 @@
 
 #include <glob.h>
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "preemptlat/engines/engine.h"
 
 #define IN_SOFTIRQ 0x100
 /* Linux 7.3 moved these bits up, and counts the disabling of interrupts in their old place. */
@@ -30,12 +31,12 @@ uint64_t idle_exit_limit_of_host(void)
 	return limit;
 }
 
-const char *context_of(const struct stall_record *record, const struct judge *judge)
+const char *context_of(const struct latency_record *record, const struct classifier *classifier)
 {
-	int64_t in_hardirq = judge->count_in_hardirq & IN_HARDIRQ_HIGH ? IN_HARDIRQ_OR_NMI_HIGH
-								       : IN_HARDIRQ_OR_NMI_LOW;
+	int64_t in_hardirq = classifier->count_in_hardirq & IN_HARDIRQ_HIGH ? IN_HARDIRQ_OR_NMI_HIGH
+									    : IN_HARDIRQ_OR_NMI_LOW;
 
-	if (record->preempt_count < 0 || judge->count_in_hardirq <= 0)
+	if (record->preempt_count < 0 || classifier->count_in_hardirq <= 0)
 		return NULL;
 	/* Only the interrupt that opened an irq section can have run inside it. */
 	if ((record->preempt_count & in_hardirq) ||
@@ -48,7 +49,7 @@ const char *context_of(const struct stall_record *record, const struct judge *ju
  * A pending interrupt comes right after the instruction that allows it. One that was late and
  * came anywhere else was not held back by this code.
  */
-static bool just_enabled_interrupts(const struct stall_record *record,
+static bool just_enabled_interrupts(const struct latency_record *record,
 				    const struct frame *innermost)
 {
 #ifdef __x86_64__
@@ -59,7 +60,7 @@ static bool just_enabled_interrupts(const struct stall_record *record,
 	if (record->interrupted_mode == INTERRUPTED_UNKNOWN || !innermost || !innermost->function ||
 	    innermost->address == innermost->function_start)
 		return true;
-	for (size_t i = STALL_CODE_BYTES - reach; i < STALL_CODE_BYTES; i++) {
+	for (size_t i = LATENCY_CODE_BYTES - reach; i < LATENCY_CODE_BYTES; i++) {
 		/* The same byte is common as the operand of mov and cmp. */
 		bool is_operand = code[i - 1] == 0x89 || code[i - 1] == 0x83 || code[i - 1] == 0x39;
 
@@ -73,12 +74,12 @@ static bool just_enabled_interrupts(const struct stall_record *record,
 #endif
 }
 
-static enum cause cause_without_handlers(const struct stall_record *record,
-					 const struct frame *innermost, const struct judge *judge)
+enum cause cause_of_late_wakeup(const struct latency_record *record, const struct frame *innermost,
+				const struct classifier *classifier)
 {
 	if (record->task.is_idle && !record->inside_in_softirq)
-		return record->ns <= judge->idle_exit_limit_ns ? CAUSE_IDLE_EXIT
-							       : CAUSE_HYPERVISOR_OR_FIRMWARE;
+		return record->ns <= classifier->idle_exit_limit_ns ? CAUSE_IDLE_EXIT
+								    : CAUSE_HYPERVISOR_OR_FIRMWARE;
 	/* User code can hold back neither interrupts nor the scheduler. */
 	if (record->interrupted_mode == INTERRUPTED_USER ||
 	    (record->kind == KIND_IRQ && !just_enabled_interrupts(record, innermost)))
@@ -86,8 +87,8 @@ static enum cause cause_without_handlers(const struct stall_record *record,
 	return CAUSE_KERNEL_CODE;
 }
 
-enum cause cause_of(const struct stall_record *record, const struct frame *innermost,
-		    const struct judge *judge)
+enum cause cause_of(const struct latency_record *record, const struct frame *innermost,
+		    const struct classifier *classifier)
 {
 	uint64_t outranked = record->waited_ns[WAIT_OUTRANKED];
 	uint64_t throttled = record->waited_ns[WAIT_THROTTLED], half = record->ns / 2;
@@ -99,7 +100,7 @@ enum cause cause_of(const struct stall_record *record, const struct frame *inner
 		return CAUSE_HARDIRQ;
 	if (record->softirq_ns + record->hardirq_ns > half)
 		return record->softirq_ns >= record->hardirq_ns ? CAUSE_SOFTIRQ : CAUSE_HARDIRQ;
-	if (judge->engine == ENGINE_TRACE)
-		return CAUSE_KERNEL_CODE;
-	return cause_without_handlers(record, innermost, judge);
+	return classifier->engine->remaining_cause
+		       ? classifier->engine->remaining_cause(record, innermost, classifier)
+		       : CAUSE_KERNEL_CODE;
 }

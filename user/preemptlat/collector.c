@@ -2,43 +2,31 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
-#include "base/notes.h"
+#include "lib/base/clock.h"
+#include "lib/base/notes.h"
 #include "preemptlat.skel.h"
 #include "preemptlat/cause.h"
 
 /* Naming cases can cause cases, so one drain takes only so many. */
 #define MOST_PER_DRAIN 16384
 
-static int take_case(void *context, void *data, size_t size)
+static int take_record(void *context, void *data, size_t size)
 {
 	struct collector *collector = context;
 
-	if (size >= sizeof(struct stall_record))
-		memcpy(vector_push(&collector->pending), data, sizeof(struct stall_record));
+	if (size >= sizeof(struct latency_record))
+		memcpy(vector_push(&collector->pending), data, sizeof(struct latency_record));
 	return collector->pending.count < MOST_PER_DRAIN ? 0 : -EAGAIN;
 }
 
-static int take_news(void *context, size_t ring, const struct perf_event_header *record)
-{
-	struct collector *collector = context;
-
-	(void)ring;
-	if (record->type == PERF_RECORD_KSYMBOL)
-		kernel_symbols_apply(collector->judge.symbols, (const void *)record,
-				     perf_origin_of(record)->time);
-	else if (record->type == PERF_RECORD_LOST)
-		collector->lost_news += ((const struct perf_lost *)record)->count;
-	return 0;
-}
-
-static struct kernel_symbols *read_symbols(struct kernel_addresses *addresses)
+static void read_symbols(struct stack_service *stacks, struct kernel_addresses *addresses)
 {
 	struct kernel_variable variables[] = {
 		{ "__per_cpu_offset" }, { "softirq_vec" },     { "runqueues" }, { "irq_regs" },
 		{ "__irq_regs" },	{ "__preempt_count" }, { "pcpu_hot" },	{ 0 },
 	};
-	struct kernel_symbols *symbols = kernel_symbols_of_host(variables);
+
+	stack_service_read_kernel(stacks, variables);
 
 	*addresses = (struct kernel_addresses){
 		.per_cpu_offsets = variables[0].address,
@@ -53,50 +41,50 @@ static struct kernel_symbols *read_symbols(struct kernel_addresses *addresses)
 			"no_kernel_variables",
 			"kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are "
 			"unknown, and throttling or a hypervisor can be mistaken for kernel code");
-	return symbols;
 }
 
-int collector_start(struct collector *collector, struct run *run, struct engine_state *engine)
+int collector_start(struct collector *collector, struct run *run, struct tracer *tracer)
 {
 	collector->run = run;
-	collector->count_in_hardirq = &engine->skel->bss->count_in_hardirq;
+	collector->count_in_hardirq = &tracer->skel->bss->count_in_hardirq;
 	collector->interval.keeps_stacks = options_want_format("folded");
-	collector->whole_run.keeps_stacks = preemptlat_options.html_path != NULL;
-	if (rings_add_sideband(&collector->sideband, 0))
+	collector->whole_run.keeps_stacks = preemptlat_options->html_path != NULL;
+	if (stack_service_listen(&collector->stacks, 0))
 		note_warn("no_bpf_names", "BPF programs loaded from now on will have no names: %s",
 			  error_message());
-	collector->judge = (struct judge){
-		.engine = engine->setup.engine,
-		.symbols = read_symbols(&engine->skel->bss->addresses),
+	read_symbols(&collector->stacks, &tracer->skel->bss->addresses);
+	collector->classifier = (struct classifier){
+		.engine = tracer->setup.engine,
+		.stacks = &collector->stacks,
 		.idle_exit_limit_ns = idle_exit_limit_of_host(),
 	};
-	collector->ring = ring_buffer__new(bpf_map__fd(engine->skel->maps.stalls), take_case,
+	collector->ring = ring_buffer__new(bpf_map__fd(tracer->skel->maps.events), take_record,
 					   collector, NULL);
 	if (!collector->ring)
-		return error_system(errno, "cannot map the ring of cases");
-	run_watch_fd(run, bpf_map__fd(engine->skel->maps.stalls));
-	vector_for_each(ring, &collector->sideband.all)
-		run_watch_fd(run, ring->fd);
+		return error_system(errno, "cannot map the ring of latency events");
+	run_poll_fd(run, bpf_map__fd(tracer->skel->maps.events));
+	vector_for_each(ring, &collector->stacks.rings.all)
+		run_poll_fd(run, ring->fd);
 	return 0;
 }
 
-static int add_case(struct collector *collector, const struct stall_record *record)
+static int add_event(struct collector *collector, const struct latency_record *record)
 {
-	struct report *event;
-	struct stall stall;
+	struct report *line;
+	struct latency_event event;
 
-	stall_from_record(&stall, record, &collector->judge);
-	collector->cases_in_interval++;
-	culprits_add(&collector->interval, &stall);
-	culprits_add(&collector->whole_run, &stall);
-	if (!preemptlat_options.events)
+	event_from_record(&event, record, &collector->classifier);
+	collector->events_in_interval++;
+	culprits_add(&collector->interval, &event);
+	culprits_add(&collector->whole_run, &event);
+	if (!preemptlat_options->events)
 		return 0;
-	event = report_new("event");
-	stall_report(event, &stall, false, true);
-	return output_write(&collector->run->output, event);
+	line = report_new("event");
+	event_report(line, &event, false, true);
+	return output_write(&collector->run->output, line);
 }
 
-static bool is_due(const struct stall_record *record, unsigned int slot,
+static bool is_due(const struct latency_record *record, unsigned int slot,
 		   const struct snapshot *snapshot)
 {
 	size_t counter = ((size_t)record->cpu * 2 + record->slot) * KINDS + record->kind;
@@ -112,12 +100,11 @@ static int drain(struct collector *collector, unsigned int slot, const struct sn
 	int err;
 
 	ring_buffer__consume(collector->ring);
-	collector->judge.count_in_hardirq = *collector->count_in_hardirq;
-	err = rings_drain(&collector->sideband, take_news, collector);
-	kernel_symbols_refresh(collector->judge.symbols, clock_kernel_ns());
+	collector->classifier.count_in_hardirq = *collector->count_in_hardirq;
+	err = stack_service_drain(&collector->stacks, NULL, NULL);
 	vector_for_each(record, &collector->pending) {
 		if (!err && is_due(record, slot, snapshot))
-			err = add_case(collector, record);
+			err = add_event(collector, record);
 		else
 			collector->pending.items[kept++] = *record;
 	}
@@ -137,7 +124,7 @@ int collector_catch_up(struct collector *collector, const struct snapshot *snaps
 	int err;
 
 	while (!(err = drain(collector, 0, snapshot)) &&
-	       collector->cases_in_interval + snapshot->dropped < snapshot->over_threshold &&
+	       collector->events_in_interval + snapshot->dropped < snapshot->over_threshold &&
 	       clock_now_ns() < deadline)
 		clock_sleep(NS_PER_MS);
 	return err;
@@ -146,16 +133,16 @@ int collector_catch_up(struct collector *collector, const struct snapshot *snaps
 void collector_begin_interval(struct collector *collector)
 {
 	culprits_clear(&collector->interval);
-	collector->cases_in_interval = 0;
+	collector->events_in_interval = 0;
 }
 
 void collector_close(struct collector *collector)
 {
 	ring_buffer__free(collector->ring);
-	rings_close(&collector->sideband);
+	stack_service_close(&collector->stacks);
 	culprits_clear(&collector->interval);
 	culprits_clear(&collector->whole_run);
-	kernel_symbols_free(collector->judge.symbols);
+
 	vector_free(&collector->pending);
-	*collector = (struct collector){ 0 };
+	memset(collector, 0, sizeof(*collector));
 }

@@ -1,6 +1,6 @@
 #include "preemptlat/culprits.h"
 
-static void add_to_totals(struct totals *totals, uint64_t ns)
+static void add_to_totals(struct event_totals *totals, uint64_t ns)
 {
 	totals->count++;
 	totals->total_ns += ns;
@@ -8,69 +8,69 @@ static void add_to_totals(struct totals *totals, uint64_t ns)
 		totals->max_ns = ns;
 }
 
-static void add_to_worst(struct culprits *culprits, const struct stall *stall)
+static void add_to_worst(struct culprits *culprits, const struct latency_event *event)
 {
 	size_t at;
 
 	if (culprits->worst.count < MAX_WORST)
 		vector_push(&culprits->worst);
-	else if (stall->ns <= culprits->worst.items[MAX_WORST - 1].ns)
+	else if (event->ns <= culprits->worst.items[MAX_WORST - 1].ns)
 		return;
-	for (at = culprits->worst.count - 1; at && culprits->worst.items[at - 1].ns < stall->ns;
+	for (at = culprits->worst.count - 1; at && culprits->worst.items[at - 1].ns < event->ns;
 	     at--)
 		culprits->worst.items[at] = culprits->worst.items[at - 1];
-	culprits->worst.items[at] = *stall;
+	culprits->worst.items[at] = *event;
 }
 
 /* The symbolizer's names are unique, so their addresses will do as keys. */
-static void add_to_site(struct culprits *culprits, const struct stall *stall)
+static void add_to_site(struct culprits *culprits, const struct latency_event *event)
 {
-	const void *key[] = { kind_names[stall->kind], cause_names[stall->cause], stall->function };
+	const void *key[] = { kind_names[event->kind], cause_names[event->cause], event->function };
 	struct culprit *site = table_find(&culprits->sites, key, sizeof(key));
 
 	if (!site && table_count(&culprits->sites) >= MAX_SITES)
 		key[2] = OTHER_CODE;
 	if (!site)
 		site = table_get(&culprits->sites, key, sizeof(key), sizeof(*site), NULL);
-	if (stall->ns > site->totals.max_ns) {
-		site->worst = *stall;
+	if (event->ns > site->totals.max_ns) {
+		site->worst = *event;
 		site->worst.function = key[2];
 	}
-	add_to_totals(&site->totals, stall->ns);
+	add_to_totals(&site->totals, event->ns);
 }
 
 struct stack_key {
 	char comm[COMM_SIZE];
 	uint32_t kind, cause;
-	const char *names[STALL_MAX_FRAMES + 1];
+	const char *names[LATENCY_MAX_FRAMES + 1];
 };
 
-static void add_to_stack(struct culprits *culprits, const struct stall *stall)
+static void add_to_stack(struct culprits *culprits, const struct latency_event *event)
 {
-	struct stack_key key = { .kind = stall->kind, .cause = stall->cause };
-	size_t size = offsetof(struct stack_key, names) + stall->stack.count * sizeof(key.names[0]);
+	struct stack_key key = { .kind = event->kind, .cause = event->cause };
+	size_t size = offsetof(struct stack_key, names) + event->stack.count * sizeof(key.names[0]);
 
 	/* A handler is no part of the task that it interrupted. */
-	if (stall->cause == CAUSE_KERNEL_CODE || stall->cause == CAUSE_HIGHER_PRIORITY_TASK)
-		memcpy(key.comm, stall->task.comm, strnlen(stall->task.comm, COMM_SIZE));
-	memcpy(key.names, stall->stack.names, stall->stack.count * sizeof(key.names[0]));
+	if (event->cause == CAUSE_KERNEL_CODE || event->cause == CAUSE_HIGHER_PRIORITY_TASK)
+		memcpy(key.comm, event->task.comm, strnlen(event->task.comm, COMM_SIZE));
+	memcpy(key.names, event->stack.names, event->stack.count * sizeof(key.names[0]));
 	if (table_count(&culprits->stacks) >= MAX_STACKS &&
 	    !table_find(&culprits->stacks, &key, size)) {
 		memset(key.comm, 0, sizeof(key.comm));
 		key.names[0] = OTHER_CODE;
 		size = offsetof(struct stack_key, names) + sizeof(key.names[0]);
 	}
-	*(uint64_t *)table_get(&culprits->stacks, &key, size, sizeof(uint64_t), NULL) += stall->ns;
+	*(uint64_t *)table_get(&culprits->stacks, &key, size, sizeof(uint64_t), NULL) += event->ns;
 }
 
-void culprits_add(struct culprits *culprits, const struct stall *stall)
+void culprits_add(struct culprits *culprits, const struct latency_event *event)
 {
-	add_to_worst(culprits, stall);
-	add_to_totals(&culprits->by_cause[stall->cause], stall->ns);
+	add_to_worst(culprits, event);
+	add_to_totals(&culprits->by_cause[event->cause], event->ns);
 	if (culprits->keeps_stacks)
-		add_to_stack(culprits, stall);
-	if (stall_blames_code(stall))
-		add_to_site(culprits, stall);
+		add_to_stack(culprits, event);
+	if (event_blames_code(event))
+		add_to_site(culprits, event);
 }
 
 static int by_max(const void *left, const void *right)

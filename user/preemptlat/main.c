@@ -1,17 +1,16 @@
-#include <errno.h>
-#include <sys/mman.h>
-
-#include "base/clock.h"
-#include "base/notes.h"
-#include "base/text.h"
-#include "output/page.h"
+#include "lib/base/clock.h"
+#include "lib/base/notes.h"
+#include "lib/base/text.h"
+#include "lib/host/host.h"
+#include "lib/output/page.h"
+#include "lib/symbols/kallsyms.h"
 #include "preemptlat/collector.h"
-#include "preemptlat/heatmap.h"
-#include "preemptlat/metrics.h"
-#include "preemptlat/summary.h"
-#include "run/host.h"
-#include "symbols/kallsyms.h"
+#include "preemptlat/report/heatmap.h"
+#include "preemptlat/report/metrics.h"
+#include "preemptlat/report/summary.h"
 
+#include "lib/base/counter.h"
+#include "lib/perf/events.h"
 #include "preemptlat.skel.h"
 
 /* Nearly always, enough for a program that had read the old slot's number to finish. If not,
@@ -20,11 +19,9 @@
 
 #define NOTED_PAUSE_NS (100 * NS_PER_MS)
 
-EMBED_FILE(page_script, "user/preemptlat/page.js");
+EMBED_FILE(page_script, "user/preemptlat/report/page.js");
 
-static const char *const engines[] = { "trace", "canary", NULL };
-
-static struct engine_state engine;
+static struct tracer tracer;
 static struct collector collector;
 static struct snapshot snapshot;
 static struct heatmap heatmap;
@@ -32,7 +29,7 @@ static struct output page;
 
 static struct {
 	__u64 reports, max_ns, over_threshold, lost;
-	__u64 misses, lost_news;
+	__u64 misses, lost_sideband;
 } so_far;
 
 static void render_own_page(const struct report *report, FILE *out)
@@ -42,84 +39,73 @@ static void render_own_page(const struct report *report, FILE *out)
 
 static int prepare(struct run *run)
 {
-	int err = options_settle();
+	int err = options_resolve(run->options);
 
-	if (!err && run_settings.prom_path && preemptlat_options.linear_width_ns)
+	if (!err && run->options->prom_path && preemptlat_options->linear_width_ns)
 		return error_usage(
 			"--linear does not go with --prom-file, whose buckets are fixed");
-	run->output.render = options_want_format("folded") ? render_folded : settings_renderer();
-	if (err || !preemptlat_options.html_path || run_settings.check)
+	run->forced_method = preemptlat_options->engine;
+	if (options_want_format("folded"))
+		run->render = render_folded;
+	else if (options_want_format("json"))
+		run->render = render_json;
+	if (err || !preemptlat_options->html_path || run->options->check)
 		return err;
-	return output_open(&page, preemptlat_options.html_path, render_own_page);
+	return output_open(&page, preemptlat_options->html_path, render_own_page);
 }
 
 static int open_engine(struct run *run)
 {
-	return engine_open(&engine, run);
+	return tracer_open(&tracer, run);
 }
 
 static int attach(struct run *run)
 {
 	(void)run;
-	return engine_attach(&engine);
-}
-
-static void warn_of_blind_spots(const struct setup *setup)
-{
-	if (setup->measures[KIND_PREEMPT] && !model_preempts_kernel(setup->model))
-		note_warn("blind_spot",
-			  "without full preemption, the trace engine cannot see long stretches of "
-			  "kernel code with no scheduling point: --engine canary does");
-	for (enum stall_kind kind = 0; kind < KINDS; kind++)
-		if (options_want_kind(kind) && !setup->measures[kind])
-			note_warn("blind_spot",
-				  "this kernel has no %s tracepoints, so that kind is not measured",
-				  kind_names[kind]);
+	return tracer_attach(&tracer);
 }
 
 static int start(struct run *run)
 {
-	int err = collector_start(&collector, run, &engine);
+	int err = collector_start(&collector, run, &tracer);
 
-	snapshot_init(&snapshot, engine.possible_cpus, preemptlat_options.linear_width_ns != 0);
-	if (engine.setup.engine == ENGINE_TRACE)
-		warn_of_blind_spots(&engine.setup);
-	else if (mlockall(MCL_CURRENT | MCL_ONFAULT))
-		note_warn("memory_not_locked",
-			  "cannot lock memory (%s), so paging may delay the canaries: raise ulimit "
-			  "-l",
-			  error_describe(errno));
+	snapshot_init(&snapshot, tracer.possible_cpus, preemptlat_options->linear_width_ns != 0);
+	if (tracer.setup.engine->start)
+		tracer.setup.engine->start(&tracer);
 	if (page.file)
-		heatmap_init(&heatmap, engine.possible_cpus, clock_now_ns());
+		heatmap_init(&heatmap, tracer.possible_cpus, clock_now_ns());
 	return err;
 }
 
 static int poll_engine(struct run *run)
 {
-	engine_follow_guests(&engine);
+	if (tracer.setup.engine->poll)
+		tracer.setup.engine->poll(&tracer);
 	if (page.file)
-		heatmap_update(&heatmap, engine.cpus, clock_now_ns());
+		heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
 	/* --stop-above: the kernel's side has stopped by itself. */
-	run->should_stop = !run->target_state->live;
-	return collector_drain(&collector, engine.skel->bss->current_slot);
+	run->should_stop = !run->target.state->live;
+	return collector_drain(&collector, tracer.skel->bss->current_slot);
 }
 
 static int take_snapshot(bool is_final)
 {
-	unsigned int slot = engine.skel->bss->current_slot;
+	unsigned int slot = tracer.skel->bss->current_slot;
 
-	engine.skel->bss->current_slot = !slot;
+	tracer.skel->bss->current_slot = !slot;
 	clock_sleep(SLOT_GRACE_NS);
 	snapshot_reset(&snapshot);
-	snapshot_add_slot(&snapshot, engine.cpus, engine.linear, slot);
+	snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, slot);
 	if (is_final)
-		snapshot_add_slot(&snapshot, engine.cpus, engine.linear, !slot);
+		snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, !slot);
 	return collector_catch_up(&collector, &snapshot);
 }
 
-static void report_losses(struct report *report, struct report *lost)
+static void report_losses(struct run *run, struct report *report)
 {
-	struct skipped_beats skipped = canaries_take_skipped(&engine.canaries);
+	const struct engine *engine = tracer.setup.engine;
+	struct unmeasured skipped = engine->take_unmeasured ? engine->take_unmeasured(&tracer)
+							    : (struct unmeasured){ 0 };
 
 	report_duration(report, "unmeasured_ns", skipped.ns ? "unmeasured" : NULL, skipped.ns);
 	if (skipped.ns >= NOTED_PAUSE_NS)
@@ -127,31 +113,30 @@ static void report_losses(struct report *report, struct report *lost)
 			 "nothing was measured for %s, while preemptlat was stopped, frozen or "
 			 "held up",
 			 text_duration(skipped.ns).text);
-	report_count(lost, "case_without_room", NULL, snapshot.dropped);
-	report_count(lost, "unmeasured", NULL, snapshot.unmeasured + skipped.count);
-	report_count(lost, "missed_event", NULL,
-		     counter_advance(&so_far.misses, engine_misses(&engine)));
-	report_count(lost, "symbol_record", NULL,
-		     counter_advance(&so_far.lost_news, collector.lost_news));
-	report_for_each(cause, lost)
-		so_far.lost += cause->number;
+	run_add_loss(run, "case_without_room", snapshot.dropped);
+	run_add_loss(run, "unmeasured", snapshot.unmeasured + skipped.count);
+	run_add_loss(run, "missed_event", counter_advance(&so_far.misses, tracer_misses(&tracer)));
+	run_add_loss(run, "symbol_record",
+		     counter_advance(&so_far.lost_sideband, collector.stacks.lost_sideband));
+	vector_for_each(loss, &run->losses)
+		so_far.lost += loss->count;
 }
 
 static int write_page(void)
 {
 	struct report *report = report_begin("preemptlat", host_name(), false);
 
-	heatmap_update(&heatmap, engine.cpus, clock_now_ns());
-	report_text(report, "engine", NULL, engines[engine.setup.engine]);
+	heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
+	report_text(report, "engine", NULL, tracer.setup.engine->name);
 	report_text(report, "kernel", NULL, host_release());
 	report_duration(report, "duration_ns", NULL, clock_now_ns() - heatmap.start_ns);
 	report_count(report, "lost", NULL, so_far.lost);
-	summary_report_setup(report, &engine.setup);
+	summary_report_setup(report, &tracer.setup);
 	summary_report_sites(report, "sites", NULL, &collector.whole_run);
-	summary_report_verdict(report, &engine.setup, &collector.whole_run, so_far.over_threshold,
+	summary_report_verdict(report, &tracer.setup, &collector.whole_run, so_far.over_threshold,
 			       so_far.max_ns);
 	culprits_report_stacks(report, &collector.whole_run);
-	heatmap_report(report, &heatmap, &engine.setup);
+	heatmap_report(report, &heatmap, &tracer.setup);
 	report_notes(report, 0);
 	return output_write(&page, report) ?: output_finish(&page);
 }
@@ -162,25 +147,27 @@ static int report_interval(struct run *run, struct report *report)
 	int err = take_snapshot(run->is_final);
 	uint64_t max_ns;
 
-	summary_report_setup(report, &engine.setup);
+	summary_report_setup(report, &tracer.setup);
 	report_count(report, "over_threshold", "over it", snapshot.over_threshold);
-	max_ns = summary_report_histograms(report, &engine.setup, &snapshot);
+	max_ns = summary_report_histograms(report, &tracer.setup, &snapshot);
 	summary_report_culprits(report, culprits);
 	if (run->is_final && so_far.reports)
 		summary_report_sites(report, "run_sites", "Sites of the whole run",
 				     &collector.whole_run);
-	summary_report_verdict(report, &engine.setup, culprits, snapshot.over_threshold, max_ns);
+	summary_report_verdict(report, &tracer.setup, culprits, snapshot.over_threshold, max_ns);
 	if (options_want_format("folded"))
 		culprits_report_stacks(report, culprits);
+	if (run_metrics(run))
+		metrics_add_interval(run_metrics(run), &tracer.setup, &snapshot, culprits);
 	collector_begin_interval(&collector);
-	report_losses(report, run->lost);
+	report_losses(run, report);
 
 	so_far.reports++;
 	so_far.over_threshold += snapshot.over_threshold;
 	if (max_ns > so_far.max_ns)
 		so_far.max_ns = max_ns;
-	run->limit_passed = preemptlat_options.fail_above_ns &&
-			    so_far.max_ns > preemptlat_options.fail_above_ns;
+	run->limit_passed = preemptlat_options->fail_above_ns &&
+			    so_far.max_ns > preemptlat_options->fail_above_ns;
 	return !err && run->is_final && page.file ? write_page() : err;
 }
 
@@ -188,7 +175,7 @@ static void close_engine(struct run *run)
 {
 	(void)run;
 	collector_close(&collector);
-	engine_close(&engine);
+	tracer_close(&tracer);
 	snapshot_free(&snapshot);
 	heatmap_free(&heatmap);
 }
@@ -197,15 +184,16 @@ int main(int argc, char **argv)
 {
 	static const struct need needs[] = {
 		{ "kernel symbols", kallsyms_require_addresses },
-		{ "names of new BPF programs", host_require_perf_events },
+		{ "names of new BPF programs", perf_require_events },
 		{ 0 },
 	};
 	static const struct tool tool = {
 		.name = "preemptlat",
 		.cli = &preemptlat_cli,
-		.methods = engines,
+		.option_groups = OPTIONS_RUN | OPTIONS_JSON | OPTIONS_OUTPUT,
+		.method_name = engine_name_at,
 		.method_key = "engine",
-		.forced_method = &preemptlat_options.engine,
+
 		.has_intervals = true,
 		.needs = needs,
 		.prepare = prepare,
@@ -214,7 +202,7 @@ int main(int argc, char **argv)
 		.start = start,
 		.poll = poll_engine,
 		.report = report_interval,
-		.add_metrics = preemptlat_add_metrics,
+
 		.close = close_engine,
 	};
 

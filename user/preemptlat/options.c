@@ -1,14 +1,14 @@
 #include "preemptlat/options.h"
 
-#include "base/clock.h"
-#include "run/settings.h"
+#include "lib/base/clock.h"
+#include "preemptlat/engines/engine.h"
 
 #define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
 #define NOT_GIVEN UINT64_MAX
 
 const char *const kind_names[KINDS] = { "preempt", "irq" };
 
-struct preemptlat_options preemptlat_options = {
+static struct preemptlat_options parsed = {
 	.sort = "max",
 	.threshold_ns = NOT_GIVEN,
 	.period_ns = NS_PER_MS,
@@ -16,14 +16,16 @@ struct preemptlat_options preemptlat_options = {
 	.top = 5,
 };
 
-#define SET(member) &preemptlat_options.member
+const struct preemptlat_options *const preemptlat_options = &parsed;
+
+#define SET(member) &parsed.member
 
 static const struct cli_option options[] = {
-	{ "engine", .text = SET(engine), .choices = "trace|canary",
+	{ "engine", .text = SET(engine), .choice_at = engine_name_at,
 	  .help = "exact, or for stock kernels (default: trace where it sees all)" },
 	{ "kind", .text = SET(kind), .choices = "preempt|irq", .help = "measure only this kind" },
 	{ "threshold", 0, "TIME", .threshold = SET(threshold_ns),
-	  .help = "what is longer is a case, with a stack (default 100us)" },
+	  .help = "what is longer is a latency event, with a stack (default 100us)" },
 	{ "period", 0, "TIME", .threshold = SET(period_ns), .min = 100 * NS_PER_US,
 	  .max = NS_PER_SECOND, .help = "how often the canary wakes (default 1ms)" },
 	{ "priority", 0, "N", .number = SET(priority), .min = 1, .max = 99,
@@ -33,10 +35,10 @@ static const struct cli_option options[] = {
 	{ "per-cpu", .flag = SET(per_cpu),
 	  .help = "show every CPU's histogram, even with more than four" },
 	{ "top", 0, "N", .number = SET(top), .min = 1, .max = 100,
-	  .help = "how many cases and sites the text shows (default 5)" },
+	  .help = "how many events and sites the text shows (default 5)" },
 	{ "sort", .text = SET(sort), .choices = "max|total",
 	  .help = "rank sites by worst case (default) or by total time" },
-	{ "events", .flag = SET(events), .help = "also print each case as it comes" },
+	{ "events", .flag = SET(events), .help = "also print each event as it comes" },
 	{ "format", .text = SET(format), .choices = "text|json|folded",
 	  .help = "folded gives stacks weighted by nanoseconds" },
 	{ "html", 0, "FILE", .text = SET(html_path),
@@ -44,7 +46,7 @@ static const struct cli_option options[] = {
 	{ "fail-above", 0, "TIME", .threshold = SET(fail_above_ns), .min = 1,
 	  .help = "exit with 4 if anything took longer" },
 	{ "stop-above", 0, "TIME", .threshold = SET(stop_above_ns), .min = 1,
-	  .help = "end the run at the first case that takes longer" },
+	  .help = "end the run at the first event that takes longer" },
 	{ 0 },
 };
 
@@ -54,22 +56,22 @@ const struct cli_command preemptlat_cli = {
 	.summary = "Measure how long each CPU cannot schedule, and find the code that holds it.",
 	.examples =
 		"  preemptlat -d 10                      histograms and culprits of ten seconds\n"
-		"  preemptlat --events --threshold 1ms   each stall as it happens\n"
+		"  preemptlat --events --threshold 1ms   each event as it happens\n"
 		"  preemptlat --html stalls.html -d 1m   heat maps and a flame graph\n"
 		"  preemptlat --fail-above 2ms -- ./job  a gate for CI\n",
-	.tables = { options, run_options, json_options, report_file_options },
+	.tables = { options },
 	.max_operands = 2,
 	.takes_command = true,
 };
 
-bool options_want_kind(enum stall_kind kind)
+bool options_want_kind(enum latency_kind kind)
 {
-	return !preemptlat_options.kind || !strcmp(preemptlat_options.kind, kind_names[kind]);
+	return !preemptlat_options->kind || !strcmp(preemptlat_options->kind, kind_names[kind]);
 }
 
 bool options_want_format(const char *format)
 {
-	return preemptlat_options.format && !strcmp(preemptlat_options.format, format);
+	return preemptlat_options->format && !strcmp(preemptlat_options->format, format);
 }
 
 static uint64_t at_most(uint64_t value, uint64_t limit_if_given)
@@ -77,9 +79,9 @@ static uint64_t at_most(uint64_t value, uint64_t limit_if_given)
 	return limit_if_given && limit_if_given < value ? limit_if_given : value;
 }
 
-int options_settle(void)
+int options_resolve(const struct common_options *common)
 {
-	struct preemptlat_options *set = &preemptlat_options;
+	struct preemptlat_options *set = &parsed;
 
 	/* What ends or fails the run deserves a stack. */
 	if (set->threshold_ns == NOT_GIVEN)
@@ -87,10 +89,10 @@ int options_settle(void)
 					    set->fail_above_ns);
 	if (set->stop_above_ns && set->stop_above_ns < set->threshold_ns)
 		return error_usage("--stop-above must not be below --threshold");
-	if (run_settings.json && set->format && !options_want_format("json"))
+	if (common->json && set->format && !options_want_format("json"))
 		return error_usage("-j does not go with --format %s", set->format);
-	if (options_want_format("folded") && (set->events || run_settings.check))
+	if (options_want_format("folded") && (set->events || common->check))
 		return error_usage("--format folded does not go with --events or --check");
-	run_settings.json |= options_want_format("json");
+
 	return 0;
 }

@@ -1,12 +1,7 @@
 #pragma once
 
-#include "cli/options.h"
+#include "lib/run/options.h"
 #include "preemptlat.h"
-
-enum engine {
-	ENGINE_TRACE,
-	ENGINE_CANARY,
-};
 
 struct preemptlat_options {
 	const char *engine, *kind, *format, *sort, *html_path;
@@ -16,11 +11,12 @@ struct preemptlat_options {
 	bool events, per_cpu;
 };
 
-extern struct preemptlat_options preemptlat_options;
+/* Constant once options_resolve() has run. */
+extern const struct preemptlat_options *const preemptlat_options;
 extern const struct cli_command preemptlat_cli;
 extern const char *const kind_names[KINDS];
 
 /* Fills in the defaults that depend on other options, and refuses what does not go together. */
-int options_settle(void);
-bool options_want_kind(enum stall_kind kind);
+int options_resolve(const struct common_options *common);
+bool options_want_kind(enum latency_kind kind);
 bool options_want_format(const char *format);

@@ -1,7 +1,10 @@
 #include "preemptlat/snapshot.h"
 
-#include "output/histogram.h"
-#include "run/run.h"
+#include "lib/base/alloc.h"
+#include "lib/base/counter.h"
+#include "lib/output/histogram.h"
+
+#include <stdlib.h>
 
 void snapshot_init(struct snapshot *snapshot, size_t cpu_count, bool with_linear)
 {
@@ -46,7 +49,7 @@ void snapshot_add_slot(struct snapshot *snapshot, volatile struct cpu_state *cpu
 		       const volatile struct linear_histogram *linear, unsigned int slot)
 {
 	for (size_t cpu = 0; cpu < snapshot->cpu_count; cpu++) {
-		for (enum stall_kind kind = 0; kind < KINDS; kind++) {
+		for (enum latency_kind kind = 0; kind < KINDS; kind++) {
 			struct cpu_interval *interval = snapshot_of(snapshot, cpu, kind);
 			size_t at = (cpu * 2 + slot) * KINDS + kind;
 

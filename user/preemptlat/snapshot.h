@@ -29,7 +29,7 @@ void snapshot_add_slot(struct snapshot *snapshot, volatile struct cpu_state *cpu
 void snapshot_free(struct snapshot *snapshot);
 
 static inline struct cpu_interval *snapshot_of(const struct snapshot *snapshot, size_t cpu,
-					       enum stall_kind kind)
+					       enum latency_kind kind)
 {
 	return &snapshot->cpus[cpu * KINDS + kind];
 }

@@ -1,15 +1,19 @@
+#include "lib/host/host.h"
+#include "lib/run/load.h"
+#include "lib/run/target.h"
+#include "probesample/attach/kind.h"
 #include "probesample/commands.h"
 #include "probesample/plan.h"
-#include "run/host.h"
-#include "run/load.h"
-#include "run/watch.h"
 
-static struct plan_request request;
+static struct site_request request;
+static struct target_options target;
+static const char *values;
 
 static const struct cli_option options[] = {
-	{ "args", 'a', "ARG,...", .text = &request.arguments,
+	SITE_OPTIONS(&request),
+	{ "args", 'a', "ARG,...", .text = &values,
 	  .help = "ask about these (default: all parameters and locals)" },
-	{ "pid", 'p', "PID,...", .ids = &run_settings.pids,
+	{ "pid", 'p', "PID,...", .ids = &target.pids,
 	  .help = "look for the ELF as these processes see it" },
 	{ 0 },
 };
@@ -21,7 +25,7 @@ static const struct cli_command cli = {
 		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE or FILE:LINE.",
 	.examples = "  probesample list -k vmlinux skb_headlen\n"
 		    "  probesample list -x libc.so.6 'tcache_*'\n",
-	.tables = { site_options, options, json_options, report_file_options },
+	.tables = { options },
 	.max_operands = 1,
 };
 
@@ -42,23 +46,28 @@ static struct report *describe(const struct plan *plan)
 	return report;
 }
 
-int list_main(int argc, char **argv)
+static int list_sites(const char *function, const struct common_options *common)
 {
 	static struct sites sites;
 	static struct plan plan;
-	struct cli_arguments arguments;
 	struct output output;
-	int err = cli_parse(&cli, argc, argv, &arguments);
+
+	request.function = function;
+	request.target = &target;
+	return target_check_ids(&target) ?: sites_find(&sites, probe_kind_for(&request)->source, &request) ?: plan_make(&plan, &sites, &(struct plan_request){ .values = { { "-a", values, true } } }) ?: output_open(&output, common->report_path, common_options_renderer(common)) ?: output_write(&output, describe(&plan)) ?: output_finish(&output);
+}
+
+int list_main(int argc, char **argv)
+{
+	struct common_options common = { 0 };
+	struct cli_arguments arguments;
+	int err = common_options_parse(&common, OPTIONS_JSON | OPTIONS_OUTPUT, &cli, argc, argv,
+				       &arguments);
 
 	if (err == CLI_ANSWERED)
 		return STATUS_DONE;
 	if (!err && !arguments.operand_count)
 		err = error_usage("name the function to list");
 	load_init();
-	if (!err)
-		err = watch_validate_ids() ?: sites_find(&sites, arguments.operands[0], false)
-			      ?: plan_make(&plan, &sites, &request)
-			      ?: output_open(&output, run_settings.report_path, settings_renderer())
-			      ?: output_write(&output, describe(&plan)) ?: output_finish(&output);
-	return err ? error_print() : STATUS_DONE;
+	return err || list_sites(arguments.operands[0], &common) ? error_print() : STATUS_DONE;
 }

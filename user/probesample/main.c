@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "lib/cli/options.h"
 #include "probesample/commands.h"
 
 static const struct {

@@ -2,38 +2,38 @@
 
 #include <inttypes.h>
 
-#include "base/notes.h"
-#include "base/table.h"
+#include "lib/base/notes.h"
+#include "lib/base/table.h"
 
 static int blame(const char *option)
 {
 	return error_usage("%s: %s", option, error_message());
 }
 
-static int add_value(struct plan *plan, const char *source, struct syntax *syntax)
+static int add_value(struct plan *plan, const struct value_request *request, struct syntax *syntax)
 {
-	char *text = xstrndup(source + syntax->start, syntax->end - syntax->start);
+	char *text = xstrndup(request->text + syntax->start, syntax->end - syntax->start);
 	const char *name = intern(text);
 
 	free(text);
 	vector_for_each(value, &plan->values)
-		if (value->name == name && !plan->aggregates)
+		if (value->name == name && request->is_list)
 			return 0;
 	if (plan->values.count == LAYOUT_MAX_VALUES)
 		return error_usage("more than %d values", LAYOUT_MAX_VALUES);
-	*vector_push(&plan->values) = (struct plan_value){ name, syntax };
+	*vector_push(&plan->values) = (struct plan_value){ name, request->option, syntax };
 	return 0;
 }
 
-static int add_values(struct plan *plan, const char *source, bool is_list)
+static int add_values(struct plan *plan, const struct value_request *request)
 {
 	size_t position = 0;
 	int err = 0;
 
-	while (!err && source[position]) {
-		struct syntax *syntax = syntax_parse(source, &position, is_list);
+	while (!err && request->text[position]) {
+		struct syntax *syntax = syntax_parse(request->text, &position, request->is_list);
 
-		err = syntax ? add_value(plan, source, syntax) : -1;
+		err = syntax ? add_value(plan, request, syntax) : -1;
 	}
 	return err;
 }
@@ -60,7 +60,7 @@ static void add_values_of_filter(struct plan *plan, const char *source, struct s
 		    term->kind == SYNTAX_INDEX ||
 		    (term->kind == SYNTAX_CALL && !strcmp(term->text, "str"));
 	if (is_access && !is_constant(plan, term, plan->at_return))
-		add_value(plan, source, term);
+		add_value(plan, &(struct value_request){ "-a", source, true }, term);
 	if (!is_access) {
 		add_values_of_filter(plan, source, term->a);
 		add_values_of_filter(plan, source, term->b);
@@ -76,13 +76,11 @@ static struct syntax *parse_whole(const char *source)
 
 static int choose_values(struct plan *plan, const struct plan_request *request)
 {
-	if (plan->aggregates) {
-		if (add_values(plan, request->histogram ?: "0", false))
-			return blame("--hist");
-		return add_values(plan, request->count_by ?: "0", false) ? blame("--count-by") : 0;
-	}
-	if (request->arguments)
-		return add_values(plan, request->arguments, true) ? blame("-a") : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(request->values) && request->values[i].text; i++)
+		if (add_values(plan, &request->values[i]))
+			return blame(request->values[i].option);
+	if (request->values[0].text)
+		return 0;
 	if (plan->at_return) {
 		add_values_of_filter(plan, "retval", parse_whole("retval"));
 		add_values_of_filter(plan, "duration", parse_whole("duration"));
@@ -148,10 +146,7 @@ static int check_values(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->values.count; i++)
 		if (bind_check(plan->values.items[i].syntax, plan->sites->all.count))
-			return blame(!plan->aggregates ? "-a" : i ? "--count-by" : "--hist");
-	if (plan->aggregates && plan->values.items[0].first.is_string)
-		return error_usage("--hist: %s is a string: count it with --count-by",
-				   plan->values.items[0].name);
+			return blame(plan->values.items[i].option);
 	return 0;
 }
 
@@ -186,7 +181,7 @@ int plan_make(struct plan *plan, const struct sites *sites, const struct plan_re
 		.sites = sites,
 		.by_site = xcalloc(sites->all.count, sizeof(*plan->by_site)),
 		.at_return = request->at_return,
-		.aggregates = request->count_by || request->histogram,
+
 	};
 	if (request->filter && !filter)
 		return blame("-f");

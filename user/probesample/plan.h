@@ -1,21 +1,30 @@
 /* What is fetched and tested at each site: -a, -f, --count-by and --hist, bound to it. */
 #pragma once
 
-#include "expr/bind.h"
-#include "expr/layout.h"
-#include "output/report.h"
-#include "recording/recording.h"
-#include "sites/sites.h"
+#include "lib/output/report.h"
+#include "probesample/expr/bind.h"
+#include "probesample/expr/layout.h"
+#include "probesample/recording/recording.h"
+#include "probesample/sites/sites.h"
 
-/* Each text may be NULL. */
+/* The expression or expressions of one option. */
+struct value_request {
+	const char *option, *text;
+	bool is_list;
+};
+
 struct plan_request {
-	const char *arguments, *filter, *count_by, *histogram;
+	/* May be NULL. */
+	const char *filter;
 	bool at_return;
+	/* Up to the first that has no text. With none, the values are those that the filter reads.
+	 */
+	struct value_request values[2];
 };
 
 struct plan_value {
-	/* As typed. */
-	const char *name;
+	/* As typed, and the option that asked for it. */
+	const char *name, *option;
 	struct syntax *syntax;
 	/* Of the first site at which it means something. All sites agree on `is_string`. */
 	struct value first;
@@ -31,7 +40,7 @@ struct plan {
 	const struct sites *sites;
 	VECTOR(struct plan_value) values;
 	struct site_plan *by_site;
-	bool at_return, aggregates, needs_task;
+	bool at_return, needs_task;
 	unsigned int string_size, recorded_size;
 };
 

@@ -1,21 +1,20 @@
 #include "probesample/record_options.h"
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "probesample/commands.h"
-#include "run/settings.h"
 
-#include <string.h>
+static struct record_options parsed = { .every = 1 };
+const struct record_options *const record_options = &parsed;
 
-struct record_options record_options = { .every = 1 };
-
-#define SET(member) &record_options.member
+#define SET(member) &parsed.member
 
 static const struct cli_option options[] = {
-	{ "args", 'a', "ARG,...", .text = SET(request.arguments),
+	SITE_OPTIONS(&parsed.sites),
+	{ "args", 'a', "ARG,...", .text = SET(arguments),
 	  .help = "record these, as len or file->f_flags (default: the filter's)" },
-	{ "filter", 'f', "EXPR", .text = SET(request.filter),
+	{ "filter", 'f', "EXPR", .text = SET(filter),
 	  .help = "keep only calls for which this C-like expression holds" },
-	{ "return", .flag = SET(request.at_return),
+	{ "return", .flag = SET(at_return),
 	  .help = "sample calls as they return, with retval and duration" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run this filter of your own" },
@@ -30,9 +29,9 @@ static const struct cli_option options[] = {
 	  .help = "keep at most N samples a second" },
 	{ "max-overhead", 0, "PCT", .text = SET(max_overhead),
 	  .help = "detach if the probes take more than this of any CPU" },
-	{ "count-by", 0, "EXPR", .text = SET(request.count_by),
+	{ "count-by", 0, "EXPR", .text = SET(count_by),
 	  .help = "record nothing; count the matches by this value" },
-	{ "hist", 0, "EXPR", .text = SET(request.histogram),
+	{ "hist", 0, "EXPR", .text = SET(histogram),
 	  .help = "record nothing; show a histogram of this value" },
 	{ "interval", 0, "TIME", .seconds = SET(interval_ns), .min = 10 * NS_PER_MS,
 	  .help = "with --count-by or --hist, report this often" },
@@ -64,7 +63,7 @@ const struct cli_command record_cli = {
 		"  probesample record -x libc.so.6 malloc -a bytes -f 'bytes > 4096' -g -- ./app\n"
 		"  probesample record vfs_read --return -f 'duration > 1ms' -a count,retval -d 10\n"
 		"  probesample record do_sys_openat2 --count-by filename -p 1234\n",
-	.tables = { site_options, options, task_options, run_options, json_options },
+	.tables = { options },
 	.max_operands = 1,
 	.takes_command = true,
 };
@@ -81,30 +80,18 @@ static int parse_overhead(struct record_options *set)
 	return 0;
 }
 
-int record_options_settle(void)
+int record_options_resolve(void)
 {
-	struct record_options *set = &record_options;
-	bool aggregates = set->request.count_by || set->request.histogram;
+	struct record_options *set = &parsed;
 
 	set->with_stacks |= set->call_graph || set->keeps_memory;
 	set->follows_frame_pointers = set->call_graph && !strcmp(set->call_graph, "fp");
 	/* Frame pointers still need a little: the innermost frames often have none. */
 	if (!set->stack_size)
 		set->stack_size = set->follows_frame_pointers ? 1024 : 16384;
-	if (aggregates && (set->request.arguments || set->with_stacks || set->every > 1 ||
-			   set->max_rate || set->user_filter || set->is_live || set->max_size))
-		return error_usage(
-			"--count-by and --hist take no samples, so they do not go with -a, "
-			"-g, --every, --max-rate, --max-size, --live or --bpf");
-	if (!aggregates && (set->interval_ns || run_settings.prom_path))
-		return error_usage("--interval and --prom-file need --count-by or --hist");
 	if (set->is_random && set->every == 1)
 		return error_usage("--random needs --every N");
 	if (set->pin_folder && !set->user_filter)
 		return error_usage("--pin needs --bpf");
-	if (aggregates)
-		run_settings.report_path = set->path;
-	else if (!set->path)
-		set->path = DEFAULT_RECORDING;
 	return set->max_overhead ? parse_overhead(set) : 0;
 }

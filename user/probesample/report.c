@@ -1,15 +1,14 @@
 #include <unistd.h>
 
-#include "output/page.h"
+#include "lib/output/page.h"
 #include "probesample/commands.h"
-#include "probesample/replay.h"
-#include "replay/exports.h"
-#include "replay/summary.h"
-#include "run/settings.h"
+#include "probesample/replay/command.h"
+#include "probesample/replay/exports.h"
+#include "probesample/replay/summary.h"
 
 #define STACKS_FOR_PEOPLE 20
 
-EMBED_FILE(page_script, "user/replay/page.js");
+EMBED_FILE(page_script, "user/probesample/replay/page.js");
 
 static struct profile profile;
 static const char *format;
@@ -34,12 +33,12 @@ static const struct cli_command cli = {
 	.examples = "  probesample report --by process -f 'bytes > 65536'\n"
 		    "  probesample report --format html -o flames.html\n"
 		    "  probesample report -i malloc.data -j\n",
-	.tables = { input_options, options, json_options, report_file_options },
+	.tables = { input_options, options },
 };
 
 static bool format_is(const char *name)
 {
-	return !strcmp(format ?: run_settings.json ? "json" : "text", name);
+	return !strcmp(format, name);
 }
 
 static void render_own_page(const struct report *report, FILE *out)
@@ -75,11 +74,13 @@ static int write_profile(const struct selection *selection, struct output *outpu
 	return err;
 }
 
-static int print_report(struct selection *selection, struct output *output)
+static int print_report(const struct common_options *common, struct selection *selection,
+			struct output *output)
 {
 	int err;
 
-	if (run_settings.json && !format_is("json"))
+	format = format ?: common->json ? "json" : "text";
+	if (common->json && !format_is("json"))
 		return error_usage("-j does not go with --format %s", format);
 	if (format_is("pprof") && isatty(fileno(output->file)))
 		return error_usage("--format pprof is binary: give -o FILE");

@@ -1,7 +1,6 @@
 #include "probesample/commands.h"
-#include "probesample/replay.h"
-#include "replay/describe.h"
-#include "run/settings.h"
+#include "probesample/replay/command.h"
+#include "probesample/replay/describe.h"
 
 static const struct cli_command cli = {
 	.name = "probesample script",
@@ -9,15 +8,17 @@ static const struct cli_command cli = {
 	.summary = "Print a recording's samples, one after another.",
 	.examples = "  probesample script\n"
 		    "  probesample script -i malloc.data -j | jq .args.arg0\n",
-	.tables = { input_options, json_options, report_file_options },
+	.tables = { input_options },
 };
 
-static int print_samples(struct selection *selection, struct output *output)
+static int print_samples(const struct common_options *common, struct selection *selection,
+			 struct output *output)
 {
 	const struct recorded_stack *stack;
 	struct sample sample;
 	int err = 0;
 
+	(void)common;
 	while (!err && (stack = selection_next(selection, &sample)))
 		err = output_write(output,
 				   describe_sample(&selection->reader.contents, &sample, stack));

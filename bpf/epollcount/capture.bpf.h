@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The deep look: which events a loop gets, and whether its process does anything with their fds. */
+#pragma once
+
+#include "epollcount/rows.bpf.h"
+
+#define EVENTS_CAPTURED_PER_RETURN 16
+
+#ifdef __TARGET_ARCH_x86
+#define EVENT_PACKING __attribute__((packed))
+#define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 255 : 233))
+#else
+#define EVENT_PACKING
+#define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 251 : 21))
+#endif
+
+struct user_event {
+	__u32 mask;
+	__u64 data;
+} EVENT_PACKING;
+
+HASH_MAP(event_counts, struct event_key, struct event_count, EPOLL_MAX_CAPTURED);
+HASH_MAP(fd_uses, struct fd_use_key, struct fd_use, EPOLL_MAX_CAPTURED);
+HASH_MAP(captured_pids, __u32, __u8, EPOLL_MAX_CAPTURED);
+
+MAP_ACCESS(event_counts, struct event_count)
+MAP_ACCESS(fd_uses, struct fd_use)
+MAP_ACCESS(captured_pids, __u8)
+
+/* By fd_use_mark(). */
+__u8 use_marks[EPOLL_USE_MARKS];
+
+__noinline int capture_event(__u64 loop, __u64 address)
+{
+	struct event_count *event_count;
+	struct user_event event;
+
+	if (bpf_probe_read_user(&event, sizeof(event), (const void *)address))
+		return 0;
+	event_count = map_find_or_add(&event_counts, &(struct event_key){ event.data, loop },
+				      &(struct event_count){ 0 });
+	if (event_count) {
+		add(&event_count->count, 1);
+		event_count->mask |= event.mask;
+	}
+	return 0;
+}
+
+__noinline int capture_events(__u32 loop, __u64 events, __u32 count)
+{
+	for (__u64 i = 0; i < EVENTS_CAPTURED_PER_RETURN && i < count; i++)
+		capture_event(loop, events + i * sizeof(struct user_event));
+	return 0;
+}
+
+static __always_inline struct fd_use *use_of(__u32 global_pid, __u64 fd)
+{
+	return map_find_or_add(&fd_uses, &(struct fd_use_key){ global_pid, (__u32)fd },
+			       &(struct fd_use){ 0 });
+}
+
+static __always_inline void count_success(__u32 global_pid, __u64 fd)
+{
+	struct fd_use *use = use_of(global_pid, fd);
+
+	if (use)
+		add(&use->successes, 1);
+	else
+		use_marks[fd_use_mark((struct fd_use_key){ global_pid, (__u32)fd })] = true;
+}
+
+/* The argument that is a call's second descriptor, or 0. Only native calls are known. */
+static __always_inline __u64 second_descriptor_at(__u32 number)
+{
+#ifdef __TARGET_ARCH_x86
+	const __u32 sendfile = 40, splice = 275;
+#else
+	const __u32 sendfile = 71, splice = 76;
+#endif
+	return number == sendfile ? 1 : number == splice ? 2 : 0;
+}
+
+/*
+ * Attached only during a look. Any call that has the fd first and returns more than 0 is taken
+ * for progress: reads, writes and accepts do, and a mistake here can only hold a finding back.
+ */
+SEC("raw_tp/sys_exit")
+int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)
+{
+	const __u64 largest_fd = 1 << 24;
+	__u32 global_pid = (__u32)(bpf_get_current_pid_tgid() >> 32), number;
+	struct syscall_arguments arguments;
+	struct fd_use *use;
+	bool is_32bit;
+
+	if (!bpf_map_lookup_elem(&captured_pids, &global_pid))
+		return 0;
+	number = syscall_number(regs);
+	is_32bit = is_in_32bit_syscall(current_task());
+	arguments = syscall_arguments(regs, is_32bit, true);
+	if (IS_EPOLL_CTL(number, is_32bit)) {
+		use = result ? NULL : use_of(global_pid, arguments.at[2]);
+		if (use)
+			add(&use->rearms, 1);
+		return 0;
+	}
+	if (arguments.at[0] >= largest_fd)
+		return 0;
+	if (result <= 0) {
+		use = use_of(global_pid, arguments.at[0]);
+		if (use)
+			use->last_result = result;
+		return 0;
+	}
+	count_success(global_pid, arguments.at[0]);
+	if (!is_32bit && second_descriptor_at(number))
+		count_success(global_pid, second_descriptor_at(number) == 1 ? arguments.at[1]
+									    : arguments.at[2]);
+	return 0;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The tracepoint backend: runs for every system call, and picks the epoll waits. */
+#pragma once
+
+#include "epollcount/calls.bpf.h"
+
+/* Raw, because the syscalls:* tracepoints skip 32-bit calls. */
+SEC("raw_tp/sys_enter")
+int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
+{
+	struct task_struct *current;
+	enum epoll_call call;
+	bool is_32bit;
+
+	if (!epoll_call_in_any_abi((__u32)number))
+		return 0;
+	current = current_typed_task();
+	is_32bit = current_syscall_is_32bit(current);
+	call = epoll_call_of((__u32)number, is_32bit);
+	if (call != CALL_KINDS)
+		on_entry(current, regs, call, is_32bit, false);
+	return 0;
+}
+
+/*
+ * From Linux 7.2 the kernel can skip this program. A thread that seems to wait may therefore be
+ * leaving some later call, and only the number tells. Threads that have made no wait are spared it.
+ */
+SEC("raw_tp/sys_exit")
+int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
+{
+	struct thread *thread = find_thread(bpf_get_current_task());
+	bool seems_to_wait = thread && thread->state == THREAD_IS_WAITING, is_32bit = false;
+	/* A call that seccomp denies has no entry. A wait begun before us cannot fail like that. */
+	bool may_be_denied = result < 0 && result != -EINTR && result != -EFAULT;
+	enum epoll_call call = CALL_KINDS;
+	struct task_struct *current;
+	__u32 number;
+
+	if (!thread && !may_be_denied)
+		return 0;
+	current = current_typed_task();
+	number = current_syscall_number(current, regs);
+	if (epoll_call_in_any_abi(number)) {
+		is_32bit = current_syscall_is_32bit(current);
+		call = epoll_call_of(number, is_32bit);
+	}
+	if (call == CALL_KINDS) {
+		if (seems_to_wait)
+			make_idle(thread, NO_TIMEOUT);
+		return 0;
+	}
+	if (!seems_to_wait && may_be_denied)
+		thread = on_entry(current, regs, call, is_32bit, true);
+	return on_exit(thread, result);
+}

@@ -1,0 +1,88 @@
+/* The fprobe backend: exact under any preemption, and free for other system calls. */
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "epollcount.h"
+#include "epollcount.skel.h"
+#include "epollcount/backends/backend.h"
+#include "epollcount/backends/entry_points.h"
+#include "lib/base/alloc.h"
+#include "lib/host/btf.h"
+#include "lib/host/host.h"
+
+/* Hooked in place of the tracepoints for a task's exit and rename, before the entry points. */
+#define TASK_FUNCTIONS 2
+
+/* The start of Linux 6.7's struct bpf_link_info, for a kprobe.multi link. */
+struct fprobe_link_info {
+	uint32_t type, id, program_id, padding;
+	uint64_t addresses;
+	uint32_t count, flags;
+	uint64_t missed;
+};
+
+static int configure(struct epollcount_bpf *skel)
+{
+	/* The type came in 6.14, with return hooks that need no slot: see fprobe_fgraph_entry(). */
+	if (!host_has_type("fprobe_hlist_node", BTF_KIND_STRUCT))
+		return error_host("it needs CONFIG_FPROBE=y and Linux 6.14, before which few "
+				  "sleeping calls can have their return seen");
+	backend_load_pair(skel, skel->progs.enter_fprobe, skel->progs.leave_fprobe);
+	bpf_program__set_autoload(skel->progs.forget_thread, false);
+	bpf_program__set_autoload(skel->progs.follow_rename, false);
+	bpf_program__set_autoattach(skel->progs.enter_fprobe, false);
+	bpf_program__set_autoattach(skel->progs.leave_fprobe, false);
+	return host_require_ftrace();
+}
+
+static int attach(struct epollcount_bpf *skel)
+{
+	const struct entry_point *points[MAX_ENTRY_POINTS];
+	size_t count = entry_points_find(points);
+	/* do_exit() calls the first once it has counted the thread out of its process. */
+	const char *functions[TASK_FUNCTIONS + MAX_ENTRY_POINTS] = { "exit_files",
+								     "__set_task_comm" };
+	__u64 cookies[ARRAY_SIZE(functions)] = { COOKIE_TASK_EXIT, COOKIE_RENAME };
+	LIBBPF_OPTS(bpf_kprobe_multi_opts, options, .syms = functions, .cookies = cookies,
+		    .cnt = TASK_FUNCTIONS);
+
+	for (size_t i = 0; i < count; i++) {
+		functions[options.cnt] = points[i]->function;
+		cookies[options.cnt++] = entry_cookie(points[i]->call, points[i]->is_32bit);
+	}
+	skel->links.enter_fprobe =
+		bpf_program__attach_kprobe_multi_opts(skel->progs.enter_fprobe, NULL, &options);
+	options.retprobe = true;
+	options.syms += TASK_FUNCTIONS;
+	options.cookies = NULL;
+	options.cnt -= TASK_FUNCTIONS;
+	if (skel->links.enter_fprobe && skel->rodata->settings.measures)
+		skel->links.leave_fprobe = bpf_program__attach_kprobe_multi_opts(
+			skel->progs.leave_fprobe, NULL, &options);
+	if (skel->rodata->settings.measures ? skel->links.leave_fprobe : skel->links.enter_fprobe)
+		return 0;
+	return error_host("the kernel refused a kprobe.multi link (%s)", error_describe(errno));
+}
+
+static uint64_t fprobe_misses(const struct bpf_link *link)
+{
+	struct fprobe_link_info info = { 0 };
+	__u32 size = sizeof(info);
+
+	return !link || bpf_obj_get_info_by_fd(bpf_link__fd(link), &info, &size) ? 0 : info.missed;
+}
+
+static void add_link_misses(const struct epollcount_bpf *skel, struct skipped_runs *skipped)
+{
+	skipped->entries += fprobe_misses(skel->links.enter_fprobe);
+	skipped->exits += fprobe_misses(skel->links.leave_fprobe);
+}
+
+const struct backend fprobe_backend = {
+	.name = "fprobe",
+	.configure = configure,
+	.attach = attach,
+	.check_enabled = host_require_ftrace,
+	.add_skipped = add_link_misses,
+	.counts_task_events_as_entries = true,
+};

@@ -1,0 +1,35 @@
+/* What some calls came to, over some time. */
+#pragma once
+
+#include "epollcount.h"
+#include "lib/base/vector.h"
+#include "lib/output/report.h"
+
+struct error_count {
+	__u32 errnum;
+	__u64 count;
+};
+
+typedef VECTOR(struct error_count) error_counts;
+
+struct totals {
+	__u64 calls[CALL_KINDS];
+	__u64 counters[COUNTERS];
+	/* These two include what is still open. The sums in `counters` go with the buckets. */
+	__u64 waiting_ns, busy_ns;
+	__u64 buckets[TIMES][HISTOGRAM_OCTAVES];
+	error_counts errors;
+};
+
+__u64 *error_count_of(error_counts *errors, __u32 errnum);
+void totals_add(struct totals *into, const struct totals *from);
+void totals_clear(struct totals *totals);
+/* Adds a row's columns. Without `has_results`, all but the calls are unknown. */
+void totals_report(struct report *row, const struct totals *totals, bool has_results,
+		   bool shows_histograms);
+
+static inline __u64 totals_calls(const struct totals *totals)
+{
+	return totals->calls[CALL_EPOLL_WAIT] + totals->calls[CALL_EPOLL_PWAIT] +
+	       totals->calls[CALL_EPOLL_PWAIT2];
+}

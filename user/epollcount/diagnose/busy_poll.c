@@ -1,0 +1,25 @@
+/* `busy_poll`: a loop that polls with a timeout of zero, again and again, and finds nothing. */
+#include <inttypes.h>
+
+#include "epollcount/diagnose/loop.h"
+#include "epollcount/diagnose/symptoms.h"
+
+extern const struct finding_kind busy_poll_finding;
+
+static struct finding *from_window(const struct loop *loop, uint64_t length_ns)
+{
+	const __u64 *counters = loop->window.counters;
+	uint64_t rate = per_second(counters[COUNTER_EMPTY_POLLS], length_ns);
+	struct finding *finding = finding_new(&busy_poll_finding, loop->tracker);
+
+	finding->weight = rate;
+	report_count(finding->details, "rate", NULL, rate);
+	finding_say(finding,
+		    "polls epoll fd %d %" PRIu64
+		    " times a second, with a timeout of zero and nothing "
+		    "ready: round timeouts up to a millisecond, and block when there is no work.",
+		    loop_epfd(loop), rate);
+	return finding;
+}
+
+const struct finding_kind busy_poll_finding = { "busy_poll", SYMPTOM_BUSY_POLL, from_window };

@@ -1,0 +1,218 @@
+#include "epollcount/diagnose/diagnosis.h"
+
+#include "epollcount/diagnose/blocked.h"
+#include "epollcount/diagnose/spin.h"
+#include "epollcount/diagnose/symptoms.h"
+
+#define SPIN_CAPTURE_NS (125 * NS_PER_MS)
+#define HERD_CAPTURE_NS (300 * NS_PER_MS)
+#define LONGEST_CAPTURE_NS NS_PER_SECOND
+#define RETURNS_PER_CAPTURE 60
+#define MOST_SPINS_PER_CAPTURE 64
+
+void diagnosis_start(struct diagnosis *diagnosis, struct row_table *table,
+		     const struct preexisting *preexisting)
+{
+	*diagnosis =
+		(struct diagnosis){ table, preexisting, .context.inspector = preexisting->inspector,
+				    .capture.table = table, .window_start = clock_kernel_ns() };
+}
+
+static struct loop *loop_of(struct diagnosis *diagnosis, struct row_tracker *tracker)
+{
+	if (!tracker->loop && tracker->key.kind == ROW_LOOP) {
+		tracker->loop = xcalloc(1, sizeof(*tracker->loop));
+		tracker->loop->tracker = tracker;
+		tracker->loop->context = &diagnosis->context;
+	}
+	return tracker->loop;
+}
+
+void diagnosis_add_delta(struct diagnosis *diagnosis, struct row_tracker *tracker,
+			 const struct totals *delta)
+{
+	struct loop *loop = loop_of(diagnosis, tracker);
+
+	if (loop) {
+		totals_add(&loop->window, delta);
+		loop->events += delta->counters[COUNTER_EVENTS];
+		/* A loop that is driven through poll() never blocks in its own wait. */
+		if (delta->counters[COUNTER_UNLIMITED] ||
+		    delta->counters[COUNTER_FIRST_TIME + TIME_ASKED])
+			loop->is_polled = false;
+	}
+}
+
+static void finish_capture(struct diagnosis *diagnosis)
+{
+	struct capture *capture = &diagnosis->capture;
+
+	capture_stop_counting(capture);
+	if (diagnosis->captures_for_herd) {
+		uint64_t edge_wakeups;
+
+		worker_groups_gather(&diagnosis->groups, diagnosis->table, diagnosis->preexisting,
+				     false);
+		edge_wakeups = herd_edge_wakeups(&diagnosis->groups, capture);
+		capture_end(capture);
+		herd_check(&diagnosis->groups, capture, edge_wakeups);
+	} else {
+		capture_end(capture);
+		vector_for_each(captured, &capture->loops) {
+			struct loop *loop = captured->loop;
+			bool is_inconclusive = capture_unobserved_returns(capture, captured) * 2 >
+					       captured->counters[COUNTER_CAPTURED_RETURNS];
+
+			finding_free(loop->spin);
+			loop->spin = is_inconclusive ? NULL : spin_check(capture, captured);
+			loop->is_cleared = !is_inconclusive && !loop->spin;
+			capture->inconclusive += is_inconclusive;
+			if (loop->spin)
+				loop_add_finding(loop, finding_copy(loop->spin));
+		}
+	}
+	capture_free(capture);
+}
+
+static void free_loop(struct loop *loop)
+{
+	if (!loop)
+		return;
+	totals_clear(&loop->window);
+	finding_free(loop->spin);
+	vector_free(&loop->registered);
+	vector_free(&loop->listeners);
+	stall_forget(&loop->stall);
+	loop->tracker->loop = NULL;
+	free(loop);
+}
+
+void diagnosis_forget(struct diagnosis *diagnosis, struct row_tracker *tracker)
+{
+	if (!loop_of(diagnosis, tracker))
+		return;
+	stall_check(tracker->loop, 0);
+	if (tracker->row->is_captured)
+		finish_capture(diagnosis);
+	free_loop(tracker->loop);
+}
+
+void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now)
+{
+	const struct capture *capture = &diagnosis->capture;
+
+	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers) {
+		if (!loop_of(diagnosis, tracker))
+			continue;
+		tracker->loop->may_wait_unseen = diagnosis->table->has_skipped_entries;
+		stall_check(tracker->loop, now);
+	}
+	if (capture->link &&
+	    now >= capture->started_at +
+			    (diagnosis->captures_for_herd ? HERD_CAPTURE_NS : SPIN_CAPTURE_NS) &&
+	    (now >= capture->started_at + LONGEST_CAPTURE_NS ||
+	     capture_returns(capture) >= RETURNS_PER_CAPTURE))
+		finish_capture(diagnosis);
+}
+
+/* A busy server never sleeps either, so only a look can tell. */
+static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool never_sleeps,
+			uint64_t length_ns, uint64_t now)
+{
+	uint64_t rate = per_second(loop->window.counters[COUNTER_READY], length_ns);
+	struct capture *capture = &diagnosis->capture;
+
+	if (!never_sleeps) {
+		if (loop->spin)
+			loop->spin_backoff = (struct backoff){ 0 };
+		finding_free(loop->spin);
+		loop->spin = NULL;
+		return;
+	}
+	if (loop->spin)
+		loop_add_finding(loop, finding_copy(loop->spin));
+	if (capture->link || capture->loops.count == MOST_SPINS_PER_CAPTURE ||
+	    (now < loop->spin_backoff.until && rate < 2 * loop->rate_at_capture))
+		return;
+	loop->rate_at_capture = rate;
+	backoff_extend(&loop->spin_backoff, now);
+	capture_add(capture, loop);
+}
+
+/* A symptom counts when two windows in a row have it. */
+static void check_loop(struct diagnosis *diagnosis, struct loop *loop, uint64_t length_ns,
+		       uint64_t now)
+{
+	unsigned int symptoms = symptoms_of(&loop->window, length_ns);
+	unsigned int lasting = symptoms & loop->symptoms;
+
+	follow_spin(diagnosis, loop, symptoms & SYMPTOM_NEVER_SLEEPS, length_ns, now);
+	/* Spinning descriptors fill batches too. */
+	if ((symptoms & SYMPTOM_NEVER_SLEEPS) && !loop->is_cleared)
+		lasting &= ~(unsigned int)SYMPTOM_SATURATED;
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		if (lasting & (*kind)->symptom)
+			loop_add_finding(loop, (*kind)->from_window(loop, length_ns));
+	loop->symptoms = symptoms;
+}
+
+static void check_worker_groups(struct diagnosis *diagnosis, uint64_t now)
+{
+	struct capture *capture = &diagnosis->capture;
+
+	worker_groups_gather(&diagnosis->groups, diagnosis->table, diagnosis->preexisting, true);
+	table_for_each(struct worker_group, group, &diagnosis->groups.all) {
+		if (group->herd)
+			findings_add(&diagnosis->context.findings, group->serial,
+				     finding_copy(group->herd));
+		if (!capture->loops.count)
+			diagnosis->captures_for_herd = herd_prepare_capture(group, capture, now);
+		imbalance_check(group, now);
+	}
+}
+
+void diagnosis_end_window(struct diagnosis *diagnosis, uint64_t now)
+{
+	uint64_t length_ns = now - diagnosis->window_start;
+	struct capture *capture = &diagnosis->capture;
+
+	if (length_ns < WINDOW_NS)
+		return;
+	diagnosis->window_start = now;
+	diagnosis->captures_for_herd &= capture->link != NULL;
+	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
+		if (loop_of(diagnosis, tracker))
+			check_loop(diagnosis, tracker->loop, length_ns, now);
+	check_worker_groups(diagnosis, now);
+	if (capture->loops.count && !capture->link) {
+		if (!capture_begin(capture))
+			capture_free(capture);
+		else if (diagnosis->captures_for_herd)
+			herd_note_switches(&diagnosis->groups, capture);
+	}
+	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
+		if (tracker->loop)
+			totals_clear(&tracker->loop->window);
+}
+
+void diagnosis_conclude(struct diagnosis *diagnosis, uint64_t now, bool is_final)
+{
+	if (is_final && diagnosis->capture.link)
+		finish_capture(diagnosis);
+	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
+		if (loop_of(diagnosis, tracker))
+			stall_conclude(tracker->loop, now);
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+	if (!diagnosis->table)
+		return;
+	capture_free(&diagnosis->capture);
+	worker_groups_free(&diagnosis->groups);
+	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
+		free_loop(tracker->loop);
+	findings_clear(&diagnosis->context.findings);
+	stack_service_close(&diagnosis->context.stacks);
+	diagnosis->table = NULL;
+}

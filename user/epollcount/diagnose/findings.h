@@ -1,0 +1,54 @@
+/* The kinds of finding, and the findings of the next report: one of each kind for each loop. */
+#pragma once
+
+#include "epollcount/counters/row_table.h"
+
+struct finding_kind {
+	/* The report's `kind`. */
+	const char *name;
+	/*
+	 * Optional, for a finding that a loop's counters are enough to make: it is called when two
+	 * windows in a row have `symptom`, an enum symptom.
+	 */
+	unsigned int symptom;
+	struct finding *(*from_window)(const struct loop *loop, uint64_t length_ns);
+};
+
+/* It ends with NULL. */
+extern const struct finding_kind *const finding_kinds[];
+
+struct finding {
+	const struct finding_kind *kind;
+	uint32_t pid;
+	char comm[COMM_SIZE + 1];
+	uint64_t epfd;
+	char *message;
+	/* Of two findings of one kind and loop, the heavier is kept, or else the later. */
+	uint64_t weight;
+	/* How often it happened, or 0 if its kind does not count. */
+	uint64_t count;
+	/* The keys that only its kind has. They go into the report unread. */
+	struct report *details;
+};
+
+struct findings {
+	/* Each value is a struct finding *. */
+	struct table all;
+	/* How many did not fit. */
+	uint64_t dropped;
+};
+
+struct finding *finding_new(const struct finding_kind *kind, const struct row_tracker *loop);
+/* Sets the message: "NAME (pid N) " and then this. */
+void finding_say(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+struct finding *finding_copy(const struct finding *finding);
+void finding_free(struct finding *finding);
+
+/* Takes the finding over. `serial` is that of its loop's row, or of its group of workers. */
+void findings_add(struct findings *findings, uint64_t serial, struct finding *finding);
+/* NULL if there is none. */
+struct finding *findings_find(const struct findings *findings, uint64_t serial,
+			      const struct finding_kind *kind);
+/* Adds `findings`. */
+void findings_report(const struct findings *findings, struct report *report);
+void findings_clear(struct findings *findings);

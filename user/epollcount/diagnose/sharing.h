@@ -1,0 +1,17 @@
+/* Which registered files a family's workers wait for together. */
+#pragma once
+
+#include "epollcount/diagnose/workers.h"
+
+struct sharing {
+	/* Counts of workers: by file, and by loop. */
+	struct table by_file, by_loop;
+};
+
+/* In time that is linear in the registrations, however many workers share a loop. */
+struct sharing sharing_of(const struct worker_group *group);
+/* How many waiters an event of this registration's file can wake. */
+size_t sharing_waiters_on(const struct sharing *sharing, const struct registration *source);
+bool sharing_can_cause_herd(const struct sharing *sharing, const struct loop *loop,
+			    const struct registration *source);
+void sharing_free(struct sharing *sharing);

@@ -1,0 +1,246 @@
+#include "epollcount/diagnose/spin.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+
+#include "epollcount/diagnose/symptoms.h"
+#include "lib/base/text.h"
+
+const struct finding_kind spin_finding = { "spin" };
+
+struct suspect {
+	struct registration registration;
+	struct event_count event_count;
+	struct fd_use use;
+	bool is_cleared;
+};
+
+/*
+ * A few fds are suspects if each has come back often. Among thousands, each comes back rarely and
+ * some are never seen; there it is enough that an fd is still ready.
+ */
+enum evidence {
+	CAME_BACK_OFTEN,
+	STAYED_READY,
+};
+
+struct suspects {
+	struct suspect worst;
+	size_t count;
+	uint64_t futile_events;
+};
+
+/* Without any system call on them, these are served through shared memory. */
+static bool is_mapped_ring(const struct loop *loop, int fd)
+{
+	static const char *const types[] = { "io_uring", "bpf-map", "perf_event",
+					     "packet",	 "xdp",	    NULL };
+	struct descriptor descriptor = loop_describe_fd(loop, fd);
+	bool is_ring = descriptor.type && text_matches_any(descriptor.type, types);
+
+	descriptor_free(&descriptor);
+	return is_ring;
+}
+
+static bool is_left_alone(const struct suspect *suspect, enum evidence evidence)
+{
+	const struct registration *registration = &suspect->registration;
+	uint64_t count = suspect->event_count.count;
+
+	if (!is_futile(count, 0) && !(evidence == STAYED_READY && registration->is_ready))
+		return false;
+	/* An edge is news each time, unless the loop itself has asked for it again. */
+	if ((registration->mask & EPOLLET) && suspect->use.rearms * 2 < (count ?: 1))
+		return false;
+	/* A descriptor that is closed and made anew all the time also looks stale. */
+	if (registration->is_stale && !suspect->use.rearms)
+		return true;
+	return !suspect->use.successes || is_futile(count, suspect->use.successes);
+}
+
+/* The registrations that were seen or are ready: from a file and an fd to a struct suspect. */
+struct candidates {
+	const struct capture *capture;
+	const struct captured_loop *captured;
+	struct table all;
+	size_t unseen;
+};
+
+static bool add_candidate(void *context, const struct registration *registration)
+{
+	struct candidates *candidates = context;
+	const struct event_count *event_count =
+		table_find(&candidates->captured->event_counts, &registration->data,
+			   sizeof(registration->data));
+	const uint64_t key[] = { registration->file, (uint64_t)registration->fd };
+	struct suspect *suspect;
+	bool is_new;
+
+	if (!event_count && !registration->is_ready)
+		return true;
+	suspect = table_get(&candidates->all, key, sizeof(key), sizeof(*suspect), &is_new);
+	if (is_new)
+		*suspect = (struct suspect){ *registration,
+					     event_count ? *event_count : (struct event_count){ 0 },
+					     capture_use_of(candidates->capture,
+							    candidates->captured->loop,
+							    registration->fd) };
+	suspect->registration.is_ready |= registration->is_ready;
+	candidates->unseen += !event_count;
+	return true;
+}
+
+static struct table find_candidates(const struct capture *capture,
+				    const struct captured_loop *captured)
+{
+	struct candidates candidates = { capture, captured };
+	const struct loop *loop = captured->loop;
+
+	loop_for_each_registration(loop, add_candidate, &candidates);
+	/* While the kernel delivers one, that one is off the ready list: so look twice. */
+	if (candidates.unseen) {
+		clock_sleep(NS_PER_MS);
+		loop_for_each_registration(loop, add_candidate, &candidates);
+	}
+	return candidates.all;
+}
+
+/* Registrations can share their user data. If one of them is served, the events are its own. */
+static struct suspects find_suspects(const struct table *candidates, enum evidence evidence)
+{
+	struct suspects suspects = { 0 };
+	struct table by_data = { 0 };
+
+	table_for_each(struct suspect, candidate, candidates) {
+		const struct registration *registration = &candidate->registration;
+		bool is_new, is_suspect = is_left_alone(candidate, evidence);
+		struct suspect *kept =
+			table_get(&by_data, &registration->data, sizeof(registration->data),
+				  sizeof(*kept), &is_new);
+
+		if (is_new || registration->is_stale ||
+		    (!is_suspect && !kept->registration.is_stale)) {
+			*kept = *candidate;
+			kept->is_cleared = !is_suspect;
+		} else if (!kept->registration.is_stale) {
+			kept->registration.fd = -1;
+		}
+	}
+	table_for_each(struct suspect, suspect, &by_data) {
+		if (suspect->is_cleared)
+			continue;
+		suspects.count++;
+		suspects.futile_events += suspect->event_count.count;
+		if (suspect->event_count.count > suspects.worst.event_count.count)
+			suspects.worst = *suspect;
+	}
+	table_clear(&by_data, NULL);
+	return suspects;
+}
+
+/* With a count of 0 if the loop does not spin. */
+static struct suspects find_spin(const struct capture *capture,
+				 const struct captured_loop *captured)
+{
+	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], event_counts = 0;
+	uint64_t wakeups = captured->counters[COUNTER_CAPTURED_WAKEUPS];
+	struct suspects suspects;
+	struct table candidates;
+
+	/* Not even if every event were futile. */
+	if (!is_spin(returns, wakeups, returns))
+		return (struct suspects){ 0 };
+	table_for_each(struct event_count, event_count, &captured->event_counts)
+		event_counts += event_count->count;
+	candidates = find_candidates(capture, captured);
+	suspects = find_suspects(&candidates, STAYED_READY);
+	if (!is_mostly_neglected(suspects.futile_events, event_counts)) {
+		suspects = find_suspects(&candidates, CAME_BACK_OFTEN);
+		if (!is_spin(returns, wakeups, suspects.futile_events))
+			suspects.count = 0;
+	}
+	table_clear(&candidates, NULL);
+	return suspects;
+}
+
+struct cause {
+	const char *name, *advice;
+};
+
+static struct cause cause_of(const struct suspect *suspect, const struct descriptor *descriptor)
+{
+	if (suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE)
+		return (struct cause){ "fd_limit",
+				       "accept fails at the limit on open files: raise it or "
+				       "mend the leak, and stop polling the listener meanwhile" };
+	if (suspect->use.rearms * 2 >= suspect->event_count.count)
+		return (struct cause){ "rearmed",
+				       "is re-armed without being served: read or write it "
+				       "before EPOLL_CTL_MOD" };
+	if (suspect->event_count.mask & (EPOLLHUP | EPOLLERR | EPOLLRDHUP))
+		return (struct cause){ "hangup",
+				       "that is ignored: close it, or remove it from the set" };
+	if (!(suspect->event_count.mask & EPOLLIN) && (suspect->event_count.mask & EPOLLOUT))
+		return (struct cause){ "writable",
+				       "nothing is written: ask for EPOLLOUT only while "
+				       "there is data to send" };
+	if (descriptor->is_listener)
+		return (struct cause){ "unaccepted",
+				       "nothing is accepted: accept, or stop polling it" };
+	return (struct cause){ "unread",
+			       "nothing is read: read it, and close it when read returns 0" };
+}
+
+static void explain_spin(struct finding *finding, const struct loop *loop,
+			 const struct suspects *suspects, const char *evidence)
+{
+	int fd = suspects->worst.registration.fd;
+	struct descriptor file = loop_describe_fd(loop, fd);
+	struct cause cause = cause_of(&suspects->worst, &file);
+	char *what = descriptor_report(finding->details, &file);
+	char *which = fd < 0 ? xasprintf("one of the fds with user data 0x%" PRIx64,
+					 (uint64_t)suspects->worst.registration.data)
+			     : xasprintf("fd %d (%s)", fd, what);
+
+	if (suspects->count > 1)
+		xappendf(&which, ", ", "one among %zu such", suspects->count);
+	report_text(finding->details, "cause", NULL, cause.name);
+	finding_say(finding, "spins on %s, which %s, and %s.", which, evidence, cause.advice);
+	descriptor_free(&file);
+	free(which);
+	free(what);
+}
+
+struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured)
+{
+	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], rate;
+	struct suspects suspects = find_spin(capture, captured);
+	bool is_stale = suspects.worst.registration.is_stale;
+	struct finding *finding;
+	char *mask, *evidence;
+
+	if (!suspects.count ||
+	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd)))
+		return NULL;
+	/* The look slows the loop down, and the window before it may have had only its start. */
+	rate = per_second(returns, capture->length_ns);
+	rate = rate > captured->loop->rate_at_capture ? rate : captured->loop->rate_at_capture;
+	rate = rate * suspects.worst.event_count.count / returns;
+	mask = mask_text((uint32_t)suspects.worst.event_count.mask);
+	evidence = xasprintf("comes back with %s at least %" PRIu64 " times a second", mask, rate);
+	finding =
+		finding_new(is_stale ? &stale_fd_finding : &spin_finding, captured->loop->tracker);
+	report_number_if(suspects.worst.registration.fd >= 0, finding->details, REPORT_COUNT, "fd",
+			 NULL, (uint64_t)suspects.worst.registration.fd);
+	report_text(finding->details, "mask", NULL, mask);
+	report_count(finding->details, "rate", NULL, rate);
+	report_count(finding->details, "descriptors", NULL, suspects.count);
+	if (is_stale)
+		stale_fd_explain(finding, captured->loop, &suspects.worst.registration, evidence);
+	else
+		explain_spin(finding, captured->loop, &suspects, evidence);
+	free(evidence);
+	free(mask);
+	return finding;
+}

@@ -1,0 +1,103 @@
+#include "epollcount/diagnose/symptoms.h"
+
+/* A wait of up to 131 us may not have slept, and nor may one of 8 us for each of its events. */
+#define LONGEST_BRIEF_NS UINT64_C(131072)
+#define BRIEF_NS_PER_EVENT 8192
+
+static bool is_at_least_percent(uint64_t part, uint64_t whole, unsigned int percent)
+{
+	return part * 100 >= whole * percent;
+}
+
+static bool never_sleeps(const struct totals *window, uint64_t length_ns)
+{
+	uint64_t ready = window->counters[COUNTER_READY], events = window->counters[COUNTER_EVENTS];
+	uint64_t longest = ready ? events / ready * BRIEF_NS_PER_EVENT : 0, brief = 0, all = 0;
+	uint64_t rate = per_second(ready, length_ns);
+
+	longest = longest > LONGEST_BRIEF_NS ? longest : LONGEST_BRIEF_NS;
+	for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++) {
+		all += window->buckets[TIME_WAITING][i];
+		brief += i <= histogram_octave(longest) ? window->buckets[TIME_WAITING][i] : 0;
+	}
+	return (rate >= 200 || (rate >= 20 && per_second(events, length_ns) >= 20000)) &&
+	       is_at_least_percent(brief, all, 90);
+}
+
+static bool wakes_for_nothing(const struct totals *window, uint64_t length_ns)
+{
+	uint64_t timeouts = window->counters[COUNTER_TIMEOUTS];
+
+	return per_second(timeouts, length_ns) >= 50 &&
+	       is_at_least_percent(timeouts,
+				   totals_calls(window) - window->counters[COUNTER_EMPTY_POLLS],
+				   90) &&
+	       window->counters[COUNTER_EXPIRED_NS] <= timeouts * 15 * NS_PER_MS &&
+	       !is_at_least_percent(window->busy_ns, length_ns, 25);
+}
+
+unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
+{
+	const __u64 *counters = window->counters;
+	uint64_t calls = totals_calls(window);
+	unsigned int found = never_sleeps(window, length_ns) ? SYMPTOM_NEVER_SLEEPS : 0;
+
+	if (per_second(counters[COUNTER_REPEATED_EMPTY_POLLS], length_ns) >= 1000 &&
+	    is_at_least_percent(counters[COUNTER_REPEATED_EMPTY_POLLS], calls, 50))
+		found |= SYMPTOM_BUSY_POLL;
+	else if (wakes_for_nothing(window, length_ns))
+		found |= SYMPTOM_IDLE_WAKEUPS;
+	if (per_second(counters[COUNTER_FULL_BATCHES], length_ns) >= 20 &&
+	    is_at_least_percent(counters[COUNTER_FULL_BATCHES], counters[COUNTER_READY], 50))
+		found |= SYMPTOM_SATURATED;
+	if (per_second(counters[COUNTER_INTERRUPTED], length_ns) >= 50 &&
+	    is_at_least_percent(counters[COUNTER_INTERRUPTED], calls, 50))
+		found |= SYMPTOM_EINTR_STORM;
+	return found;
+}
+
+bool is_futile(uint64_t event_counts, uint64_t successes)
+{
+	return event_counts >= 10 && successes * 100 <= event_counts;
+}
+
+bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
+{
+	return returns >= 20 && wakeups * 20 <= returns && is_at_least_percent(futile, returns, 90);
+}
+
+bool is_mostly_neglected(uint64_t neglected, uint64_t event_counts)
+{
+	return event_counts && is_at_least_percent(neglected, event_counts, 90);
+}
+
+bool wake_together(const uint64_t *wakeups, size_t threads)
+{
+	uint64_t most = 0;
+	size_t together = 0;
+
+	for (size_t i = 0; i < threads; i++)
+		most = wakeups[i] > most ? wakeups[i] : most;
+	for (size_t i = 0; i < threads; i++)
+		together += wakeups[i] >= 4 && wakeups[i] * 2 >= most;
+	return together >= SMALLEST_HERD;
+}
+
+bool is_herd(uint64_t wakeups, uint64_t events)
+{
+	return events >= 10 && wakeups >= 2 * events;
+}
+
+/* One worker has a quarter of the busiest one's share or less, and that is half again its due. */
+bool is_imbalance(const uint64_t *events, size_t workers)
+{
+	uint64_t most = 0, least = UINT64_MAX, all = 0;
+
+	for (size_t i = 0; i < workers; i++) {
+		most = events[i] > most ? events[i] : most;
+		least = events[i] < least ? events[i] : least;
+		all += events[i];
+	}
+	return workers >= 2 && all >= FEWEST_EVENTS_COMPARED && least * 4 <= most &&
+	       most * workers * 2 >= all * 3;
+}

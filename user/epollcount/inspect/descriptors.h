@@ -1,0 +1,42 @@
+/* What is registered in another process's epoll instance, and what its descriptors are. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "epollcount/inspect/task_state.h"
+#include "lib/base/vector.h"
+#include "lib/output/report.h"
+
+typedef VECTOR(struct registration) registrations;
+
+/* Visits none if we may not look into the process. */
+void registrations_for_each(struct inspector *inspector, uint32_t pid, int epfd,
+			    registration_visitor *visit, void *context);
+
+static inline bool registration_is_socket(const struct registration *registration)
+{
+	return S_ISSOCK(registration->mode);
+}
+
+/* True also if we may not look. */
+bool descriptor_may_be_epoll(uint32_t pid, int fd);
+bool descriptor_is_epoll(uint32_t pid, int fd);
+
+struct descriptor {
+	/* "tcp", "udp", "unix", "pipe", "eventfd" and so on; NULL if unknown. */
+	char *type;
+	/* Each may be NULL. */
+	char *path, *local, *peer;
+	bool is_listener;
+};
+
+struct descriptor descriptor_describe(struct inspector *inspector, uint32_t pid, int fd);
+/* The file of a stale registration. `*holder` and `*duplicate` say who has it open, or stay. */
+struct descriptor descriptor_of_stale(struct inspector *inspector, uint32_t pid,
+				      const struct registration *stale, uint32_t *holder,
+				      int *duplicate);
+/* Adds `fd_type`, `path`, `local` and `peer`. Returns them as a phrase, which the caller frees. */
+char *descriptor_report(struct report *details, const struct descriptor *descriptor);
+void descriptor_free(struct descriptor *descriptor);
+/* "EPOLLIN|EPOLLHUP". The caller frees it. */
+char *mask_text(uint32_t mask);

@@ -1,0 +1,104 @@
+#include "epollcount/inspect/task_state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "epollcount.skel.h"
+#include "lib/base/notes.h"
+#include "lib/run/maps.h"
+
+static int open_folder(uint32_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u", tid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool run_query(struct epollcount_bpf *skel, struct task_state request,
+		      struct task_state *found)
+{
+	skel->bss->task_query = request;
+	if (program_run(bpf_program__fd(skel->progs.read_task_state)) ||
+	    !skel->bss->registers_offset)
+		note_warn(
+			"threads_unreadable",
+			"this kernel does not let us see other threads: waits that began earlier, "
+			"and the stacks of stalls, will be missing");
+	*found = skel->bss->task_query;
+	return found->is_found;
+}
+
+bool task_state_read(struct inspector *inspector, uint32_t tid, int fd, struct task_state *found)
+{
+	int folder = open_folder(tid);
+
+	*found = (struct task_state){ 0 };
+	if (folder < 0)
+		return false;
+	run_query(inspector->skel, (struct task_state){ folder, fd }, found);
+	close(folder);
+	return found->is_found;
+}
+
+bool task_state_reread(struct inspector *inspector, struct thread_identity identity,
+		       struct task_state *found)
+{
+	return run_query(inspector->skel, (struct task_state){ -1, -1, identity }, found);
+}
+
+bool registrations_read(struct inspector *inspector, uint32_t pid, int epfd,
+			registration_visitor *visit, void *context)
+{
+	struct epollcount_bpf *skel = inspector->skel;
+	struct registration_batch *batch = &skel->bss->registration_batch;
+	int folder = open_folder(pid), err = 0;
+	bool goes_on = true;
+
+	if (folder < 0)
+		return errno == ENOENT;
+	*batch = (struct registration_batch){ folder, epfd };
+	while (goes_on && !batch->is_last &&
+	       !(err = program_run(bpf_program__fd(skel->progs.list_registrations)))) {
+		goes_on = batch->count > 0;
+		for (size_t i = 0; goes_on && i < batch->count; i++)
+			goes_on = visit(context, &batch->items[i]);
+	}
+	close(folder);
+	return !err;
+}
+
+/* The numbers are those of words in struct pt_regs. */
+#ifdef __x86_64__
+long task_state_syscall(const struct task_state *thread)
+{
+	/* The result's register holds this until the call returns. */
+	return (long)thread->registers[10] == -ENOSYS ? (long)thread->registers[15] : -1;
+}
+
+uint64_t task_state_argument(const struct task_state *thread, unsigned int index)
+{
+	static const uint8_t words[2][4] = { { 14, 13, 12, 7 }, { 5, 11, 12, 13 } };
+
+	return thread->registers[words[thread->is_32bit != 0][index % 4]];
+}
+#else
+long task_state_syscall(const struct task_state *thread)
+{
+	return (int32_t)thread->registers[35];
+}
+
+uint64_t task_state_argument(const struct task_state *thread, unsigned int index)
+{
+	return thread->registers[index ? index % 4 : 34];
+}
+#endif
+
+int task_state_epfd(const struct task_state *thread)
+{
+	if (epoll_call_of((__u32)task_state_syscall(thread), thread->is_32bit) == CALL_KINDS)
+		return -1;
+	return (int)task_state_argument(thread, 0);
+}

@@ -1,0 +1,83 @@
+#include "epollcount/inspect/threads.h"
+
+#include "lib/base/file.h"
+#include "lib/base/table.h"
+
+struct walk {
+	const struct target *target;
+	thread_visitor *visit;
+	void *context;
+	/* The ids of the threads in the watched cgroup. */
+	struct table members;
+	uint32_t pid;
+};
+
+static void add_members(void *context, const char *folder, uint64_t id)
+{
+	struct walk *walk = context;
+	char *text = file_read("%s/%s", folder,
+			       walk->target->cgroup.hierarchy ? "tasks" : "cgroup.threads");
+	char *rest = text;
+	const char *line;
+
+	(void)id;
+	while ((line = strsep(&rest, "\n")))
+		table_get(&walk->members, &(uint32_t){ (uint32_t)strtoul(line, NULL, 10) },
+			  sizeof(uint32_t), 0, NULL);
+	free(text);
+}
+
+static bool is_listed(const id_list *ids, uint32_t id)
+{
+	vector_for_each(listed, ids)
+		if ((uint32_t)*listed == id)
+			return true;
+	return false;
+}
+
+static bool has_name(uint32_t id, const char *comm)
+{
+	char *name = file_read("/proc/%u/comm", id);
+	bool is_same = name && !strncmp(name, comm, COMM_SIZE - 1);
+
+	free(name);
+	return is_same;
+}
+
+static void take_thread(void *context, uint32_t tid)
+{
+	const struct walk *walk = context;
+	const struct target_options *options = walk->target->options;
+
+	if (options->tids.count && !is_listed(&options->tids, tid) &&
+	    !is_listed(&options->pids, walk->pid))
+		return;
+	if (walk->target->cgroup.folder && !table_find(&walk->members, &tid, sizeof(tid)))
+		return;
+	if (!options->comm || has_name(tid, options->comm) || has_name(walk->pid, options->comm))
+		walk->visit(walk->context, walk->pid, tid);
+}
+
+static void take_process(void *context, uint32_t pid)
+{
+	char folder[32];
+
+	((struct walk *)context)->pid = pid;
+	snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
+	for_each_number_in(folder, UINT64_MAX, take_thread, context);
+}
+
+void for_each_watched_thread(const struct target *target, thread_visitor *visit, void *context)
+{
+	struct walk walk = { target, visit, context };
+	id_list pids = target_processes(target->options);
+
+	if (target->cgroup.folder)
+		cgroup_walk(target->cgroup.folder, add_members, &walk);
+	vector_for_each(pid, &pids)
+		take_process(&walk, (uint32_t)*pid);
+	if (!target->options->pids.count && !target->options->tids.count)
+		for_each_number_in("/proc", UINT64_MAX, take_process, &walk);
+	table_clear(&walk.members, NULL);
+	vector_free(&pids);
+}

@@ -1,0 +1,11 @@
+/* Walks the threads that exist now. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/run/target.h"
+
+typedef void thread_visitor(void *context, uint32_t pid, uint32_t tid);
+
+/* Those that -p, -t, -c and --comm select. */
+void for_each_watched_thread(const struct target *target, thread_visitor *visit, void *context);

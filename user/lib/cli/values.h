@@ -1,0 +1,18 @@
+/* Strict parsers for what users type. Each sets a usage error that quotes the text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/base/vector.h"
+
+#define MAX_LISTED_IDS 512
+
+typedef VECTOR(int) id_list;
+
+int parse_number(const char *text, uint64_t *value);
+/* A number with K, M or G, in powers of 1024, or bytes. */
+int parse_size(const char *text, uint64_t *bytes);
+int parse_time(const char *text, bool bare_is_seconds, uint64_t *ns);
+/* Appends a comma-separated list of process or thread ids. */
+int parse_ids(const char *text, id_list *ids);

@@ -1,0 +1,69 @@
+#include "lib/host/btf.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/paths.h"
+
+#define LARGEST_BTF (UINT64_C(256) << 20)
+
+static struct btf *kernel_btf;
+
+int host_use_btf(const char *path)
+{
+	/* libbpf reads raw BTF whole, but of a vmlinux only the .BTF section. */
+	if (path_check_input(path, path_is_elf(path) ? ANY_SIZE : LARGEST_BTF))
+		return error_usage("--btf: %s", error_message());
+	kernel_btf = btf__parse(path, NULL);
+	return kernel_btf ? 0 : error_usage("--btf: %s holds no valid BTF", path);
+}
+
+int host_require_btf(void)
+{
+	if (kernel_btf)
+		return 0;
+	if (access(KERNEL_BTF, R_OK))
+		return error_host("this kernel has no BTF (" KERNEL_BTF "): boot one built with "
+				  "CONFIG_DEBUG_INFO_BTF=y, or give its types with --btf FILE");
+	kernel_btf = btf__parse(KERNEL_BTF, NULL);
+	if (kernel_btf)
+		return 0;
+	return error_host("cannot parse the BTF in " KERNEL_BTF ": %s; give the kernel's types "
+			  "with --btf FILE",
+			  strerror(errno));
+}
+
+const struct btf *host_btf(void)
+{
+	return host_require_btf() ? NULL : kernel_btf;
+}
+
+bool host_has_type(const char *name, unsigned int kind)
+{
+	return host_btf() && btf__find_by_name_kind(kernel_btf, name, kind) > 0;
+}
+
+bool host_has_enumerator(const char *name)
+{
+	for (__u32 id = 1; host_btf() && id < btf__type_cnt(kernel_btf); id++) {
+		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
+
+		for (__u16 i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
+			if (!strcmp(btf__name_by_offset(kernel_btf, btf_enum(type)[i].name_off),
+				    name))
+				return true;
+	}
+	return false;
+}
+
+bool host_has_tracepoint(const char *name)
+{
+	char *type = xasprintf("btf_trace_%s", name);
+	bool found = host_has_type(type, BTF_KIND_TYPEDEF);
+
+	free(type);
+	return found;
+}

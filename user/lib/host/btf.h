@@ -1,0 +1,16 @@
+/* The running kernel's types, read once. They also show which features it has. */
+#pragma once
+
+#include <bpf/btf.h>
+#include <stdbool.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* For --btf: takes the types from that file. Call it before any of the others. */
+int host_use_btf(const char *path);
+int host_require_btf(void);
+/* NULL if host_require_btf() fails. */
+const struct btf *host_btf(void);
+bool host_has_type(const char *name, unsigned int kind);
+bool host_has_enumerator(const char *name);
+bool host_has_tracepoint(const char *name);

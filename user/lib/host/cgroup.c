@@ -1,0 +1,140 @@
+#include "lib/host/cgroup.h"
+
+#include <dirent.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+/* A line of /proc/self/cgroup is "number:controller,...:path". */
+static uint32_t hierarchy_of(const struct mntent *mount)
+{
+	char *text = file_read("/proc/self/cgroup"), *rest = text, *line;
+	uint32_t found = 0;
+
+	while (!found && (line = strsep(&rest, "\n"))) {
+		const char *number = strsep(&line, ":"), *controller = strsep(&line, ",:");
+
+		if (controller && *controller && hasmntopt(mount, controller))
+			found = (uint32_t)strtoul(number, NULL, 10);
+	}
+	free(text);
+	return found;
+}
+
+/* Takes the folder over. */
+static bool take_if_in(struct cgroup *cgroup, const struct mntent *mount, char *folder)
+{
+	struct stat own, root;
+
+	if (stat(folder, &own) || !S_ISDIR(own.st_mode) || stat(mount->mnt_dir, &root) ||
+	    own.st_dev != root.st_dev) {
+		free(folder);
+		return false;
+	}
+	free(cgroup->folder);
+	free(cgroup->mount);
+	*cgroup = (struct cgroup){ folder, xstrdup(mount->mnt_dir), own.st_ino,
+				   !strcmp(mount->mnt_type, "cgroup") ? hierarchy_of(mount) : 0 };
+	return true;
+}
+
+/* Returns how many hierarchies of that type have it. */
+static size_t search_mounts(struct cgroup *cgroup, const char *type, const char *name,
+			    bool is_folder)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	size_t count = 0;
+
+	while (mounts && (mount = getmntent(mounts))) {
+		uint32_t before = cgroup->hierarchy;
+
+		if (!strcmp(mount->mnt_type, type) &&
+		    take_if_in(cgroup, mount,
+			       is_folder ? xstrdup(name)
+					 : xasprintf("%s/%s", mount->mnt_dir, name)))
+			count += !count || cgroup->hierarchy != before;
+	}
+	if (mounts)
+		endmntent(mounts);
+	return count;
+}
+
+int cgroup_find(struct cgroup *cgroup, const char *name)
+{
+	size_t count = search_mounts(cgroup, "cgroup2", name, true)
+			       ?: search_mounts(cgroup, "cgroup", name, true)
+			       ?: search_mounts(cgroup, "cgroup2", name, false)
+			       ?: search_mounts(cgroup, "cgroup", name, false);
+
+	if (count > 1)
+		return error_usage(
+			"-c: %zu cgroup v1 hierarchies have '%s': give its folder, such as %s",
+			count, name, cgroup->folder);
+	return count ? 0
+		     : error_usage("-c: no cgroup '%s': give its folder, or its path as in "
+				   "/proc/PID/cgroup",
+				   name);
+}
+
+/* Looked for once: a container host has thousands of mounts. */
+static const char *unified_mount(void)
+{
+	static struct cgroup root;
+	static bool is_searched;
+
+	if (!is_searched)
+		search_mounts(&root, "cgroup2", "", false);
+	is_searched = true;
+	return root.mount;
+}
+
+uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
+{
+	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line;
+	const char *mount = other->mount ?: unified_mount();
+	uint64_t id = 0;
+
+	while (mount && !id && (line = strsep(&rest, "\n"))) {
+		struct stat status;
+		char *folder;
+
+		/* A path outside our cgroup namespace starts with "/..". */
+		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy ||
+		    !strsep(&line, ":") || !line || text_starts_with(line, "/.."))
+			continue;
+		folder = xasprintf("%s%s", mount, line);
+		id = stat(folder, &status) ? 0 : status.st_ino;
+		free(folder);
+	}
+	free(text);
+	return id;
+}
+
+void cgroup_walk(const char *folder, cgroup_visitor *visit, void *context)
+{
+	DIR *listing = opendir(folder);
+	const struct dirent *entry;
+	struct stat status;
+
+	if (!listing)
+		return;
+	if (!fstat(dirfd(listing), &status))
+		visit(context, folder, status.st_ino);
+	while ((entry = readdir(listing))) {
+		char *child;
+
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		child = xasprintf("%s/%s", folder, entry->d_name);
+		cgroup_walk(child, visit, context);
+		free(child);
+	}
+	closedir(listing);
+}

@@ -1,0 +1,18 @@
+/* What this process may do: its capabilities, namespaces and limit on open files. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+bool host_has_capability(int capability);
+/* Fails, naming the remedy, unless BPF tracing is permitted. */
+int host_require_privileges(void);
+/* The same for reading the descriptors and memory of other users' processes. */
+int host_require_inspection(void);
+/* The inode of the caller's PID namespace, or 0 for the initial one. */
+__u32 host_pid_namespace(void);
+
+/* Raises the soft limit to the hard one: a run can need a descriptor per CPU or per probe. */
+void host_allow_many_files(void);
+/* Fails unless some descriptors are left, so that no later read of /proc fails unnoticed. */
+int host_require_spare_files(void);

@@ -1,0 +1,32 @@
+/* From the kernel's histograms to reports. */
+#pragma once
+
+#include "lib/output/metrics.h"
+#include "lib/output/report.h"
+
+#include <histogram.h>
+
+/* What came between two snapshots. The maximum cannot be subtracted, so it is the later one's. */
+void histogram_subtract(struct histogram *out, const struct histogram *now,
+			const struct histogram *before);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+uint64_t histogram_count(const struct histogram *histogram);
+/* Within 3.2% of the value of that rank. False if there is none, or it overflowed. */
+bool histogram_percentile(const struct histogram *histogram, unsigned int per_mille, uint64_t *ns);
+
+/* Adds `count`, `sum_ns`, `mean_ns`, `p50_ns`, `p99_ns`, `p999_ns` and `max_ns`. */
+void report_histogram_summary(struct report *parent, const struct histogram *histogram);
+/* Adds `buckets`, one per power of two, and `overflow`. */
+void report_histogram_buckets(struct report *parent, const char *label,
+			      const struct histogram *histogram);
+/* The same from one count per power of two, from 16 ns up; the last is the overflow. */
+void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts);
+/* The same for even buckets: counts[i] ends at (i + 1) * width, and the last is the overflow. */
+void report_linear_buckets(struct report *parent, const char *label, const __u64 *counts,
+			   size_t size, uint64_t width_ns);
+
+/* Each adds the values to a histogram metric. */
+void metrics_observe_histogram(struct metrics *metrics, const struct metric *metric,
+			       struct labels labels, const struct histogram *histogram);
+void metrics_observe_octaves(struct metrics *metrics, const struct metric *metric,
+			     struct labels labels, const __u64 *counts, uint64_t sum_ns);

@@ -1,0 +1,95 @@
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "lib/base/text.h"
+#include "lib/output/output.h"
+
+/* Most JSON readers hold numbers in doubles, which are exact up to here. */
+#define EXACT_LIMIT (INT64_C(1) << 53)
+
+static json_t *to_json(const struct report *value);
+
+static json_t *object_to_json(const struct report *parent)
+{
+	json_t *object = json_object();
+
+	report_for_each(member, parent) {
+		if (member->key) {
+			char *key = text_as_utf8(member->key);
+
+			json_object_set_new(object, key, to_json(member));
+			free(key);
+		}
+	}
+	return object;
+}
+
+static json_t *list_to_json(const struct report *parent)
+{
+	json_t *array = json_array();
+
+	report_for_each(member, parent)
+		json_array_append_new(array, to_json(member));
+	return array;
+}
+
+static json_t *text_to_json(const char *bytes)
+{
+	char *text = text_as_utf8(bytes);
+	json_t *string = json_string(text);
+
+	free(text);
+	return string;
+}
+
+static json_t *to_json(const struct report *value)
+{
+	int64_t number = (int64_t)value->number;
+
+	switch (value->kind) {
+	case REPORT_OBJECT:
+	case REPORT_FIELDS:
+	case REPORT_TALLY:
+		return object_to_json(value);
+	case REPORT_LIST:
+	case REPORT_TABLE:
+	case REPORT_STACK:
+	case REPORT_BUCKETS:
+		return list_to_json(value);
+	case REPORT_UNKNOWN:
+		return json_null();
+	case REPORT_BOOL:
+		return json_boolean(number);
+	case REPORT_RATIO:
+		return json_real((double)number / 1000);
+	case REPORT_ADDRESS:
+		return json_sprintf("0x%" PRIx64, value->number);
+	case REPORT_TEXT:
+	case REPORT_NOTE:
+		return text_to_json(value->text);
+	case REPORT_SIGNED:
+		if (number > EXACT_LIMIT || number < -EXACT_LIMIT)
+			return json_sprintf("%" PRId64, number);
+		break;
+	case REPORT_UNSIGNED:
+		if (value->number > EXACT_LIMIT)
+			return json_sprintf("%" PRIu64, value->number);
+		break;
+	case REPORT_COUNT:
+	case REPORT_DURATION:
+	case REPORT_TIMESTAMP:
+		break;
+	}
+	return json_integer(number);
+}
+
+void render_json(const struct report *report, FILE *out)
+{
+	json_t *json = to_json(report);
+
+	/* In ASCII, so that no name can drive the terminal of someone who reads the line. */
+	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	fputc('\n', out);
+	json_decref(json);
+}

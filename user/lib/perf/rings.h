@@ -1,0 +1,45 @@
+/* Per-CPU perf ring buffers, read as one stream in order of time. */
+#pragma once
+
+#include "lib/base/vector.h"
+#include "lib/perf/records.h"
+
+struct ring {
+	int fd;
+	unsigned int cpu;
+	struct perf_event_mmap_page *control;
+	const char *data;
+	uint64_t size, head, tail;
+	/* How many lost records the kernel has told of in the ring, and we have handed on. */
+	uint64_t lost_in_ring, lost_delivered;
+	bool counts_losses, was_full, is_sideband;
+};
+
+struct rings {
+	VECTOR(struct ring) all;
+	/* For a record that wraps around the end of its ring. */
+	char *scratch;
+};
+
+typedef int record_handler(void *context, const struct ring *ring,
+			   const struct perf_event_header *record);
+
+/*
+ * Adds a ring for this event on each online CPU. Where the limit on locked memory demands it,
+ * they get smaller than `size`, a power of two.
+ */
+int rings_add(struct rings *rings, struct perf_event_attr attr, size_t size, const char *purpose);
+
+/* Sideband records say what code is where. Those of kernel symbols always come. */
+enum sideband {
+	SIDEBAND_PROCESSES = 1,
+	SIDEBAND_BPF_PROGRAMS = 2,
+	/* Wake the reader for each record: it must open files and programs before they are gone. */
+	SIDEBAND_AT_ONCE = 4,
+};
+
+/* Adds a ring on each online CPU for a set of enum sideband. */
+int rings_add_sideband(struct rings *rings, unsigned int sideband);
+/* Hands over every record made before the call. Stops at the handler's first error. */
+int rings_drain(struct rings *rings, record_handler *handle, void *context);
+void rings_close(struct rings *rings);

@@ -1,0 +1,38 @@
+/* Reads and writes BPF maps without making the kernel skip probes: see bpf/map_access.h. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "map_access.h"
+
+/* A hash map that has an access program. */
+struct hash_map {
+	const struct bpf_map *map;
+	int program;
+	struct map_request *request;
+};
+
+#define HASH_MAP_OF(skel, name)                                                                    \
+	(&(const struct hash_map){ (skel)->maps.name,                                              \
+				   bpf_program__fd((skel)->progs.access_##name),                   \
+				   &(skel)->bss->map_request })
+
+/* Each is false if it failed; an insert does if the key is there already. */
+bool map_lookup(const struct hash_map *map, const void *key, void *value);
+bool map_insert(const struct hash_map *map, const void *key, const void *value);
+bool map_delete(const struct hash_map *map, const void *key);
+
+typedef void map_visitor(void *context, const void *key, const void *value);
+
+/* Visits each entry once, even while BPF adds more. The visitor may delete any. */
+int map_for_each(const struct hash_map *map, map_visitor *visit, void *context);
+
+/* The values of a BPF_F_MMAPABLE array, or NULL with the error set. */
+void *map_share(const struct bpf_map *map);
+const volatile void *map_share_readonly(const struct bpf_map *map);
+void map_unshare(const struct bpf_map *map, const volatile void *values);
+
+/* Runs a program that is attached nowhere. Returns its result, or a negative errno. */
+int program_run(int program);
+/* How often the kernel skipped the program because it was already running on that CPU. */
+uint64_t program_misses(int program);

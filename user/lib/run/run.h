@@ -1,0 +1,123 @@
+/*
+ * The run loop. It owns signals, the interval timer, the child command, loading and attaching,
+ * and the diagnosis of failures. A tool hands it a descriptor.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <poll.h>
+
+#include "lib/run/export.h"
+#include "lib/run/target.h"
+
+struct run;
+
+/* Something that a mode of the tool needs beyond BPF, for --check to try. */
+struct need {
+	const char *name;
+	/* Fails with the remedy. */
+	int (*check)(void);
+};
+
+/*
+ * Callbacks return 0, or a negative errno with the error set. Those marked optional may be NULL,
+ * and every other member must be set.
+ */
+struct tool {
+	const char *name;
+	const struct cli_command *cli;
+	/* A set of enum option_group: the common options that it takes. */
+	unsigned int option_groups;
+
+	/*
+	 * The names of its ways to do the job, best first, and NULL past the last. The first that
+	 * attaches is used.
+	 */
+	const char *(*method_name)(size_t method);
+	/* What the tool calls a method, as an option and a JSON key: "backend". */
+	const char *method_key;
+
+	/* The operands are [interval [count]]. */
+	bool has_intervals;
+	/* COMMAND and its descendants are watched, and nothing else. */
+	bool follows_command;
+	/* Optional. It ends with an entry that has no name. */
+	const struct need *needs;
+
+	/* Optional. Validates the tool's own arguments, before privileges are checked. */
+	int (*prepare)(struct run *run);
+	/* Opens and configures the skeleton for run->method, and calls RUN_BIND. */
+	int (*open)(struct run *run);
+	/* Optional. Attaches what the skeleton cannot attach by itself. */
+	int (*attach)(struct run *run);
+	/* Optional. Everything is attached, and counting is about to begin. */
+	int (*start)(struct run *run);
+	/* Optional. Called at least ten times a second, and when a polled descriptor is readable.
+	 */
+	int (*poll)(struct run *run);
+	/* Optional. The run is over, but probes still count and COMMAND may still run. */
+	int (*stop)(struct run *run);
+	/* Adds what happened since the last report: to the tree, run_metrics() and run_add_loss().
+	 */
+	int (*report)(struct run *run, struct report *report);
+	/* Optional. Slow work that needs no probes, after the last report. */
+	int (*conclude)(struct run *run);
+	/* Undoes open and attach, however far they got. */
+	void (*close)(struct run *run);
+};
+
+struct run {
+	const struct tool *tool;
+	struct cli_arguments arguments;
+	/* Only the parser writes these. */
+	const struct common_options *options;
+	struct target target;
+	/* The index of the method in use. */
+	size_t method;
+	struct bpf_object_open_opts open_options;
+	struct bpf_object_skeleton *skeleton;
+
+	/* The tool may set these in `prepare`. They start as the common options have them. */
+	const char *forced_method, *report_path;
+	renderer *render;
+	/* Likewise: how often to poll, and the interval if the user gives none. */
+	uint64_t poll_period_ns, default_interval_ns;
+
+	struct output output;
+	struct exporter exporter;
+	/* Those of the report that is being made. */
+	loss_list losses;
+	VECTOR(struct pollfd) polled_fds;
+	/* COMMAND's process, or 0. */
+	pid_t command_pid;
+	/* Counting has stopped, and this report is the last. */
+	bool is_final;
+	/* Set by the tool: end the run now; exit with STATUS_LIMIT_PASSED. */
+	bool should_stop, limit_passed;
+};
+
+/* Tells the run loop of a skeleton whose BPF source includes target.bpf.h. */
+#define RUN_BIND(run, skel)                                                                        \
+	((run)->skeleton = (skel)->skeleton, (run)->target.object = (skel)->obj,                   \
+	 (run)->target.settings = (struct target_settings *)&(skel)->rodata->target_settings,      \
+	 (run)->target.state = &(skel)->bss->target_state)
+
+/* Does everything, and returns the exit status. */
+int run_tool(const struct tool *tool, int argc, char **argv);
+
+static inline void run_poll_fd(struct run *run, int fd)
+{
+	*vector_push(&run->polled_fds) = (struct pollfd){ .fd = fd, .events = POLLIN };
+}
+
+/* `cause` is a key of `lost_by_cause`. Add each in every report, even with a count of 0. */
+static inline void run_add_loss(struct run *run, const char *cause, uint64_t count)
+{
+	*vector_push(&run->losses) = (struct loss){ cause, count };
+}
+
+/* NULL without --prom-file. */
+static inline struct metrics *run_metrics(struct run *run)
+{
+	return run->exporter.metrics.path ? &run->exporter.metrics : NULL;
+}

@@ -1,0 +1,218 @@
+#include "lib/run/target.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/notes.h"
+#include "lib/host/privileges.h"
+
+int target_check_ids(const struct target_options *options)
+{
+	vector_for_each(pid, &options->pids) {
+		long process = file_read_status(*pid, "Tgid");
+
+		if (process < 0)
+			return error_usage("-p: no process %d", *pid);
+		if (process != *pid)
+			return error_usage("-p: %d is a thread of process %ld: use -t %d or -p %ld",
+					   *pid, process, *pid, process);
+	}
+	vector_for_each(tid, &options->tids)
+		if (file_read_status(*tid, "Tgid") < 0)
+			return error_usage("-t: no thread %d", *tid);
+	return 0;
+}
+
+static int check_cpus(const struct target_options *options)
+{
+	struct cpu_set online;
+	int err = 0;
+
+	if (!cpu_set_read(&online, "online"))
+		return error_host("/sys is missing: mount -t sysfs sysfs /sys");
+	cpu_set_for_each(cpu, &options->cpus) {
+		if (!err && !cpu_set_has(&online, cpu)) {
+			char *list = cpu_set_format(&online);
+
+			err = error_usage("-C: CPU %u is not online; this host has %s", cpu, list);
+			free(list);
+		}
+	}
+	return err;
+}
+
+static bool has_listed_ids(const struct target_options *options)
+{
+	return options->pids.count || options->tids.count;
+}
+
+/* BPF knows a cgroup v2 by a descriptor. */
+static int open_cgroup(struct target *target)
+{
+	if (target->cgroup.hierarchy)
+		return 0;
+	if (target->cgroup_fd >= 0)
+		close(target->cgroup_fd);
+	target->cgroup_fd = open(target->cgroup.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return target->cgroup_fd < 0
+		       ? error_system(errno, "-c: cannot open %s", target->cgroup.folder)
+		       : 0;
+}
+
+int target_open(struct target *target, const struct target_options *options, bool has_command)
+{
+	int err;
+
+	*target = (struct target){ .options = options, .cgroup_fd = -1 };
+	if (has_command && has_listed_ids(options))
+		return error_usage("-p and -t do not go with a command: to bound the run, use -d");
+	err = target_check_ids(options) ?: check_cpus(options);
+	if (err || !options->cgroup)
+		return err;
+	return cgroup_find(&target->cgroup, options->cgroup) ?: open_cgroup(target);
+}
+
+static struct bpf_map *find_map(const struct target *target, const char *name)
+{
+	return bpf_object__find_map_by_name(target->object, name);
+}
+
+static void set_loaded(const struct target *target, const char *program, bool loaded)
+{
+	bpf_program__set_autoload(bpf_object__find_program_by_name(target->object, program),
+				  loaded);
+}
+
+void target_configure(const struct target *target, bool follows_command)
+{
+	const struct target_options *options = target->options;
+	struct target_settings *settings = target->settings;
+
+	settings->pid_namespace = host_pid_namespace();
+	settings->follow_children = follows_command;
+	settings->by_id = settings->follow_children || has_listed_ids(options);
+	settings->by_cgroup = target->cgroup.folder != NULL;
+	settings->cgroup_hierarchy = target->cgroup.hierarchy;
+	settings->by_cpu = cpu_set_count(&options->cpus) > 0;
+	memcpy(settings->cpus, options->cpus.bits, sizeof(settings->cpus));
+	settings->by_comm = options->comm != NULL;
+	/* The kernel cuts names the same way. */
+	if (options->comm)
+		memcpy(settings->comm, options->comm, strnlen(options->comm, COMM_SIZE - 1));
+
+	if (settings->by_id)
+		bpf_map__set_max_entries(find_map(target, "target_ids"),
+					 TARGET_MAX_ID / TARGET_IDS_PER_WORD);
+	set_loaded(target, "target_fork", settings->by_id);
+	set_loaded(target, "target_exec", settings->follow_children);
+}
+
+static int mark_ids(const struct target *target, const id_list *ids, __u64 mark)
+{
+	int map = bpf_map__fd(find_map(target, "target_ids"));
+
+	vector_for_each(id, ids) {
+		__u32 index = (__u32)*id / TARGET_IDS_PER_WORD;
+		__u64 word = 0;
+
+		if (bpf_map_lookup_elem(map, &index, &word))
+			return error_system(errno, "cannot read the watched ids");
+		word |= mark << TARGET_MARK_SHIFT(*id);
+		if (bpf_map_update_elem(map, &index, &word, BPF_ANY))
+			return error_system(errno, "cannot watch id %d", *id);
+	}
+	return 0;
+}
+
+static int set_cgroup(const struct target *target)
+{
+	const __u32 first = 0;
+
+	target->state->cgroup_id = target->cgroup.id;
+	if (target->cgroup_fd >= 0 &&
+	    bpf_map_update_elem(bpf_map__fd(find_map(target, "target_cgroup")), &first,
+				&target->cgroup_fd, BPF_ANY))
+		return error_system(errno, "cannot watch cgroup %s", target->options->cgroup);
+	return 0;
+}
+
+int target_fill_maps(const struct target *target)
+{
+	return set_cgroup(target)
+		       ?: mark_ids(target, &target->options->pids, TARGET_MARK_PROCESS)
+		       ?: mark_ids(target, &target->options->tids, TARGET_MARK_THREAD);
+}
+
+void target_follow_cgroup(struct target *target)
+{
+	uint64_t old_id = target->cgroup.id;
+	struct stat status;
+
+	if (!target->cgroup.folder)
+		return;
+	if (stat(target->cgroup.folder, &status)) {
+		note_add("cgroup_removed", "the cgroup %s was removed during the run",
+			 target->options->cgroup);
+		return;
+	}
+	if (status.st_ino == old_id)
+		return;
+	target->cgroup.id = status.st_ino;
+	/* If it has gone again already, the next call starts over. */
+	if (open_cgroup(target) || set_cgroup(target))
+		target->cgroup.id = old_id;
+	target->cgroup_replacements++;
+	note_add("cgroup_replaced",
+		 "the cgroup %s was made anew, and the new one is watched: what its tasks did in "
+		 "its first 0.1 s may be missing",
+		 target->options->cgroup);
+}
+
+static void add_process_of(id_list *pids, int id)
+{
+	int pid = (int)file_read_status(id, "Tgid");
+
+	vector_for_each(known, pids)
+		if (*known == pid)
+			return;
+	if (pid > 0)
+		*vector_push(pids) = pid;
+}
+
+id_list target_processes(const struct target_options *options)
+{
+	id_list pids = { 0 };
+
+	vector_for_each(pid, &options->pids)
+		add_process_of(&pids, *pid);
+	vector_for_each(tid, &options->tids)
+		add_process_of(&pids, *tid);
+	return pids;
+}
+
+/* A zombie keeps its /proc entry, and so does a main thread that others have outlived. */
+static bool has_exited(int id, bool whole_process)
+{
+	char *status = file_read("/proc/%d/status", id);
+	bool exited = status ? strstr(status, "\nState:\tZ") &&
+				       (!whole_process || strstr(status, "\nThreads:\t1\n"))
+			     : errno == ENOENT || errno == ESRCH;
+
+	free(status);
+	return exited;
+}
+
+bool target_has_exited(const struct target_options *options)
+{
+	vector_for_each(pid, &options->pids)
+		if (!has_exited(*pid, true))
+			return false;
+	vector_for_each(tid, &options->tids)
+		if (!has_exited(*tid, false))
+			return false;
+	return has_listed_ids(options);
+}

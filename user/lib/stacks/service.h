@@ -1,0 +1,48 @@
+/*
+ * The stack service: turns kernel call chains and copies of user stacks into named frames, for
+ * every tool. It is the one reader of perf's sideband records, by which it knows what code was
+ * where at the time of a sample.
+ *
+ * A zeroed service works. Until it listens, it reads the kernel's symbols when it first needs them,
+ * and a process's mappings anew for each stack.
+ */
+#pragma once
+
+#include "lib/perf/rings.h"
+#include "lib/stacks/stack.h"
+#include "lib/stacks/unwind.h"
+#include "lib/symbols/bpf_lines.h"
+#include "lib/symbols/kernel.h"
+
+struct stack_service {
+	/* A tool may add rings of its own samples, which are then read in order with the sideband.
+	 */
+	struct rings rings;
+	/* The set of enum sideband that it listens to, and how many such records were lost. */
+	unsigned int sideband;
+	uint64_t lost_sideband;
+
+	/* NULL until it is needed. */
+	struct kernel_symbols *kernel;
+	struct bpf_lines bpf_lines;
+	struct processes processes;
+	bool modules_are_current;
+	uint64_t swept_at;
+};
+
+typedef int sample_handler(void *context, const struct perf_sample *sample);
+
+/* Opens the rings for a set of enum sideband. */
+int stack_service_listen(struct stack_service *service, unsigned int sideband);
+/* Reads the kernel's symbols now. Listen first, to miss none. `variables` may be NULL. */
+void stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables);
+/* Applies the sideband records so far. `handle` gets the tool's samples, if it has added rings. */
+int stack_service_drain(struct stack_service *service, sample_handler *handle, void *context);
+void stack_service_close(struct stack_service *service);
+
+/* Appends a kernel call chain, named as of `time` on the kernel's clock. */
+void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,
+			     const uint64_t *addresses, size_t count, uint64_t time);
+/* Unwinds a user stack of the process, and appends its frames. */
+void stack_add_user_frames(struct stack *stack, struct stack_service *service, uint32_t pid,
+			   const struct user_stack *user);

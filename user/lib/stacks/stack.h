@@ -1,0 +1,56 @@
+/* A call stack with its frames named: what the stack service gives every tool. */
+#pragma once
+
+#include "lib/symbols/frame.h"
+
+/* Why a stack is missing, or ends before its outermost frame. */
+enum stack_problem {
+	STACK_WHOLE,
+	STACK_NOT_SAMPLED,
+	STACK_RATE_LIMITED,
+	STACK_THREAD_MOVED_ON,
+	STACK_MEMORY_UNREADABLE,
+	STACK_NO_PERF_EVENT,
+	STACK_NO_KERNEL_FRAMES,
+	STACK_32BIT_TASK,
+	STACK_UNKNOWN_MAPPING,
+	STACK_NO_UNWIND_RULE,
+	STACK_NO_FRAME_POINTER,
+	STACK_PAST_THE_COPY,
+	STACK_TOO_DEEP,
+	STACK_PROBLEMS,
+};
+
+struct stack {
+	/* The caller's array, of `capacity` frames. Innermost first: the kernel's, then the user's.
+	 */
+	struct frame *frames;
+	size_t count, kernel_count;
+	enum stack_problem problem;
+	/* Whose user frames they are, or NULL. */
+	struct process *process;
+	size_t capacity;
+};
+
+/* An empty stack in an array of frames. */
+#define STACK_IN(array)                                                                            \
+	((struct stack){ .frames = (array), .capacity = sizeof(array) / sizeof((array)[0]) })
+
+/* As a clause for people; NULL for a whole stack. */
+const char *stack_problem_text(enum stack_problem problem);
+
+/* Keeps the first problem, which is the innermost. */
+static inline void stack_set_problem(struct stack *stack, enum stack_problem problem)
+{
+	stack->problem = stack->problem ?: problem;
+}
+
+/* Removes the innermost frames. */
+void stack_drop_frames(struct stack *stack, size_t count);
+
+/*
+ * A user frame's names last only while its file is mapped. This copy owns its frames, which keep
+ * their address, their kind and their demangled function. Free it with stack_free_copy().
+ */
+struct stack stack_copy(const struct stack *stack);
+void stack_free_copy(struct stack *copy);

@@ -1,0 +1,19 @@
+/* Copies the user stack of another process's thread, without stopping it. */
+#pragma once
+
+#include "lib/stacks/unwind.h"
+
+#define THREAD_COPY_SIZE (60 * 1024)
+
+struct thread_copy {
+	/* For stack_add_user_frames(). It points into this struct. */
+	struct user_stack user;
+	uint64_t registers[REGISTER_COUNT];
+	char bytes[THREAD_COPY_SIZE];
+};
+
+/* From the words of the thread's struct pt_regs. The caller checks that it stayed off its CPU. */
+enum stack_problem thread_copy_off_cpu(struct thread_copy *copy, uint32_t tid,
+				       const uint64_t *saved_registers);
+/* By a single perf sample, for which it waits up to 20 ms. */
+enum stack_problem thread_copy_on_cpu(struct thread_copy *copy, uint32_t tid);

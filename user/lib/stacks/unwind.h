@@ -1,0 +1,35 @@
+/* Unwinds a copy of a user stack through .eh_frame: distributions build without frame pointers. */
+#pragma once
+
+#include "lib/host/registers.h"
+#include "lib/perf/cursor.h"
+#include "lib/stacks/stack.h"
+#include "lib/symbols/processes.h"
+
+#ifdef __x86_64__
+#define UNWIND_PERF_REGISTERS UINT64_C(0xff01ff)
+#else
+#define UNWIND_PERF_REGISTERS UINT64_C(0x1ffffffff)
+#endif
+
+struct user_stack {
+	/* As perf samples those in UNWIND_PERF_REGISTERS. */
+	const uint64_t *registers;
+	/* The memory from the stack pointer up. */
+	const char *bytes;
+	size_t size;
+	/* Optional: the return addresses that the kernel found by following the frame pointer. */
+	const uint64_t *chain;
+	size_t chain_length;
+};
+
+/* From the words of the kernel's struct pt_regs. */
+void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers);
+/* Takes what follows a sample's other fields. False if the task has no user side. */
+bool user_stack_parse(struct user_stack *stack, struct cursor *body);
+
+/*
+ * Appends the frames of `stack->process`. It never guesses: where the copy or the unwind rules run
+ * out, it stops and returns why.
+ */
+enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stack *user);

@@ -1,0 +1,126 @@
+#include "lib/symbols/bpf_lines.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <endian.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/base/vector.h"
+#include "lib/symbols/bpf_programs.h"
+
+/* Past this, all are forgotten, and those that are still loaded are read again. */
+#define MAX_FUNCTIONS 16384
+#define NAME_PREFIX "bpf_prog_"
+
+/* The tag, a hash of the code that is part of its name, tells apart users of one address. */
+struct function_key {
+	uint64_t start, tag;
+};
+
+struct row {
+	uint64_t address;
+	const char *file;
+	uint32_t line;
+};
+
+typedef VECTOR(struct row) row_list;
+
+static void add_function(struct bpf_lines *lines, const struct program_layout *program,
+			 const struct btf *btf, size_t index, const void *tag)
+{
+	struct function_key key = { program->starts[index] };
+	row_list *rows;
+
+	memcpy(&key.tag, tag, sizeof(key.tag));
+	key.tag = be64toh(key.tag);
+	rows = table_get(&lines->functions, &key, sizeof(key), sizeof(*rows), NULL);
+	rows->count = 0;
+	for (size_t n = 0; btf && n < program->info.nr_line_info; n++) {
+		const char *file = btf__name_by_offset(btf, program->lines[n].file_name_off);
+
+		if (file && program->addresses[n] - key.start < program->lengths[index])
+			*vector_push(rows) = (struct row){
+				program->addresses[n],
+				table_intern(&lines->files, file),
+				BPF_LINE_INFO_LINE_NUM(program->lines[n].line_col),
+			};
+	}
+}
+
+static void free_rows(void *rows)
+{
+	vector_free((row_list *)rows);
+}
+
+void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id)
+{
+	int fd = bpf_prog_get_fd_by_id(program_id);
+	struct program_layout program = { 0 };
+	struct btf *btf = NULL;
+
+	if (table_count(&lines->functions) > MAX_FUNCTIONS) {
+		table_clear(&lines->functions, free_rows);
+		lines->has_listed_older = false;
+	}
+	if (program_layout_read(&program, fd, 0) && program.info.nr_jited_line_info) {
+		program.lines = xcalloc(program.info.nr_line_info, sizeof(*program.lines));
+		program.addresses = xcalloc(program.info.nr_line_info, sizeof(*program.addresses));
+		if (program_layout_read(&program, fd, program.info.nr_line_info))
+			btf = btf__load_from_kernel_by_id(program.info.btf_id);
+	}
+	/* At once: holding it would put off its unloading. */
+	if (fd >= 0)
+		close(fd);
+	for (size_t i = 0; i < MAX_SUBPROGRAMS && program.starts[i]; i++)
+		add_function(lines, &program, btf, i, &program.tags[i]);
+	/* The first function is also named with the whole program's tag. */
+	if (program.starts[0])
+		add_function(lines, &program, btf, 0, program.info.tag);
+	btf__free(btf);
+	free(program.lines);
+	free(program.addresses);
+}
+
+static const row_list *rows_of(struct bpf_lines *lines, const struct function_key *key)
+{
+	const row_list *rows = table_find(&lines->functions, key, sizeof(*key));
+	struct jitted_function *older;
+
+	if (rows)
+		return rows;
+	if (!lines->has_listed_older) {
+		table_clear(&lines->older, NULL);
+		lines->older = jitted_functions_list();
+		lines->has_listed_older = true;
+	}
+	older = table_find(&lines->older, &key->start, sizeof(key->start));
+	if (older) {
+		bpf_lines_read(lines, older->program_id);
+		table_remove(&lines->older, older);
+	}
+	return table_find(&lines->functions, key, sizeof(*key));
+}
+
+void bpf_lines_find(struct bpf_lines *lines, struct frame *frame)
+{
+	struct function_key key = { frame->function_start };
+	const row_list *rows;
+
+	if (frame->kind != CODE_BPF || !text_starts_with(frame->function, NAME_PREFIX))
+		return;
+	key.tag = strtoull(frame->function + strlen(NAME_PREFIX), NULL, 16);
+	rows = rows_of(lines, &key);
+	for (size_t i = 0; rows && i < rows->count && rows->items[i].address <= frame->code_address;
+	     i++) {
+		frame->line = rows->items[i].line;
+		frame->file = frame->line ? rows->items[i].file : NULL;
+	}
+}
+
+void bpf_lines_free(struct bpf_lines *lines)
+{
+	table_clear(&lines->functions, free_rows);
+	table_clear(&lines->older, NULL);
+	table_clear(&lines->files, NULL);
+}

@@ -1,0 +1,171 @@
+#include "lib/symbols/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "lib/base/alloc.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define LARGEST_MINI_DEBUG_INFO ((size_t)256 << 20)
+
+Elf *elf_begin_reading(int fd)
+{
+	struct stat status;
+	Elf *elf;
+
+	elf_version(EV_CURRENT);
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && elf_kind(elf) == ELF_K_ELF)
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name)
+{
+	size_t names = 0;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *own = gelf_getshdr(section, &header)
+					  ? elf_strptr(elf, names, header.sh_name)
+					  : NULL;
+
+		if (own && !strcmp(own, name))
+			return section;
+	}
+	return NULL;
+}
+
+static uint32_t checksum(int fd)
+{
+	unsigned char block[65536];
+	uLong crc = 0;
+	ssize_t size;
+
+	while ((size = read(fd, block, sizeof(block))) > 0)
+		crc = crc32(crc, block, (uInt)size);
+	return (uint32_t)crc;
+}
+
+/* Takes the path over. Only code with no build id is matched by the checksum. */
+static char *keep_if_matching(char *path, const struct build_id *id, const GElf_Word *crc)
+{
+	struct stat status;
+	int fd = stat(path, &status) || !S_ISREG(status.st_mode) ? -1
+								 : open(path, O_RDONLY | O_CLOEXEC);
+	Elf *elf = fd < 0 ? NULL : elf_begin_reading(fd);
+	struct build_id found = build_id_of_elf(elf);
+	bool matches =
+		elf && (id->size ? build_id_equals(id, &found) : crc && checksum(fd) == *crc);
+
+	if (elf && !matches)
+		log_note("%s is of another build, and is not used", path);
+	elf_end(elf);
+	if (fd >= 0)
+		close(fd);
+	if (matches)
+		return path;
+	free(path);
+	return NULL;
+}
+
+static char *find_by_build_id(const char *root, const struct build_id *id)
+{
+	const char *hex = build_id_text(id);
+	char *path = keep_if_matching(
+		xasprintf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, hex, hex + 2), id,
+		NULL);
+
+	return path || !*root ? path : find_by_build_id("", id);
+}
+
+static char *folder_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
+}
+
+char *debug_file_find(Elf *elf, const char *path, const char *root)
+{
+	struct build_id id = build_id_of_elf(elf);
+	char *found = find_by_build_id(root, &id), *real, *folder;
+	GElf_Word crc = 0;
+	const char *link = dwelf_elf_gnu_debuglink(elf, &crc);
+
+	if (found || !link)
+		return found;
+	real = *root ? NULL : realpath(path, NULL);
+	folder = folder_of(real ?: path);
+	if (strcmp(link, basename(real ?: path)) != 0)
+		found = keep_if_matching(xasprintf("%s%s/%s", root, folder, link), &id, &crc);
+	if (!found)
+		found = keep_if_matching(xasprintf("%s%s/.debug/%s", root, folder, link), &id, &crc)
+				?: keep_if_matching(
+					   xasprintf("%s" DEBUG_FOLDER "%s/%s", root, folder, link),
+					   &id, &crc);
+	free(folder);
+	free(real);
+	return found;
+}
+
+char *debug_file_find_shared(const char *path, const char *root, const char *name,
+			     const struct build_id *id)
+{
+	char *real = realpath(path, NULL), *folder = folder_of(real ?: path);
+	char *found = keep_if_matching(*name == '/' ? xasprintf("%s%s", root, name)
+						    : xasprintf("%s/%s", folder, name),
+				       id, NULL);
+
+	free(folder);
+	free(real);
+	return found ?: find_by_build_id(root, id);
+}
+
+char *debug_file_find_for_kernel(const char *module)
+{
+	static const char *const places[][2] = {
+		{ DEBUG_FOLDER "/boot/vmlinux-", "" },
+		{ DEBUG_FOLDER "/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	struct build_id id = build_id_of_kernel(module);
+	char *found = find_by_build_id("", &id);
+	struct utsname names;
+
+	uname(&names);
+	for (size_t i = 0; !found && !module && i < ARRAY_SIZE(places); i++)
+		found = keep_if_matching(
+			xasprintf("%s%s%s", places[i][0], names.release, places[i][1]), &id, NULL);
+	return found;
+}
+
+Elf *debug_file_unpack_mini(Elf *elf, char **image)
+{
+	const Elf_Data *packed = elf_getdata(elf_find_section(elf, ".gnu_debugdata"), NULL);
+
+	for (size_t room = 1 << 20; packed && packed->d_buf && room <= LARGEST_MINI_DEBUG_INFO;
+	     room *= 4) {
+		uint64_t memory_limit = LARGEST_MINI_DEBUG_INFO;
+		size_t taken = 0, size = 0;
+		lzma_ret result;
+
+		*image = xreallocarray(*image, room, 1);
+		result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &taken,
+						   packed->d_size, (uint8_t *)*image, &size, room);
+		if (result != LZMA_BUF_ERROR)
+			return result == LZMA_OK ? elf_memory(*image, size) : NULL;
+	}
+	return NULL;
+}

@@ -1,0 +1,231 @@
+#include "lib/symbols/jit_map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/table.h"
+#include "lib/base/vector.h"
+
+#define PAGE_SHIFT 12
+#define LARGEST_FUNCTION (UINT64_C(16) << 20)
+#define LONGEST_LINE 4096
+#define STDIO_BUFFER 4096
+/* What one map may cost, whatever its process writes. */
+#define MOST_ENTRIES 4000000
+#define LARGEST_FILE ((off_t)256 << 20)
+/* Files are dated by a coarser clock. */
+#define DATE_SLACK_NS (20 * NS_PER_MS)
+
+struct entry {
+	uint64_t start, end;
+	const char *name;
+};
+
+typedef VECTOR(struct entry) entry_list;
+
+struct jit_map {
+	unsigned int extra_references;
+	uint32_t serial, pid;
+	uint64_t earliest_date;
+	/* Whose file it may be, beside root's; -1 if the process had gone before we could ask. */
+	long owner;
+	char *path_in_root;
+	FILE *file;
+	/* Of the file, when a last line with no newline was taken. */
+	off_t size_at_open_line;
+	uint64_t read_in_round;
+	/* From a page to the entries that touch it, oldest first. */
+	struct table pages, names;
+	size_t entry_count;
+};
+
+static uint64_t round_now = 1;
+
+/* UINT64_MAX if the process has gone. */
+static uint64_t start_date_of(uint32_t pid)
+{
+	char *text = file_read("/proc/%u/stat", pid), *field = text ? strrchr(text, ')') : NULL;
+	uint64_t date = UINT64_MAX, tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	struct timespec uptime;
+
+	for (int number = 2; field && number < 22; number++)
+		field = strchr(field + 1, ' ');
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	if (field)
+		date = clock_date_of(clock_kernel_ns()) - clock_ns_of(uptime) +
+		       strtoull(field, NULL, 10) * tick_ns;
+	free(text);
+	return date;
+}
+
+/* The last of NSpid is the one that the process knows itself by. */
+static unsigned long own_pid_of(uint32_t pid)
+{
+	char *text = file_read("/proc/%u/status", pid);
+	char *line = text ? strstr(text, "\nNSpid:") : NULL;
+	unsigned long own = pid;
+
+	if (line) {
+		*strchrnul(line + 1, '\n') = '\0';
+		own = strtoul(strrchr(line, '\t') ?: "", NULL, 10);
+	}
+	free(text);
+	return own;
+}
+
+struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at)
+{
+	struct jit_map *map = xcalloc(1, sizeof(*map));
+	static uint32_t serial;
+
+	map->serial = ++serial;
+	map->pid = pid;
+	map->earliest_date =
+		(started_at ? clock_date_of(started_at) : start_date_of(pid)) - DATE_SLACK_NS;
+	map->owner = file_read_status((int)pid, "Uid");
+	map->path_in_root = xasprintf("/proc/%u/root/tmp/perf-%lu.map", pid, own_pid_of(pid));
+	return map;
+}
+
+/* Anyone can write in /tmp, so nothing is opened before it is known to be a plain file. */
+static FILE *open_if_fitting(const struct jit_map *map, const char *path)
+{
+	int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	FILE *file = NULL;
+	char link[32];
+
+	if (handle < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
+	    clock_ns_of(status.st_mtim) >= map->earliest_date &&
+	    (!status.st_uid || map->owner < 0 || status.st_uid == map->owner))
+		file = fopen(link, "re");
+	close(handle);
+	return file;
+}
+
+/* A line is "start size name", both in hex. */
+static void add_line(struct jit_map *map, char *line)
+{
+	struct entry entry = { strtoull(line, &line, 16) };
+	uint64_t size = strtoull(line, &line, 16);
+
+	line[strcspn(line, "\r\n")] = '\0';
+	entry.end = entry.start + size;
+	if (*line != ' ' || !line[1] || size > LARGEST_FUNCTION || entry.end <= entry.start)
+		return;
+	entry.name = table_intern(&map->names, line + 1);
+	for (uint64_t page = entry.start >> PAGE_SHIFT; page <= (entry.end - 1) >> PAGE_SHIFT;
+	     page++, map->entry_count++) {
+		entry_list *entries =
+			table_get(&map->pages, &page, sizeof(page), sizeof(*entries), NULL);
+
+		*vector_push(entries) = entry;
+	}
+}
+
+/* A runtime that writes through stdio leaves a torn line at the end of each buffer. */
+static bool may_be_torn(const struct jit_map *map, off_t size)
+{
+	return size % STDIO_BUFFER == 0 && (!kill((pid_t)map->pid, 0) || errno != ESRCH);
+}
+
+static void read_new_lines(struct jit_map *map)
+{
+	off_t position = ftello(map->file);
+	char line[LONGEST_LINE];
+
+	while (map->entry_count < MOST_ENTRIES && position < LARGEST_FILE &&
+	       fgets(line, sizeof(line), map->file)) {
+		int last = strchr(line, '\n') ? '\n' : 0;
+
+		for (off_t n = 0; last != '\n' && last != EOF && n < LARGEST_FILE; n++)
+			last = getc_unlocked(map->file);
+		/* It counts as it stands, and is read again if the runtime goes on with it. */
+		if (last == EOF) {
+			off_t size = ftello(map->file);
+
+			if (size != map->size_at_open_line && !may_be_torn(map, size)) {
+				add_line(map, line);
+				map->size_at_open_line = size;
+			}
+			break;
+		}
+		add_line(map, line);
+		position = ftello(map->file);
+	}
+	fseeko(map->file, position, SEEK_SET);
+}
+
+static void refresh(struct jit_map *map)
+{
+	char outside[48];
+
+	map->read_in_round = round_now;
+	snprintf(outside, sizeof(outside), "/tmp/perf-%u.map", map->pid);
+	if (!map->file)
+		map->file =
+			open_if_fitting(map, map->path_in_root) ?: open_if_fitting(map, outside);
+	if (map->file)
+		read_new_lines(map);
+}
+
+void jit_maps_expire(void)
+{
+	round_now++;
+}
+
+const char *jit_map_find(struct jit_map *map, uint64_t address)
+{
+	uint64_t page = address >> PAGE_SHIFT;
+	const entry_list *entries;
+
+	if (map->read_in_round != round_now)
+		refresh(map);
+	entries = table_find(&map->pages, &page, sizeof(page));
+	for (size_t i = entries ? entries->count : 0; i--;)
+		if (address >= entries->items[i].start && address < entries->items[i].end)
+			return entries->items[i].name;
+	return NULL;
+}
+
+bool jit_map_has_names(const struct jit_map *map)
+{
+	return map && map->entry_count;
+}
+
+uint32_t jit_map_serial(const struct jit_map *map)
+{
+	return map ? map->serial : 0;
+}
+
+struct jit_map *jit_map_hold(struct jit_map *map)
+{
+	map->extra_references++;
+	return map;
+}
+
+static void free_entries(void *entries)
+{
+	vector_free((entry_list *)entries);
+}
+
+void jit_map_free(struct jit_map *map)
+{
+	if (!map || map->extra_references--)
+		return;
+	if (map->file)
+		fclose(map->file);
+	table_clear(&map->pages, free_entries);
+	table_clear(&map->names, NULL);
+	free(map->path_in_root);
+	free(map);
+}

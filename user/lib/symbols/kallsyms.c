@@ -1,0 +1,140 @@
+#include "lib/symbols/kallsyms.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A name has at most 512 bytes. */
+#define LONGEST_LINE 1024
+#define BLANKS " \t\r\n"
+
+static bool parse_line(char *text, struct kallsyms_line *line)
+{
+	char *end, *rest;
+
+	line->address = strtoull(text, &end, 16);
+	if (end == text || end[0] != ' ' || !end[1] || end[2] != ' ')
+		return false;
+	line->type = end[1];
+	line->name = strtok_r(end + 3, BLANKS, &rest);
+	line->module = line->name ? strtok_r(NULL, BLANKS "[]", &rest) : NULL;
+	return line->name != NULL;
+}
+
+static bool is_typed_as_code(const struct kallsyms_line *line)
+{
+	return (line->type | 0x20) == 't' || (line->type | 0x20) == 'w';
+}
+
+struct text_end {
+	bool is_passed;
+	uint64_t address;
+};
+
+/*
+ * From Linux 6.18, Debian's kernels give their .data the type of code. The list is in order of
+ * address, even where addresses are hidden, so the labels that end and start the text tell.
+ * A copy may have been sorted otherwise, and there a lower address is still code.
+ */
+static void classify(struct kallsyms_line *line, struct text_end *end)
+{
+	if (!line->module && line->name[0] == '_' &&
+	    (!strcmp(line->name, "_sinittext") || !strcmp(line->name, "_stext")))
+		end->is_passed = false;
+	line->is_code = is_typed_as_code(line) &&
+			(line->module || !end->is_passed || line->address < end->address);
+	if (!line->module && line->name[0] == '_' &&
+	    (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext")))
+		*end = (struct text_end){ true, line->address };
+}
+
+bool kallsyms_for_each_in(FILE *file, kallsyms_visitor *visit, void *context)
+{
+	struct text_end end = { 0 };
+	bool goes_on = true;
+	struct kallsyms_line line;
+	char text[LONGEST_LINE];
+	uint64_t size = 0;
+
+	while (goes_on && size <= LARGEST_KALLSYMS && fgets(text, sizeof(text), file)) {
+		size += strchr(text, '\n') ? strlen(text) : sizeof(text);
+		if (!parse_line(text + (text_starts_with(text, BYTE_ORDER_MARK) ? 3 : 0), &line))
+			continue;
+		classify(&line, &end);
+		goes_on = visit(context, &line);
+	}
+	fclose(file);
+	return size <= LARGEST_KALLSYMS;
+}
+
+int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return error_host("cannot read %s (%s): kernel symbols need CONFIG_KALLSYMS=y",
+				  path, strerror(errno));
+	kallsyms_for_each_in(file, visit, context);
+	return 0;
+}
+
+static bool take_first_code_address(void *context, const struct kallsyms_line *line)
+{
+	*(uint64_t *)context = line->address;
+	return !line->is_code;
+}
+
+int kallsyms_require_addresses(void)
+{
+	uint64_t address = 0;
+	int err = kallsyms_for_each(KALLSYMS_PATH, take_first_code_address, &address);
+
+	if (err || address)
+		return err;
+	return error_host("kernel addresses are hidden, so kernel code has no names: that needs "
+			  "CAP_SYSLOG, and sysctl kernel.kptr_restrict below 2");
+}
+
+static bool until_defined(void *context, const struct kallsyms_line *line)
+{
+	const char **name = context;
+
+	if ((line->type | 0x20) == 't' && !strcmp(line->name, *name))
+		*name = NULL;
+	return *name != NULL;
+}
+
+bool kallsyms_may_define(const char *name)
+{
+	return kallsyms_for_each(KALLSYMS_PATH, until_defined, &name) || !name;
+}
+
+/* Of the names at one address, the real function's is the one that users know. */
+static unsigned int rank_of(const struct kallsyms_line *line)
+{
+	static const char *const labels[] = { "_stext", "_text", "__*_start", "__*_end", NULL };
+
+	if (line->name[0] == '_' && line->type == 'T' && text_matches_any(line->name, labels))
+		return 2;
+	return (line->type | 0x20) == 'w' || text_starts_with(line->name, "__ia32_");
+}
+
+void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line)
+{
+	bool is_function = line->is_code && !text_starts_with(line->name, "__pfx_");
+
+	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL, rank_of(line));
+}
+
+uint64_t kallsyms_hash_name(const struct kallsyms_line *line)
+{
+	if (line->module || !is_typed_as_code(line))
+		return 0;
+	return crc32(0, (const Bytef *)line->name, (uInt)strlen(line->name));
+}

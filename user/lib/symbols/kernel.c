@@ -1,0 +1,386 @@
+#include "lib/symbols/kernel.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/notes.h"
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+#include "lib/symbols/bpf_programs.h"
+#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/symtab.h"
+
+#define STILL_LOADED UINT64_MAX
+/* A program can still be running just after its unregister record. */
+#define UNLOAD_GRACE_NS NS_PER_SECOND
+/* Longer than any stack waits to be named. */
+#define FORGET_AFTER_NS (30 * NS_PER_SECOND)
+
+/* A module, or one function that the kernel generated. */
+struct region {
+	uint64_t start, end;
+	uint64_t loaded_at, unloaded_at;
+	enum code_kind kind;
+	char *name;
+	struct symtab functions;
+};
+
+struct kernel_symbols {
+	const char *kallsyms_path, *modules_path;
+	struct kernel_variable *variables;
+	struct symtab core;
+	uint64_t text_start, text_end, names_hash;
+	VECTOR(struct region) regions;
+	/* When the list of modules was last read, and whether their symbols remain to be. */
+	uint64_t modules_seen_at;
+	bool modules_are_stale;
+	/* Only the names that frames have used. */
+	struct table names;
+};
+
+static struct region *add_region(struct kernel_symbols *symbols, enum code_kind kind,
+				 const char *name, uint64_t start, uint64_t size, uint64_t time)
+{
+	struct region *region = vector_push(&symbols->regions);
+
+	*region = (struct region){ start, start + size, time, STILL_LOADED, kind, xstrdup(name) };
+	return region;
+}
+
+static struct region *find_loaded(struct kernel_symbols *symbols, enum code_kind kind,
+				  uint64_t start)
+{
+	vector_for_each(region, &symbols->regions)
+		if (region->kind == kind && region->start == start &&
+		    region->unloaded_at == STILL_LOADED)
+			return region;
+	return NULL;
+}
+
+/* A line is "name size users dependents state address [taints]". */
+static void note_module(struct kernel_symbols *symbols, char *line, struct table *present)
+{
+	char *fields[6];
+	struct region *module;
+	uint64_t start;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		if (!(fields[i] = strsep(&line, " ")))
+			return;
+	start = strtoull(fields[5], NULL, 16);
+	module = find_loaded(symbols, CODE_MODULE, start);
+	if (module && strcmp(module->name, fields[0]) != 0) {
+		module->unloaded_at = symbols->modules_seen_at;
+		module = NULL;
+	}
+	if (start && !module) {
+		add_region(symbols, CODE_MODULE, fields[0], start, strtoull(fields[1], NULL, 10),
+			   symbols->modules_seen_at);
+		symbols->modules_are_stale = true;
+	}
+	table_get(present, &start, sizeof(start), 0, NULL);
+}
+
+static void read_modules(struct kernel_symbols *symbols, uint64_t now)
+{
+	char *text = file_read("%s", symbols->modules_path), *rest = text, *line;
+	struct table present = { 0 };
+
+	while ((line = strsep(&rest, "\n")))
+		note_module(symbols, line, &present);
+	vector_for_each(region, &symbols->regions)
+		if (region->kind == CODE_MODULE && region->unloaded_at == STILL_LOADED &&
+		    !table_find(&present, &region->start, sizeof(region->start)))
+			region->unloaded_at = now;
+	symbols->modules_seen_at = now;
+	table_clear(&present, NULL);
+	free(text);
+}
+
+struct listing {
+	struct kernel_symbols *symbols;
+	bool is_first;
+	/* The modules whose symbols are wanted, by name. */
+	struct table modules;
+	struct symtab generated;
+};
+
+static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsyms_line *line)
+{
+	if (!strcmp(line->name, "_stext"))
+		symbols->text_start = line->address;
+	if (!strcmp(line->name, "_etext"))
+		symbols->text_end = line->address;
+	if (line->is_code)
+		kallsyms_add_to(&symbols->core, line);
+	else
+		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name;
+		     wanted++)
+			if (!strcmp(wanted->name, line->name))
+				wanted->address = line->address;
+}
+
+static bool take_symbol(void *context, const struct kallsyms_line *line)
+{
+	struct listing *listing = context;
+	struct region **module;
+
+	if (listing->is_first)
+		listing->symbols->names_hash += kallsyms_hash_name(line);
+	if (!line->address)
+		return true;
+	if (!line->module) {
+		if (listing->is_first)
+			take_core_symbol(listing->symbols, line);
+		return true;
+	}
+	module = table_find(&listing->modules, line->module, strlen(line->module));
+	if (module)
+		kallsyms_add_to(&(*module)->functions, line);
+	else if (!strcmp(line->module, "bpf") || text_starts_with(line->module, "__builtin__"))
+		kallsyms_add_to(&listing->generated, line);
+	return true;
+}
+
+/* kallsyms gives no sizes. Those of BPF programs can be asked for, with CAP_SYS_ADMIN. */
+static void add_generated(struct kernel_symbols *symbols, struct symtab *generated)
+{
+	/* A trampoline never outgrows a page. */
+	const uint32_t unmeasured_limit = 4096;
+	struct table sizes = { 0 };
+
+	symtab_finish(generated, UINT64_MAX);
+	if (generated->symbols.count)
+		sizes = jitted_functions_list();
+	vector_for_each(symbol, &generated->symbols) {
+		const struct jitted_function *measured =
+			table_find(&sizes, &symbol->start, sizeof(symbol->start));
+		uint32_t bound = symbol->size < unmeasured_limit ? symbol->size : unmeasured_limit;
+
+		add_region(symbols, CODE_BPF, symtab_name(generated, symbol), symbol->start,
+			   measured ? measured->length : bound, 0);
+	}
+	table_clear(&sizes, NULL);
+}
+
+/* A module's size includes its data, which may lie elsewhere: its code ends sooner. */
+static void finish_module(struct region *module)
+{
+	const uint64_t last_function_limit = 4096;
+	uint64_t last = module->start;
+
+	vector_for_each(symbol, &module->functions.symbols)
+		if (symbol->start > last && symbol->start < module->end)
+			last = symbol->start;
+	if (module->end > last + last_function_limit)
+		module->end = last + last_function_limit;
+	symtab_finish(&module->functions, module->end);
+}
+
+static void read_kallsyms(struct kernel_symbols *symbols, bool is_first)
+{
+	struct listing listing = { .symbols = symbols, .is_first = is_first };
+
+	vector_for_each(region, &symbols->regions)
+		if (region->kind == CODE_MODULE && region->unloaded_at == STILL_LOADED &&
+		    !region->functions.symbols.count)
+			*(struct region **)table_get(&listing.modules, region->name,
+						     strlen(region->name), sizeof(void *), NULL) =
+				region;
+	if (kallsyms_for_each(symbols->kallsyms_path, take_symbol, &listing))
+		log_verbose("%s", error_message());
+	table_for_each(struct region *, module, &listing.modules)
+		finish_module(*module);
+	if (is_first) {
+		symtab_finish(&symbols->core, symbols->text_end);
+		add_generated(symbols, &listing.generated);
+	}
+	symbols->modules_are_stale = false;
+	symtab_free(&listing.generated);
+	table_clear(&listing.modules, NULL);
+}
+
+struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char *modules_path,
+					  struct kernel_variable *variables)
+{
+	struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
+
+	symbols->kallsyms_path = kallsyms_path;
+	symbols->modules_path = modules_path;
+	symbols->variables = variables;
+	read_modules(symbols, 0);
+	read_kallsyms(symbols, true);
+	symbols->variables = NULL;
+	return symbols;
+}
+
+struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables)
+{
+	if (kallsyms_require_addresses())
+		note_warn("kernel_addresses_hidden", "%s", error_message());
+	return kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", variables);
+}
+
+static void forget_unloaded(struct kernel_symbols *symbols, uint64_t up_to)
+{
+	size_t kept = 0;
+
+	vector_for_each(region, &symbols->regions) {
+		if (region->unloaded_at > up_to) {
+			symbols->regions.items[kept++] = *region;
+		} else {
+			free(region->name);
+			symtab_free(&region->functions);
+		}
+	}
+	symbols->regions.count = kept;
+}
+
+void kernel_symbols_free(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	forget_unloaded(symbols, STILL_LOADED);
+	vector_free(&symbols->regions);
+	symtab_free(&symbols->core);
+	table_clear(&symbols->names, NULL);
+	free(symbols);
+}
+
+void kernel_symbols_apply(struct kernel_symbols *symbols, const struct perf_ksymbol *record,
+			  uint64_t time)
+{
+	struct region *old = find_loaded(symbols, CODE_BPF, record->start);
+
+	if (old)
+		old->unloaded_at = time;
+	if (!(record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		add_region(symbols, CODE_BPF, record->name, record->start, record->size, time);
+}
+
+void kernel_symbols_refresh(struct kernel_symbols *symbols, uint64_t now)
+{
+	read_modules(symbols, now);
+	if (symbols->modules_are_stale)
+		read_kallsyms(symbols, false);
+	if (now > FORGET_AFTER_NS)
+		forget_unloaded(symbols, now - FORGET_AFTER_NS);
+}
+
+/* A generated function is known exactly and a module loosely; of two alike, the later counts. */
+static bool is_better(const struct region *region, const struct region *than, uint64_t time)
+{
+	if (!than)
+		return true;
+	if ((region->unloaded_at >= time) != (than->unloaded_at >= time))
+		return region->unloaded_at >= time;
+	return region->kind != than->kind ? region->kind == CODE_BPF
+					  : region->loaded_at >= than->loaded_at;
+}
+
+static const struct region *find_region(const struct kernel_symbols *symbols, uint64_t address,
+					uint64_t time)
+{
+	const struct region *best = NULL;
+
+	vector_for_each(region, &symbols->regions)
+		if (address >= region->start && address < region->end &&
+		    time >= region->loaded_at &&
+		    (time <= region->unloaded_at || time - region->unloaded_at < UNLOAD_GRACE_NS) &&
+		    is_better(region, best, time))
+			best = region;
+	return best;
+}
+
+static void name_from(struct frame *frame, const struct symtab *symtab)
+{
+	const struct symbol *symbol = symtab_find(symtab, frame->address);
+
+	if (symbol) {
+		frame->function = symtab_name(symtab, symbol);
+		frame->function_start = symbol->start;
+		frame->function_size = symbol->size;
+	}
+}
+
+static const char *object_of_generated(const char *name)
+{
+	if (text_starts_with(name, "bpf_prog_"))
+		return "[bpf]";
+	return text_starts_with(name, "bpf_") ? "[bpf trampoline]" : "[kernel trampoline]";
+}
+
+struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, uint64_t time)
+{
+	struct frame frame = { .address = address, .code_address = address };
+	const struct region *region;
+
+	if (address >= symbols->text_start && address < symbols->text_end) {
+		frame.kind = CODE_KERNEL;
+		frame.object = "[kernel]";
+		name_from(&frame, &symbols->core);
+		return frame;
+	}
+	region = find_region(symbols, address, time);
+	if (!region)
+		return frame;
+	frame.kind = region->kind;
+	if (region->kind == CODE_BPF) {
+		frame.object = object_of_generated(region->name);
+		frame.function = region->name;
+		frame.function_start = region->start;
+		frame.function_size = (uint32_t)(region->end - region->start);
+	} else {
+		frame.object = table_intern(&symbols->names, region->name);
+		name_from(&frame, &region->functions);
+	}
+	if (frame.function)
+		frame.function = table_intern(&symbols->names, frame.function);
+	return frame;
+}
+
+bool frame_is_interrupt_entry(const struct frame *frame)
+{
+	static const char *const entries[] = {
+		"asm_sysvec_*",
+		"asm_common_interrupt",
+		"asm_exc_*",
+		"asm_fred_entrypoint_*",
+		"el[01][ht]_64_[if]?q",
+		"el[01]_irq",
+		NULL,
+	};
+
+	return frame->function && (frame->function[0] == 'a' || frame->function[0] == 'e') &&
+	       text_matches_any(frame->function, entries);
+}
+
+void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *addresses,
+			       size_t count, uint64_t time, struct frame *frames)
+{
+	for (size_t i = 0; i < count; i++) {
+		/* A call that ends its function returns to the start of the next one. */
+		bool is_return_address = i && !frame_is_interrupt_entry(&frames[i - 1]);
+
+		frames[i] = kernel_symbols_find(symbols, addresses[i] - is_return_address, time);
+		frames[i].address = addresses[i];
+	}
+}
+
+struct kernel_identity kernel_symbols_identity(const struct kernel_symbols *symbols)
+{
+	struct kernel_identity identity = { build_id_of_kernel(NULL), symbols->text_start,
+					    symbols->text_end, symbols->names_hash };
+	size_t count = symbols->core.symbols.count;
+
+	for (size_t i = 0; count && i < KERNEL_LANDMARKS; i++) {
+		const struct symbol *symbol =
+			&symbols->core.symbols.items[(2 * i + 1) * count / KERNEL_LANDMARKS / 2];
+
+		if (symbol->start >= symbols->text_start && symbol->start < symbols->text_end)
+			identity.landmarks[identity.landmark_count++] = (struct kernel_landmark){
+				symtab_name(&symbols->core, symbol),
+				symbol->start - symbols->text_start,
+			};
+	}
+	return identity;
+}

@@ -1,0 +1,309 @@
+#include "lib/symbols/processes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+/* Samples of a process can wait this long in their ring after it has gone. */
+#define KEEP_AFTER_EXIT_NS (2 * NS_PER_SECOND)
+
+static void clear_mappings(struct process *process)
+{
+	vector_for_each(mapping, &process->mappings)
+		mapping->image->mappings--;
+	vector_free(&process->mappings);
+}
+
+static void empty_process(void *value)
+{
+	struct process *process = value;
+
+	clear_mappings(process);
+	jit_map_free(process->jit);
+	process->jit = NULL;
+}
+
+static void push_mapping(struct process *process, struct mapping mapping)
+{
+	mapping.image->mappings++;
+	*vector_push(&process->mappings) = mapping;
+}
+
+/* Unmapping sends no record: a new mapping is what shows that the old ones under it are gone. */
+static void add_mapping(struct process *process, struct mapping added)
+{
+	struct process old = *process;
+
+	if (!old.mappings.count || old.mappings.items[old.mappings.count - 1].end <= added.start) {
+		push_mapping(process, added);
+		return;
+	}
+	memset(&process->mappings, 0, sizeof(process->mappings));
+	vector_for_each(mapping, &old.mappings) {
+		struct mapping below = *mapping;
+
+		if (below.end > added.start)
+			below.end = added.start;
+		if (below.start < below.end)
+			push_mapping(process, below);
+	}
+	push_mapping(process, added);
+	vector_for_each(mapping, &old.mappings) {
+		struct mapping above = *mapping;
+
+		if (above.start < added.end) {
+			above.offset += added.end - above.start;
+			above.start = added.end;
+		}
+		if (above.start < above.end)
+			push_mapping(process, above);
+	}
+	clear_mappings(&old);
+}
+
+struct process *processes_find(const struct processes *processes, uint32_t pid)
+{
+	return table_find(&processes->by_pid, &pid, sizeof(pid));
+}
+
+static struct process *get_process(struct processes *processes, uint32_t pid)
+{
+	struct process *process =
+		table_get(&processes->by_pid, &pid, sizeof(pid), sizeof(*process), NULL);
+
+	process->pid = pid;
+	return process;
+}
+
+static struct process *get_emptied_process(struct processes *processes, uint32_t pid)
+{
+	struct process *process = get_process(processes, pid);
+
+	empty_process(process);
+	return process;
+}
+
+/* A line is "start-end permissions offset major:minor inode path". */
+static void scan_line(struct processes *processes, struct process *process, char *line)
+{
+	struct file_identity identity = { 0 };
+	struct mapping mapping = { 0 };
+
+	mapping.start = strtoull(line, &line, 16);
+	if (*line != '-')
+		return;
+	mapping.end = strtoull(line + 1, &line, 16);
+	if (strnlen(line, 6) < 6 || line[3] != 'x')
+		return;
+	mapping.offset = strtoull(line + 5, &line, 16);
+	identity.major = (uint32_t)strtoul(line, &line, 16);
+	identity.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
+	identity.inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	mapping.image = images_get(&processes->images, &identity, *line ? line : "//anon");
+	add_mapping(process, mapping);
+}
+
+static void scan_one(void *processes, uint32_t pid)
+{
+	char *text = file_read("/proc/%u/maps", pid), *rest = text, *line;
+
+	if (text && *text) {
+		struct process *process = get_emptied_process(processes, pid);
+
+		while ((line = strsep(&rest, "\n")))
+			scan_line(processes, process, line);
+	}
+	free(text);
+}
+
+void processes_scan(struct processes *processes, uint32_t pid)
+{
+	if (pid)
+		scan_one(processes, pid);
+	else
+		for_each_number_in("/proc", UINT64_MAX, scan_one, processes);
+}
+
+struct process *processes_scan_once(struct processes *processes, uint32_t pid, uint64_t now)
+{
+	struct process *process;
+
+	processes_sweep(processes, now);
+	scan_one(processes, pid);
+	process = processes_find(processes, pid);
+	/* No EXIT record will come, so let each sweep check whether it is still there. */
+	if (process)
+		process->exit_seen_at = 1;
+	return process;
+}
+
+void processes_rescan(struct processes *processes)
+{
+	/* Some forks may have gone unseen, so any process may descend from a followed one. */
+	table_for_each(struct process, process, &processes->by_pid)
+		processes->follows_all |= process->is_followed;
+	table_clear(&processes->by_pid, empty_process);
+	processes_scan(processes, 0);
+}
+
+static void apply_mmap(struct processes *processes, const struct perf_mmap2 *record)
+{
+	struct file_identity identity = { record->major, record->minor, record->inode,
+					  record->generation };
+	struct mapping mapping = { record->start, record->start + record->size, record->offset,
+				   images_get(&processes->images, &identity, record->path) };
+	struct process *process = get_process(processes, record->pid);
+
+	/* Another perf session that asks for build ids can cause them to replace our inodes. */
+	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		mapping.image->inode = 0;
+	if (processes->follows_all || process->is_followed)
+		images_keep_open(&processes->images, record->pid, &mapping,
+				 perf_origin_of(&record->header)->time);
+	add_mapping(process, mapping);
+}
+
+static void apply_exec(struct processes *processes, uint32_t pid, uint64_t time)
+{
+	get_emptied_process(processes, pid)->started_at = time;
+}
+
+void processes_follow(struct processes *processes, uint32_t pid)
+{
+	get_process(processes, pid)->is_followed = true;
+}
+
+static void apply_fork(struct processes *processes, const struct perf_task *record)
+{
+	const struct process *parent = processes_find(processes, record->parent_pid);
+	struct process *child = get_emptied_process(processes, record->pid);
+
+	child->exit_seen_at = 0;
+	child->started_at = record->time;
+	child->is_followed = parent && parent->is_followed;
+	for (size_t i = 0; parent && i < parent->mappings.count; i++) {
+		struct mapping mapping = parent->mappings.items[i];
+
+		mapping.is_synthesized = false;
+		push_mapping(child, mapping);
+	}
+}
+
+void processes_apply(struct processes *processes, const struct perf_event_header *record)
+{
+	const struct perf_task *task = (const void *)record;
+
+	/* All of these records start with a pid, which is 0 or -1 outside our namespace. */
+	if ((int32_t)task->pid <= 0)
+		return;
+	if (record->type == PERF_RECORD_MMAP2)
+		apply_mmap(processes, (const void *)record);
+	else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		apply_exec(processes, task->pid, perf_origin_of(record)->time);
+	else if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
+		apply_fork(processes, task);
+	else if (record->type == PERF_RECORD_EXIT)
+		get_process(processes, task->pid)->exit_seen_at = task->time;
+}
+
+void processes_sweep(struct processes *processes, uint64_t now)
+{
+	table_for_each(struct process, process, &processes->by_pid) {
+		if (!process->exit_seen_at || process->exit_seen_at + KEEP_AFTER_EXIT_NS > now)
+			continue;
+		process->exit_seen_at = now;
+		if (kill((pid_t)process->pid, 0) && errno == ESRCH) {
+			empty_process(process);
+			table_remove(&processes->by_pid, process);
+		}
+	}
+	images_sweep(&processes->images);
+}
+
+void processes_free(struct processes *processes)
+{
+	table_clear(&processes->by_pid, empty_process);
+	images_free(&processes->images);
+}
+
+struct mapping *process_mapping_at(const struct process *process, uint64_t address)
+{
+	size_t low = 0, high = process ? process->mappings.count : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		struct mapping *mapping = &process->mappings.items[middle];
+
+		if (address < mapping->start)
+			high = middle;
+		else if (address >= mapping->end)
+			low = middle + 1;
+		else
+			return mapping;
+	}
+	return NULL;
+}
+
+void processes_read_files(struct processes *processes, uint32_t pid)
+{
+	const struct process *process = processes_find(processes, pid);
+
+	if (process)
+		vector_for_each(mapping, &process->mappings)
+			mapping_read_file(process->pid, mapping);
+}
+
+struct elf_file *process_file_at(const struct process *process, uint64_t address,
+				 uint64_t *file_address)
+{
+	const struct mapping *mapping = process_mapping_at(process, address);
+	struct image *image = mapping ? mapping->image : NULL;
+
+	if (!image)
+		return NULL;
+	mapping_read_file(process->pid, mapping);
+	if (!image->file ||
+	    !elf_file_address_of(image->file, address - mapping->start + mapping->offset,
+				 file_address))
+		return NULL;
+	return image->file;
+}
+
+static void name_generated_code(struct process *process, struct frame *frame)
+{
+	if (!process->jit)
+		process->jit = jit_map_new(process->pid, process->started_at);
+	frame->jit = process->jit;
+	frame->function = jit_map_find(process->jit, frame->address);
+}
+
+struct frame process_frame_at(struct process *process, uint64_t address)
+{
+	const struct mapping *mapping = process_mapping_at(process, address);
+	struct frame frame = { .address = address, .kind = CODE_USER };
+	const struct symbol *symbol;
+
+	if (!mapping)
+		return frame;
+	frame.object = mapping->image->path;
+	frame.code_address = address - mapping->start + mapping->offset;
+	frame.elf = process_file_at(process, address, &frame.code_address);
+	symbol = frame.elf ? symtab_find(&frame.elf->functions, frame.code_address) : NULL;
+	if (symbol) {
+		frame.function = symtab_name(&frame.elf->functions, symbol);
+		frame.function_start = address - (frame.code_address - symbol->start);
+		frame.function_size = symbol->size;
+	} else if (!frame.elf && image_is_anonymous(mapping->image)) {
+		frame.code_address = address;
+		name_generated_code(process, &frame);
+	}
+	return frame;
+}

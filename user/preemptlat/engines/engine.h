@@ -1,0 +1,66 @@
+/* An engine is one way to measure how long a CPU could not schedule or take interrupts. */
+#pragma once
+
+#include "lib/output/metrics.h"
+#include "preemptlat/cause.h"
+#include "preemptlat/tracer.h"
+
+/* From 1 us to 17 s. Each engine names its own, so that no query can mix their measurements. */
+#define LATENCY_HISTOGRAM(name, help)                                                              \
+	{                                                                                          \
+		name, METRIC_HISTOGRAM, help, true, 10, 34                                         \
+	}
+
+/* What an engine failed to measure, beyond what its BPF programs count. */
+struct unmeasured {
+	uint64_t count;
+	/* The time that this covers, on the CPU where it was longest. */
+	uint64_t ns;
+};
+
+/* Callbacks return 0, or a negative errno with the error set. Those marked optional may be NULL. */
+struct engine {
+	/* For --engine and the report. Its own BPF programs have names that start with NAME_. */
+	const char *name;
+	enum engine_id id;
+
+	/* The report's `measures`; one measurement, in the verdict; the histograms' headings. */
+	const char *measures, *noun, *headings[KINDS];
+	struct metric histogram;
+	/* It samples once per --period, so its times are lower bounds. */
+	bool is_sampled;
+	/* The task and the stack at the end of an event are those that held the CPU. */
+	bool ends_in_holder;
+	/* The stack at the end of an irq event is taken inside the interrupt that came late. */
+	bool irq_ends_in_interrupt;
+	/* It disturbs the CPUs that it watches, so it leaves isolated ones alone unless -C asks. */
+	bool disturbs_cpus;
+
+	/* Optional. Narrows `setup->measures` to what it can do here, or fails if that is too
+	 * little. */
+	int (*choose_kinds)(struct setup *setup);
+	/* Optional. Whether one of its own programs is to be loaded; by default all are. */
+	bool (*needs_program)(const struct setup *setup, const char *program);
+	/* Optional. The programs are attached. It may take CPUs out of the watched set. */
+	int (*attach)(struct tracer *tracer);
+	/* Optional. Counting is about to begin. */
+	void (*start)(const struct tracer *tracer);
+	/* Optional. At every poll. */
+	void (*poll)(struct tracer *tracer);
+	/* Optional. Since the last call. */
+	struct unmeasured (*take_unmeasured)(struct tracer *tracer);
+	/* Optional. Undoes `attach`, however far that got. */
+	void (*close)(struct tracer *tracer);
+
+	/* The report's `meaning`, in sentences. The caller frees it. */
+	char *(*explain)(const struct setup *setup);
+	/* Optional. The cause of an event that no handler or other task explains; else kernel code.
+	 */
+	enum cause (*remaining_cause)(const struct latency_record *record,
+				      const struct frame *innermost,
+				      const struct classifier *classifier);
+};
+
+/* NULL past the last. */
+const struct engine *engine_at(size_t index);
+const char *engine_name_at(size_t index);

@@ -1,0 +1,112 @@
+#include "preemptlat/report/heatmap.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/counter.h"
+
+#define FIRST_COLUMN_NS (100 * NS_PER_MS)
+
+struct heat_series {
+	__u64 seen[HEATMAP_ROWS];
+	uint64_t cells[HEATMAP_COLUMNS][HEATMAP_ROWS];
+};
+
+void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now)
+{
+	*heatmap = (struct heatmap){
+		.cpu_count = cpu_count,
+		.series = xcalloc(cpu_count * KINDS, sizeof(*heatmap->series)),
+		.start_ns = now,
+		.column_ns = FIRST_COLUMN_NS,
+	};
+}
+
+static void halve_resolution(struct heatmap *heatmap)
+{
+	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++) {
+		struct heat_series *series = &heatmap->series[i];
+
+		for (size_t column = 1; column < HEATMAP_COLUMNS; column++) {
+			for (size_t row = 0; row < HEATMAP_ROWS; row++) {
+				series->cells[column / 2][row] += series->cells[column][row];
+				series->cells[column][row] = 0;
+			}
+		}
+	}
+	heatmap->column_ns *= 2;
+}
+
+static size_t row_of(unsigned int bucket)
+{
+	__u64 below = bucket < HISTOGRAM_OVERFLOW ? histogram_upper_bound(bucket) - 1 : 0;
+
+	if (bucket == HISTOGRAM_OVERFLOW)
+		return HEATMAP_ROWS - 1;
+	return below ? (size_t)(64 - __builtin_clzll(below)) : 0;
+}
+
+static void update_series(struct heat_series *series, const volatile struct cpu_state *cpu,
+			  enum latency_kind kind, size_t column)
+{
+	__u64 totals[HEATMAP_ROWS] = { 0 };
+
+	for (unsigned int i = 0; i <= HISTOGRAM_OVERFLOW; i++)
+		totals[row_of(i)] += cpu->measured[0][kind].histogram.buckets[i] +
+				     cpu->measured[1][kind].histogram.buckets[i];
+	for (size_t row = 0; row < HEATMAP_ROWS; row++)
+		series->cells[column][row] += counter_advance(&series->seen[row], totals[row]);
+}
+
+void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now)
+{
+	/* What is read now happened during the poll period before. */
+	uint64_t elapsed = now - heatmap->start_ns;
+	uint64_t middle = elapsed > FIRST_COLUMN_NS / 2 ? elapsed - FIRST_COLUMN_NS / 2 : 0;
+
+	while (middle / heatmap->column_ns >= HEATMAP_COLUMNS)
+		halve_resolution(heatmap);
+	heatmap->columns = middle / heatmap->column_ns + 1;
+	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++)
+		update_series(&heatmap->series[i], &cpus[i / KINDS], (enum latency_kind)(i % KINDS),
+			      heatmap->columns - 1);
+}
+
+/* `cells` is flat: column, row and count of each cell that is not empty. */
+static void report_series(struct report *parent, const struct heat_series *series, size_t columns)
+{
+	struct report *cells = report_add(parent, REPORT_LIST, "cells", NULL);
+
+	for (size_t column = 0; column < columns; column++) {
+		for (size_t row = 0; row < HEATMAP_ROWS; row++) {
+			if (!series->cells[column][row])
+				continue;
+			report_count(cells, NULL, NULL, column);
+			report_count(cells, NULL, NULL, row);
+			report_count(cells, NULL, NULL, series->cells[column][row]);
+		}
+	}
+}
+
+void heatmap_report(struct report *parent, const struct heatmap *heatmap, const struct setup *setup)
+{
+	struct report *list = report_add(parent, REPORT_LIST, "heatmaps", NULL);
+
+	report_duration(parent, "column_ns", NULL, heatmap->column_ns);
+	report_count(parent, "columns", NULL, heatmap->columns);
+	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++) {
+		struct report *row;
+
+		if (!cpu_set_has(&setup->watched, (unsigned int)(i / KINDS)) ||
+		    !setup->measures[i % KINDS])
+			continue;
+		row = report_row(list);
+		report_count(row, "cpu", NULL, i / KINDS);
+		report_text(row, "kind", NULL, kind_names[i % KINDS]);
+		report_series(row, &heatmap->series[i], heatmap->columns);
+	}
+}
+
+void heatmap_free(struct heatmap *heatmap)
+{
+	free(heatmap->series);
+	*heatmap = (struct heatmap){ 0 };
+}

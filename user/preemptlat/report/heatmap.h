@@ -1,0 +1,23 @@
+/* Counts by time and by power of two of the length, per CPU and kind, in bounded memory. */
+#pragma once
+
+#include "lib/output/report.h"
+#include "preemptlat/tracer.h"
+
+#define HEATMAP_COLUMNS 240
+/* Row r holds lengths up to 2^r ns. The last is the overflow. */
+#define HEATMAP_ROWS (HISTOGRAM_RANGE_BITS + 2)
+
+struct heatmap {
+	size_t cpu_count;
+	struct heat_series *series;
+	uint64_t start_ns, column_ns;
+	size_t columns;
+};
+
+void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now);
+/* Puts what the histograms have gained in the column of that time. */
+void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now);
+void heatmap_report(struct report *parent, const struct heatmap *heatmap,
+		    const struct setup *setup);
+void heatmap_free(struct heatmap *heatmap);

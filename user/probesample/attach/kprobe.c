@@ -1,0 +1,111 @@
+/* Kprobes, on the functions of the kernel and its modules. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/host/host.h"
+#include "lib/perf/events.h"
+#include "probesample/attach/kind.h"
+
+#ifdef __x86_64__
+#define RARE_SYSCALL_ENTRY "__x64_sys_getpgid"
+#else
+#define RARE_SYSCALL_ENTRY "__arm64_sys_getpgid"
+#endif
+
+/* Linux 6.7's struct bpf_link_info for a kprobe's link, which our headers lack. */
+struct kprobe_link_info {
+	uint32_t link_type, id, program_id, padding;
+	uint32_t event_type, more_padding;
+	uint64_t name;
+	uint32_t name_size, offset;
+	uint64_t address, missed;
+};
+#define LINK_EVENT_KPROBE 3
+#define LINK_EVENT_KRETPROBE 4
+
+static bool accepts(const struct site_request *request)
+{
+	return !request->elf_name;
+}
+
+static int check_enabled(void)
+{
+	if (!host_has_kprobes())
+		return error_host("this kernel has no kprobes: boot one built with "
+				  "CONFIG_KPROBE_EVENTS=y, or probe a user function with -x");
+	/* A probe would attach without complaint, and never fire. */
+	if (!file_read_number("/sys/kernel/debug/kprobes/enabled", 1))
+		return error_host("kprobes are switched off: echo 1 > "
+				  "/sys/kernel/debug/kprobes/enabled");
+	return host_require_ftrace();
+}
+
+static int check_usable(void)
+{
+	return check_enabled() ?: perf_require_events();
+}
+
+/* By address, since names repeat; but by name where the kernel hides its addresses. */
+static int attach(struct probes *probes)
+{
+	long pmu_type = perf_probe_pmu_type("kprobe");
+	int err = 0;
+
+	table_for_each(struct program, program, &probes->programs->all) {
+		err = err ?: program_load(probes->programs, program, 0);
+		for (size_t i = 0; !err && i < program->sites.count; i++) {
+			size_t index = program->sites.items[i];
+			const struct site *site = &probes->sites->all.items[index];
+			struct perf_probe probe = { pmu_type, site->address ? NULL : site->function,
+						    site->address };
+
+			err = probes_attach_site(probes, program, index, probe, &(id_list){ 0 });
+		}
+	}
+	return err;
+}
+
+static const char *explain_refusal(int err)
+{
+	return err == -EINVAL ? "the kernel forbids probes there, or has freed that code" : NULL;
+}
+
+/* Before Linux 6.7 the kernel does not tell, and this is 0. */
+static uint64_t count_missed(int fd)
+{
+	struct kprobe_link_info info = { 0 };
+	__u32 size = sizeof(info);
+
+	if (bpf_obj_get_info_by_fd(fd, &info, &size) || info.link_type != BPF_LINK_TYPE_PERF_EVENT)
+		return 0;
+	return info.event_type == LINK_EVENT_KPROBE || info.event_type == LINK_EVENT_KRETPROBE
+		       ? info.missed
+		       : 0;
+}
+
+static void calibration_call(void)
+{
+	syscall(SYS_getpgid, 0);
+}
+
+static struct perf_probe calibration_probe(void)
+{
+	return (struct perf_probe){ perf_probe_pmu_type("kprobe"), RARE_SYSCALL_ENTRY, .pid = -1 };
+}
+
+const struct probe_kind kprobe_kind = {
+	.name = "kprobes",
+	.accepts = accepts,
+	.source = &kernel_sites,
+	.in_kernel = true,
+	.check_enabled = check_enabled,
+	.check_usable = check_usable,
+	.attach = attach,
+	.explain_refusal = explain_refusal,
+	.count_missed = count_missed,
+	.calibration_call = calibration_call,
+	.calibration_probe = calibration_probe,
+};

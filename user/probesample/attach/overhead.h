@@ -1,0 +1,15 @@
+/* --max-overhead: estimates the share of each CPU that the probes take. */
+#pragma once
+
+#include "probesample.h"
+#include "probesample/attach/kind.h"
+
+struct overhead {
+	double ns_per_firing;
+	__u64 fired[FIRED_COUNTERS], since_ns;
+};
+
+/* Times a probe of the same kind, with this program, on a function that only the tool calls. */
+int overhead_calibrate(struct overhead *overhead, const struct probe_kind *kind, int program);
+/* The busiest CPU's share since the last answer; 0 until enough time has passed to say. */
+double overhead_share(struct overhead *overhead, const volatile __u64 *fired, __u64 now);

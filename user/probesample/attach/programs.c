@@ -1,0 +1,164 @@
+#include "probesample/attach/programs.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "lib/run/maps.h"
+#include "probesample.h"
+#include "probesample/attach/kind.h"
+#include "probesample/expr/glob.h"
+
+#define LOG_SIZE ((size_t)16 << 20)
+
+static int glob_map(const char *pattern)
+{
+	static struct table maps;
+	const __u32 first = 0;
+	struct glob glob;
+	bool is_new;
+	int *fd = table_get(&maps, pattern, strlen(pattern), sizeof(*fd), &is_new);
+
+	if (!is_new)
+		return *fd;
+	glob_compile(&glob, pattern);
+	*fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "glob", sizeof(first), sizeof(glob.advances), 1,
+			     NULL);
+	if (*fd < 0 || bpf_map_update_elem(*fd, &first, glob.advances, BPF_ANY))
+		*fd = error_system(errno, "cannot create a map for the pattern %s", pattern);
+	return *fd;
+}
+
+static int add_site(struct programs *programs, const struct plan *plan, size_t site,
+		    enum stage stage, bool has_cookies)
+{
+	struct emit_request request = {
+		.layout = &plan->by_site[site].layout,
+		.stage = stage,
+		.site = has_cookies && plan->sites->all.count > 1 ? SITE_FROM_COOKIE : (int)site,
+		.in_kernel = programs->kind->in_kernel,
+		.glob_map = glob_map,
+	};
+	struct program *program;
+	bpf_code code = { 0 };
+	int err = emit_site_code(&code, &request);
+
+	if (!err) {
+		program = table_get(&programs->all, code.items, code.count * sizeof(code.items[0]),
+				    sizeof(*program), NULL);
+		program->stage = stage;
+		program->fd = -1;
+		*vector_push(&program->sites) = site;
+	}
+	vector_free(&code);
+	return err;
+}
+
+int programs_generate(struct programs *programs, const struct plan *plan, bool has_cookies)
+{
+	enum stage first = plan->at_return ? STAGE_RETURN : STAGE_ONLY;
+	int err = 0;
+
+	for (int pass = 0; pass <= plan->at_return; pass++)
+		for (size_t site = 0; !err && site < plan->sites->all.count; site++)
+			if (!plan->sites->all.items[site].skipped)
+				err = add_site(programs, plan, site, pass ? STAGE_ENTRY : first,
+					       has_cookies);
+	return err;
+}
+
+static void splice(bpf_code *code, size_t template_length, int placeholder,
+		   const struct bpf_insn *function, size_t length)
+{
+	bool is_called = false;
+
+	for (size_t i = 0; i < template_length; i++) {
+		struct bpf_insn *insn = &code->items[i];
+
+		if (insn->code == (BPF_ALU64 | BPF_MOV | BPF_K) && insn->imm == placeholder) {
+			*insn = (struct bpf_insn){ BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0,
+						   (int)(code->count - i - 1) };
+			is_called = true;
+		}
+	}
+	if (is_called)
+		append_code(code, function, length);
+}
+
+static int load_code(const bpf_code *code, int attach_type, char *log)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = (enum bpf_attach_type)attach_type, .log_buf = log,
+		    .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, "probesample", "Dual BSD/GPL", code->items,
+			     code->count, &options);
+}
+
+static int explain(const struct programs *programs, const bpf_code *code, int attach_type)
+{
+	char *log = xcalloc(1, LOG_SIZE);
+	int err = load_code(code, attach_type, log);
+
+	if (log_is_verbose)
+		fputs(log, stderr);
+	if (!*log)
+		err = error_system(err, "cannot load a site's program");
+	else if (programs->user_filter)
+		err = error_usage(
+			"--bpf: within probesample's program, the verifier rejects the filter: "
+			"%s (-v shows its log)",
+			verifier_error(log));
+	else
+		err = error_failed("the verifier rejects a site's program: %s (-v shows its log)",
+				   verifier_error(log));
+	free(log);
+	return err;
+}
+
+int program_load(const struct programs *programs, struct program *program, int attach_type)
+{
+	const struct bpf_program *template = programs->templates[program->stage];
+	size_t template_length = bpf_program__insn_cnt(template), size;
+	const struct bpf_insn *own = table_key(program, &size);
+	bpf_code code = { 0 };
+	int err;
+
+	if (programs->kind->add_prologue)
+		programs->kind->add_prologue(&code);
+	append_code(&code, bpf_program__insns(template), template_length);
+	template_length = code.count;
+	splice(&code, template_length, PLACEHOLDER_SITE_CODE, own, size / sizeof(*own));
+	if (programs->user_filter)
+		splice(&code, template_length, PLACEHOLDER_USER_FILTER, programs->user_filter->code,
+		       programs->user_filter->length);
+	if (program->fd >= 0)
+		close(program->fd);
+	program->fd = load_code(&code, attach_type, NULL);
+	err = program->fd < 0 ? explain(programs, &code, attach_type) : 0;
+	vector_free(&code);
+	return err;
+}
+
+uint64_t programs_missed(const struct programs *programs)
+{
+	uint64_t missed = 0;
+
+	table_for_each(struct program, program, &programs->all)
+		missed += program_misses(program->fd);
+	return missed;
+}
+
+static void release(void *value)
+{
+	struct program *program = value;
+
+	if (program->fd >= 0)
+		close(program->fd);
+	vector_free(&program->sites);
+}
+
+void programs_close(struct programs *programs)
+{
+	table_clear(&programs->all, release);
+}

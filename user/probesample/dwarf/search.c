@@ -1,0 +1,295 @@
+#include "probesample/dwarf/search.h"
+
+#include "probesample/dwarf/prefilter.h"
+#include "probesample/progress.h"
+
+#define DEEPEST_NAMESPACE 32
+
+struct walk {
+	const struct function_search *search;
+	/* The origins of the wanted functions, by their place in memory. */
+	struct table wanted;
+	bool unit_has_wanted;
+	/* Outside C, functions are also defined within types. */
+	bool enters_types;
+	struct code_point point;
+};
+
+static bool is_c(Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
+}
+
+static bool may_hold_functions(int tag, bool enters_types)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
+	       (enters_types && (tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+				 tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type));
+}
+
+static void note_if_wanted(struct walk *walk, Dwarf_Die *function)
+{
+	uint64_t entry;
+	Dwarf_Die origin;
+
+	if (!die_entry(walk->point.info, function, &entry))
+		entry = 0;
+	if (!walk->search->is_wanted(walk->search->context, function, entry))
+		return;
+	origin = die_origin(*function);
+	table_get(&walk->wanted, &origin.addr, sizeof(origin.addr), 0, NULL);
+	walk->unit_has_wanted = true;
+}
+
+static void collect_wanted(struct walk *walk, Dwarf_Die *parent, int depth)
+{
+	die_for_each_child(child, parent) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_subprogram && !dwarf_hasattr(child, DW_AT_declaration))
+			note_if_wanted(walk, child);
+		else if (depth < DEEPEST_NAMESPACE && may_hold_functions(tag, walk->enters_types))
+			collect_wanted(walk, child, depth + 1);
+	}
+}
+
+/* After link-time optimisation or dwz, a copy's origin can be in another unit or file. */
+static bool may_copy_from_elsewhere(Dwarf_Die *unit)
+{
+	Dwarf_Abbrev *abbreviation;
+	size_t length = 0;
+
+	for (Dwarf_Off at = 0; (abbreviation = dwarf_getabbrev(unit, at, &length)) &&
+			       abbreviation != DWARF_END_ABBREV;
+	     at += length) {
+		unsigned int name, form;
+
+		if (dwarf_getabbrevtag(abbreviation) != DW_TAG_inlined_subroutine)
+			continue;
+		for (size_t i = 0; !dwarf_getabbrevattr(abbreviation, i, &name, &form, NULL); i++)
+			if (name == DW_AT_abstract_origin &&
+			    (form < DW_FORM_ref1 || form > DW_FORM_ref_udata))
+				return true;
+	}
+	return false;
+}
+
+static bool is_wanted(struct walk *walk, Dwarf_Die *copy, uint64_t entry)
+{
+	Dwarf_Die origin = die_origin(*copy);
+
+	if (table_find(&walk->wanted, &origin.addr, sizeof(origin.addr)))
+		return true;
+	/* An origin in dwz's shared file, or within a function, was not among the collected. */
+	return walk->search->is_wanted(walk->search->context, copy,
+				       dwarf_tag(copy) == DW_TAG_subprogram ? entry : 0);
+}
+
+size_t point_function(const struct code_point *point)
+{
+	size_t at = point->depth ? point->depth - 1 : 0;
+
+	while (at && !die_is_function((Dwarf_Die *)&point->scopes[at]))
+		at--;
+	return at;
+}
+
+/* gcc splits a function, inlines the rest back, and says that it calls itself where it is declared.
+ */
+static bool is_rejoined_part(const struct code_point *around, Dwarf_Die *copy)
+{
+	return around->depth &&
+	       die_origin(around->scopes[point_function(around)]).addr == die_origin(*copy).addr &&
+	       die_number(copy, DW_AT_call_line, 0) == die_number(copy, DW_AT_decl_line, 1) &&
+	       die_number(copy, DW_AT_call_column, 0) == die_number(copy, DW_AT_decl_column, 0);
+}
+
+void point_mark_entries(struct code_point *point)
+{
+	uint64_t entry;
+
+	point->is_start = die_entry(point->info, &point->scopes[point_function(point)], &entry) &&
+			  entry == point->address;
+	point->is_real_entry =
+		die_entry(point->info, &point->scopes[0], &entry) && entry == point->address;
+}
+
+/* Offsets into a function that the linker has discarded count from 0, and can land in real code. */
+static bool is_in_linked_function(struct code_point *point)
+{
+	uint64_t entry;
+
+	return die_entry(point->info, &point->scopes[0], &entry);
+}
+
+static void visit_copies(struct walk *walk, Dwarf_Die *parent, int depth);
+
+static void enter_scope(struct walk *walk, Dwarf_Die *die, int depth)
+{
+	struct code_point *point = &walk->point;
+	bool is_start = die_is_function(die) && die_entry(point->info, die, &point->address) &&
+			is_wanted(walk, die, point->address) && !is_rejoined_part(point, die);
+
+	point->scopes[point->depth++] = *die;
+	if (is_start && is_in_linked_function(point)) {
+		point_mark_entries(point);
+		walk->search->visit(walk->search->context, point);
+	}
+	visit_copies(walk, die, depth + 1);
+	point->depth--;
+}
+
+/* A nested function or a lambda has a frame of its own. */
+static void enter_function(struct walk *walk, Dwarf_Die *function, int depth)
+{
+	struct code_point *outer = walk->point.depth ? xmemdup(&walk->point, sizeof(*outer)) : NULL;
+
+	walk->point.depth = 0;
+	enter_scope(walk, function, depth);
+	if (outer)
+		walk->point = *outer;
+	free(outer);
+}
+
+static void visit_copies(struct walk *walk, Dwarf_Die *parent, int depth)
+{
+	if (depth >= MAX_SCOPES)
+		return;
+	die_for_each_child(child, parent) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_subprogram && !dwarf_hasattr(child, DW_AT_declaration))
+			enter_function(walk, child, depth);
+		else if (walk->point.depth &&
+			 (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block))
+			enter_scope(walk, child, depth);
+		else if (may_hold_functions(tag, walk->enters_types))
+			visit_copies(walk, child, depth + 1);
+	}
+}
+
+static bool holds_any(Dwarf_Die *unit, const struct table *addresses)
+{
+	table_for_each(char, entry, addresses)
+		if (dwarf_haspc(unit, *(const uint64_t *)table_key(entry, NULL)) != 0)
+			return true;
+	return false;
+}
+
+/* First the functions' names, which are near the top of each unit; then only the units that matter.
+ */
+void search_functions(struct debug_info *info, const struct function_search *search)
+{
+	struct walk walk = { .search = search, .point.info = info };
+	struct unit_prefilter prefilter = prefilter_for(info, search->name);
+	bool *has_wanted = xcalloc(info->units.count, sizeof(bool));
+	bool *is_damaged = xcalloc(info->units.count, sizeof(bool));
+
+	for (size_t i = 0; i < info->units.count; i++) {
+		size_t errors = die_walk_errors;
+
+		progress_show("reading debug information", i, info->units.count);
+		walk.enters_types = !is_c(&info->units.items[i]);
+		walk.unit_has_wanted = false;
+		if (prefilter_passes(&prefilter, i) ||
+		    holds_any(&info->units.items[i], search->addresses))
+			collect_wanted(&walk, &info->units.items[i], 0);
+		has_wanted[i] = walk.unit_has_wanted;
+		is_damaged[i] = die_walk_errors != errors;
+		debug_info_release(info, i);
+	}
+	for (size_t i = 0; i < info->units.count; i++) {
+		size_t errors = die_walk_errors;
+
+		progress_show("looking for copies", i, info->units.count);
+		walk.enters_types = !is_c(&info->units.items[i]);
+		if (has_wanted[i] || may_copy_from_elsewhere(&info->units.items[i]))
+			visit_copies(&walk, &info->units.items[i], 0);
+		info->unread_units += is_damaged[i] || die_walk_errors != errors;
+		debug_info_release(info, i);
+	}
+	progress_end();
+	table_clear(&walk.wanted, NULL);
+	free(has_wanted);
+	free(is_damaged);
+}
+
+static bool descend_to(struct code_point *point, Dwarf_Die *parent, int depth)
+{
+	uint64_t entry;
+
+	if (depth >= MAX_SCOPES)
+		return false;
+	die_for_each_child(child, parent) {
+		int tag = dwarf_tag(child);
+
+		if ((die_is_function(child) || tag == DW_TAG_lexical_block) &&
+		    dwarf_haspc(child, point->address) == 1 &&
+		    (point->depth || die_entry(point->info, child, &entry))) {
+			point->scopes[point->depth++] = *child;
+			descend_to(point, child, depth + 1);
+			return true;
+		}
+		if (!point->depth && may_hold_functions(tag, true) &&
+		    descend_to(point, child, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+bool search_unit(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
+		 struct code_point *point)
+{
+	uint64_t offset;
+
+	*point = (struct code_point){ .info = info, .address = address };
+	if (!elf_file_offset_of(info->file, address, &offset) || !descend_to(point, unit, 0))
+		return false;
+	point_mark_entries(point);
+	return true;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	return COMPARE(((const struct unit_range *)left)->start,
+		       ((const struct unit_range *)right)->start);
+}
+
+/* From the units themselves, since clang writes no .debug_aranges. */
+static void index_units(struct debug_info *info)
+{
+	for (size_t i = 0; i < info->units.count; i++) {
+		Dwarf_Addr base, start, end;
+		uint64_t offset;
+
+		for (ptrdiff_t next = 0;
+		     (next = dwarf_ranges(&info->units.items[i], next, &base, &start, &end)) > 0;)
+			if (start >= sizeof(Elf64_Ehdr) && start < end &&
+			    elf_file_offset_of(info->file, start, &offset))
+				*vector_push(&info->ranges) = (struct unit_range){ start, end, i };
+		debug_info_release(info, i);
+	}
+	vector_sort(&info->ranges, by_start);
+}
+
+bool search_address(struct debug_info *info, uint64_t address, struct code_point *point)
+{
+	size_t low = 0, high;
+
+	if (!info->ranges.count)
+		index_units(info);
+	for (high = info->ranges.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (info->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < info->ranges.items[low - 1].end &&
+	       search_unit(info, &info->units.items[info->ranges.items[low - 1].unit], address,
+			   point);
+}

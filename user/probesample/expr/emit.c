@@ -1,0 +1,311 @@
+/*
+ * Generated, not interpreted: a rejected hit must cost less than perf's filter. The code has next
+ * to no branches, so the verifier's work grows only with its length.
+ */
+#include "probesample/expr/emit.h"
+
+#include "lib/host/registers.h"
+#include "probesample.h"
+#include "probesample/expr/operators.h"
+
+#define REGISTERS R6
+#define HIT R7
+/* A stack of bits: whether each pending left operand is unknown. */
+#define PENDING_UNKNOWN R9
+
+#define WORD 8
+#define SCRATCH (-WORD)
+/* The template's frame and this one share 512 bytes. */
+#define MAX_PENDING 11
+
+#define IN_HIT(member) ((int)offsetof(struct probesample_hit, member))
+
+struct emitter {
+	bpf_code *code;
+	const struct emit_request *request;
+	const struct layout *layout;
+	/* A bit for each slot that has its value. */
+	uint32_t filled;
+	int pending, err;
+};
+
+static void emit_node(struct emitter *emitter, const struct node *node);
+
+/* The value goes to R0, and whether it is unknown to UNKNOWN. */
+static void emit_value(struct emitter *emitter, const struct node *node)
+{
+	emit_node(emitter, node);
+	if (!node->may_be_unknown)
+		set(emitter->code, UNKNOWN, 0);
+}
+
+/* From R3 to R1. Kernel code is handed user pointers too; the top bit tells them apart. */
+static void emit_read(struct emitter *emitter, unsigned int size, bool is_string)
+{
+	bpf_code *code = emitter->code;
+	size_t is_kernel_address = 0, done;
+
+	set(code, R2, size);
+	if (emitter->request->in_kernel)
+		is_kernel_address = jump_if(code, BPF_JSLT, R3, 0);
+	call(code, is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user);
+	if (emitter->request->in_kernel) {
+		done = jump_if(code, BPF_JA, 0, 0);
+		land(code, is_kernel_address);
+		call(code, is_string ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_kernel);
+		land(code, done);
+	}
+	alu_number(code, BPF_RSH, R0, 63);
+	alu(code, BPF_OR, UNKNOWN, R0);
+}
+
+static void emit_load(struct emitter *emitter, const struct node *node)
+{
+	bpf_code *code = emitter->code;
+
+	emit_value(emitter, node->a);
+	alu(code, BPF_MOV, R3, R0);
+	put(code, BPF_ST | BPF_MEM | BPF_DW, FRAME, 0, SCRATCH, 0);
+	set_sum(code, R1, FRAME, SCRATCH);
+	emit_read(emitter, (unsigned int)node->number, false);
+	load(code, BPF_DW, R0, FRAME, SCRATCH);
+}
+
+static void emit_zeros(bpf_code *code, unsigned int from, unsigned int to)
+{
+	for (; from < to; from += WORD)
+		put(code, BPF_ST | BPF_MEM | BPF_DW, HIT, 0, IN_HIT(args) + (int)from, 0);
+}
+
+static void fill_string(struct emitter *emitter, const struct slot *slot)
+{
+	unsigned int size = emitter->layout->string_size;
+	const struct node *node = slot->node;
+	bpf_code *code = emitter->code;
+
+	emit_zeros(code, slot->offset, slot->offset + size);
+	if (node->op == OP_STRING) {
+		emit_value(emitter, node->a);
+		/* A string at an unknown address must not be read from some other one. */
+		set_sum(code, R3, UNKNOWN, -1);
+		alu(code, BPF_AND, R3, R0);
+		set_sum(code, R1, HIT, IN_HIT(args) + (int)slot->offset);
+		emit_read(emitter,
+			  node->number && node->number < size ? (unsigned int)node->number + 1
+							      : size,
+			  true);
+		return;
+	}
+	for (int at = 0; node->op == OP_COMM && at < COMM_SIZE; at += WORD) {
+		load(code, BPF_DW, R0, HIT, IN_HIT(comm) + at);
+		store(code, BPF_DW, HIT, IN_HIT(args) + (int)slot->offset + at, R0);
+	}
+	set(code, UNKNOWN, node->op != OP_COMM);
+}
+
+static void fill_slot(struct emitter *emitter, size_t index)
+{
+	const struct slot *slot = &emitter->layout->slots[index];
+	bpf_code *code = emitter->code;
+
+	if (emitter->filled >> index & 1)
+		return;
+	if (slot->is_string) {
+		fill_string(emitter, slot);
+		set(code, R0, slot->offset);
+		if (index < emitter->layout->recorded_count)
+			store(code, BPF_DW, HIT, IN_HIT(args) + (int)index * WORD, R0);
+	} else {
+		/* Zero if unknown, so that all unknown keys are one. */
+		emit_value(emitter, slot->node);
+		set_sum(code, R1, UNKNOWN, -1);
+		alu(code, BPF_AND, R0, R1);
+		store(code, BPF_DW, HIT, IN_HIT(args) + (int)slot->offset, R0);
+	}
+	if (slot->node->may_be_unknown) {
+		load(code, BPF_W, R0, HIT, IN_HIT(unknown));
+		alu_number(code, BPF_LSH, UNKNOWN, (int32_t)index);
+		alu(code, BPF_OR, R0, UNKNOWN);
+		store(code, BPF_W, HIT, IN_HIT(unknown), R0);
+	}
+	emitter->filled |= 1U << index;
+}
+
+static int find_slot(const struct emitter *emitter, const struct node *node)
+{
+	for (size_t i = 0; i < emitter->layout->count; i++)
+		if (emitter->layout->slots[i].node == node)
+			return (int)i;
+	return -1;
+}
+
+/* Sets UNKNOWN, and returns the slot's offset in the hit. */
+static int use_slot(struct emitter *emitter, int index)
+{
+	fill_slot(emitter, (size_t)index);
+	load(emitter->code, BPF_W, UNKNOWN, HIT, IN_HIT(unknown));
+	alu_number(emitter->code, BPF_RSH, UNKNOWN, index);
+	alu_number(emitter->code, BPF_AND, UNKNOWN, 1);
+	return IN_HIT(args) + (int)emitter->layout->slots[index].offset;
+}
+
+static void emit_text_test(struct emitter *emitter, const struct node *node)
+{
+	struct text_buffer buffer = { HIT, IN_HIT(comm), COMM_SIZE, false };
+	int slot = node->a->op == OP_STRING ? find_slot(emitter, node->a) : -1, map;
+
+	if (slot >= 0)
+		buffer = (struct text_buffer){ HIT, use_slot(emitter, slot),
+					       (int)emitter->layout->string_size, true };
+	if (node->op == OP_EQUALS_TEXT) {
+		emit_equals_text(emitter->code, &buffer, node->text);
+		return;
+	}
+	map = emitter->request->glob_map(node->text);
+	if (map < 0)
+		emitter->err = map;
+	emit_matches_text(emitter->code, &buffer, node->text, map);
+}
+
+static void emit_binary(struct emitter *emitter, const struct node *node)
+{
+	void (*emit_operand)(struct emitter *, const struct node *) =
+		node->may_be_unknown ? emit_value : emit_node;
+	bpf_code *code = emitter->code;
+	int saved = SCRATCH - WORD * (emitter->pending + 1);
+
+	emit_operand(emitter, node->a);
+	if (node->b->op == OP_CONSTANT) {
+		set(code, R1, node->b->number);
+		emit_operator(code, node->op, false);
+		return;
+	}
+	if (++emitter->pending > MAX_PENDING)
+		emitter->err = error_usage("too deep: the limit is %d pending values", MAX_PENDING);
+	store(code, BPF_DW, FRAME, saved, R0);
+	if (node->may_be_unknown) {
+		alu_number(code, BPF_LSH, PENDING_UNKNOWN, 1);
+		alu(code, BPF_OR, PENDING_UNKNOWN, UNKNOWN);
+	}
+	emit_operand(emitter, node->b);
+	alu(code, BPF_MOV, R1, R0);
+	load(code, BPF_DW, R0, FRAME, saved);
+	if (node->may_be_unknown) {
+		alu(code, BPF_MOV, LEFT_UNKNOWN, PENDING_UNKNOWN);
+		alu_number(code, BPF_AND, LEFT_UNKNOWN, 1);
+		alu_number(code, BPF_RSH, PENDING_UNKNOWN, 1);
+	}
+	emitter->pending--;
+	emit_operator(code, node->op, node->may_be_unknown);
+}
+
+static void emit_leaf(bpf_code *code, const struct node *node)
+{
+	unsigned int number = node->op == OP_RESULT ? REGISTER_RESULT : (unsigned int)node->number;
+
+	if (node->op == OP_REGISTER || node->op == OP_RESULT)
+		load(code, BPF_DW, R0, REGISTERS, (int)register_slot(number) * WORD);
+	else if (node->op >= OP_PID && node->op <= OP_CPU)
+		load(code, BPF_W, R0, HIT,
+		     IN_HIT(pid) + (int)((node->op - OP_PID) * sizeof(__u32)));
+	else if (node->op == OP_ENTRY_TIME || node->op == OP_RETURN_TIME)
+		call(code, BPF_FUNC_ktime_get_ns);
+	else
+		set(code, R0, node->number);
+	if (node->op == OP_UNKNOWN)
+		set(code, UNKNOWN, 1);
+}
+
+/* As emit_value(), but UNKNOWN is arbitrary if the node cannot be unknown. */
+static void emit_node(struct emitter *emitter, const struct node *node)
+{
+	int slot = node->op > OP_UNKNOWN ? find_slot(emitter, node) : -1;
+	bpf_code *code = emitter->code;
+
+	if (slot >= 0 && (node->op == OP_STRING || (emitter->filled >> slot & 1))) {
+		load(code, BPF_DW, R0, HIT, use_slot(emitter, slot));
+	} else if (node->b) {
+		emit_binary(emitter, node);
+	} else if (!node->a) {
+		emit_leaf(code, node);
+	} else if (node->op == OP_LOAD) {
+		emit_load(emitter, node);
+	} else if (node->text) {
+		emit_text_test(emitter, node);
+	} else if (node->op == OP_NONZERO) {
+		emit_node(emitter, node->a);
+		emit_nonzero(code, R0, R1);
+	} else {
+		emit_value(emitter, node->a);
+		alu(code, BPF_MOV, R0, UNKNOWN);
+		alu_number(code, BPF_XOR, R0, 1);
+	}
+}
+
+static void return_unless(bpf_code *code, int condition, int tested, enum verdict verdict)
+{
+	size_t go_on = jump_if(code, condition, tested, 0);
+
+	set(code, R0, verdict);
+	leave(code);
+	land(code, go_on);
+}
+
+static void emit_prologue(struct emitter *emitter)
+{
+	const struct emit_request *request = emitter->request;
+	bpf_code *code = emitter->code;
+	size_t has_hit;
+
+	alu(code, BPF_MOV, REGISTERS, R1);
+	alu(code, BPF_MOV, HIT, R2);
+	set(code, PENDING_UNKNOWN, 0);
+	if (request->site == SITE_FROM_COOKIE)
+		call(code, BPF_FUNC_get_attach_cookie);
+	else
+		set(code, R0, (uint64_t)request->site);
+	if (request->stage != STAGE_RETURN) {
+		store(code, BPF_W, HIT, IN_HIT(site), R0);
+		put(code, BPF_ST | BPF_MEM | BPF_W, HIT, 0, IN_HIT(unknown), 0);
+		return;
+	}
+	has_hit = jump_if(code, BPF_JNE, HIT, 0);
+	leave(code);
+	land(code, has_hit);
+}
+
+/* The entry has filled what it could, and zeroed the rest. */
+static void take_over_from_entry(struct emitter *emitter)
+{
+	for (size_t i = 0; i < emitter->layout->count; i++)
+		if (!emitter->layout->slots[i].node->needs_return)
+			emitter->filled |= 1U << i;
+	/* A duration is taken once, for the filter and the sample alike. */
+	for (size_t i = 0; i < emitter->layout->count; i++)
+		fill_slot(emitter, i);
+}
+
+int emit_site_code(bpf_code *code, const struct emit_request *request)
+{
+	const struct layout *layout = request->layout;
+	struct emitter emitter = { code, request, layout };
+	bool is_entry = request->stage == STAGE_ENTRY;
+
+	emit_prologue(&emitter);
+	if (request->stage == STAGE_RETURN)
+		take_over_from_entry(&emitter);
+	if (layout->filter && !is_entry) {
+		emit_node(&emitter, layout->filter);
+		if (layout->filter->may_be_unknown)
+			return_unless(code, BPF_JEQ, UNKNOWN, VERDICT_UNKNOWN);
+		return_unless(code, BPF_JNE, R0, VERDICT_NO);
+	}
+	if (request->stage != STAGE_RETURN)
+		emit_zeros(code, is_entry ? 0 : layout->size, PROBESAMPLE_WORDS * WORD);
+	for (size_t i = 0; i < layout->count; i++)
+		if (!is_entry || !layout->slots[i].node->needs_return)
+			fill_slot(&emitter, i);
+	set(code, R0, VERDICT_YES);
+	leave(code);
+	return emitter.err;
+}

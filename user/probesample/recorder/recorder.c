@@ -1,0 +1,258 @@
+#include "probesample/recorder/recorder.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "lib/host/host.h"
+#include "lib/perf/cursor.h"
+#include "lib/run/target.h"
+#include "probesample.h"
+#include "probesample/record_options.h"
+
+#define MIB ((size_t)1 << 20)
+#define UNKNOWN_LAYOUT "the kernel sent a sample in an unknown layout"
+#define ALL_BUFFERS_LIMIT (256 * MIB)
+
+static size_t ring_size(void)
+{
+	size_t size = record_options->with_stacks && !record_options->follows_frame_pointers
+			      ? 32 * MIB
+			      : 4 * MIB;
+	struct cpu_set online;
+
+	if (record_options->buffer_size) {
+		for (size = 1; size < record_options->buffer_size;)
+			size *= 2;
+		return size;
+	}
+	cpu_set_read(&online, "online");
+	while (size > MIB && size * cpu_set_count(&online) > ALL_BUFFERS_LIMIT)
+		size /= 2;
+	return size;
+}
+
+static struct perf_event_attr sample_event(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_RAW,
+	};
+
+	stacks_request(&attr);
+	return attr;
+}
+
+static unsigned int wanted_sideband(const struct probe_kind *kind)
+{
+	if (!record_options->with_stacks)
+		return SIDEBAND_PROCESSES;
+	return SIDEBAND_PROCESSES | SIDEBAND_AT_ONCE |
+	       (kind->in_kernel && !record_options->omits_bpf_lines ? SIDEBAND_BPF_PROGRAMS : 0);
+}
+
+/* Sideband records have rings of their own, so that a flood of samples cannot crowd them out. */
+int recorder_listen(struct recorder *recorder, const struct plan *plan,
+		    const struct probe_kind *kind, int samples_map)
+{
+	struct rings *rings = &recorder->stacks.rings;
+	int err = rings_add(rings, sample_event(), ring_size(), "take samples");
+
+	recorder->plan = recorder->builder.plan = plan;
+	recorder->builder.kind = kind;
+	recorder->builder.service = &recorder->stacks;
+	vector_for_each(ring, &rings->all)
+		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
+			return error_system(errno, "cannot connect CPU %u's buffer", ring->cpu);
+	return err ? err : stack_service_listen(&recorder->stacks, wanted_sideband(kind));
+}
+
+static int open_recording(struct recorder *recorder, const char *path)
+{
+	const struct plan *plan = recorder->plan;
+	struct recording_description description = {
+		.host = host_name(),
+		.kernel = host_release(),
+		.function = plan->sites->function,
+		.object = plan->sites->path,
+		.filter = record_options->filter,
+		.every = record_options->every,
+		.string_size = plan->string_size,
+		.argument_count = plan->values.count,
+	};
+
+	for (size_t i = 0; i < plan->values.count; i++)
+		description.arguments[i] =
+			(struct recorded_argument){ plan->values.items[i].name,
+						    plan_value_kind(plan, 0, i) };
+	recorder->sources.kernel_info = plan->sites->kernel_info;
+	recorder->writer.on_new_frame = sources_note_frame;
+	recorder->writer.context = &recorder->sources;
+	recorder->writer.kept_registers = record_options->keeps_memory ? UNWIND_PERF_REGISTERS : 0;
+	/* An eighth is kept for the last counts and for source lines. */
+	recorder->writer.file.size_limit = record_options->max_size - record_options->max_size / 8;
+	return writer_open(&recorder->writer, path, &description);
+}
+
+static int add_site(struct recorder *recorder, size_t index)
+{
+	const struct site *site = &recorder->plan->sites->all.items[index];
+	struct recorded_site recorded = { site->address, site->name, site->function, site->source };
+
+	for (size_t i = 0; i < recorder->plan->values.count; i++) {
+		const struct type *type = recorder->plan->by_site[index].types[i];
+
+		recorded.kinds[i] = (uint8_t)plan_value_kind(recorder->plan, index, i);
+		recorded.sizes[i] = (uint8_t)(type && type_is_scalar(type) ? type->size : 8);
+	}
+	return writer_add_site(&recorder->writer, &recorded);
+}
+
+static void find_processes(struct processes *processes, const struct sites *sites,
+			   const struct target_options *target, pid_t command)
+{
+	id_list pids = target_processes(target);
+
+	if (record_options->with_stacks) {
+		processes->follows_all = !command && !pids.count;
+		processes_follow(processes, (uint32_t)command);
+		if (sites->path)
+			images_hold(&processes->images, sites->path);
+	}
+	if (!command && !pids.count)
+		processes_scan(processes, 0);
+	vector_for_each(pid, &pids) {
+		processes_scan(processes, (uint32_t)*pid);
+		if (record_options->with_stacks) {
+			processes_read_files(processes, (uint32_t)*pid);
+			processes_follow(processes, (uint32_t)*pid);
+		}
+	}
+	vector_free(&pids);
+}
+
+int recorder_start(struct recorder *recorder, const char *path, const struct target_options *target,
+		   pid_t command)
+{
+	bool in_kernel = recorder->builder.kind->in_kernel;
+	const struct sites *sites = recorder->plan->sites;
+	int err;
+
+	recorder->samples_by_site = xcalloc(sites->all.count, sizeof(uint64_t));
+	stack_builder_start(&recorder->builder);
+	if (in_kernel)
+		stack_service_read_kernel(&recorder->stacks, NULL);
+	if (!in_kernel || record_options->with_stacks)
+		find_processes(&recorder->stacks.processes, sites, target, command);
+	err = open_recording(recorder, path);
+	if (!err && in_kernel) {
+		struct kernel_identity kernel = kernel_symbols_identity(recorder->stacks.kernel);
+
+		err = writer_add_kernel(&recorder->writer, &kernel);
+	}
+	for (size_t i = 0; !err && i < sites->all.count; i++)
+		err = add_site(recorder, i);
+	if (!err && recorder->writer.file.is_full)
+		return error_usage("--max-size: the sites alone need more than that");
+	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
+}
+
+static int name_enumerators(struct recorder *recorder, const struct probesample_hit *hit)
+{
+	const struct plan *plan = recorder->plan;
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < plan->values.count; i++) {
+		const struct type *type = plan->by_site[hit->site].types[i];
+		const char *name = type && type->kind == TYPE_ENUM
+					   ? type_enumerator_name(type, hit->args[i])
+					   : NULL;
+
+		if (name)
+			err = writer_add_enumerator(
+				&recorder->writer,
+				&(struct enumerator_key){ hit->site, i, hit->args[i] }, name);
+	}
+	return err;
+}
+
+static void count_sample(struct recorder *recorder, size_t site, uint64_t time)
+{
+	if (!recorder->writer.file.is_full) {
+		recorder->samples++;
+		recorder->samples_by_site[site]++;
+		return;
+	}
+	if (!recorder->refused.count++)
+		recorder->refused.from_ns = time;
+	recorder->refused.to_ns = time;
+}
+
+static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void *data, size_t size)
+{
+	size_t values_size = recorder->plan->recorded_size;
+	size_t hit_size = offsetof(struct probesample_hit, args) + values_size;
+	const struct perf_origin *origin = &raw->record->origin;
+	struct probesample_hit hit;
+	struct stack stack;
+	int err;
+
+	if (size < hit_size)
+		return error_failed(UNKNOWN_LAYOUT);
+	memcpy(&hit, data, hit_size);
+	raw->site = hit.site % recorder->plan->sites->all.count;
+	stack = stack_builder_build(&recorder->builder, raw);
+	err = name_enumerators(recorder, &hit)
+		      ?: writer_add_sample(
+				 &recorder->writer,
+				 &(struct sample){ *origin, hit.site, hit.comm,
+						   (const uint64_t *)hit.args, hit.unknown,
+						   values_size / sizeof(uint64_t), raw->memory },
+				 &stack);
+	count_sample(recorder, raw->site, origin->time);
+	return err;
+}
+
+/* A perf sample's raw data is one of BPF's records. */
+static int take_sample(void *recorder, const struct perf_sample *record)
+{
+	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));
+	const struct record_header *header;
+	struct raw_stack raw = { record };
+	size_t size;
+
+	raw.chain_length = record_options->with_stacks ? cursor_u64(&body) : 0;
+	raw.chain = cursor_take(&body, raw.chain_length, sizeof(*raw.chain));
+	size = cursor_u32(&body);
+	header = cursor_take(&body, size, 1);
+	raw.memory = body;
+	if (!header || size < sizeof(*header))
+		return error_failed(UNKNOWN_LAYOUT);
+	switch ((enum record_type)header->type) {
+	case RECORD_HIT:
+		return take_hit(recorder, &raw, header, size);
+	}
+	return error_failed(UNKNOWN_LAYOUT);
+}
+
+int recorder_drain(struct recorder *recorder)
+{
+	return stack_service_drain(&recorder->stacks, take_sample, recorder);
+}
+
+void recorder_end_samples(struct recorder *recorder)
+{
+	recorder->writer.file.size_limit = record_options->max_size;
+	recorder->writer.file.is_full = false;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	writer_close(&recorder->writer);
+	sources_free(&recorder->sources);
+	stack_builder_free(&recorder->builder);
+	stack_service_close(&recorder->stacks);
+	free(recorder->samples_by_site);
+	memset(recorder, 0, sizeof(*recorder));
+}

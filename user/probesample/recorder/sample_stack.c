@@ -1,0 +1,191 @@
+#include "probesample/recorder/sample_stack.h"
+
+#include "lib/base/file.h"
+#include "lib/host/registers.h"
+#include "probesample/record_options.h"
+
+/* The kernel's default for perf_event_max_stack, above which it refuses. */
+#define KERNEL_STACK_LIMIT 127
+
+static size_t kernel_stack_limit(void)
+{
+	static long limit;
+
+	if (!limit)
+		limit = file_read_number("/proc/sys/kernel/perf_event_max_stack",
+					 KERNEL_STACK_LIMIT);
+	return limit < KERNEL_STACK_LIMIT ? (size_t)limit : KERNEL_STACK_LIMIT;
+}
+
+void stacks_request(struct perf_event_attr *attr)
+{
+	if (!record_options->with_stacks)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->exclude_callchain_user = !record_options->follows_frame_pointers;
+	attr->sample_max_stack = (uint16_t)kernel_stack_limit();
+	attr->sample_regs_user = UNWIND_PERF_REGISTERS;
+	attr->sample_stack_user = (uint32_t)record_options->stack_size / 8 * 8;
+#ifdef REGISTER_LINK
+	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr->sample_regs_intr = UINT64_C(1) << REGISTER_LINK;
+#endif
+}
+
+void stack_builder_start(struct stack_builder *builder)
+{
+	const struct plan *plan = builder->plan;
+
+	builder->kernel_adds_caller = xcalloc(plan->sites->all.count, sizeof(bool));
+	if (record_options->follows_frame_pointers && !plan->at_return &&
+	    builder->kind->find_added_callers)
+		builder->kind->find_added_callers(plan->sites, builder->kernel_adds_caller);
+}
+
+/* The part of the chain that follows a marker, up to the next one. */
+static size_t chain_part(const struct raw_stack *raw, uint64_t marker, const uint64_t **part)
+{
+	size_t first = 0, end;
+
+	while (first < raw->chain_length && raw->chain[first++] != marker)
+		;
+	for (end = first; end < raw->chain_length && raw->chain[end] < PERF_CONTEXT_MAX;)
+		end++;
+	*part = raw->chain + first;
+	return end - first;
+}
+
+static void name_kernel_frames(struct stack_builder *builder, const struct raw_stack *raw,
+			       uint64_t link, struct stack *stack)
+{
+
+	uint64_t with_caller[KERNEL_STACK_LIMIT + 1];
+	const uint64_t *chain;
+	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &chain);
+
+	if (count ? count >= kernel_stack_limit() : record_options->with_stacks)
+		stack_set_problem(stack, count ? STACK_TOO_DEEP : STACK_NO_KERNEL_FRAMES);
+	if (!count) {
+		chain = &raw->record->ip;
+		count = 1;
+	}
+	/* At a function's entry, its caller is only in the link register. */
+	if (link && count <= KERNEL_STACK_LIMIT && !builder->plan->at_return &&
+	    builder->plan->sites->all.items[raw->site].kind == SITE_ENTRY) {
+		memcpy(with_caller + 1, chain, count++ * sizeof(*chain));
+		with_caller[0] = chain[0];
+		with_caller[1] = link;
+		chain = with_caller;
+	}
+	stack_add_kernel_frames(stack, builder->service, chain, count, raw->record->origin.time);
+}
+
+static void unwind_user_frames(struct stack_builder *builder, const struct raw_stack *raw,
+			       struct stack *stack)
+{
+	/* The kernel's walk starts with the sampled instruction itself. */
+	size_t skipped = 1 + builder->kernel_adds_caller[raw->site];
+	struct cursor memory = raw->memory;
+	struct user_stack copy = { 0 };
+	size_t length = chain_part(raw, PERF_CONTEXT_USER, &copy.chain);
+
+	if (!user_stack_parse(&copy, &memory))
+		return;
+	if (length > skipped) {
+		copy.chain += skipped;
+		copy.chain_length = length - skipped;
+	}
+	stack_add_user_frames(stack, builder->service, raw->record->origin.pid, &copy);
+}
+
+/* What the machine's stack lacks: the inlined functions, or the one that has just returned. */
+static size_t count_virtual_frames(const struct plan *plan, const struct site *site)
+{
+	if (plan->at_return)
+		return 1;
+	return site->inline_frames.count ? site->inline_frames.count - 1 : 0;
+}
+
+static void place_in_source(struct frame *frame, const struct site *site, size_t level)
+{
+	if (level < site->inline_frames.count) {
+		frame->file = site->inline_frames.items[level].file;
+		frame->line = site->inline_frames.items[level].line;
+	}
+}
+
+/* The site knows better than its address: which alias was asked for, and which inlined call. */
+static void describe_site(struct stack_builder *builder, const struct site *site,
+			  size_t virtual_count)
+{
+	struct frame *real = &builder->frames[virtual_count];
+	bool in_kernel = builder->kind->in_kernel;
+
+	if (builder->plan->at_return) {
+		builder->frames[0] = (struct frame){
+			.function = site->function,
+			.object =
+				in_kernel ? site->module ?: "[kernel]" : builder->plan->sites->path,
+			.kind = !in_kernel     ? CODE_USER
+				: site->module ? CODE_MODULE
+					       : CODE_KERNEL,
+			.code_address = site->address,
+			.is_virtual = true,
+		};
+		place_in_source(&builder->frames[0], site, 0);
+		real->code_address--;
+		return;
+	}
+	for (size_t i = 0; i < virtual_count; i++) {
+		builder->frames[i] = *real;
+		builder->frames[i].function = site->inline_frames.items[i].function;
+		builder->frames[i].is_virtual = builder->frames[i].is_inlined = true;
+		place_in_source(&builder->frames[i], site, i);
+	}
+	real->function = site->function;
+	place_in_source(real, site, virtual_count);
+}
+
+/* Takes it off the sample's end. 0 on a machine that has none. */
+static uint64_t take_link_register(struct cursor *memory)
+{
+	uint64_t link = 0;
+
+#ifdef REGISTER_LINK
+	if (record_options->with_stacks && memory->end - memory->next >= 16) {
+		memory->end -= 16;
+		memcpy(&link, memory->end + 8, sizeof(link));
+		/* Undoes pointer authentication. */
+		link |= ~UINT64_C(0) << 48;
+	}
+#else
+	(void)memory;
+#endif
+	return link;
+}
+
+struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw)
+{
+	const struct site *site = &builder->plan->sites->all.items[raw->site];
+	size_t virtual_count = count_virtual_frames(builder->plan, site);
+	uint64_t link = take_link_register(&raw->memory);
+	struct stack stack = STACK_IN(builder->frames);
+
+	stack.count = virtual_count;
+	if (builder->kind->in_kernel)
+		name_kernel_frames(builder, raw, link, &stack);
+	if (record_options->with_stacks)
+		unwind_user_frames(builder, raw, &stack);
+	if (stack.count == virtual_count) {
+		stack.process =
+			processes_find(&builder->service->processes, raw->record->origin.pid);
+		stack.frames[stack.count++] = process_frame_at(stack.process, raw->record->ip);
+	}
+	describe_site(builder, site, virtual_count);
+	return stack;
+}
+
+void stack_builder_free(struct stack_builder *builder)
+{
+	free(builder->kernel_adds_caller);
+}

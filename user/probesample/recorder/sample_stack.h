@@ -1,0 +1,34 @@
+/* Makes a sample's stack: the stack service's frames, corrected by what is known of the site. */
+#pragma once
+
+#include "lib/stacks/service.h"
+#include "probesample/attach/kind.h"
+#include "probesample/recording/format.h"
+
+struct stack_builder {
+	const struct plan *plan;
+	const struct probe_kind *kind;
+	struct stack_service *service;
+	/* By site: the kernel puts the caller into its frame pointer walk by itself. */
+	bool *kernel_adds_caller;
+	struct frame frames[RECORDING_MAX_FRAMES];
+};
+
+/* The parts of a perf sample that its stack is made of. */
+struct raw_stack {
+	const struct perf_sample *record;
+	size_t site;
+	const uint64_t *chain;
+	size_t chain_length;
+	/* What follows the sample's raw data: its user registers and stack memory. */
+	struct cursor memory;
+};
+
+/* Adds to `attr` what the options for stacks need. */
+void stacks_request(struct perf_event_attr *attr);
+
+/* The owner has set the first three members. */
+void stack_builder_start(struct stack_builder *builder);
+/* The frames are valid until the next call. It takes arm64's link register off `raw->memory`. */
+struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw);
+void stack_builder_free(struct stack_builder *builder);

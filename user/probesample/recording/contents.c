@@ -1,0 +1,291 @@
+#include "probesample/recording/contents.h"
+
+#include <inttypes.h>
+
+#include "lib/perf/cursor.h"
+#include "probesample/recording/metadata.h"
+
+static struct cursor body_of(const struct perf_event_header *record)
+{
+	return cursor_over(record + 1, record->size - sizeof(*record));
+}
+
+/* The record's kind if it is one of ours, or 0. */
+static uint32_t own_kind(const struct perf_event_header *record, struct cursor *body)
+{
+	*body = body_of(record);
+	return record->type == PERF_RECORD_OWN && cursor_u32(body) == OWN_MAGIC ? cursor_u32(body)
+										: 0;
+}
+
+static json_t *take_json(struct cursor *body)
+{
+	const char *text = cursor_text(body);
+
+	return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+int contents_begin(struct contents *contents, const struct perf_event_header *record,
+		   const char *name)
+{
+	struct cursor body;
+	uint64_t version;
+	bool is_intact;
+	json_t *json;
+
+	if (own_kind(record, &body) != OWN_DESCRIPTION)
+		return error_failed("%s was not made by probesample: read it with perf", name);
+	json = take_json(&body);
+	version = version_from_json(json);
+	is_intact = description_from_json(json, &contents->texts, &contents->description);
+	json_decref(json);
+	if (version > RECORDING_VERSION)
+		return error_failed("%s has format version %" PRIu64 ", and this probesample reads "
+				    "up to %d: use a newer one",
+				    name, version, RECORDING_VERSION);
+	return version && is_intact ? 0 : error_failed("the description in %s is damaged", name);
+}
+
+static const char *keep(struct contents *contents, const char *text)
+{
+	return text && *text ? table_intern(&contents->texts, text) : NULL;
+}
+
+static bool take_frame(struct contents *contents, struct cursor *body)
+{
+	uint32_t id = cursor_u32(body), kind = cursor_u32(body), flags;
+	const char *name = cursor_text(body), *object = cursor_text(body);
+	struct recorded_frame *frame;
+
+	if (!name || !object || id != contents->frames.count || kind > CODE_USER)
+		return false;
+	frame = vector_push(&contents->frames);
+	frame->kind = kind;
+	frame->name = keep(contents, name);
+	frame->object = keep(contents, object);
+	/* The rest is optional. */
+	flags = cursor_u32(body);
+	frame->is_inlined = flags & FRAME_IS_INLINED;
+	frame->has_source = flags & FRAME_HAS_SOURCE;
+	frame->line = cursor_u32(body);
+	frame->address = cursor_u64(body);
+	frame->file = keep(contents, cursor_text(body));
+	return true;
+}
+
+static bool take_stack(struct contents *contents, struct cursor *body)
+{
+	uint32_t id = cursor_u32(body);
+	const char *key = body->next;
+	uint32_t flags = cursor_u32(body), count = cursor_u32(body);
+	const uint32_t *frames = cursor_take(body, count, sizeof(*frames));
+	struct recorded_stack *stack;
+
+	if (!frames || id != contents->stacks.count || count > RECORDING_MAX_FRAMES)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (frames[i] >= contents->frames.count)
+			return false;
+	stack = table_get(&contents->distinct_stacks, key, (size_t)(body->next - key),
+			  sizeof(*stack), NULL);
+	*stack = (struct recorded_stack){ (const uint32_t *)table_key(stack, NULL) + 2, count,
+					  flags & STACK_IS_CUT_SHORT };
+	*vector_push(&contents->stacks) = stack;
+	return true;
+}
+
+void contents_set_source(struct contents *contents, struct recorded_frame *frame,
+			 const struct inline_frame *inline_frames, size_t count)
+{
+	const struct inline_frame *own = &inline_frames[count - 1];
+
+	frame->name = frame->name ?: keep(contents, own->function);
+	frame->file = keep(contents, own->file);
+	frame->line = own->line;
+	frame->inlined_count = count - 1;
+	frame->inlined = xreallocarray(frame->inlined, count, sizeof(*inline_frames));
+	for (size_t i = 0; i < frame->inlined_count; i++)
+		frame->inlined[i] =
+			(struct inline_frame){ keep(contents, inline_frames[i].function),
+					       keep(contents, inline_frames[i].file),
+					       inline_frames[i].line };
+}
+
+static bool take_source(struct contents *contents, struct cursor *body)
+{
+	uint32_t frame = cursor_u32(body), count = cursor_u32(body);
+	struct inline_frame inline_frames[MAX_INLINE_FRAMES];
+
+	if (frame >= contents->frames.count || !count || count > MAX_INLINE_FRAMES)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		inline_frames[i].line = cursor_u32(body);
+		inline_frames[i].function = cursor_text(body);
+		inline_frames[i].file = cursor_text(body);
+	}
+	if (!body->overran)
+		contents_set_source(contents, &contents->frames.items[frame], inline_frames, count);
+	return !body->overran;
+}
+
+static bool take_enumerator(struct contents *contents, struct cursor *body)
+{
+	const struct enumerator_key *key = cursor_take(body, 1, sizeof(*key));
+	const char *name = keep(contents, cursor_text(body));
+
+	if (key && name)
+		*(const char **)table_get(&contents->enumerators, key, sizeof(*key), sizeof(name),
+					  NULL) = name;
+	return key && name;
+}
+
+static bool take_loss(struct contents *contents, struct cursor *body)
+{
+	const struct recorded_loss *loss = cursor_take(body, 1, sizeof(*loss));
+
+	if (loss)
+		*vector_push(&contents->losses) = *loss;
+	return loss != NULL;
+}
+
+static bool take_metadata(struct contents *contents, enum own_kind kind, struct cursor *body)
+{
+	json_t *json = take_json(body);
+
+	if (!json)
+		return false;
+	if (kind == OWN_SITE)
+		*vector_push(&contents->sites) =
+			site_from_json(json, &contents->texts, &contents->description);
+	else if (kind == OWN_KERNEL)
+		contents->kernel = kernel_from_json(json, &contents->texts);
+	else if (kind == OWN_COUNTS)
+		contents->counts = counts_from_json(json);
+	else if (contents->notes.count < MAX_RECORDED_NOTES)
+		*vector_push(&contents->notes) = note_from_json(json, &contents->texts);
+	json_decref(json);
+	return true;
+}
+
+bool contents_take(struct contents *contents, const struct perf_event_header *record)
+{
+	struct cursor body;
+	uint32_t kind = own_kind(record, &body);
+
+	switch (kind) {
+	case OWN_SITE:
+	case OWN_KERNEL:
+	case OWN_COUNTS:
+	case OWN_NOTE:
+		return take_metadata(contents, kind, &body);
+	case OWN_ENUMERATOR:
+		return take_enumerator(contents, &body);
+	case OWN_STACK_FRAME:
+		return take_frame(contents, &body);
+	case OWN_STACK:
+		return take_stack(contents, &body);
+	case OWN_SOURCE:
+		return take_source(contents, &body);
+	case OWN_LOSS:
+		return take_loss(contents, &body);
+	default:
+		return true;
+	}
+}
+
+const struct recorded_stack *contents_parse_sample(struct contents *contents,
+						   const struct perf_event_header *record,
+						   struct sample *sample)
+{
+	struct cursor body = body_of(record);
+	const struct perf_origin *origin;
+	const struct own_sample *own;
+	const void *values;
+	size_t count;
+
+	cursor_u64(&body);
+	origin = cursor_take(&body, 1, sizeof(*origin));
+	cursor_take(&body, cursor_u64(&body), sizeof(uint64_t));
+	cursor_u32(&body);
+	own = cursor_take(&body, 1, sizeof(*own));
+	count = own ? own->word_count : 0;
+	values = cursor_take(&body, count, sizeof(uint64_t));
+	if (!origin || !own || !values || count < contents->description.argument_count ||
+	    count > RECORDING_MAX_VALUES || own->site >= contents->sites.count ||
+	    own->stack >= contents->stacks.count)
+		return NULL;
+	memcpy(contents->values, values, count * sizeof(uint64_t));
+	*sample = (struct sample){ *origin, own->site, own->comm, contents->values, 0, count };
+	memcpy(&sample->unknown_values, own->unknown, sizeof(own->unknown));
+	return contents->stacks.items[own->stack];
+}
+
+void contents_expand(const struct contents *contents, const struct recorded_stack *stack,
+		     struct shown_stack *shown)
+{
+	shown->count = 0;
+	shown->is_cut_short = stack->is_cut_short;
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct recorded_frame *frame = &contents->frames.items[stack->frames[i]];
+
+		if (shown->count + frame->inlined_count >= MAX_SHOWN_FRAMES) {
+			shown->is_cut_short = true;
+			return;
+		}
+		for (size_t n = 0; n < frame->inlined_count; n++) {
+			struct recorded_frame *level = &shown->frames[shown->count++];
+
+			*level = *frame;
+			level->name = frame->inlined[n].function;
+			level->file = frame->inlined[n].file;
+			level->line = frame->inlined[n].line;
+			level->is_inlined = true;
+		}
+		shown->frames[shown->count++] = *frame;
+	}
+}
+
+const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
+				size_t argument)
+{
+	struct enumerator_key key = { sample->site, (uint32_t)argument, sample->values[argument] };
+	const char **name = table_find(&contents->enumerators, &key, sizeof(key));
+
+	return name ? *name : NULL;
+}
+
+char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
+			  bool *may_be_cut)
+{
+	char *text;
+
+	if (offset > size || room > size - offset)
+		return NULL;
+	text = xstrndup((const char *)values + offset, room);
+	*may_be_cut = strlen(text) + 1 >= room;
+	return text;
+}
+
+char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
+		      bool *may_be_cut)
+{
+	if (sample->unknown_values >> argument & 1)
+		return NULL;
+	return string_among_values(sample->values, sample->word_count * sizeof(uint64_t),
+				   sample->values[argument], contents->description.string_size,
+				   may_be_cut);
+}
+
+void contents_free(struct contents *contents)
+{
+	vector_for_each(frame, &contents->frames)
+		free(frame->inlined);
+	vector_free(&contents->frames);
+	vector_free(&contents->stacks);
+	vector_free(&contents->sites);
+	vector_free(&contents->losses);
+	vector_free(&contents->notes);
+	table_clear(&contents->enumerators, NULL);
+	table_clear(&contents->distinct_stacks, NULL);
+	table_clear(&contents->texts, NULL);
+}

@@ -1,0 +1,73 @@
+/* The layout of a recording: docs/recording.md describes it. Released versions never change. */
+#pragma once
+
+#include "lib/perf/records.h"
+#include "target.h"
+
+#define RECORDING_VERSION 2
+#define RECORDING_MAX_FRAMES 1024
+#define RECORDING_MAX_VALUES 64
+
+#define PERF_FILE_MAGIC "PERFILE2"
+#define PERF_FILE_FIELDS (PERF_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)
+
+struct perf_file_section {
+	uint64_t offset, size;
+};
+
+struct perf_file_header {
+	char magic[8];
+	uint64_t size, attr_size;
+	struct perf_file_section attrs, data, event_types;
+	uint64_t features[4];
+};
+
+/* What follows the records of a closed file. perf 7.2 warns if this feature is missing. */
+#define PERF_FEATURE_NRCPUS 7
+struct perf_file_trailer {
+	struct perf_file_section section;
+	uint32_t possible_cpus, online_cpus;
+};
+
+/* Record types of the perf tool, rather than the kernel. */
+#define PERF_RECORD_FINISHED_ROUND 68
+#define PERF_RECORD_EVENT_UPDATE 78
+#define PERF_EVENT_UPDATE_NAME 2
+/* perf aborts at a type that it does not know. This one is obsolete, and every perf skips it. */
+#define PERF_RECORD_OWN 65
+/* perf 7.2 warns of each that is smaller than the record which once had that type. */
+#define SMALLEST_OWN_RECORD 80
+
+#define OWN_MAGIC 0x54494b50 /* "PKIT" */
+
+enum own_kind {
+	OWN_DESCRIPTION = 1, /* JSON; the first of ours */
+	OWN_SITE = 2,	     /* JSON */
+	OWN_STACK_FRAME =
+		3, /* u32 id, u32 code_kind, name, object; u32 flags, u32 line, u64 address, file */
+	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
+	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */
+	OWN_ENUMERATOR = 6, /* u32 site, u32 argument, u64 value, name */
+	OWN_SOURCE = 7,	    /* u32 frame, u32 count; for each level: u32 line, name, file */
+	OWN_KERNEL = 8,	    /* JSON */
+	OWN_LOSS = 9,	    /* struct recorded_loss */
+	OWN_NOTE = 10,	    /* JSON */
+};
+
+#define FRAME_IS_INLINED 1U
+#define FRAME_HAS_SOURCE 2U
+#define STACK_IS_CUT_SHORT 1U
+
+struct own_header {
+	struct perf_event_header header;
+	uint32_t magic, kind;
+};
+
+/* A sample's raw data, followed by its words. */
+struct own_sample {
+	uint32_t site, stack, word_count;
+	/* A bit for each value that could not be read. */
+	uint32_t unknown[2];
+	char comm[COMM_SIZE];
+};
+ASSERT_SIZE(struct own_sample, 36);

@@ -1,0 +1,170 @@
+#include "probesample/recording/kernel_names.h"
+
+#include <errno.h>
+
+#include "lib/base/paths.h"
+#include "lib/symbols/kallsyms.h"
+#include "probesample/dwarf/inline_frames.h"
+
+/* KASLR moves the kernel by a multiple of this. */
+#define KASLR_STEP UINT64_C(0x10000)
+
+struct list {
+	struct symtab functions;
+	uint64_t text_start, text_end, names_hash;
+	size_t lines;
+};
+
+static bool take_line(void *context, const struct kallsyms_line *line)
+{
+	struct list *list = context;
+
+	list->lines++;
+	list->names_hash += kallsyms_hash_name(line);
+	if (line->module || !line->address || !line->is_code)
+		return true;
+	if (!strcmp(line->name, "_stext"))
+		list->text_start = line->address;
+	if (!strcmp(line->name, "_etext"))
+		list->text_end = line->address;
+	kallsyms_add_to(&list->functions, line);
+	return true;
+}
+
+static int check_identity(const struct contents *contents, const struct list *list,
+			  const char *path)
+{
+	const struct kernel_identity *kernel = &contents->kernel;
+	bool is_same = kernel->landmark_count || kernel->names_hash == list->names_hash;
+
+	for (size_t i = 0; is_same && i < kernel->landmark_count; i++) {
+		uint64_t address = list->text_start + kernel->landmarks[i].offset;
+		const struct symbol *symbol = symtab_find(&list->functions, address);
+
+		is_same = symbol && symbol->start == address &&
+			  !strcmp(symtab_name(&list->functions, symbol),
+				  kernel->landmarks[i].function);
+	}
+	return is_same ? 0
+		       : error_usage(
+				 "%s is not the whole list of the kernel that was recorded (%s)",
+				 path, contents->description.kernel ?: "unknown");
+}
+
+/* Where addresses were hidden from the recorder, the probed function shows where the kernel was. */
+static int find_bias(const struct contents *contents, const struct symtab *functions,
+		     uint64_t text_start, uint64_t *bias)
+{
+	*bias = contents->kernel.text_start - text_start;
+	if (contents->kernel.text_start)
+		return 0;
+	vector_for_each(frame, &contents->frames) {
+		if (frame->kind != CODE_UNKNOWN || !frame->name || !frame->address)
+			continue;
+		vector_for_each(symbol, &functions->symbols) {
+			uint64_t distance = frame->address - symbol->start;
+
+			if (distance % KASLR_STEP < symbol->size &&
+			    !strcmp(symtab_name(functions, symbol), frame->name)) {
+				*bias = distance - distance % KASLR_STEP;
+				return 0;
+			}
+		}
+		break;
+	}
+	return error_usage("kernel addresses were hidden from the recorder, and no sample shows "
+			   "where KASLR had put the kernel");
+}
+
+static void name_frames(struct contents *contents, const struct symtab *functions, uint64_t bias,
+			struct debug_info *info)
+{
+	struct inline_frame inline_frames[MAX_INLINE_FRAMES];
+
+	vector_for_each(frame, &contents->frames) {
+		const struct symbol *symbol = symtab_find(functions, frame->address - bias);
+		size_t count;
+
+		if (frame->kind > CODE_KERNEL || !symbol || !frame->address)
+			continue;
+		frame->kind = CODE_KERNEL;
+		frame->object = table_intern(&contents->texts, "[kernel]");
+		if (!frame->name)
+			frame->name =
+				table_intern(&contents->texts, symtab_name(functions, symbol));
+		count = info && !frame->has_source
+				? inline_frames_at_address(info, frame->address, inline_frames)
+				: 0;
+		if (count)
+			contents_set_source(contents, frame, inline_frames, count);
+	}
+}
+
+/* A recording of a user function has no kernel frames, so any kernel's symbols do no harm. */
+static bool has_kernel(const struct contents *contents)
+{
+	if (contents->description.object)
+		log_note("the recording has no kernel frames to name");
+	return !contents->description.object;
+}
+
+static int read_list(struct list *list, const char *path)
+{
+	int fd = path_open_input(path, LARGEST_KALLSYMS, true);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (!file)
+		return -EINVAL;
+	if (!kallsyms_for_each_in(file, take_line, list) || list->lines < 2)
+		return error_usage("%s is not a copy of /proc/kallsyms", path);
+	if (!list->functions.symbols.count)
+		return error_usage("every address in %s is 0: copy it as root, with sysctl "
+				   "kernel.kptr_restrict below 2",
+				   path);
+	if (!list->text_start || !list->text_end)
+		return error_usage("%s is not whole: it lacks _stext or _etext", path);
+	symtab_finish(&list->functions, list->text_end);
+	return 0;
+}
+
+int name_frames_from_kallsyms(struct contents *contents, const char *path)
+{
+	struct list list = { 0 };
+	int err = read_list(&list, path);
+	uint64_t bias = 0;
+
+	if (!err && has_kernel(contents)) {
+		err = check_identity(contents, &list, path)
+			      ?: find_bias(contents, &list.functions, list.text_start, &bias);
+		if (!err)
+			name_frames(contents, &list.functions, bias, NULL);
+	}
+	symtab_free(&list.functions);
+	return err;
+}
+
+int name_frames_from_vmlinux(struct contents *contents, const char *path)
+{
+	struct elf_file *file = elf_file_open(&(struct elf_source){ path });
+	struct debug_info *info;
+	uint64_t bias;
+
+	if (!file || !has_kernel(contents))
+		return file ? 0 : -EINVAL;
+	if (!build_id_equals(&file->build_id, &contents->kernel.build_id))
+		return error_usage(
+			"%s has the build id %s, and the kernel that was recorded has %s", path,
+			build_id_text(&file->build_id), build_id_text(&contents->kernel.build_id));
+	if (!file->text_start)
+		return error_usage("%s has no symbols: use the vmlinux with debug information",
+				   path);
+	if (find_bias(contents, &file->functions, file->text_start, &bias))
+		return -EINVAL;
+	info = debug_info_open(file);
+	if (info) {
+		info->is_kernel = true;
+		info->bias = bias;
+	}
+	name_frames(contents, &file->functions, bias, info);
+	return 0;
+}

@@ -1,0 +1,27 @@
+/*
+ * The records by which perf names a sample's task and frames. Each is written just before the
+ * first sample that needs it, so a recording says nothing of the host's other processes.
+ */
+#pragma once
+
+#include "lib/symbols/kernel_identity.h"
+#include "lib/symbols/processes.h"
+#include "probesample/recording/file.h"
+#include "probesample/recording/recording.h"
+
+struct synthesizer {
+	struct perf_file *file;
+	/* perf's own unwinder reads .eh_frame through the mappings around the code. */
+	bool maps_constants_too;
+	/* By tid. */
+	struct table tasks;
+	/* The functions outside the kernel proper that perf knows, by start address. */
+	struct table functions;
+};
+
+int synthesize_event_name(struct synthesizer *synthesizer, const char *name);
+int synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_identity *kernel);
+int synthesize_task(struct synthesizer *synthesizer, const struct sample *sample);
+int synthesize_frame(struct synthesizer *synthesizer, const struct perf_origin *origin,
+		     const struct process *process, const struct frame *frame);
+void synthesizer_free(struct synthesizer *synthesizer);

@@ -1,0 +1,41 @@
+/* Writes a recording. Every name that a sample needs goes into the stream before it. */
+#pragma once
+
+#include "lib/stacks/stack.h"
+#include "probesample/recording/synthesize.h"
+
+struct writer {
+	/* The owner may set its limit and its tap before writer_open(). */
+	struct perf_file file;
+	/* Optional, likewise. Told of each frame that has gone into the file. */
+	void (*on_new_frame)(void *context, uint32_t id, const struct frame *frame);
+	void *context;
+	/* Likewise: if not 0, samples keep these registers and their stack memory. */
+	uint64_t kept_registers;
+
+	struct synthesizer synthesizer;
+	size_t argument_count;
+	/* From contents to ids. */
+	struct table frames, stacks;
+	struct table enumerators;
+	uint32_t frame_count, stack_count;
+	size_t note_count;
+};
+
+int writer_open(struct writer *writer, const char *path,
+		const struct recording_description *description);
+/* Sites are numbered from 0, in the order of these calls. */
+int writer_add_site(struct writer *writer, const struct recorded_site *site);
+/* Does nothing if the value has its name already. */
+int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key,
+			  const char *name);
+int writer_add_sample(struct writer *writer, const struct sample *sample,
+		      const struct stack *stack);
+int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel);
+int writer_add_loss(struct writer *writer, const struct recorded_loss *loss);
+/* What has been learnt of a frame since it was written. */
+int writer_add_source(struct writer *writer, uint32_t frame,
+		      const struct inline_frame *inline_frames, size_t count);
+/* Adds the run's new notes and the counts so far, and hands everything to the kernel. */
+int writer_checkpoint(struct writer *writer, const struct recording_counts *counts);
+int writer_close(struct writer *writer);

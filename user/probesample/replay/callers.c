@@ -1,0 +1,139 @@
+#include "probesample/replay/callers.h"
+
+#include "probesample/replay/describe.h"
+
+/* A stack's place in the walk: the frame, and the level within it, that comes next. */
+struct walker {
+	const struct stack_count *entry;
+	uint32_t frame, level;
+	/* What it has just passed. At the end of its stack, `is_done`. */
+	const char *name, *file;
+	uint32_t line;
+	bool is_inlined, is_done;
+};
+
+struct branch {
+	size_t first, end;
+	uint64_t count;
+};
+
+struct tree {
+	const struct profile *profile;
+	struct report *rows;
+	uint64_t samples;
+};
+
+void describe_share(struct report *row, const char *label, uint64_t count, uint64_t samples)
+{
+	report_add(row, REPORT_TEXT, NULL, label)->text =
+		xasprintf(*label ? "%5.1f%%" : "%.1f%%", 100.0 * (double)count / (double)samples);
+}
+
+static void advance(const struct tree *tree, struct walker *walker)
+{
+	static const char cut_short[] = CUT_SHORT_FRAME;
+	const struct recorded_stack *stack = walker->entry->stack;
+	const struct recorded_frame *frame =
+		walker->frame < stack->count
+			? &tree->profile->contents->frames.items[stack->frames[walker->frame]]
+			: NULL;
+	struct inline_frame level = { cut_short };
+
+	walker->is_done = walker->frame >= stack->count + stack->is_cut_short;
+	walker->is_inlined = false;
+	if (!frame) {
+		walker->frame++;
+	} else if (walker->level < frame->inlined_count) {
+		level = frame->inlined[walker->level++];
+		walker->is_inlined = true;
+	} else {
+		level = (struct inline_frame){ frame->name, frame->file, frame->line };
+		walker->is_inlined = frame->is_inlined;
+		walker->frame++;
+		walker->level = 0;
+	}
+	walker->name = level.function;
+	walker->file = tree->profile->has_lines ? level.file : NULL;
+	walker->line = tree->profile->has_lines ? level.line : 0;
+}
+
+static int by_caller(const void *left, const void *right)
+{
+	const struct walker *a = left, *b = right;
+
+	return COMPARE(a->is_done, b->is_done)
+		       ?: (a->name == b->name ? 0 : strcmp(a->name ?: "", b->name ?: ""))
+		       ?: (a->file == b->file ? 0 : strcmp(a->file ?: "", b->file ?: ""))
+		       ?: COMPARE(a->line, b->line);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
+}
+
+/* People get a step of indentation only where the tree forks, so that long chains stay narrow. */
+static void add_row(const struct tree *tree, const struct walker *walker, uint64_t count,
+		    size_t depth, int forks, bool is_fork)
+{
+	struct recorded_frame frame = { .name = walker->name,
+					.file = walker->file,
+					.line = walker->line,
+					.is_inlined = walker->is_inlined };
+	char *text = describe_frame(&frame, tree->profile->has_lines);
+	struct report *row = report_row(tree->rows);
+
+	report_count(row, "depth", NULL, depth);
+	describe_share(row, " SHARE", count, tree->samples);
+	report_count(row, "count", "SAMPLES", count);
+	report_text(row, "function", NULL, recorded_frame_name(&frame));
+	if (tree->profile->has_lines) {
+		report_text(row, "file", NULL, frame.file);
+		report_number_if(frame.line != 0, row, REPORT_COUNT, "line", NULL, frame.line);
+	}
+	report_add(row, REPORT_TEXT, NULL, "FUNCTION, AND ITS CALLERS BELOW")->text =
+		xasprintf("%*s%s", 3 * forks, is_fork ? "+- " : "", text);
+	free(text);
+}
+
+static void add_level(const struct tree *tree, struct walker *walkers, size_t count,
+		      uint64_t parent_count, size_t depth, int forks)
+{
+	VECTOR(struct branch) branches = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		advance(tree, &walkers[i]);
+	qsort(walkers, count, sizeof(*walkers), by_caller);
+	for (size_t i = 0; i < count && !walkers[i].is_done; i++) {
+		if (!i || by_caller(&walkers[i - 1], &walkers[i]))
+			vector_push(&branches)->first = i;
+		branches.items[branches.count - 1].end = i + 1;
+		branches.items[branches.count - 1].count += walkers[i].entry->count;
+	}
+	vector_sort(&branches, largest_first);
+	vector_for_each(branch, &branches) {
+		bool is_fork = branch->count < parent_count;
+
+		if (branch->count * 100 < tree->samples || depth == MAX_SHOWN_FRAMES)
+			break;
+		add_row(tree, &walkers[branch->first], branch->count, depth, forks + is_fork,
+			is_fork);
+		add_level(tree, walkers + branch->first, branch->end - branch->first, branch->count,
+			  depth + 1, forks + is_fork);
+	}
+	vector_free(&branches);
+}
+
+void describe_callers(struct report *parent, const struct profile *profile,
+		      const stack_counts *stacks, uint64_t samples)
+{
+	struct tree tree = { profile, report_add(parent, REPORT_TABLE, "callers", ""), samples };
+	struct walker *walkers = xcalloc(stacks->count, sizeof(*walkers));
+
+	for (size_t i = 0; i < stacks->count; i++)
+		walkers[i].entry = &stacks->items[i];
+	add_level(&tree, walkers, stacks->count, samples, 0, 0);
+	free(walkers);
+}

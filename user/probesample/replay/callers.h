@@ -1,0 +1,13 @@
+/* The caller tree: from the probed function outwards. */
+#pragma once
+
+#include "probesample/replay/profile.h"
+
+/*
+ * Adds `callers`, the tree's nodes in preorder, each with its `depth`: a nested tree would be
+ * too deep for JSON readers. Branches with less than 1% of `samples` are left out.
+ */
+void describe_callers(struct report *parent, const struct profile *profile,
+		      const stack_counts *stacks, uint64_t samples);
+/* Adds a share of the samples, for people. */
+void describe_share(struct report *row, const char *label, uint64_t count, uint64_t samples);

@@ -1,0 +1,105 @@
+#include "probesample/replay/describe.h"
+
+#include "probesample/replay/values.h"
+
+char *describe_frame(const struct recorded_frame *frame, bool lines)
+{
+	char *text = xstrdup(recorded_frame_name(frame));
+
+	if (lines && frame->is_inlined)
+		xappendf(&text, " ", "(inlined)");
+	if (lines && frame->file && frame->line)
+		xappendf(&text, " ", "at %s:%u", basename(frame->file), frame->line);
+	if (lines && frame->object && (!frame->name || frame->kind == CODE_MODULE))
+		xappendf(&text, " ", "in %s", basename(frame->object));
+	return text;
+}
+
+static void add_frame(struct report *row, const struct recorded_frame *frame)
+{
+	static const char *const kinds[] = { NULL, "kernel", "module", "bpf", "user" };
+
+	report_text(row, "function", NULL, frame->name);
+	report_text(row, "kind", NULL, kinds[frame->kind]);
+	report_text(row, "object", NULL, frame->object);
+	report_number_if(frame->address != 0, row, REPORT_ADDRESS, "address", NULL, frame->address);
+	report_text(row, "file", NULL, frame->file);
+	report_number_if(frame->line != 0, row, REPORT_COUNT, "line", NULL, frame->line);
+	report_number(row, REPORT_BOOL, "inlined", NULL, frame->is_inlined);
+}
+
+void describe_stack(struct report *parent, const struct shown_stack *stack, bool lines)
+{
+	struct report *names = report_add(parent, REPORT_STACK, "stack", lines ? NULL : "");
+	struct report *frames = lines ? report_add(parent, REPORT_LIST, "frames", NULL) : NULL;
+	struct report *for_people = report_add(parent, REPORT_STACK, NULL, "");
+
+	for (size_t i = 0; i < stack->count; i++) {
+		report_text(names, NULL, NULL, recorded_frame_name(&stack->frames[i]));
+		if (lines) {
+			add_frame(report_row(frames), &stack->frames[i]);
+			report_add(for_people, REPORT_TEXT, NULL, NULL)->text =
+				describe_frame(&stack->frames[i], true);
+		}
+	}
+	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, stack->is_cut_short);
+	if (stack->is_cut_short)
+		report_text(for_people, NULL, NULL, CUT_SHORT_FRAME);
+}
+
+static struct shown_value value_of(const struct contents *contents, const struct sample *sample,
+				   size_t index)
+{
+	return (struct shown_value){
+		.kind = contents->sites.items[sample->site].kinds[index],
+		.is_unknown = sample->unknown_values >> index & 1,
+		.word = sample->values[index],
+		.enumerator = contents_enumerator(contents, sample, index),
+		.words = sample->values,
+		.size = sample->word_count * sizeof(uint64_t),
+		.string_size = contents->description.string_size,
+	};
+}
+
+void describe_argument(struct report *parent, const char *key, const char *label,
+		       const struct contents *contents, const struct sample *sample, size_t index)
+{
+	struct shown_value value = value_of(contents, sample, index);
+
+	value_report(parent, key, label, &value);
+}
+
+static void add_arguments(struct report *report, const struct contents *contents,
+			  const struct sample *sample)
+{
+	struct report *arguments = report_add(report, REPORT_FIELDS, "args", ""), *cut = NULL;
+
+	for (size_t i = 0; i < contents->description.argument_count; i++) {
+		const char *name = contents->description.arguments[i].name;
+		struct shown_value value = value_of(contents, sample, i);
+
+		if (value_report(arguments, name, NULL, &value)) {
+			cut = cut ?: report_add(report, REPORT_LIST, "args_cut_short", NULL);
+			report_text(cut, NULL, NULL, name);
+		}
+	}
+}
+
+struct report *describe_sample(const struct contents *contents, const struct sample *sample,
+			       const struct recorded_stack *stack)
+{
+	struct report *report = report_new("sample");
+	static struct shown_stack shown;
+
+	report_number(report, REPORT_TIMESTAMP, "time_ns", "", sample->origin.time);
+	report_comm(report, "comm", "", sample->comm);
+	report_id(report, "pid", "pid", recorded_id(sample->origin.pid));
+	report_id(report, "tid", "tid", recorded_id(sample->origin.tid));
+	report_count(report, "cpu", "cpu", sample->origin.cpu);
+	report_count(report, "site", NULL, sample->site);
+	report_text(report, "source", NULL, contents->sites.items[sample->site].source);
+	add_arguments(report, contents, sample);
+	contents_expand(contents, stack, &shown);
+	describe_stack(report, &shown, true);
+	return report;
+}

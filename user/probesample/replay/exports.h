@@ -1,0 +1,11 @@
+/* The formats that other viewers read. They are streamed, so they have no limit of size. */
+#pragma once
+
+#include "probesample/replay/profile.h"
+
+/* A line for each stack, outermost frame first, with its count. */
+void export_folded(struct profile *profile, uint64_t top, FILE *out);
+/* profile.proto, gzipped. A group's name is the label `group`. */
+void export_pprof(const struct profile *profile, FILE *out);
+/* The text of `perf script`, sample by sample. */
+void export_perf_script(struct selection *selection, FILE *out);

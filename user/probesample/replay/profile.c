@@ -1,0 +1,243 @@
+#include "probesample/replay/profile.h"
+
+#include "lib/output/output.h"
+#include "probesample/replay/describe.h"
+
+enum grouping {
+	BY_NOTHING,
+	BY_SITE,
+	BY_PROCESS,
+	BY_THREAD,
+	BY_VALUE,
+};
+
+struct counter {
+	struct profile *profile;
+	enum grouping grouping;
+	struct recorded_expression expression;
+	/* The recorded argument that is the whole expression, or -1. */
+	int argument;
+	/* From a group's key, and from a group and a stack, to an index. */
+	struct table groups, stacks;
+};
+
+static void describe_site(struct group *group, const struct contents *contents, uint32_t index)
+{
+	const struct recorded_site *site = &contents->sites.items[index];
+
+	report_count(group->key, "site", "site", index);
+	report_text(group->key, "name", "", site->name);
+	report_text(group->key, "function", "in", site->function);
+	report_text(group->key, "source", site->source ? "at" : NULL, site->source);
+	group->label = xasprintf("site %u: %s", index,
+				 site->source ? basename(site->source) : site->function ?: "?");
+}
+
+static void describe_task(struct group *group, const struct sample *sample, bool is_thread)
+{
+	uint32_t pid = recorded_id(sample->origin.pid), tid = recorded_id(sample->origin.tid);
+
+	report_comm(group->key, "comm", "", sample->comm);
+	report_id(group->key, "pid", "pid", pid);
+	if (is_thread)
+		report_id(group->key, "tid", "tid", tid);
+	group->label = xasprintf("%.*s %u", COMM_SIZE, sample->comm, is_thread ? tid : pid);
+}
+
+static void describe_value(struct group *group, const struct counter *counter,
+			   const struct sample *sample, const struct outcome *value)
+{
+	const struct type *type = counter->expression.by_site[sample->site].type;
+	const char *by = counter->profile->by;
+	char *text;
+
+	if (counter->argument >= 0)
+		describe_argument(group->key, "value", by, counter->profile->contents, sample,
+				  (size_t)counter->argument);
+	else if (value->text)
+		report_text(group->key, "value", by, value->text);
+	else
+		report_number_if(value->is_known, group->key,
+				 type && !type->is_signed ? REPORT_UNSIGNED : REPORT_SIGNED,
+				 "value", by, value->number);
+	text = report_format_value(group->key->last);
+	group->label = xasprintf("%s=%s", by, text);
+	free(text);
+}
+
+static void add_group(struct counter *counter, const struct sample *sample,
+		      const struct outcome *value)
+{
+	struct group *group = vector_push(&counter->profile->groups);
+
+	if (counter->grouping == BY_NOTHING)
+		return;
+	group->key = report_add(NULL, REPORT_OBJECT, NULL, NULL);
+	if (counter->grouping == BY_SITE)
+		describe_site(group, counter->profile->contents, sample->site);
+	else if (counter->grouping == BY_VALUE)
+		describe_value(group, counter, sample, value);
+	else
+		describe_task(group, sample, counter->grouping == BY_THREAD);
+}
+
+static struct outcome grouping_value(struct counter *counter, const struct sample *sample)
+{
+	const uint64_t plain[] = {
+		[BY_SITE] = sample->site,
+		[BY_PROCESS] = sample->origin.pid,
+		[BY_THREAD] = (uint64_t)sample->origin.pid << 32 | sample->origin.tid,
+	};
+
+	if (counter->grouping == BY_VALUE)
+		return expression_evaluate(&counter->expression, sample);
+	return (struct outcome){ .is_known = true, .number = plain[counter->grouping] };
+}
+
+static size_t group_of(struct counter *counter, const struct sample *sample)
+{
+	struct outcome value = grouping_value(counter, sample);
+	/* A NUL keeps numbers apart from strings. */
+	const uint64_t key[] = { 0, value.is_known, value.is_known ? value.number : 0 };
+	bool is_new;
+	size_t *index =
+		table_get(&counter->groups, value.text ?: (const void *)key,
+			  value.text ? strlen(value.text) : sizeof(key), sizeof(*index), &is_new);
+
+	if (is_new) {
+		*index = counter->profile->groups.count;
+		add_group(counter, sample, &value);
+	}
+	free(value.text);
+	return *index;
+}
+
+static void count(struct counter *counter, const struct sample *sample,
+		  const struct recorded_stack *stack)
+{
+	const uintptr_t key[] = { group_of(counter, sample), (uintptr_t)stack };
+	struct profile *profile = counter->profile;
+	struct group *group = &profile->groups.items[key[0]];
+	bool is_new;
+	size_t *index = table_get(&counter->stacks, key, sizeof(key), sizeof(*index), &is_new);
+
+	if (is_new) {
+		*index = group->stacks.count;
+		vector_push(&group->stacks)->stack = stack;
+	}
+	group->stacks.items[*index].count++;
+	group->samples++;
+	if (!profile->samples++ || sample->origin.time < profile->first_time)
+		profile->first_time = sample->origin.time;
+	if (sample->origin.time > profile->last_time)
+		profile->last_time = sample->origin.time;
+}
+
+static int choose_grouping(struct counter *counter, const char *by)
+{
+	static const char *const names[] = { "", "site", "process", "thread" };
+	const struct contents *contents = counter->profile->contents;
+
+	if (!by)
+		return 0;
+	for (counter->grouping = BY_SITE; counter->grouping < BY_VALUE; counter->grouping++)
+		if (!strcmp(by, names[counter->grouping]))
+			return 0;
+	for (size_t i = 0; i < contents->description.argument_count; i++)
+		if (!strcmp(by, contents->description.arguments[i].name))
+			counter->argument = (int)i;
+	return expression_compile(&counter->expression, contents, by, false)
+		       ? error_usage("--by: %s", error_message())
+		       : 0;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: strcmp(a->label, b->label);
+}
+
+int profile_count(struct profile *profile, struct selection *selection)
+{
+	struct counter counter = { profile, .argument = -1 };
+	const struct recorded_stack *stack;
+	struct sample sample;
+	int err;
+
+	profile->contents = &selection->reader.contents;
+	err = choose_grouping(&counter, profile->by);
+	while (!err && (stack = selection_next(selection, &sample)))
+		count(&counter, &sample, stack);
+	vector_sort(&profile->groups, largest_first);
+	table_clear(&counter.groups, NULL);
+	table_clear(&counter.stacks, NULL);
+	expression_free(&counter.expression);
+	return err;
+}
+
+/* Of two alike, the one whose frames were recorded first. */
+static int commonest_first(const void *left, const void *right)
+{
+	const struct stack_count *a = left, *b = right;
+
+	return COMPARE(b->count, a->count)
+		       ?: COMPARE(a->stack->count, b->stack->count)
+		       ?: memcmp(a->stack->frames, b->stack->frames,
+				 a->stack->count * sizeof(a->stack->frames[0]));
+}
+
+void profile_merge(const struct profile *profile, stack_counts *stacks)
+{
+	static uintptr_t key[3 * MAX_SHOWN_FRAMES + 1];
+	static struct shown_stack shown;
+	struct table firsts = { 0 };
+	size_t kept = 0;
+
+	vector_for_each(entry, stacks) {
+		size_t length = 0, *first;
+		bool is_new;
+
+		contents_expand(profile->contents, entry->stack, &shown);
+		key[length++] = shown.is_cut_short;
+		for (size_t i = 0; i < shown.count; i++) {
+			key[length++] = (uintptr_t)shown.frames[i].name;
+			if (profile->has_lines) {
+				key[length++] =
+					(uintptr_t)(shown.frames[i].file ?: shown.frames[i].object);
+				key[length++] = shown.frames[i].line;
+			}
+		}
+		first = table_get(&firsts, key, length * sizeof(key[0]), sizeof(*first), &is_new);
+		if (is_new) {
+			*first = kept++;
+			stacks->items[*first] = *entry;
+		} else {
+			stacks->items[*first].count += entry->count;
+		}
+	}
+	stacks->count = kept;
+	vector_sort(stacks, commonest_first);
+	table_clear(&firsts, NULL);
+}
+
+stack_counts profile_all_stacks(const struct profile *profile)
+{
+	stack_counts all = { 0 };
+
+	vector_for_each(group, &profile->groups)
+		vector_for_each(entry, &group->stacks)
+			*vector_push(&all) = *entry;
+	profile_merge(profile, &all);
+	return all;
+}
+
+void profile_free(struct profile *profile)
+{
+	vector_for_each(group, &profile->groups) {
+		report_free(group->key);
+		free(group->label);
+		vector_free(&group->stacks);
+	}
+	vector_free(&profile->groups);
+}

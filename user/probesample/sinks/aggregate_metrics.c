@@ -1,0 +1,92 @@
+#include "probesample/sinks/aggregate_metrics.h"
+
+static const struct metric hits = { "hits_total", METRIC_COUNTER, "Calls of the probed function." };
+static const struct metric unknown = { "unknown_total", METRIC_COUNTER,
+				       "Hits whose filter was unknown." };
+static const struct metric matches = { "matches_total", METRIC_COUNTER,
+				       "Hits that passed the filter, by the value of --count-by." };
+static const struct metric detached = { "detached", METRIC_GAUGE,
+					"1 once --max-overhead has taken the probes off." };
+static const struct metric unreturned = {
+	"unreturned", METRIC_GAUGE, "Calls that are still running, or whose return was lost."
+};
+static const struct metric skipped = { "skipped_sites", METRIC_GAUGE,
+				       "Sites that are not probed." };
+static const struct metric unread = {
+	"unread_units", METRIC_GAUGE,
+	"Compilation units whose DWARF could not be searched for sites."
+};
+static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER,
+					"Values of --hist that were unknown or negative." };
+/* The kernel's side counts bits, so each bound is one below a power of two. */
+static const struct metric durations = {
+	"duration_seconds", METRIC_HISTOGRAM, "The durations of calls.", true, 8, 36, 1
+};
+static const struct metric values = {
+	"value", METRIC_HISTOGRAM, "The values of --hist.", false, 0, 40, 1
+};
+
+static bool reads_id(const struct node *node)
+{
+	return node &&
+	       (node->op == OP_PID || node->op == OP_TID || reads_id(node->a) || reads_id(node->b));
+}
+
+int aggregate_metrics_prepare(struct metrics *metrics, const struct plan *plan, const char *path)
+{
+	const char *name = basename(path), *suffix = strstr(name, ".prom");
+
+	if (reads_id(plan->values.items[AGGREGATED_KEY].first.node))
+		return error_usage("--prom-file takes no pids or tids as labels: count by comm");
+
+	metrics->own_label = "probe";
+	metrics->own_value = xstrndup(name, suffix ? (size_t)(suffix - name) : SIZE_MAX);
+	return 0;
+}
+
+void aggregate_metrics_add_counts(struct metrics *metrics, const struct sampler *sampler)
+{
+	const struct labels none = { 0 };
+
+	metrics_add(metrics, &hits, none, sampler->counts.delta.hits);
+	metrics_add(metrics, &unknown, none, sampler->counts.delta.unknown);
+	metrics_add(metrics, &detached, none, sampler->is_detached);
+	metrics_add(metrics, &skipped, none, sites_count_skipped(&sampler->sites));
+	metrics_add(metrics, &unread, none, sampler->sites.unread_units);
+	if (sampler->plan.at_return)
+		metrics_add(metrics, &unreturned, none, hit_counts_unreturned(&sampler->counts));
+}
+
+static void add_histogram(struct metrics *metrics, const struct plan *plan, struct labels labels,
+			  const struct aggregate *row)
+{
+	const struct metric *histogram =
+		plan->values.items[AGGREGATED_VALUE].first.is_duration ? &durations : &values;
+	uint64_t top_bit_set = 0;
+
+	for (unsigned int bits = 0; bits < 64; bits++) {
+		if (row->buckets[0][bits])
+			metrics_observe(metrics, histogram, labels, (UINT64_C(1) << bits) - 1,
+					row->buckets[0][bits], 0);
+		top_bit_set += row->buckets[1][bits + 1];
+	}
+	/* Negative values have no bucket. Unsigned ones that large overflow. */
+	if (plan_value_kind(plan, 0, AGGREGATED_VALUE) == VALUE_SIGNED) {
+		metrics_add(metrics, &unplaced, labels, top_bit_set);
+		top_bit_set = 0;
+	}
+	metrics_add(metrics, &unplaced, labels, row->unknown);
+	metrics_observe(metrics, histogram, labels, UINT64_MAX, top_bit_set, row->sum);
+}
+
+void aggregate_metrics_add_row(struct metrics *metrics, const struct plan *plan,
+			       const struct shown_value *key, const struct aggregate *row)
+{
+	char *text = key ? value_text(key) : NULL;
+	struct labels labels = { key ? "key" : NULL, text };
+
+	metrics_add(metrics, &matches, labels, row->count);
+	if (record_options->histogram)
+		add_histogram(metrics, plan, labels, row);
+	free(text);
+}

@@ -1,0 +1,271 @@
+/* Sites in one ELF file: a program, a library, a vmlinux or a module. */
+#include <inttypes.h>
+
+#include "probesample/dwarf/inline_frames.h"
+#include "probesample/dwarf/lines.h"
+#include "probesample/dwarf/variables.h"
+#include "probesample/sites/ifunc.h"
+#include "probesample/sites/nops.h"
+#include "probesample/sites/query.h"
+
+struct match {
+	uint64_t address, size;
+	const char *name;
+	/* DWARF has made a site of it; or it is an IFUNC's resolver, which is none. */
+	bool is_done, is_resolver;
+};
+
+struct search {
+	struct query *query;
+	const struct search_target *target;
+	struct debug_info *info;
+	/* The symbols that match, by address. */
+	struct table matches;
+	const char *current_name;
+	size_t implementations;
+	/* DWARF has a function of that name, and not only one at a symbol's address. */
+	bool has_namesake;
+	int err;
+};
+
+static struct match *add_match(struct search *search, uint64_t address, const char *name)
+{
+	struct match *match =
+		table_get(&search->matches, &address, sizeof(address), sizeof(*match), NULL);
+
+	match->address = address;
+	match->name = match->name ?: intern(name);
+	return match;
+}
+
+static void take_implementation(void *context, uint64_t address)
+{
+	struct search *search = context;
+
+	add_match(search, address, search->current_name);
+	search->implementations++;
+}
+
+static void consider_symbol(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct search *search = context;
+	struct match *match;
+	uint64_t offset;
+
+	if (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE ||
+	    !query_matches_symbol(search->query, name) ||
+	    !elf_file_offset_of(search->target->file, symbol->st_value, &offset))
+		return;
+	match = add_match(search, symbol->st_value, name);
+	match->size = symbol->st_size;
+	if (GELF_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+		return;
+	match->is_done = match->is_resolver = true;
+	search->current_name = name;
+	search->implementations = 0;
+	ifunc_for_each_implementation(search->target->file, symbol, take_implementation, search);
+	if (!search->implementations && !search->query->is_glob)
+		search->err =
+			error_usage("%s is an IFUNC whose implementations cannot be found: name "
+				    "one of them instead",
+				    name);
+}
+
+static const char *symbol_at(const struct search *search, uint64_t address)
+{
+	const struct symtab *functions = &search->target->file->functions;
+	const struct symbol *symbol = symtab_find(functions, address);
+
+	return symbol ? symtab_name(functions, symbol) : NULL;
+}
+
+static struct site *add_site(struct search *search, enum site_kind kind, const char *name,
+			     const char *function, uint64_t address)
+{
+	struct site *site = query_add_site(search->query, kind, name, function ?: name,
+					   address + search->target->bias);
+
+	elf_file_offset_of(search->target->file, address, &site->file_offset);
+	site->module = search->target->file->loaded_module;
+	return site;
+}
+
+static const char *name_of(Dwarf_Die function)
+{
+	return die_text(&function, DW_AT_name) ?: die_text(&function, DW_AT_linkage_name) ?: "?";
+}
+
+static void describe_point(struct site *site, const struct code_point *point, const char *symbol)
+{
+	struct inline_frame inline_frames[MAX_INLINE_FRAMES];
+	Dwarf_Die function = point->scopes[0], unit;
+
+	site->source = point_source(point);
+	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
+		site->skipped = "its line table overlaps that of discarded code, so no instruction "
+				"may start there";
+	/* Copied, since the mapped file may be overwritten during the run. */
+	for (size_t i = 0, count = inline_frames_at_point(point, inline_frames); i < count; i++)
+		*vector_push(&site->inline_frames) =
+			(struct inline_frame){ intern(inline_frames[i].function),
+					       intern(inline_frames[i].file),
+					       inline_frames[i].line };
+	if (dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
+		site->scope = scope_untyped(point->is_real_entry);
+	else
+		site->scope = scope_at(point, symbol && symbol_is_clone(symbol));
+}
+
+static bool has_wanted_name(struct search *search, Dwarf_Die *function)
+{
+	return query_matches_name(search->query, die_text(function, DW_AT_name)) ||
+	       query_matches_name(search->query, die_text(function, DW_AT_linkage_name));
+}
+
+static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
+{
+	struct search *search = context;
+	const struct match *match = table_find(&search->matches, &entry, sizeof(entry));
+	const char *file = search->query->file;
+	bool is_namesake = has_wanted_name(search, function);
+	Dwarf_Die unit;
+
+	if (match ? match->is_resolver : !is_namesake)
+		return false;
+	search->has_namesake |= is_namesake;
+	return !file || path_ends_with(die_file(function, DW_AT_decl_file), file) ||
+	       path_ends_with(dwarf_diename(dwarf_diecu(function, &unit, NULL, NULL)), file);
+}
+
+static void take_copy(void *context, const struct code_point *point)
+{
+	struct search *search = context;
+	struct match *match = table_find(&search->matches, &point->address, sizeof(point->address));
+	const char *symbol = symbol_at(search, point->address), *name;
+	Dwarf_Die function = point->scopes[point->depth - 1];
+	bool is_inlined = point->depth > 1;
+
+	if (is_inlined)
+		match = NULL;
+	if (match ? match->is_done
+		  : query_names_clone(search->query) ||
+			    (!is_inlined && symbol && symbol_is_fragment(symbol)))
+		return;
+	/* An alias has the same copies. Two functions that were merged for being alike do not. */
+	if (!match && search->has_namesake && !has_wanted_name(search, &function))
+		return;
+	name = match && !strchr(match->name, '.') ? match->name : name_of(function);
+	/* Of the aliases of a plain entry, the one that was asked for; an IFUNC's have their own.
+	 */
+	if (match && match->size)
+		symbol = match->name;
+	describe_point(add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, name, symbol,
+				point->address),
+		       point, symbol);
+	/* Several units can describe the one copy that the linker kept. */
+	if (!is_inlined)
+		add_match(search, point->address, name)->is_done = true;
+}
+
+static void take_line(void *context, const struct code_point *point)
+{
+	struct search *search = context;
+	const char *symbol = symbol_at(search, point->address);
+
+	describe_point(add_site(search, SITE_INSIDE, name_of(point->scopes[point_function(point)]),
+				symbol, point->address),
+		       point, symbol);
+}
+
+static void take_symbol(struct search *search, const struct match *match)
+{
+	const char *symbol = match->size ? match->name : symbol_at(search, match->address);
+	struct site *site = add_site(search, SITE_ENTRY, match->name, symbol, match->address);
+
+	if (table_count(&search->matches) > 1 ||
+	    !scope_from_btf(&site->scope, search->target->btf, match->name))
+		site->scope = scope_untyped(!symbol_is_clone(match->name));
+}
+
+/* The kernel checks its own offsets. A uprobe within an instruction would corrupt it. */
+static int take_offset(struct search *search, const struct match *match)
+{
+	uint64_t offset = search->query->offset, before = 0, after = 0;
+	struct code_point point;
+	struct site *site;
+	bool is_described;
+
+	if (offset >= match->size)
+		return error_usage("%s is only %" PRIu64 " bytes long", match->name, match->size);
+	is_described =
+		search->info && search_address(search->info, match->address + offset, &point);
+	if (is_described)
+		point_neighbours(&point, &before, &after);
+	if (!search->target->is_kernel && !is_described)
+		return error_usage(
+			"without DWARF, an offset cannot be shown to start an instruction");
+	if (!search->target->is_kernel && before != match->address + offset)
+		return error_usage(
+			"%s is not known to start an instruction: the nearest that are, are "
+			"+%#" PRIx64 " and +%#" PRIx64,
+			search->query->sites->function, before - match->address,
+			after - match->address < match->size ? after - match->address
+							     : before - match->address);
+	site = add_site(search, SITE_INSIDE, match->name, match->name, match->address + offset);
+	if (is_described)
+		describe_point(site, &point, match->name);
+	else
+		site->scope = scope_untyped(false);
+	return 0;
+}
+
+static void note_unread(struct query *query, const struct elf_file *file, size_t units,
+			const char *problem)
+{
+	query->sites->unread_units += units;
+	xappendf(&query->dwarf_problem, "; ", "%s: %s", file->debug_path ?: file->path, problem);
+}
+
+int search_file(struct query *query, const struct search_target *target)
+{
+	struct search search = { query, target, debug_info_open(target->file) };
+
+	if (!search.info && strcmp(error_message(), NO_DWARF) != 0)
+		note_unread(query, target->file, 1, error_message());
+	else if (!search.info && target->file->debug_path)
+		log_note("%s: %s", target->file->debug_path, error_message());
+	if (search.info) {
+		search.info->is_kernel = target->is_kernel;
+		search.info->bias = target->bias;
+		query->had_dwarf = true;
+		if (target->is_kernel && !target->file->is_module)
+			query->sites->kernel_info = search.info;
+	}
+	if (query->pattern)
+		elf_file_for_each_function(target->file, consider_symbol, &search);
+	if (search.info && query->line)
+		search_line(search.info, query->file, query->line, take_line, &search);
+	else if (search.info && !query->offset)
+		search_functions(search.info,
+				 &(struct function_search){ is_wanted, take_copy, &search,
+							    query->is_glob || query->is_suggesting
+								    ? NULL
+								    : query->pattern,
+							    &search.matches });
+	table_for_each(struct match, match, &search.matches) {
+		if (query->offset && !search.err && !match->is_resolver)
+			search.err = take_offset(&search, match);
+		else if (!match->is_done && !query->file)
+			take_symbol(&search, match);
+	}
+	table_clear(&search.matches, NULL);
+	if (search.info && search.info->unread_units) {
+		char *problem = debug_info_problem(search.info);
+
+		note_unread(query, target->file, search.info->unread_units, problem);
+		free(problem);
+	}
+	return search.err || target->is_kernel
+		       ? search.err
+		       : sites_avoid_nops(query->sites, target->file, search.info);
+}

@@ -1,0 +1,116 @@
+#include "probesample/sites/locate.h"
+
+#include <sys/stat.h>
+
+#include "lib/run/target.h"
+#include "lib/symbols/processes.h"
+
+#ifdef __x86_64__
+#define MULTIARCH "x86_64-linux-gnu"
+#else
+#define MULTIARCH "aarch64-linux-gnu"
+#endif
+#define LIBRARY_FOLDERS                                                                            \
+	"/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/usr/lib:/lib:/usr/local/lib"
+
+/* Takes the text over. */
+static const char *kept(char *text)
+{
+	const char *copy = intern(text);
+
+	free(text);
+	return copy;
+}
+
+static bool try_path(struct elf_source *source, const char *path_in_root)
+{
+	const char *path = kept(xasprintf("%s%s", source->root ?: "", path_in_root));
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	source->path = path;
+	source->path_in_root = path_in_root;
+	return true;
+}
+
+/* libz.so.1 is mapped as libz.so.1.2.13, and libc means libc.so.6. */
+static bool is_called(const char *path, const char *name)
+{
+	const char *own = name[0] == '/' ? path : basename(path);
+	size_t length = strlen(name);
+
+	return !strncmp(own, name, length) &&
+	       (!own[length] || (own[length] == '.' && strstr(own, ".so")));
+}
+
+/* After an upgrade, or in a container, the file that a process runs is not the one on disk. */
+static void find_mapped(struct elf_source *source, const char *name, uint32_t pid)
+{
+	struct processes processes = { 0 };
+	const struct process *process;
+
+	processes_scan(&processes, pid);
+	process = processes_find(&processes, pid);
+	for (size_t i = 0; process && !source->path && i < process->mappings.count; i++) {
+		const struct mapping *mapping = &process->mappings.items[i];
+
+		if (is_called(mapping->image->path, name)) {
+			source->path = kept(mapping_path(pid, mapping));
+			source->path_in_root = intern(mapping->image->path);
+		}
+	}
+	processes_free(&processes);
+}
+
+static void find_in_folders(struct elf_source *source, const char *name, const char *folders)
+{
+	char *copy = xstrdup(folders ? folders : ""), *rest = copy, *folder;
+
+	while (!source->path && (folder = strsep(&rest, ":")))
+		if (*folder == '/' || (*folder && !source->root))
+			try_path(source, kept(xasprintf("%s/%s", folder, name)));
+	free(copy);
+}
+
+/* One file is probed, so a process that runs another of that name would go unseen. */
+static int find_for_processes(struct elf_source *source, const char *name, const id_list *pids)
+{
+	struct stat first = { 0 }, other = { 0 };
+
+	vector_for_each(pid, pids) {
+		struct elf_source own = { .root = kept(xasprintf("/proc/%d/root", *pid)) };
+
+		find_mapped(&own, name, (uint32_t)*pid);
+		if (!own.path && name[0] == '/')
+			try_path(&own, name);
+		else if (!strchr(name, '/'))
+			find_in_folders(&own, name, LIBRARY_FOLDERS);
+		if (!own.path || stat(own.path, source->path ? &other : &first))
+			continue;
+		if (!source->path)
+			*source = own;
+		else if (first.st_ino != other.st_ino || first.st_dev != other.st_dev)
+			return error_usage(
+				"the processes run different files called %s: record each "
+				"by itself",
+				name);
+	}
+	return 0;
+}
+
+int locate_elf(const char *name, const struct target_options *target, struct elf_source *source)
+{
+	const char *places[] = { ".", getenv("LD_LIBRARY_PATH"), LIBRARY_FOLDERS, getenv("PATH") };
+	id_list pids = target_processes(target);
+	int err = find_for_processes(source, name, &pids);
+
+	vector_free(&pids);
+	if (!source->path && strchr(name, '/'))
+		source->path = name;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		find_in_folders(source, name, places[i]);
+	if (!err && !source->path)
+		return error_usage("no program or library is called %s: give its path", name);
+	return err;
+}

@@ -1,0 +1,98 @@
+#include "probesample/sites/sites.h"
+
+#include "lib/base/notes.h"
+#include "lib/host/registers.h"
+#include "probesample/sites/query.h"
+
+const struct node *site_at_probe(const struct site *site, const struct node *node)
+{
+	if (!node || !site->probe_distance)
+		return node;
+	if (node->op == OP_REGISTER && node->number == REGISTER_PC)
+		return node_plus(node, -(uint64_t)site->probe_distance);
+	if ((node->op == OP_REGISTER && site->unwritten_registers >> node->number & 1) ||
+	    ((node->op == OP_LOAD || node->op == OP_STRING) && site->has_unwritten_memory))
+		return node_unknown();
+	if (node->b)
+		return node_binary(node->op, site_at_probe(site, node->a),
+				   site_at_probe(site, node->b));
+	if (node->text)
+		return node_compare_text(node->op, site_at_probe(site, node->a), node->text);
+	return node->a ? node_unary(node->op, site_at_probe(site, node->a), node->number) : node;
+}
+
+static int explain_absence(struct query *query, const struct site_source *source)
+{
+	const struct sites *sites = query->sites;
+	const char *where = sites->path ?: query->request->kernel_file ?: "the kernel";
+
+	if (query->dwarf_problem)
+		return error_usage("%s was not found, but %s", sites->function,
+				   query->dwarf_problem);
+	if (query->file && !query->had_dwarf)
+		return error_usage("%s needs DWARF, and %s has none: %s", sites->function, where,
+				   source->dwarf_remedy(sites));
+	if (query->line)
+		return error_usage("no statement of %s starts at %s", where, sites->function);
+	query->is_suggesting = !query->is_glob;
+	if (query->is_suggesting)
+		source->search(query);
+	if (query->had_dwarf || query->near.count)
+		return error_usage("no function %s in %s%s", sites->function, where,
+				   suggestions_text(&query->near));
+	return error_usage("no function %s in %s: if it is inlined or static, %s", sites->function,
+			   where, source->dwarf_remedy(sites));
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return COMPARE(a->address, b->address)
+		       ?: COMPARE(a->inline_frames.count, b->inline_frames.count);
+}
+
+int sites_find(struct sites *sites, const struct site_source *source,
+	       const struct site_request *request)
+{
+	struct query query = { .request = request, .sites = sites };
+	const char *function = request->function;
+	int err;
+
+	*sites = (struct sites){ .function = function };
+	if (request->elf_name && request->kernel_file)
+		return error_usage("-x does not go with -k");
+	if (request->debug_file && !request->elf_name)
+		return error_usage("--debug-file goes with -x: for the kernel, use -k");
+	err = query_parse(&query, function) ?: source->search(&query);
+	if (!err && !sites->all.count)
+		err = explain_absence(&query, source);
+	if (!err && sites->all.count > MAX_SITES)
+		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
+	vector_sort(&sites->all, by_address);
+	if (!err && query.dwarf_problem) {
+		sites->blind_spot =
+			xasprintf("%s, so inlined copies may be missing.", query.dwarf_problem);
+		note_warn("dwarf_unreadable", "%s", sites->blind_spot);
+	} else if (!err && (!query.had_dwarf || query.has_plain_symbols)) {
+		char *how = source->dwarf_remedy(sites);
+
+		sites->blind_spot =
+			xasprintf("With no DWARF, inlined copies cannot be seen: %s.", how);
+		note_add("no_dwarf", "%s", sites->blind_spot);
+		free(how);
+	}
+	free(query.dwarf_problem);
+	free(query.pattern);
+	free(query.file);
+	return err;
+}
+
+size_t sites_count_skipped(const struct sites *sites)
+{
+	size_t count = 0;
+
+	vector_for_each(site, &sites->all)
+		count += site->skipped != NULL;
+	return count;
+}

@@ -1,9 +1,0 @@
-/* Walks the threads that exist now. */
-#pragma once
-
-#include <stdint.h>
-
-typedef void thread_visitor(void *context, uint32_t pid, uint32_t tid);
-
-/* Those that -p, -t, -c and --comm select. */
-void for_each_watched_thread(thread_visitor *visit, void *context);

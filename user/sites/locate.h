@@ -1,9 +1,0 @@
-#pragma once
-
-#include "symbols/elf_file.h"
-
-/*
- * Finds the file that -x names: among what the -p processes have mapped, or below their root;
- * and a name with no slash then in the current folder, the library folders and the PATH.
- */
-int locate_elf(const char *name, struct elf_source *source);
