@@ -1,3 +1,4 @@
+/* Wraps libc's allocating functions with a check for out of memory. */
 #include "lib/base/alloc.h"
 
 #include <errno.h>

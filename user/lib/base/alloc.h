@@ -1,4 +1,6 @@
-/* Allocation that exits when memory runs out: the kernel then removes every probe. */
+/*
+ * Allocators that exit when memory runs out. That is safe: the kernel removes our probes at exit.
+ */
 #pragma once
 
 #include <stdarg.h>

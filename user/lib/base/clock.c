@@ -1,3 +1,4 @@
+/* Converts between the kernel's monotonic clock, our time namespace and CLOCK_REALTIME. */
 #include "lib/base/clock.h"
 
 #include <stdbool.h>

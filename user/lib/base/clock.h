@@ -1,3 +1,4 @@
+/* Time in nanoseconds: unit constants, the monotonic clock and conversions. */
 #pragma once
 
 #include <stdint.h>
@@ -32,7 +33,7 @@ static inline void clock_sleep(uint64_t ns)
 	nanosleep(&span, NULL);
 }
 
-/* The date, in nanoseconds as files have it, of a moment on the kernel's clock. */
+/* Converts a clock_kernel_ns() time to CLOCK_REALTIME, the clock of file timestamps. */
 uint64_t clock_date_of(uint64_t kernel_ns);
-/* The same clock as BPF and perf events read it: without the offset of a time namespace. */
+/* CLOCK_MONOTONIC as BPF and perf events see it: without our time namespace's offset. */
 uint64_t clock_kernel_ns(void);

@@ -1,9 +1,9 @@
-/* Deltas of counters that only grow, as all of BPF's do. */
+/* Deltas of monotonic counters, such as those that the BPF programs keep. */
 #pragma once
 
 #include <linux/types.h>
 
-/* Returns how far a counter has grown since `*reported`, and moves that up to it. */
+/* Returns the counter's delta since `*reported`, and stores `now` there. */
 static inline __u64 counter_advance(__u64 *reported, __u64 now)
 {
 	__u64 growth = now - *reported;

@@ -1,3 +1,4 @@
+/* Iterates over CPU bitmaps, and converts them to and from CPU lists. */
 #include "lib/base/cpus.h"
 
 #include <ctype.h>

@@ -23,9 +23,9 @@ static inline void cpu_set_add(struct cpu_set *set, unsigned int cpu)
 /* The first member from `cpu` on, or TARGET_MAX_CPUS. */
 unsigned int cpu_set_next(const struct cpu_set *set, unsigned int cpu);
 unsigned int cpu_set_count(const struct cpu_set *set);
-/* Returns false if the text is no list. An empty text is the empty set. */
+/* Returns false if `text` is not a valid CPU list. An empty text is the empty set. */
 bool cpu_set_parse(struct cpu_set *set, const char *text);
-/* The caller frees it. */
+/* Formats the set as a CPU list. The caller frees it. */
 char *cpu_set_format(const struct cpu_set *set);
 /* Reads /sys/devices/system/cpu/NAME. A missing file gives false and the empty set. */
 bool cpu_set_read(struct cpu_set *set, const char *name);

@@ -1,3 +1,4 @@
+/* Holds the process-wide current error, and writes log lines to stderr. */
 #include "lib/base/error.h"
 
 #include <errno.h>

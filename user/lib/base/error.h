@@ -1,6 +1,8 @@
 /*
- * Failures. The code that knows the cause describes it once, and callers pass the negative
- * errno up. Only main prints it, so a failure that has a fallback stays quiet.
+ * Error reporting, exit statuses and logging.
+ *
+ * The code that knows the cause of a failure sets the current error, and its callers pass the
+ * negative errno up. Only the top level prints it, so a failure that has a fallback stays quiet.
  */
 #pragma once
 
@@ -17,14 +19,17 @@ enum exit_status {
 	STATUS_COMMAND_FAILED = 5,
 };
 
-/* Each sets the current error and returns a negative errno. Arguments may quote the last one. */
+/*
+ * Each sets the current error and its exit status, and returns a negative errno. It is safe to pass
+ * error_message() as an argument.
+ */
 int error_usage(const char *format, ...) PRINTF_LIKE(1);
 int error_host(const char *format, ...) PRINTF_LIKE(1);
 int error_failed(const char *format, ...) PRINTF_LIKE(1);
 /* Appends the description of `errnum`, of either sign. */
 int error_system(int errnum, const char *format, ...) PRINTF_LIKE(2);
 
-/* strerror() for either sign, and for the kernel's own "not supported". */
+/* strerror() for an errno of either sign, including the kernel-internal ENOTSUPP. */
 const char *error_describe(int errnum);
 const char *error_message(void);
 enum exit_status error_status(void);

@@ -1,3 +1,4 @@
+/* Reads whole files, /proc/PID/status fields and /proc/PID/mem. */
 #include "lib/base/file.h"
 
 #include <dirent.h>
@@ -72,7 +73,7 @@ long file_read_status(int pid, const char *name)
 	return value;
 }
 
-/* Unlike process_vm_readv(), this is in every kernel. */
+/* Uses /proc/PID/mem, because process_vm_readv() needs CONFIG_CROSS_MEMORY_ATTACH. */
 size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size)
 {
 	char path[32];

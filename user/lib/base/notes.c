@@ -1,14 +1,15 @@
+/* Stores the run's notes, without duplicates and with a limit for each kind. */
 #include "lib/base/notes.h"
 
 #include "lib/base/table.h"
 #include "lib/base/vector.h"
 
-#define MOST_OF_A_KIND 100
+#define MAX_NOTES_PER_KIND 100
 
 static VECTOR(struct note) notes;
 
-/* Takes the text over. */
-static void keep(const char *kind, char *text, bool warns)
+/* Takes ownership of `text`. */
+static void store_note(const char *kind, char *text, bool warns)
 {
 	bool is_known = false;
 	size_t of_kind = 0;
@@ -18,8 +19,8 @@ static void keep(const char *kind, char *text, bool warns)
 		of_kind += note->kind == kind;
 		is_known |= note->kind == kind && !strcmp(note->message, text);
 	}
-	if (!is_known && of_kind <= MOST_OF_A_KIND) {
-		const char *message = of_kind < MOST_OF_A_KIND
+	if (!is_known && of_kind <= MAX_NOTES_PER_KIND) {
+		const char *message = of_kind < MAX_NOTES_PER_KIND
 					      ? intern(text)
 					      : "further notes of this kind are left out";
 
@@ -35,7 +36,7 @@ void note_add(const char *kind, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	keep(kind, xvasprintf(format, arguments), false);
+	store_note(kind, xvasprintf(format, arguments), false);
 	va_end(arguments);
 }
 
@@ -44,7 +45,7 @@ void note_warn(const char *kind, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	keep(kind, xvasprintf(format, arguments), true);
+	store_note(kind, xvasprintf(format, arguments), true);
 	va_end(arguments);
 }
 

@@ -1,4 +1,4 @@
-/* What the user should know about this run. Every report carries these as `notes`. */
+/* Warnings and remarks about the run, which every report lists under `notes`. */
 #pragma once
 
 #include <stddef.h>
@@ -9,9 +9,11 @@ struct note {
 	const char *kind, *message;
 };
 
-/* A repeated message is kept once. Past 100 of a kind, the last says that there were more. */
+/*
+ * Adds a note, unless it is a duplicate. After 100 of one kind, a last note says there were more.
+ */
 void note_add(const char *kind, const char *format, ...) PRINTF_LIKE(2);
-/* The same, and on standard error at once: for what should not wait for the report. */
+/* Like note_add(), but also prints the note to stderr at once. */
 void note_warn(const char *kind, const char *format, ...) PRINTF_LIKE(2);
-/* In the order in which they were added; NULL past the last. */
+/* Returns notes in the order they were added, and NULL past the last. */
 const struct note *note_at(size_t index);

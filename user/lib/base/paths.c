@@ -1,3 +1,4 @@
+/* Tracks protected files by device and inode, and follows output symlinks one at a time. */
 #include "lib/base/paths.h"
 
 #include <elf.h>
@@ -14,8 +15,8 @@
 
 #include "lib/base/vector.h"
 
-/* The kernel's own limit. */
-#define MOST_LINKS 40
+/* The kernel's MAXSYMLINKS. */
+#define MAX_SYMLINKS 40
 
 struct protected_file {
 	dev_t device;
@@ -48,7 +49,7 @@ void path_protect_fd(int fd, const char *role)
 		protect(&status, role);
 }
 
-static bool is_on(int fd, long file_system)
+static bool is_on_file_system(int fd, long file_system)
 {
 	struct statfs where;
 
@@ -61,7 +62,7 @@ static int check_input(int fd, const char *path, uint64_t limit, bool takes_pipe
 
 	if (fd < 0 || fstat(fd, &status))
 		return error_usage("cannot read %s: %s", path, strerror(errno));
-	if (S_ISFIFO(status.st_mode) && !(takes_pipe && is_on(fd, PIPEFS_MAGIC)))
+	if (S_ISFIFO(status.st_mode) && !(takes_pipe && is_on_file_system(fd, PIPEFS_MAGIC)))
 		return error_usage("%s is a FIFO: give a regular file", path);
 	if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > limit)
 		return error_usage("%s is too large: the limit is %" PRIu64 " MB", path,
@@ -106,7 +107,7 @@ bool path_is_elf(const char *path)
 	return is_elf;
 }
 
-/* Libraries and debug files are found while a run goes on, so every ELF file counts as an input. */
+/* Libraries and debug files are discovered during the run, so every ELF file counts as an input. */
 static int check_output(const char *path, const char *name)
 {
 	struct stat status;
@@ -139,7 +140,7 @@ static bool is_trusted(uid_t owner)
 	return !owner || owner == geteuid();
 }
 
-/* Anyone who can write to the folder may have made a hard link in it. */
+/* Anyone who can write to the folder could have planted a hard link to a victim file in it. */
 static bool may_be_planted(int fd, const char *folder)
 {
 	struct stat file, parent;
@@ -151,7 +152,7 @@ static bool may_be_planted(int fd, const char *folder)
 
 static int open_following(const char *name, const char *path, int links);
 
-/* Owner and target come from one descriptor, so that the link cannot be swapped in between. */
+/* Reads the symlink's owner and target from one descriptor, so it cannot be swapped in between. */
 static int follow_link(const char *name, const char *path, const char *folder, int links)
 {
 	int link = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), fd;
@@ -164,8 +165,8 @@ static int follow_link(const char *name, const char *path, const char *folder, i
 	} else if (!is_trusted(status.st_uid)) {
 		fd = error_usage(
 			"cannot write %s: it is another user's link, and not a regular file", name);
-	} else if (is_on(link, PROC_SUPER_MAGIC)) {
-		/* /dev/stdout ends in one of these, whose target may have no path. */
+	} else if (is_on_file_system(link, PROC_SUPER_MAGIC)) {
+		/* /dev/stdout leads to a /proc/PID/fd link, whose target may have no path. */
 		fd = open(path, O_WRONLY | O_CLOEXEC);
 		fd = fd < 0 ? error_system(errno, "cannot write %s", name) : fd;
 	} else {
@@ -185,7 +186,7 @@ static int open_following(const char *name, const char *path, int links)
 	int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), errnum = errno;
 	struct stat status;
 
-	if (fd < 0 && links < MOST_LINKS && !lstat(path, &status) && S_ISLNK(status.st_mode)) {
+	if (fd < 0 && links < MAX_SYMLINKS && !lstat(path, &status) && S_ISLNK(status.st_mode)) {
 		fd = follow_link(name, path, folder, links);
 	} else if (fd < 0) {
 		fd = error_system(errnum, "cannot write %s", name);
@@ -200,7 +201,10 @@ static int open_following(const char *name, const char *path, int links)
 
 int path_open_output(const char *path)
 {
-	/* First, since opening a probed file for writing would end another run's probes on it. */
+	/*
+	 * Check before opening: an open for writing breaks the lease that another probesample run
+	 * holds on a probed file, and that run then removes its probes.
+	 */
 	int fd = path_check_output(path) ?: open_following(path, path, 0);
 
 	if (fd >= 0)

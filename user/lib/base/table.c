@@ -1,3 +1,4 @@
+/* The hash table, on top of uthash: one allocation per entry holds the value and the key. */
 #include "lib/base/table.h"
 
 #include <stdalign.h>
@@ -6,8 +7,7 @@
 
 #include "lib/base/alloc.h"
 
-/* A word at a time: uthash's own functions take a byte, and keys here are whole stacks and paths.
- */
+/* Hashes a word at a time: uthash's functions go byte by byte, and our keys are long. */
 static unsigned int hash_bytes(const void *key, size_t size)
 {
 	const uint64_t odd = 0x9e3779b97f4a7c15;

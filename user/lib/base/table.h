@@ -1,4 +1,8 @@
-/* A hash table from byte strings to fixed-size values, which never move. Zeroed, it is empty. */
+/*
+ * A hash table from byte strings to fixed-size values, which never move.
+ *
+ * A zeroed table is empty.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -18,10 +22,10 @@ void table_clear(struct table *table, void (*release)(void *value));
 size_t table_count(const struct table *table);
 /* The table's own copy of a value's key, followed by a NUL. */
 const void *table_key(const void *value, size_t *size);
-/* The one copy of `text` in a table that is used for nothing else. */
+/* Returns the table's unique copy of `text`. The table must hold only interned strings. */
 const char *table_intern(struct table *table, const char *text);
 
-/* The same, in a table that lasts as long as the process. NULL stays NULL. */
+/* table_intern() on a global table that is never freed. Returns NULL for NULL. */
 const char *intern(const char *text);
 
 void *table_first(const struct table *table);

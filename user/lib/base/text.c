@@ -1,3 +1,4 @@
+/* UTF-8 validation and escaping, pattern matching, and formatting of durations. */
 #include "lib/base/text.h"
 
 #include <fnmatch.h>
@@ -30,7 +31,7 @@ static size_t decode_utf8(const unsigned char *bytes, uint32_t *code)
 	return length;
 }
 
-/* C0 and C1 controls, line separators, and the marks that reorder text. */
+/* C0 and C1 controls, line separators, and bidirectional formatting characters. */
 static bool is_control(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || code == 0x200e || code == 0x200f ||

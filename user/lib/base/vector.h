@@ -1,4 +1,4 @@
-/* A typed growable array. Zeroed, it is empty. Growing it moves its items. */
+/* A typed growable array. A zeroed vector is empty. Growing it invalidates pointers to items. */
 #pragma once
 
 #include <stdlib.h>

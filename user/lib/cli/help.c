@@ -1,3 +1,4 @@
+/* Prints --help from the option tables, and --version. */
 #include <bpf/libbpf.h>
 #include <errno.h>
 

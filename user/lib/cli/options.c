@@ -1,3 +1,4 @@
+/* Parses a command line with getopt_long(), driven by the option tables. */
 #include "lib/cli/options.h"
 
 #include <getopt.h>
@@ -15,7 +16,7 @@ static bool wants_help, wants_version;
 const struct cli_option cli_basic_options[] = {
 	{ "verbose", 'v', .flag = &log_is_verbose, .help = "explain each step, with libbpf's log" },
 	{ "help", 'h', .flag = &wants_help, .help = "show this help" },
-	{ "version", .flag = &wants_version, .help = "show the version, and libbpf's" },
+	{ "version", .flag = &wants_version, .help = "show the tool and libbpf versions" },
 	{ 0 },
 };
 
@@ -135,7 +136,7 @@ static int store(const struct cli_option *row, const char *text)
 	return 0;
 }
 
-/* An abbreviation that works today would turn ambiguous with the next new option. */
+/* getopt_long() accepts abbreviations. We refuse them: a new option could make one ambiguous. */
 static bool is_abbreviated(const struct cli_option *row, const char *typed)
 {
 	return strcspn(typed, "=") != strlen("--") + strlen(row->name);
@@ -198,7 +199,7 @@ int cli_parse(const struct cli_command *command, int argc, char **argv,
 	if (at == argc)
 		return 0;
 	if (!command->takes_command)
-		return error_usage("%s runs no command", command->name);
+		return error_usage("%s takes no command after --", command->name);
 	if (optind == argc)
 		return error_usage("no command after --");
 	arguments->command = argv + optind;

@@ -1,4 +1,4 @@
-/* Options are table rows. Parsing and help both derive from them. */
+/* Command-line options, declared as table rows from which both parsing and --help derive. */
 #pragma once
 
 #include <stdio.h>
@@ -24,11 +24,11 @@ struct cli_option {
 	id_list *ids;
 	struct cpu_set *cpus;
 
-	/* For `text`, if limited: the values that it takes, as "a|b|c". */
+	/* Optional, for `text`: the allowed values, as "a|b|c". */
 	const char *choices;
-	/* Or, where they are the rows of some table: the name of each, and NULL past the last. */
+	/* Alternative to `choices`: returns each allowed value, and NULL past the last. */
 	const char *(*choice_at)(size_t index);
-	/* For numbers, sizes and times. A maximum of 0 is none. */
+	/* For numbers, sizes and times. A `max` of 0 means no upper limit. */
 	uint64_t min, max;
 };
 
@@ -59,7 +59,7 @@ struct cli_arguments {
 int cli_parse(const struct cli_command *command, int argc, char **argv,
 	      struct cli_arguments *arguments);
 
-/* As "a|b|c", or NULL if the option takes any value. */
+/* The option's allowed values as "a|b|c", or NULL if it takes any value. */
 const char *cli_choices(const struct cli_option *row);
 void cli_print_help(const struct cli_command *command, FILE *out);
 void cli_print_version(FILE *out);

@@ -1,3 +1,4 @@
+/* Parses numbers, sizes, times and id lists, with overflow checks and no floating point. */
 #include "lib/cli/values.h"
 
 #include <ctype.h>
@@ -39,7 +40,7 @@ static const char *read_digits(const char *text, uint64_t *value)
 	return text;
 }
 
-/* In integers, so that 0.1s is exactly 100000000. Returns the unit, or NULL. */
+/* Uses integer arithmetic, so that 0.1s is exactly 100000000 ns. Returns the unit, or NULL. */
 static const struct unit *read_quantity(const char *text, const struct unit *unit, uint64_t *value)
 {
 	const char *point = read_digits(text, value), *name = point;

@@ -1,4 +1,4 @@
-/* Strict parsers for what users type. Each sets a usage error that quotes the text. */
+/* Strict parsers for option values. On failure each sets a usage error that quotes the text. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 typedef VECTOR(int) id_list;
 
 int parse_number(const char *text, uint64_t *value);
-/* A number with K, M or G, in powers of 1024, or bytes. */
+/* A number of bytes, with an optional suffix K, M or G (powers of 1024). */
 int parse_size(const char *text, uint64_t *bytes);
 int parse_time(const char *text, bool bare_is_seconds, uint64_t *ns);
 /* Appends a comma-separated list of process or thread ids. */

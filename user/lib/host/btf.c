@@ -1,3 +1,4 @@
+/* Parses the kernel's BTF once, from sysfs or from --btf, and searches it. */
 #include "lib/host/btf.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* The running kernel's types, read once. They also show which features it has. */
+/* The running kernel's BTF, and feature tests based on the types in it. */
 #pragma once
 
 #include <bpf/btf.h>
@@ -6,7 +6,7 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-/* For --btf: takes the types from that file. Call it before any of the others. */
+/* For --btf: reads BTF from this file instead. Call it before the other functions here. */
 int host_use_btf(const char *path);
 int host_require_btf(void);
 /* NULL if host_require_btf() fails. */

@@ -1,3 +1,4 @@
+/* Resolves cgroups through /proc/self/mounts and /proc/PID/cgroup. */
 #include "lib/host/cgroup.h"
 
 #include <dirent.h>
@@ -26,8 +27,8 @@ static uint32_t hierarchy_of(const struct mntent *mount)
 	return found;
 }
 
-/* Takes the folder over. */
-static bool take_if_in(struct cgroup *cgroup, const struct mntent *mount, char *folder)
+/* Fills in `cgroup` if `folder` is a directory on this mount. Takes ownership of `folder`. */
+static bool set_if_on_mount(struct cgroup *cgroup, const struct mntent *mount, char *folder)
 {
 	struct stat own, root;
 
@@ -43,7 +44,7 @@ static bool take_if_in(struct cgroup *cgroup, const struct mntent *mount, char *
 	return true;
 }
 
-/* Returns how many hierarchies of that type have it. */
+/* Returns how many hierarchies of that file system type contain the cgroup. */
 static size_t search_mounts(struct cgroup *cgroup, const char *type, const char *name,
 			    bool is_folder)
 {
@@ -55,9 +56,9 @@ static size_t search_mounts(struct cgroup *cgroup, const char *type, const char 
 		uint32_t before = cgroup->hierarchy;
 
 		if (!strcmp(mount->mnt_type, type) &&
-		    take_if_in(cgroup, mount,
-			       is_folder ? xstrdup(name)
-					 : xasprintf("%s/%s", mount->mnt_dir, name)))
+		    set_if_on_mount(cgroup, mount,
+				    is_folder ? xstrdup(name)
+					      : xasprintf("%s/%s", mount->mnt_dir, name)))
 			count += !count || cgroup->hierarchy != before;
 	}
 	if (mounts)
@@ -82,7 +83,7 @@ int cgroup_find(struct cgroup *cgroup, const char *name)
 				   name);
 }
 
-/* Looked for once: a container host has thousands of mounts. */
+/* The cgroup v2 mount point. Cached, because a container host has thousands of mounts. */
 static const char *unified_mount(void)
 {
 	static struct cgroup root;

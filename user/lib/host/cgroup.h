@@ -1,3 +1,4 @@
+/* Finds cgroups, v1 or v2, by path or by thread, and walks their descendants. */
 #pragma once
 
 #include <stdint.h>
@@ -7,13 +8,16 @@ struct cgroup {
 	/* Where its hierarchy is mounted. */
 	char *mount;
 	uint64_t id;
-	/* 0 for cgroup v2. */
+	/* The v1 hierarchy id, as in /proc/PID/cgroup; 0 for cgroup v2. */
 	uint32_t hierarchy;
 };
 
-/* By its folder, or by its path within a hierarchy, as /proc/PID/cgroup shows it. */
+/* `name` is the cgroup's folder, or its path within a hierarchy as /proc/PID/cgroup shows it. */
 int cgroup_find(struct cgroup *cgroup, const char *name);
-/* The id of a thread's cgroup in the hierarchy of `other`, or in v2 if that is zeroed; or 0. */
+/*
+ * The id of the thread's cgroup in the same hierarchy as `other` (v2 if `other` is zeroed), or 0 if
+ * it cannot be found.
+ */
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid);
 /* Visits a folder and each cgroup below it. */
 typedef void cgroup_visitor(void *context, const char *folder, uint64_t id);

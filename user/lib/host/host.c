@@ -1,3 +1,4 @@
+/* Reads host facts from uname(), sysfs and sysctl. */
 #include "lib/host/host.h"
 
 #include <sys/utsname.h>

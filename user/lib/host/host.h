@@ -1,4 +1,4 @@
-/* The running kernel's name, and the tracing switches that it shows in /sys and /proc. */
+/* The host name, the kernel release, and whether kprobes and ftrace are available. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Infers the preemption model from debugfs, uname, /proc/cmdline and the kernel config. */
 #include "lib/host/preemption.h"
 
 #include <linux/mount.h>
@@ -33,7 +34,7 @@ const char *model_name(enum preemption_model model)
 	return model == MODEL_RT ? "rt" : NULL;
 }
 
-/* The model whose name stands between `before` and `after` in a word. */
+/* The model whose name makes `word` equal to `before` + name + `after`. */
 static enum preemption_model named_in(const char *word, const char *before, const char *after)
 {
 	if (!text_starts_with(word, before))
@@ -72,8 +73,9 @@ static bool offers_voluntary(const char *config)
 }
 
 /*
- * The kernel ignores a preempt= that it does not offer: lazy before Linux 6.13, and from 7.0 none
- * and voluntary wherever it has lazy. Its configuration then lacks even their comment lines.
+ * The kernel ignores a preempt= mode that it does not offer (see sched_dynamic_mode()): lazy before
+ * Linux 6.13, and from 7.0 none and voluntary on architectures that have lazy. A kernel without
+ * voluntary lacks even the "# CONFIG_PREEMPT_VOLUNTARY is not set" line in its config.
  */
 static enum preemption_model booted_model(const struct model_evidence *evidence)
 {
@@ -112,7 +114,7 @@ enum preemption_model model_from(const struct model_evidence *evidence)
 	return configured(evidence->config) ?: MODEL_NOT_PREEMPTIBLE;
 }
 
-/* zlib reads plain files too. */
+/* Returns the kernel config's CONFIG_PREEMPT lines. gzopen() reads uncompressed files too. */
 static char *read_config(const char *release)
 {
 	char *path = xasprintf("/boot/config-%s", release), *lines = NULL, line[256];
@@ -127,7 +129,10 @@ static char *read_config(const char *release)
 	return lines;
 }
 
-/* Containers lack debugfs. A mount that is attached nowhere changes nothing, and ends with us. */
+/*
+ * Containers have no debugfs mounted. A detached mount from fsmount() is invisible to other
+ * processes, and disappears when its descriptor is closed.
+ */
 static char *read_through_own_debugfs(void)
 {
 	int context = (int)syscall(SYS_fsopen, "debugfs", FSOPEN_CLOEXEC), root = -1;

@@ -14,7 +14,7 @@ enum preemption_model {
 	MODEL_RT,
 };
 
-/* Each may be NULL. */
+/* The sources from which the model is inferred. Each string may be NULL. */
 struct model_evidence {
 	const char *version;	  /* uname -v */
 	const char *debugfs;	  /* sched/preempt */

@@ -1,3 +1,4 @@
+/* Checks capabilities, namespaces, kernel lockdown and RLIMIT_NOFILE. */
 #include "lib/host/privileges.h"
 
 #include <fcntl.h>
@@ -14,10 +15,11 @@
 /* The initial namespaces have fixed inodes: see PROC_PID_INIT_INO in the kernel's proc_ns.h. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
-/* For the files in /proc that a run opens for a moment, and those that it writes. */
+/* Descriptors to leave free for short reads of /proc and for output files. */
 #define SPARE_FILES 16
 
-static __u32 namespace_unless(const char *path, __u32 initial)
+/* The inode of the namespace at `path`, or 0 if it is the initial one or cannot be read. */
+static __u32 namespace_inode(const char *path, __u32 initial)
 {
 	struct stat status;
 
@@ -26,7 +28,7 @@ static __u32 namespace_unless(const char *path, __u32 initial)
 
 __u32 host_pid_namespace(void)
 {
-	return namespace_unless("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+	return namespace_inode("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
 }
 
 bool host_has_capability(int capability)
@@ -53,7 +55,10 @@ static const char *host_lockdown(void)
 	return active;
 }
 
-/* That of an outer namespace lists us too, under more than one id; its pids are not ours. */
+/*
+ * Whether /proc belongs to our PID namespace. An outer namespace's /proc also has /proc/self, but
+ * its pids are not ours, and its NSpid line lists more than one id.
+ */
 static bool proc_is_ours(void)
 {
 	char *status = file_read("/proc/self/status");
@@ -77,8 +82,8 @@ int host_require_privileges(void)
 			has_bpf	      ? "CAP_PERFMON"
 			: has_perfmon ? "CAP_BPF"
 				      : "CAP_BPF and CAP_PERFMON");
-	if (namespace_unless("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
-		return error_host("CAP_BPF counts for nothing inside a user namespace: run as root "
+	if (namespace_inode("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
+		return error_host("CAP_BPF has no effect inside a user namespace: run as root "
 				  "on the host, or in a privileged container");
 	if (lockdown && !strcmp(lockdown, "confidentiality"))
 		return error_host("kernel lockdown (confidentiality) forbids tracing: boot with "
@@ -118,7 +123,7 @@ int host_require_spare_files(void)
 	while (count < SPARE_FILES && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
 		count++;
 	if (count < SPARE_FILES)
-		err = error_host("too many open files to watch anything: raise ulimit -Hn");
+		err = error_host("too many open files to start tracing: raise ulimit -Hn");
 	while (count)
 		close(fds[--count]);
 	return err;

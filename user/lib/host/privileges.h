@@ -7,12 +7,12 @@
 bool host_has_capability(int capability);
 /* Fails, naming the remedy, unless BPF tracing is permitted. */
 int host_require_privileges(void);
-/* The same for reading the descriptors and memory of other users' processes. */
+/* Fails, naming the remedy, unless we may read other users' descriptors and memory. */
 int host_require_inspection(void);
 /* The inode of the caller's PID namespace, or 0 for the initial one. */
 __u32 host_pid_namespace(void);
 
-/* Raises the soft limit to the hard one: a run can need a descriptor per CPU or per probe. */
+/* Raises the soft RLIMIT_NOFILE to the hard one: a run can need a descriptor per CPU or probe. */
 void host_allow_many_files(void);
 /* Fails unless some descriptors are left, so that no later read of /proc fails unnoticed. */
 int host_require_spare_files(void);

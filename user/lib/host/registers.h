@@ -11,7 +11,7 @@
 /* At a function's entry, from the stack pointer to the first argument on the stack. */
 #define ENTRY_CFA_OFFSET 8
 
-/* Its index among the words of the kernel's struct pt_regs. */
+/* Maps a DWARF register number to its word index in the kernel's struct pt_regs. */
 static inline unsigned int register_slot(unsigned int number)
 {
 	static const unsigned char slots[REGISTER_COUNT] = {

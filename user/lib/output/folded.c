@@ -1,3 +1,4 @@
+/* Renders a report's stacks in the folded format that flame graph tools read. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -18,7 +19,7 @@ void put_folded_name(const char *bytes, FILE *out)
 	free(name);
 }
 
-/* Outermost first. */
+/* Writes the outermost frame first. */
 static void put_frames(const struct report *frame, FILE *out)
 {
 	if (frame->next) {
@@ -41,7 +42,8 @@ void render_folded(const struct report *report, FILE *out)
 			fprintf(out, " %" PRIu64 "\n", report_find(row, "weight")->number);
 		}
 	}
-	/* The format has no place for it. */
+	/* The folded format cannot express losses, so report them on stderr. */
 	if (lost && lost->number)
-		log_note("%" PRIu64 " were lost, and are missing from the stacks", lost->number);
+		log_note("%" PRIu64 " events were lost, and are missing from the stacks",
+			 lost->number);
 }

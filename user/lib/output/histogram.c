@@ -1,3 +1,4 @@
+/* Computes percentiles from log-linear histograms, and regroups buckets by power of two. */
 #include "lib/output/histogram.h"
 
 void histogram_subtract(struct histogram *out, const struct histogram *now,

@@ -1,4 +1,4 @@
-/* From the kernel's histograms to reports. */
+/* Arithmetic on the BPF programs' histograms, and their conversion to reports and metrics. */
 #pragma once
 
 #include "lib/output/metrics.h"
@@ -6,12 +6,12 @@
 
 #include <histogram.h>
 
-/* What came between two snapshots. The maximum cannot be subtracted, so it is the later one's. */
+/* The delta of two snapshots. The maximum cannot be subtracted, so it is taken from `now`. */
 void histogram_subtract(struct histogram *out, const struct histogram *now,
 			const struct histogram *before);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 uint64_t histogram_count(const struct histogram *histogram);
-/* Within 3.2% of the value of that rank. False if there is none, or it overflowed. */
+/* Accurate to 3.2%. False if the histogram is empty, or the rank is in the overflow bucket. */
 bool histogram_percentile(const struct histogram *histogram, unsigned int per_mille, uint64_t *ns);
 
 /* Adds `count`, `sum_ns`, `mean_ns`, `p50_ns`, `p99_ns`, `p999_ns` and `max_ns`. */
@@ -21,7 +21,7 @@ void report_histogram_buckets(struct report *parent, const char *label,
 			      const struct histogram *histogram);
 /* The same from one count per power of two, from 16 ns up; the last is the overflow. */
 void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts);
-/* The same for even buckets: counts[i] ends at (i + 1) * width, and the last is the overflow. */
+/* The same for linear buckets: counts[i] ends at (i + 1) * width_ns; the last is the overflow. */
 void report_linear_buckets(struct report *parent, const char *label, const __u64 *counts,
 			   size_t size, uint64_t width_ns);
 

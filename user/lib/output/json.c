@@ -1,3 +1,4 @@
+/* Renders a report tree as one line of JSON, with Jansson. */
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -88,7 +89,7 @@ void render_json(const struct report *report, FILE *out)
 {
 	json_t *json = to_json(report);
 
-	/* In ASCII, so that no name can drive the terminal of someone who reads the line. */
+	/* ASCII only, so that a traced name cannot inject escape sequences into a terminal. */
 	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 	fputc('\n', out);
 	json_decref(json);

@@ -1,3 +1,4 @@
+/* Accumulates Prometheus series, and writes them for node_exporter's textfile collector. */
 #include "lib/output/metrics.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 #define MAX_BOUNDS 64
 
 struct series {
-	/* A histogram's sum. Wide enough for a year of nanoseconds on thousands of threads. */
+	/* The value, or a histogram's sum. 64 bits of nanoseconds overflow with many threads. */
 	__uint128_t value;
 	/* Not cumulative. The one after the last bound is the overflow. */
 	uint64_t counts[MAX_BOUNDS + 1];
@@ -25,11 +26,11 @@ struct series {
 
 struct family {
 	const struct metric *metric;
-	/* By their labels, as they are written. */
+	/* Keyed by the formatted label string. */
 	struct table series;
 };
 
-/* node_exporter reads only *.prom, so it never sees this one. */
+/* node_exporter reads only *.prom, so it never sees a half-written temporary file. */
 static char *temporary_for(const char *path)
 {
 	return xasprintf("%s.tmp", path);
@@ -149,7 +150,7 @@ void metrics_observe(struct metrics *metrics, const struct metric *metric, struc
 	series->value += sum;
 }
 
-/* In decimal, so that a bound is spelt the same everywhere. */
+/* Avoids floating point where it can, so that a bucket's `le` label is the same on every host. */
 static void put_amount(const struct metric *metric, __uint128_t amount, FILE *out)
 {
 	if (metric->is_time)

@@ -1,3 +1,4 @@
+/* Opens the report file or stdout, truncates it at the first write, and checks for errors. */
 #include "lib/output/output.h"
 
 #include <errno.h>
@@ -29,7 +30,7 @@ static int write_error(struct output *output)
 
 int output_begin(struct output *output)
 {
-	/* EINVAL is a pipe or a device, which has nothing to cut. */
+	/* ftruncate() gives EINVAL for a pipe or a device, which needs no truncating. */
 	bool failed =
 		output->holds_old_contents && ftruncate(fileno(output->file), 0) && errno != EINVAL;
 

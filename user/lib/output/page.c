@@ -1,3 +1,4 @@
+/* Writes an HTML page with the report's JSON, the styles and the scripts inlined. */
 #include "lib/output/page.h"
 
 #include <stdlib.h>
@@ -5,7 +6,7 @@
 EMBED_FILE(shared_style, "user/lib/output/page.css");
 EMBED_FILE(shared_script, "user/lib/output/page.js");
 
-/* With no '<' left in it, no name can end the script element. */
+/* Writes the report as JSON with every '<' escaped, so that no name can end the script element. */
 static void put_data(const struct report *report, FILE *out)
 {
 	char *json = NULL;

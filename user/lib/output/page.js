@@ -1,4 +1,5 @@
-// What every page has. Names from the traced system only ever become text nodes.
+// Widgets that all HTML reports share: notes, tables and the flame graph. Names from the traced
+// system are untrusted, so they only ever become text nodes.
 "use strict";
 
 const report = JSON.parse(document.getElementById("report").textContent);
@@ -51,7 +52,7 @@ function frameColour(name) {
 	return name.startsWith("[") ? "#c9d1dc" : `hsl(${14 + hash % 36} 88% ${66 + hash % 11}%)`;
 }
 
-// A frame inside another match is not counted again.
+// The weight of frames whose name contains `text`. A match inside another is not counted again.
 function weightMatching(node, text) {
 	if (node.parent && node.name.includes(text))
 		return node.weight;

@@ -1,3 +1,4 @@
+/* Builds, copies and frees report trees. */
 #include "lib/output/report.h"
 
 #include <stdlib.h>

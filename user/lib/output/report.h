@@ -1,7 +1,8 @@
 /*
- * A report is a tree of typed values, which knows no output format. Each has a key, for scripts,
- * and a label, for people. A value with no label is left out of what people read, and one
- * with no key out of what scripts read.
+ * A report: a tree of typed values, independent of the output format.
+ *
+ * Each value has a key, for JSON, and a label, for text. A value with no label is left out of text,
+ * and one with no key is left out of JSON.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum report_kind {
 	/* Containers. The members of lists need neither key nor label. */
 	REPORT_OBJECT,
 	REPORT_FIELDS,	/* a small object of plain values, shown as name=value */
-	REPORT_TALLY,	/* the same, of counts; people are spared the zeros */
+	REPORT_TALLY,	/* like REPORT_FIELDS, of counts; text omits the zeros */
 	REPORT_LIST,	/* of objects, shown one after another */
 	REPORT_TABLE,	/* a list of objects that have the same members */
 	REPORT_STACK,	/* a list of function names, innermost first */
@@ -28,7 +29,7 @@ enum report_kind {
 	REPORT_DURATION,
 	REPORT_TIMESTAMP,
 	REPORT_ADDRESS,
-	REPORT_SIGNED, /* these two are values of the traced program, of any size */
+	REPORT_SIGNED, /* this and the next: traced values, using all 64 bits */
 	REPORT_UNSIGNED,
 	REPORT_TEXT,
 	REPORT_NOTE, /* whole sentences */
@@ -51,7 +52,7 @@ struct report *report_new(const char *type);
 /* A root of type "report", with the keys that every report starts with. */
 struct report *report_begin(const char *tool, const char *host, bool show_time);
 void report_free(struct report *report);
-/* For renderers and tests. Whatever else needs a value takes it from the typed data. */
+/* For renderers and tests only. Other code reads the data that the report was built from. */
 const struct report *report_find(const struct report *parent, const char *key);
 
 struct report *report_add(struct report *parent, enum report_kind kind, const char *key,
@@ -72,12 +73,12 @@ void report_duration(struct report *parent, const char *key, const char *label, 
 /* Unknown if `whole` is 0. */
 void report_ratio(struct report *parent, const char *key, const char *label, uint64_t part,
 		  uint64_t whole);
-/* A process or thread id. 0 stands for one outside the caller's PID namespace: unknown. */
+/* A process or thread id. 0 means outside our PID namespace, and is reported as unknown. */
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id);
 /* Copies the text, which may hold any bytes. NULL is unknown. */
 void report_text(struct report *parent, const char *key, const char *label, const char *text);
 /* A task name, which need not end with a NUL. */
 void report_comm(struct report *parent, const char *key, const char *label, const char *comm);
 void report_note(struct report *parent, const char *key, const char *format, ...) PRINTF_LIKE(3);
-/* Adds `notes`. People see those from `first_shown` on. Returns how many there are. */
+/* Adds all notes as `notes`; text shows only those from `first_shown` on. Returns their number. */
 size_t report_notes(struct report *parent, size_t first_shown);

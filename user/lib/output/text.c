@@ -1,4 +1,4 @@
-/* Lays any report out for a terminal. */
+/* Renders a report tree as text for a terminal. */
 #include "lib/base/text.h"
 
 #include <inttypes.h>
@@ -144,7 +144,7 @@ static void put_bar(struct page *page, const char *range, uint64_t count, uint64
 	static const char stars[BAR_WIDTH + 1] = "****************************************";
 	int length = (int)((double)count * BAR_WIDTH / (double)largest);
 
-	/* A rare long case is what the reader looks for: never round it away. */
+	/* Rare outliers matter most, so a nonzero count always gets at least one star. */
 	fprintf(page->out, "%20s : %-10" PRIu64 " |%-*.*s|\n", range, count, BAR_WIDTH,
 		count && !length ? 1 : length, stars);
 }

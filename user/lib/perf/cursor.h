@@ -1,4 +1,8 @@
-/* Walks the variable part of a record. Past the end it yields NULL and zeros, and remembers. */
+/*
+ * A bounds-checked reader for variable-length records.
+ *
+ * Reading past the end yields NULL or 0, and sets `overran`.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Wraps perf_event_open(), and turns its errno values into messages with a remedy. */
 #include "lib/perf/events.h"
 
 #include <errno.h>

@@ -4,7 +4,10 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-/* Every ring and every recording starts its samples, and ends its other records, with these. */
+/*
+ * Sample fields of every ring and recording. With sample_id_all, other records end with the same
+ * fields except the IP: see struct perf_origin.
+ */
 #define PERF_COMMON_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
 struct perf_origin {

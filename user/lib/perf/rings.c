@@ -1,3 +1,4 @@
+/* Maps per-CPU perf rings, merges their records by timestamp, and counts lost records. */
 #include "lib/perf/rings.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 
 #define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
 #define SMALLEST_RING LARGEST_RECORD
-/* One with the longest path, and a notice of losses before it. */
+/* Room for an MMAP2 record with the longest path, plus a PERF_RECORD_LOST before it. */
 #define LARGEST_SIDEBAND_RECORD 8192
 #define WAKE_AT_ONCE 1
 
@@ -29,7 +30,7 @@ static void close_from(struct rings *rings, size_t first)
 	}
 }
 
-/* Returns 0 or a negative errno, and says which step that came from. */
+/* Returns 0 or a negative errno. Sets `*could_not_map` if mmap() was the call that failed. */
 static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, size_t size,
 			   bool *could_not_map)
 {
@@ -42,6 +43,7 @@ static int add_on_each_cpu(struct rings *rings, struct perf_event_attr *attr, si
 		int fd = perf_open(attr, -1, (int)cpu), errnum;
 		char *memory;
 
+		/* Before Linux 6.0, perf_copy_attr() rejects PERF_FORMAT_LOST. */
 		if (fd < 0 && errno == EINVAL && attr->read_format) {
 			attr->read_format = 0;
 			fd = perf_open(attr, -1, (int)cpu);
@@ -109,27 +111,27 @@ int rings_add_sideband(struct rings *rings, unsigned int sideband)
 	};
 
 	return rings_add(rings, attr, processes_too ? 8 * SMALLEST_RING : SMALLEST_RING,
-			 "follow the loading of code");
+			 "track code mappings and kernel symbols");
 }
 
-static const void *at(const struct ring *ring, uint64_t position)
+static const void *ring_at(const struct ring *ring, uint64_t position)
 {
 	return ring->data + (position & (ring->size - 1));
 }
 
-/* Records are aligned to 8 bytes, so neither a header nor a time wraps. */
+/* The next record's timestamp. Records are 8-byte aligned, so no header or timestamp wraps. */
 static uint64_t next_time(const struct ring *ring)
 {
-	const struct perf_event_header *header = at(ring, ring->tail);
+	const struct perf_event_header *header = ring_at(ring, ring->tail);
 	uint64_t origin = header->type == PERF_RECORD_SAMPLE
 				  ? offsetof(struct perf_sample, origin)
 				  : header->size - sizeof(struct perf_origin);
 
-	return *(const uint64_t *)at(ring,
-				     ring->tail + origin + offsetof(struct perf_origin, time));
+	return *(const uint64_t *)ring_at(ring,
+					  ring->tail + origin + offsetof(struct perf_origin, time));
 }
 
-/* As one PERF_RECORD_LOST, with no origin. */
+/* Synthesizes one PERF_RECORD_LOST, without a perf_origin, for the losses not yet delivered. */
 static int deliver_losses(struct ring *ring, uint64_t total, record_handler *handle, void *context)
 {
 	struct perf_lost record = { { PERF_RECORD_LOST, 0, sizeof(record) },
@@ -142,10 +144,11 @@ static int deliver_losses(struct ring *ring, uint64_t total, record_handler *han
 }
 
 /*
- * The kernel tells of a loss only with the ring's next record, which may never come. From Linux
- * 6.0 it can be asked; but that interrupts the ring's CPU, so only a ring that was full is.
+ * __perf_output_begin() writes PERF_RECORD_LOST only together with the ring's next record, which
+ * may never come. From Linux 6.0, read() with PERF_FORMAT_LOST returns the count (see
+ * perf_read_one()). That sends an IPI to the ring's CPU, so only rings that were full are read.
  */
-static int ask_for_losses(struct rings *rings, record_handler *handle, void *context)
+static int read_lost_counts(struct rings *rings, record_handler *handle, void *context)
 {
 	int err = 0;
 
@@ -165,7 +168,7 @@ static int ask_for_losses(struct rings *rings, record_handler *handle, void *con
 static int deliver_record(struct rings *rings, struct ring *ring, record_handler *handle,
 			  void *context)
 {
-	const struct perf_event_header *record = at(ring, ring->tail);
+	const struct perf_event_header *record = ring_at(ring, ring->tail);
 	size_t size = record->size, to_end = ring->size - (ring->tail & (ring->size - 1));
 	int err;
 
@@ -187,8 +190,9 @@ static int deliver_record(struct rings *rings, struct ring *ring, record_handler
 }
 
 /*
- * Whatever a record depends on, such as the mapping of its code, was in its own ring before the
- * record was made. So all of that is below the heads that are read after `until`.
+ * Delivers only records older than `until`, which is taken before the ring heads are read. Any
+ * record that one of those depends on, such as the MMAP2 of its code on another CPU, was written
+ * earlier still, so it lies below those heads and is delivered first.
  */
 int rings_drain(struct rings *rings, record_handler *handle, void *context)
 {
@@ -216,7 +220,7 @@ int rings_drain(struct rings *rings, record_handler *handle, void *context)
 			*oldest = pending.items[--pending.count];
 	}
 	vector_free(&pending);
-	return err ? err : ask_for_losses(rings, handle, context);
+	return err ? err : read_lost_counts(rings, handle, context);
 }
 
 void rings_close(struct rings *rings)

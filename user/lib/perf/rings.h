@@ -10,7 +10,7 @@ struct ring {
 	struct perf_event_mmap_page *control;
 	const char *data;
 	uint64_t size, head, tail;
-	/* How many lost records the kernel has told of in the ring, and we have handed on. */
+	/* Totals of lost records: from the ring's PERF_RECORD_LOST, and passed to the handler. */
 	uint64_t lost_in_ring, lost_delivered;
 	bool counts_losses, was_full, is_sideband;
 };
@@ -25,12 +25,12 @@ typedef int record_handler(void *context, const struct ring *ring,
 			   const struct perf_event_header *record);
 
 /*
- * Adds a ring for this event on each online CPU. Where the limit on locked memory demands it,
- * they get smaller than `size`, a power of two.
+ * Opens the event with a ring on each online CPU. `size` is a power of two, and is halved until the
+ * rings fit the limit on locked memory. `purpose` completes "cannot ..." in errors.
  */
 int rings_add(struct rings *rings, struct perf_event_attr attr, size_t size, const char *purpose);
 
-/* Sideband records say what code is where. Those of kernel symbols always come. */
+/* Optional kinds of sideband records, which say what code is where. KSYMBOL is always on. */
 enum sideband {
 	SIDEBAND_PROCESSES = 1,
 	SIDEBAND_BPF_PROGRAMS = 2,
@@ -38,8 +38,8 @@ enum sideband {
 	SIDEBAND_AT_ONCE = 4,
 };
 
-/* Adds a ring on each online CPU for a set of enum sideband. */
+/* Adds a sideband ring on each online CPU. `sideband` is a mask of enum sideband. */
 int rings_add_sideband(struct rings *rings, unsigned int sideband);
-/* Hands over every record made before the call. Stops at the handler's first error. */
+/* Delivers every record written before the call. Stops at the handler's first error. */
 int rings_drain(struct rings *rings, record_handler *handle, void *context);
 void rings_close(struct rings *rings);

@@ -1,3 +1,4 @@
+/* Tests privileges, BTF, each method and the tool's own needs, and tabulates the results. */
 #include "lib/run/check.h"
 
 #include "lib/host/btf.h"
@@ -15,7 +16,7 @@ static int add_check(struct report *checks, const char *name, int err)
 	return err;
 }
 
-/* Attaches each method, without ever letting it count. Returns the one a run would use. */
+/* Attaches each method without enabling counting. Returns the one that a run would use. */
 static const char *try_methods(struct run *run, struct report *checks)
 {
 	const struct tool *tool = run->tool;

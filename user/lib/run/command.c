@@ -1,3 +1,4 @@
+/* Forks COMMAND, holds it on a pipe until tracing starts, and reaps it. */
 #include "lib/run/command.h"
 
 #include <errno.h>
@@ -80,7 +81,7 @@ void command_end(struct command *command)
 		kill(command->pid, SIGTERM);
 	while (!command_has_ended(command) && clock_now_ns() < deadline)
 		clock_sleep(5 * NS_PER_MS);
-	/* It may be saving its data: SIGKILL is the user's decision. */
+	/* The command may be saving its data, so leave SIGKILL to the user. */
 	if (!command->has_ended) {
 		log_note("%s (pid %d) is still running after SIGTERM", command->argv[0],
 			 command->pid);

@@ -1,4 +1,4 @@
-/* The child that `-- COMMAND` names. */
+/* The child process that runs `-- COMMAND`. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,11 +13,14 @@ struct command {
 	int status;
 };
 
-/* Forks the child early, while the process is small and has no probes to hand down. It waits. */
+/*
+ * Forks the child early, while this process is small and has no probe descriptors to inherit. The
+ * child waits for command_release() before it calls execvp().
+ */
 int command_prepare(struct command *command, char **argv);
 void command_release(struct command *command);
 bool command_has_ended(struct command *command);
-/* Ends a child that was never released; asks a running one to end, and waits a little for it. */
+/* Ends a child that was never released, or sends SIGTERM to a running one. Waits up to 2 s. */
 void command_end(struct command *command);
-/* Keeps the run's outputs off the files that COMMAND names or reads. `argv` may be NULL. */
+/* Forbids outputs to overwrite COMMAND's program, arguments or stdin. `argv` may be NULL. */
 void command_protect_files(char **argv);

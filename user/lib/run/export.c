@@ -1,3 +1,4 @@
+/* Adds version, loss and self-overhead metrics at each interval, and writes the file. */
 #include "lib/run/export.h"
 
 #include <sys/resource.h>
@@ -7,7 +8,7 @@
 #include "lib/cli/options.h"
 
 static const struct metric info = { "info", METRIC_GAUGE,
-				    "1, with the version and the method in use." };
+				    "Always 1; labels give the version and tracing method." };
 static const struct metric lost = { "lost_total", METRIC_COUNTER,
 				    "What was dropped or missed, by cause." };
 static const struct metric observed = { "observed_seconds_total", METRIC_COUNTER,
@@ -15,7 +16,7 @@ static const struct metric observed = { "observed_seconds_total", METRIC_COUNTER
 static const struct metric cpu = { "cpu_seconds_total", METRIC_COUNTER,
 				   "The tool's own CPU time, without that of its probes.", true };
 static const struct metric memory = { "peak_resident_bytes", METRIC_GAUGE,
-				      "The most memory that the tool's process has had." };
+				      "Peak resident memory of the tool's process." };
 static const struct metric written = { "last_report_timestamp_seconds", METRIC_GAUGE,
 				       "When this file was written.", true };
 
@@ -47,7 +48,7 @@ int exporter_write(struct exporter *exporter, const struct exported_interval *in
 	add_own_cost(exporter);
 	metrics_add(metrics, &written, (struct labels){ 0 }, clock_date_of(clock_kernel_ns()));
 
-	/* The series go on adding up, so a disk that is full for a while costs no counts. */
+	/* Counters are cumulative, so a failed write loses no counts: the next one has them. */
 	err = metrics_write(metrics);
 	if (err && !exporter->is_failing && !interval->is_final)
 		log_note("%s; trying again at each interval", error_message());

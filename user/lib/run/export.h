@@ -17,7 +17,7 @@ struct exporter {
 	struct metrics metrics;
 	/* Our own CPU time, as of the last interval. */
 	__u64 cpu_ns;
-	/* The last write failed, and the user has been told. */
+	/* The last write failed, and the failure has been logged. */
 	bool is_failing;
 };
 
@@ -28,5 +28,7 @@ struct exported_interval {
 	bool is_final;
 };
 
-/* After the tool has added its own metrics. Only the final interval's write can fail the run. */
+/*
+ * Call after the tool has added its metrics. A failed write is an error only in the final interval.
+ */
 int exporter_write(struct exporter *exporter, const struct exported_interval *interval);

@@ -1,3 +1,4 @@
+/* Tries a tool's methods in order: open, configure, load and attach the skeleton. */
 #include "lib/run/load.h"
 
 #include <bpf/bpf.h>
@@ -29,20 +30,20 @@ static int explain_refusal(int err, const char *step, const char *what)
 	if (err == -EMFILE)
 		return error_host("too many open files to %s %s: raise ulimit -Hn", step, what);
 	if (err == -EPERM)
-		return error_host("the kernel does not permit us to %s %s: look at its seccomp and "
-				  "security module policy, and before Linux 5.11 at ulimit -l",
+		return error_host("not permitted to %s %s: check the seccomp and security module "
+				  "policy, and before Linux 5.11 also ulimit -l",
 				  step, what);
 	return error_host("the kernel refused to %s %s (%s; -v shows more)", step, what,
 			  error_describe(err));
 }
 
-/* In the order of the skeleton, and with the name of the hook that fails. */
+/* Attaches programs one by one, in skeleton order, so that an error can name the failing hook. */
 static int attach_programs(const struct bpf_object_skeleton *skeleton)
 {
 	for (int i = 0; i < skeleton->prog_cnt; i++) {
 		const struct bpf_program *program = *skeleton->progs[i].prog;
 
-		/* A section that names no hook is for a program that we run or attach by hand. */
+		/* A bare "raw_tp" section marks a program that we run or attach by hand. */
 		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
 		    !strcmp(bpf_program__section_name(program), "raw_tp"))
 			continue;
@@ -78,8 +79,11 @@ void load_undo(struct run *run)
 	vector_free(&run->polled_fds);
 }
 
-/* Left to itself, libbpf looks for a missing type among the modules, which needs CAP_SYS_ADMIN. */
-static const char *types_to_relocate_by(const struct run *run)
+/*
+ * Without a custom BTF path, libbpf searches module BTF for a type that vmlinux lacks, and that
+ * needs CAP_SYS_ADMIN.
+ */
+static const char *core_btf_path(const struct run *run)
 {
 	return run->options->btf_path ?: host_has_capability(CAP_SYS_ADMIN) ? NULL : KERNEL_BTF;
 }
@@ -91,7 +95,7 @@ int load_method(struct run *run, size_t method)
 	run->method = method;
 	run->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(run->open_options),
-		.btf_custom_path = types_to_relocate_by(run),
+		.btf_custom_path = core_btf_path(run),
 	};
 	err = open_and_attach(run);
 	if (err)

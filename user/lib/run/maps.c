@@ -1,3 +1,4 @@
+/* Accesses hash maps through BPF_PROG_TEST_RUN, and arrays through mmap(). */
 #include "lib/run/maps.h"
 
 #include <bpf/bpf.h>
@@ -50,7 +51,10 @@ bool map_delete(const struct hash_map *map, const void *key)
 	return !request(map, MAP_DELETE, key);
 }
 
-/* Keys first, since the listing starts over when the last key has been deleted. */
+/*
+ * Collects the keys first: htab_map_get_next_key() restarts from the beginning if the previous key
+ * has been deleted.
+ */
 int map_for_each(const struct hash_map *map, map_visitor *visit, void *context)
 {
 	struct map_request entry;

@@ -1,3 +1,4 @@
+/* The tables and help text of the shared options. */
 #include "lib/run/options.h"
 
 #include "lib/base/clock.h"
@@ -19,9 +20,9 @@ int common_options_parse(struct common_options *options, unsigned int groups,
 	};
 	const struct cli_option run_options[] = {
 		{ "cpus", 'C', "LIST", .cpus = &options->target.cpus,
-		  .help = "watch these CPUs, as 0,2-5" },
+		  .help = "watch these CPUs, such as 0,2-5" },
 		{ "duration", 'd', "TIME", .seconds = &options->duration_ns, .min = NS_PER_MS,
-		  .help = "stop after TIME, as 10, 1.5s, 250ms or 2m" },
+		  .help = "stop after TIME, such as 10, 1.5s, 250ms or 2m" },
 		{ "timestamps", 'T', .flag = &options->timestamps,
 		  .help = "show the time of each report" },
 		{ "prom-file", 0, "FILE", .text = &options->prom_path,
@@ -29,7 +30,7 @@ int common_options_parse(struct common_options *options, unsigned int groups,
 		{ "check", .flag = &options->check,
 		  .help = "say what this host offers and lacks; measure nothing" },
 		{ "btf", 0, "FILE", .text = &options->btf_path,
-		  .help = "type information for a kernel that has none built in" },
+		  .help = "read kernel BTF from FILE, for a kernel built without it" },
 		{ 0 },
 	};
 	const struct cli_option json_options[] = {

@@ -1,10 +1,10 @@
-/* The options that several commands take. */
+/* The options that several commands share. */
 #pragma once
 
 #include "lib/cli/options.h"
 #include "lib/output/output.h"
 
-/* Whom to watch. */
+/* Which tasks and CPUs to watch. */
 struct target_options {
 	id_list pids, tids;
 	const char *cgroup, *comm;
@@ -25,7 +25,7 @@ enum option_group {
 	OPTIONS_OUTPUT = 8, /* -o */
 };
 
-/* As cli_parse(), for the command's own tables and then for a set of enum option_group. */
+/* cli_parse() with the command's own tables, plus `groups`, a mask of enum option_group. */
 int common_options_parse(struct common_options *options, unsigned int groups,
 			 const struct cli_command *command, int argc, char **argv,
 			 struct cli_arguments *arguments);

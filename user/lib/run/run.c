@@ -1,3 +1,4 @@
+/* Drives a tool: validate, load, poll, report at each interval, and clean up. */
 #include "lib/run/run.h"
 
 #include "lib/base/clock.h"
@@ -154,7 +155,10 @@ static int count_until_over(struct run_loop *loop)
 		err = write_report(loop, now);
 		if (err)
 			return err;
-		/* After a stall, one long interval is truer than a burst of empty ones. */
+		/*
+		 * If we fell behind, skip the missed reports instead of writing a burst of empty
+		 * ones.
+		 */
 		while (loop->next_report_at <= now)
 			loop->next_report_at += loop->interval_ns;
 	}
@@ -206,7 +210,7 @@ static int validate(struct run_loop *loop)
 	}
 	if (!err)
 		err = output_open(&run->output, run->report_path, run->render);
-	/* Again, now that the report's file exists. */
+	/* Check again now that the report file exists, in case both options name the same file. */
 	return err || !run->options->prom_path ? err : path_check_output(run->options->prom_path);
 }
 
@@ -215,7 +219,7 @@ static int check_or_measure(struct run_loop *loop)
 	struct run *run = &loop->run;
 	int err = 0;
 
-	/* The child must not inherit what follows. */
+	/* Fork first: the child must not inherit our signal settings, file limit or probes. */
 	if (run->arguments.command && !run->options->check)
 		err = command_prepare(&loop->command, run->arguments.command);
 	if (err)

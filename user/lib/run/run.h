@@ -1,6 +1,8 @@
 /*
- * The run loop. It owns signals, the interval timer, the child command, loading and attaching,
- * and the diagnosis of failures. A tool hands it a descriptor.
+ * The run loop that all tools share.
+ *
+ * It owns signals, the interval timer, the child command, loading and attaching, and the diagnosis
+ * of failures. A tool describes itself to it with a struct tool.
  */
 #pragma once
 
@@ -12,10 +14,10 @@
 
 struct run;
 
-/* Something that a mode of the tool needs beyond BPF, for --check to try. */
+/* A requirement of one of the tool's modes, beyond BPF, for --check to test. */
 struct need {
 	const char *name;
-	/* Fails with the remedy. */
+	/* On failure, sets an error that names the remedy. */
 	int (*check)(void);
 };
 
@@ -26,12 +28,12 @@ struct need {
 struct tool {
 	const char *name;
 	const struct cli_command *cli;
-	/* A set of enum option_group: the common options that it takes. */
+	/* A mask of enum option_group: the common options that the tool takes. */
 	unsigned int option_groups;
 
 	/*
-	 * The names of its ways to do the job, best first, and NULL past the last. The first that
-	 * attaches is used.
+	 * Names the tool's tracing methods (its backends or engines), best first, and returns NULL
+	 * past the last. The first that attaches is used.
 	 */
 	const char *(*method_name)(size_t method);
 	/* What the tool calls a method, as an option and a JSON key: "backend". */
@@ -41,7 +43,7 @@ struct tool {
 	bool has_intervals;
 	/* COMMAND and its descendants are watched, and nothing else. */
 	bool follows_command;
-	/* Optional. It ends with an entry that has no name. */
+	/* Optional. An array that ends with a NULL name. */
 	const struct need *needs;
 
 	/* Optional. Validates the tool's own arguments, before privileges are checked. */
@@ -52,13 +54,11 @@ struct tool {
 	int (*attach)(struct run *run);
 	/* Optional. Everything is attached, and counting is about to begin. */
 	int (*start)(struct run *run);
-	/* Optional. Called at least ten times a second, and when a polled descriptor is readable.
-	 */
+	/* Optional. Called at least every 100 ms, and when a polled descriptor is readable. */
 	int (*poll)(struct run *run);
 	/* Optional. The run is over, but probes still count and COMMAND may still run. */
 	int (*stop)(struct run *run);
-	/* Adds what happened since the last report: to the tree, run_metrics() and run_add_loss().
-	 */
+	/* Adds the deltas since the last report to `report`, run_metrics() and run_add_loss(). */
 	int (*report)(struct run *run, struct report *report);
 	/* Optional. Slow work that needs no probes, after the last report. */
 	int (*conclude)(struct run *run);
@@ -77,15 +77,15 @@ struct run {
 	struct bpf_object_open_opts open_options;
 	struct bpf_object_skeleton *skeleton;
 
-	/* The tool may set these in `prepare`. They start as the common options have them. */
+	/* The tool may override these in `prepare`. The defaults come from the common options. */
 	const char *forced_method, *report_path;
 	renderer *render;
-	/* Likewise: how often to poll, and the interval if the user gives none. */
+	/* Also for `prepare`: how often to poll, and the interval if the user gives none. */
 	uint64_t poll_period_ns, default_interval_ns;
 
 	struct output output;
 	struct exporter exporter;
-	/* Those of the report that is being made. */
+	/* The losses of the report that is being built. */
 	loss_list losses;
 	VECTOR(struct pollfd) polled_fds;
 	/* COMMAND's process, or 0. */
@@ -96,13 +96,13 @@ struct run {
 	bool should_stop, limit_passed;
 };
 
-/* Tells the run loop of a skeleton whose BPF source includes target.bpf.h. */
+/* Registers a skeleton with the run loop. Its BPF source must include target.bpf.h. */
 #define RUN_BIND(run, skel)                                                                        \
 	((run)->skeleton = (skel)->skeleton, (run)->target.object = (skel)->obj,                   \
 	 (run)->target.settings = (struct target_settings *)&(skel)->rodata->target_settings,      \
 	 (run)->target.state = &(skel)->bss->target_state)
 
-/* Does everything, and returns the exit status. */
+/* Parses the command line, runs the tool, and returns the exit status. */
 int run_tool(const struct tool *tool, int argc, char **argv);
 
 static inline void run_poll_fd(struct run *run, int fd)

@@ -1,3 +1,4 @@
+/* Signal handlers that set flags, and a ppoll() wait that cannot miss a signal. */
 #include "lib/run/signals.h"
 
 #include <signal.h>
@@ -17,7 +18,10 @@ static void on_signal(int number)
 		end_wanted = true;
 		end_wanted_at = clock_now_ns();
 	} else if (clock_now_ns() - end_wanted_at > NS_PER_SECOND) {
-		/* Asked again, so the report is stuck. timeout(1) sends two at once: not that. */
+		/*
+		 * A second signal means that the final report is stuck, so exit. Signals within a
+		 * second of the first do not count: timeout(1) sends two at once.
+		 */
 		if (signals_before_forced_end)
 			signals_before_forced_end();
 		signal(number, SIG_DFL);

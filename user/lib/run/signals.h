@@ -1,3 +1,4 @@
+/* Signal handling for the run loop: end the run cleanly, or at once on a second signal. */
 #pragma once
 
 #include <poll.h>
@@ -5,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* From here on SIGINT, SIGTERM and SIGHUP ask for the end of the run, and SIGPIPE is an error. */
+/* Makes SIGINT, SIGTERM and SIGHUP request the end of the run, and ignores SIGPIPE and SIGXFSZ. */
 void signals_install(void);
 bool signals_want_end(void);
 /* Optional. Called in the handler of a second signal, which ends the process at once. */

@@ -1,3 +1,4 @@
+/* Validates the target options, and writes them to the BPF filter's settings and maps. */
 #include "lib/run/target.h"
 
 #include <bpf/bpf.h>
@@ -50,7 +51,7 @@ static bool has_listed_ids(const struct target_options *options)
 	return options->pids.count || options->tids.count;
 }
 
-/* BPF knows a cgroup v2 by a descriptor. */
+/* For cgroup v2, the BPF cgroup array takes a descriptor of the cgroup's folder. */
 static int open_cgroup(struct target *target)
 {
 	if (target->cgroup.hierarchy)
@@ -69,7 +70,7 @@ int target_open(struct target *target, const struct target_options *options, boo
 
 	*target = (struct target){ .options = options, .cgroup_fd = -1 };
 	if (has_command && has_listed_ids(options))
-		return error_usage("-p and -t do not go with a command: to bound the run, use -d");
+		return error_usage("-p and -t do not go with a command: to limit the time, use -d");
 	err = target_check_ids(options) ?: check_cpus(options);
 	if (err || !options->cgroup)
 		return err;
@@ -100,7 +101,7 @@ void target_configure(const struct target *target, bool follows_command)
 	settings->by_cpu = cpu_set_count(&options->cpus) > 0;
 	memcpy(settings->cpus, options->cpus.bits, sizeof(settings->cpus));
 	settings->by_comm = options->comm != NULL;
-	/* The kernel cuts names the same way. */
+	/* Truncate the name as the kernel truncates comm. */
 	if (options->comm)
 		memcpy(settings->comm, options->comm, strnlen(options->comm, COMM_SIZE - 1));
 
@@ -162,14 +163,15 @@ void target_follow_cgroup(struct target *target)
 	if (status.st_ino == old_id)
 		return;
 	target->cgroup.id = status.st_ino;
-	/* If it has gone again already, the next call starts over. */
+	/* If the new cgroup is already gone too, the next call tries again. */
 	if (open_cgroup(target) || set_cgroup(target))
 		target->cgroup.id = old_id;
 	target->cgroup_replacements++;
-	note_add("cgroup_replaced",
-		 "the cgroup %s was made anew, and the new one is watched: what its tasks did in "
-		 "its first 0.1 s may be missing",
-		 target->options->cgroup);
+	note_add(
+		"cgroup_replaced",
+		"the cgroup %s was recreated, and the new one is being watched: up to 0.1 s of its "
+		"first activity may be missing",
+		target->options->cgroup);
 }
 
 static void add_process_of(id_list *pids, int id)
@@ -194,7 +196,7 @@ id_list target_processes(const struct target_options *options)
 	return pids;
 }
 
-/* A zombie keeps its /proc entry, and so does a main thread that others have outlived. */
+/* A zombie keeps its /proc entry. So does an exited main thread whose other threads still run. */
 static bool has_exited(int id, bool whole_process)
 {
 	char *status = file_read("/proc/%d/status", id);

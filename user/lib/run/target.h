@@ -1,4 +1,4 @@
-/* Turns -p, -t, -c, --comm, -C and COMMAND into what bpf/target.bpf.h tests. */
+/* Turns -p, -t, -c, --comm, -C and COMMAND into the task filter of bpf/target.bpf.h. */
 #pragma once
 
 #include <bpf/libbpf.h>
@@ -11,7 +11,7 @@ struct target {
 	/* The cgroup of -c, or zeroed; and for cgroup v2, its descriptor. */
 	struct cgroup cgroup;
 	int cgroup_fd;
-	/* How often that cgroup was made anew since the last report. */
+	/* How often that cgroup was removed and recreated since the last report. */
 	uint64_t cgroup_replacements;
 
 	/* The tool's BPF object, and its variables from target.bpf.h: see RUN_BIND. */
@@ -23,14 +23,16 @@ struct target {
 /* Refuses ids, cgroups and CPUs that do not exist. */
 int target_open(struct target *target, const struct target_options *options, bool has_command);
 int target_check_ids(const struct target_options *options);
-/* Before the BPF object is loaded. */
+/* Call before the BPF object is loaded. */
 void target_configure(const struct target *target, bool follows_command);
-/* After it is loaded. */
+/* Call after the BPF object is loaded. */
 int target_fill_maps(const struct target *target);
-/* At every poll. Restarting a service removes its cgroup, and makes another of the same name. */
+/* Call at every poll. Restarting a service removes its cgroup and creates one of the same name. */
 void target_follow_cgroup(struct target *target);
 
-/* The processes that -p names or that hold the threads of -t, each once. The caller frees it. */
+/*
+ * The pids of -p and the processes of the threads of -t, without duplicates. The caller frees it.
+ */
 id_list target_processes(const struct target_options *options);
 /* Whether -p or -t named tasks, and all of them have exited. */
 bool target_has_exited(const struct target_options *options);

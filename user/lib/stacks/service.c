@@ -1,3 +1,4 @@
+/* Routes sideband records to the symbolizers, and builds stacks from what they know. */
 #include "lib/stacks/service.h"
 
 #include "lib/base/clock.h"

@@ -1,10 +1,11 @@
 /*
- * The stack service: turns kernel call chains and copies of user stacks into named frames, for
- * every tool. It is the one reader of perf's sideband records, by which it knows what code was
- * where at the time of a sample.
+ * The stack service: turns kernel call chains and copies of user stacks into named frames.
  *
- * A zeroed service works. Until it listens, it reads the kernel's symbols when it first needs them,
- * and a process's mappings anew for each stack.
+ * It is the only reader of perf's sideband records, which tell it what code was where at the time
+ * of a sample.
+ *
+ * A zeroed service is usable. Without stack_service_listen(), it reads the kernel's symbols on
+ * first use, and rereads a process's mappings for each stack.
  */
 #pragma once
 
@@ -15,10 +16,9 @@
 #include "lib/symbols/kernel.h"
 
 struct stack_service {
-	/* A tool may add rings of its own samples, which are then read in order with the sideband.
-	 */
+	/* A tool may add its own sample rings, which are read in time order with the sideband. */
 	struct rings rings;
-	/* The set of enum sideband that it listens to, and how many such records were lost. */
+	/* The mask of enum sideband in use, and how many sideband records were lost. */
 	unsigned int sideband;
 	uint64_t lost_sideband;
 
@@ -32,11 +32,11 @@ struct stack_service {
 
 typedef int sample_handler(void *context, const struct perf_sample *sample);
 
-/* Opens the rings for a set of enum sideband. */
+/* Opens the sideband rings. `sideband` is a mask of enum sideband. */
 int stack_service_listen(struct stack_service *service, unsigned int sideband);
 /* Reads the kernel's symbols now. Listen first, to miss none. `variables` may be NULL. */
 void stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables);
-/* Applies the sideband records so far. `handle` gets the tool's samples, if it has added rings. */
+/* Applies pending sideband records. `handle` gets the tool's samples, if it has added rings. */
 int stack_service_drain(struct stack_service *service, sample_handler *handle, void *context);
 void stack_service_close(struct stack_service *service);
 

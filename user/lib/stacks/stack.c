@@ -1,3 +1,4 @@
+/* Copies and trims stacks, and describes why one is missing or incomplete. */
 #include "lib/stacks/stack.h"
 
 #include <stdlib.h>
@@ -12,17 +13,17 @@ const char *stack_problem_text(enum stack_problem problem)
 {
 	static const char *const texts[STACK_PROBLEMS] = {
 		[STACK_NOT_SAMPLED] = "no sample was taken in time",
-		[STACK_RATE_LIMITED] = "too many stacks were taken in that second",
-		[STACK_THREAD_MOVED_ON] = "the thread moved on while its stack was read",
+		[STACK_RATE_LIMITED] = "the limit on stacks per second was reached",
+		[STACK_THREAD_MOVED_ON] = "the thread ran while its stack was being read",
 		[STACK_MEMORY_UNREADABLE] = "the thread's memory could not be read",
 		[STACK_NO_PERF_EVENT] = "a perf event to sample the running thread was refused",
 		[STACK_NO_KERNEL_FRAMES] = "the kernel gave no call chain",
 		[STACK_32BIT_TASK] = "32-bit tasks are not unwound",
-		[STACK_UNKNOWN_MAPPING] = "its code is in no known mapping",
+		[STACK_UNKNOWN_MAPPING] = "an address is in no known mapping",
 		[STACK_NO_UNWIND_RULE] = "a function has no usable unwind rule",
 		[STACK_NO_FRAME_POINTER] = "a function keeps no frame pointer",
-		[STACK_PAST_THE_COPY] = "it is larger than the part that was copied",
-		[STACK_TOO_DEEP] = "it has more frames than are kept",
+		[STACK_PAST_THE_COPY] = "the stack is larger than the part that was copied",
+		[STACK_TOO_DEEP] = "the stack has too many frames",
 	};
 
 	return texts[problem];

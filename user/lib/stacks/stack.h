@@ -22,12 +22,11 @@ enum stack_problem {
 };
 
 struct stack {
-	/* The caller's array, of `capacity` frames. Innermost first: the kernel's, then the user's.
-	 */
+	/* The caller's array of `capacity` frames, innermost first: kernel, then user. */
 	struct frame *frames;
 	size_t count, kernel_count;
 	enum stack_problem problem;
-	/* Whose user frames they are, or NULL. */
+	/* The process that the user frames belong to, or NULL. */
 	struct process *process;
 	size_t capacity;
 };
@@ -36,7 +35,7 @@ struct stack {
 #define STACK_IN(array)                                                                            \
 	((struct stack){ .frames = (array), .capacity = sizeof(array) / sizeof((array)[0]) })
 
-/* As a clause for people; NULL for a whole stack. */
+/* The problem as a clause for a message; NULL for STACK_WHOLE. */
 const char *stack_problem_text(enum stack_problem problem);
 
 /* Keeps the first problem, which is the innermost. */
@@ -49,8 +48,9 @@ static inline void stack_set_problem(struct stack *stack, enum stack_problem pro
 void stack_drop_frames(struct stack *stack, size_t count);
 
 /*
- * A user frame's names last only while its file is mapped. This copy owns its frames, which keep
- * their address, their kind and their demangled function. Free it with stack_free_copy().
+ * Makes a copy that outlives the process: a user frame's strings are valid only while its file is
+ * mapped. The copied frames have only an address, a kind and a demangled function name. Free it
+ * with stack_free_copy().
  */
 struct stack stack_copy(const struct stack *stack);
 void stack_free_copy(struct stack *copy);

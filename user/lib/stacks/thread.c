@@ -1,3 +1,4 @@
+/* Reads a thread's stack from /proc/PID/mem if it is off CPU, or else by a perf sample. */
 #include "lib/stacks/thread.h"
 
 #include <poll.h>

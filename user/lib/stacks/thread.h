@@ -12,8 +12,11 @@ struct thread_copy {
 	char bytes[THREAD_COPY_SIZE];
 };
 
-/* From the words of the thread's struct pt_regs. The caller checks that it stayed off its CPU. */
+/*
+ * `saved_registers` is the thread's struct pt_regs. The caller must check afterwards that the
+ * thread did not run during the copy.
+ */
 enum stack_problem thread_copy_off_cpu(struct thread_copy *copy, uint32_t tid,
 				       const uint64_t *saved_registers);
-/* By a single perf sample, for which it waits up to 20 ms. */
+/* Copies a running thread's stack with a single perf sample, waiting up to 20 ms for it. */
 enum stack_problem thread_copy_on_cpu(struct thread_copy *copy, uint32_t tid);

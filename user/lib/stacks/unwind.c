@@ -1,3 +1,4 @@
+/* A DWARF CFI unwinder, which also follows frame pointers where they are known to be kept. */
 #include "lib/stacks/unwind.h"
 
 #include <dwarf.h>
@@ -20,12 +21,12 @@ static const uint8_t perf_order[REGISTER_COUNT] = { 0,	3,  2,	1,  4,	5,  6,	7, 9
 
 struct unwind_state {
 	uint64_t registers[REGISTER_COUNT];
-	/* A bit for each register whose value is lost. */
+	/* A bit for each register whose value could not be recovered. */
 	uint64_t unknown;
 	uint64_t cfa;
 	const struct user_stack *stack;
-	/* A read of this step fell outside the copy. */
-	bool has_left_copy;
+	/* In the current step, a read fell outside the copied stack. */
+	bool read_past_copy;
 };
 
 static bool read_stack(struct unwind_state *state, uint64_t address, uint64_t *value)
@@ -34,7 +35,7 @@ static bool read_stack(struct unwind_state *state, uint64_t address, uint64_t *v
 	uint64_t offset = address - stack->registers[PERF_INDEX(REGISTER_SP)];
 
 	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value)) {
-		state->has_left_copy = true;
+		state->read_past_copy = true;
 		return false;
 	}
 	memcpy(value, stack->bytes + offset, sizeof(*value));
@@ -50,7 +51,7 @@ static bool read_register(const struct unwind_state *state, uint64_t number, uin
 	return true;
 }
 
-/* False if the operation is not one that yields a value from nothing, or that value is lost. */
+/* Evaluates an operation that pushes a value. False for any other, or for an unknown register. */
 static bool read_operand(const struct unwind_state *state, const Dwarf_Op *op, uint64_t *value)
 {
 	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
@@ -94,7 +95,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 	}
 }
 
-/* The operations that compilers, PLTs and signal frames use in unwind rules. */
+/* Evaluates the subset of DWARF expressions that compilers, PLTs and signal frames use in CFI. */
 static bool evaluate(struct unwind_state *state, const Dwarf_Op *ops, size_t count,
 		     uint64_t *result)
 {
@@ -126,9 +127,9 @@ struct register_rule {
 	size_t count;
 };
 
-/* One address's rules, decoded once: most of a sample's cost is here. */
+/* One address's CFI rules. They are cached, because decoding is most of a sample's cost. */
 struct frame_rules {
-	/* No operations if there is no rule. */
+	/* `cfa.count` is 0 if the address has no usable rule. */
 	struct register_rule cfa;
 	/* Only the registers that have changed. The others keep their value. */
 	struct register_rule *saved;
@@ -156,7 +157,9 @@ static void decode(struct frame_rules *rules, Dwarf_Frame *rule, struct table *o
 			rules->cfa.count = 0;
 		else if (saved_rule->count)
 			rules->saved_count++;
-		/* "Undefined" counts only here: libdw's list of the preserved registers has gaps.
+		/*
+		 * Trust "undefined" only for the return address: libdw also reports it for some
+		 * callee-saved registers that its default rules leave out.
 		 */
 		else if (saved_rule->ops && number == rules->return_column)
 			rules->is_outermost = true;
@@ -213,7 +216,7 @@ static bool move_to_caller(struct unwind_state *state, const struct frame_rules 
 	return !(unknown >> rules->return_column & 1);
 }
 
-/* For code with no rules, from a runtime that promises a frame record in every function. */
+/* For code without CFI, from a JIT runtime that keeps a frame record in every function. */
 static bool follow_frame_pointer(struct unwind_state *state)
 {
 	uint64_t record, *registers = state->registers;
@@ -229,7 +232,7 @@ static bool follow_frame_pointer(struct unwind_state *state)
 	return registers[REGISTER_PC] != 0;
 }
 
-/* Whether the frame pointer, here, points at this function's own return address. */
+/* Whether the frame pointer points at this function's own frame record, not at a caller's. */
 static bool has_frame_record(const struct process *process, const struct frame_rules *rules)
 {
 	if (!rules || !rules->cfa.count)
@@ -244,7 +247,7 @@ static bool has_frame_record(const struct process *process, const struct frame_r
 #endif
 }
 
-/* A return address can lie just past the function that made the call. */
+/* Unless `is_exact`, looks up pc - 1: a return address can lie just past the calling function. */
 static const struct frame_rules *name_frame(struct process *process, uint64_t pc, bool is_exact,
 					    struct frame *frame)
 {
@@ -259,8 +262,8 @@ static bool is_named(const struct frame *frame, const char *const *patterns)
 }
 
 /*
- * Goes on with the kernel's frame pointer walk, but trusts it only as far as each function is known
- * to keep a frame pointer.
+ * Continues with the call chain from the kernel's frame pointer walk, but trusts it only as far as
+ * each function is known to keep a frame pointer.
  */
 static enum stack_problem follow_chain(struct stack *stack, const struct user_stack *user)
 {
@@ -317,10 +320,10 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		    read_register(&state, REGISTER_FP, 0, &record) &&
 		    record == user->registers[PERF_INDEX(REGISTER_FP)])
 			return follow_chain(stack, user);
-		state.has_left_copy = false;
+		state.read_past_copy = false;
 		if (has_rule ? !move_to_caller(&state, rules)
 			     : !has_frame_record(process, rules) || !follow_frame_pointer(&state))
-			return state.has_left_copy ? STACK_PAST_THE_COPY : STACK_NO_UNWIND_RULE;
+			return state.read_past_copy ? STACK_PAST_THE_COPY : STACK_NO_UNWIND_RULE;
 		if (!state.registers[REGISTER_PC])
 			return STACK_WHOLE;
 		is_exact = has_rule && rules->is_signal_frame;

@@ -13,7 +13,7 @@
 #endif
 
 struct user_stack {
-	/* As perf samples those in UNWIND_PERF_REGISTERS. */
+	/* The registers of UNWIND_PERF_REGISTERS, in the order of PERF_SAMPLE_REGS_USER. */
 	const uint64_t *registers;
 	/* The memory from the stack pointer up. */
 	const char *bytes;
@@ -23,9 +23,9 @@ struct user_stack {
 	size_t chain_length;
 };
 
-/* From the words of the kernel's struct pt_regs. */
+/* Converts the words of the kernel's struct pt_regs to perf's register order. */
 void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers);
-/* Takes what follows a sample's other fields. False if the task has no user side. */
+/* Parses a sample's REGS_USER and STACK_USER fields. False if the task has no user context. */
 bool user_stack_parse(struct user_stack *stack, struct cursor *body);
 
 /*

@@ -1,3 +1,4 @@
+/* Builds per-function line tables from a BPF program's line_info and BTF. */
 #include "lib/symbols/bpf_lines.h"
 
 #include <bpf/bpf.h>
@@ -9,11 +10,11 @@
 #include "lib/base/vector.h"
 #include "lib/symbols/bpf_programs.h"
 
-/* Past this, all are forgotten, and those that are still loaded are read again. */
+/* Past this many, the cache is emptied. Programs that are still loaded are reread on demand. */
 #define MAX_FUNCTIONS 16384
 #define NAME_PREFIX "bpf_prog_"
 
-/* The tag, a hash of the code that is part of its name, tells apart users of one address. */
+/* Addresses are reused, so the key includes the tag: the code hash in bpf_prog_TAG_NAME. */
 struct function_key {
 	uint64_t start, tag;
 };
@@ -69,12 +70,12 @@ void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id)
 		if (program_layout_read(&program, fd, program.info.nr_line_info))
 			btf = btf__load_from_kernel_by_id(program.info.btf_id);
 	}
-	/* At once: holding it would put off its unloading. */
+	/* Close it early: our descriptor would keep the program from being unloaded. */
 	if (fd >= 0)
 		close(fd);
 	for (size_t i = 0; i < MAX_SUBPROGRAMS && program.starts[i]; i++)
 		add_function(lines, &program, btf, i, &program.tags[i]);
-	/* The first function is also named with the whole program's tag. */
+	/* kallsyms can name the first function with the whole program's tag. */
 	if (program.starts[0])
 		add_function(lines, &program, btf, 0, program.info.tag);
 	btf__free(btf);

@@ -1,4 +1,4 @@
-/* The source lines of JIT-compiled BPF code, kept from before its program is unloaded. */
+/* Source lines of JIT-compiled BPF code, cached so that they outlive the program. */
 #pragma once
 
 #include "lib/base/table.h"
@@ -7,13 +7,13 @@
 struct bpf_lines {
 	/* By a function's address and tag. */
 	struct table functions;
-	/* The functions of programs that were loaded before we listened. */
+	/* The functions of programs that were loaded before we listened for sideband records. */
 	struct table older;
 	bool has_listed_older;
 	struct table files;
 };
 
-/* Call it as soon as the program is loaded. One that has gone already is passed over. */
+/* Call as soon as the program is loaded. Does nothing if it has already been unloaded. */
 void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id);
 /* Sets the file and line of a frame in a BPF program, if it has line information. */
 void bpf_lines_find(struct bpf_lines *lines, struct frame *frame);

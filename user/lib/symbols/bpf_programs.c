@@ -1,3 +1,4 @@
+/* Queries loaded BPF programs with BPF_OBJ_GET_INFO_BY_FD. */
 #include "lib/symbols/bpf_programs.h"
 
 #include <bpf/bpf.h>

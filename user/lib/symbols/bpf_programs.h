@@ -1,4 +1,4 @@
-/* What the kernel says of its loaded BPF programs. */
+/* Addresses, sizes and line information of the functions in loaded BPF programs. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -10,10 +10,10 @@
 
 struct program_layout {
 	struct bpf_prog_info info;
-	/* Of each function; `starts` ends at a zero. */
+	/* One entry per subprogram; `starts` ends at a zero. */
 	__u64 starts[MAX_SUBPROGRAMS], tags[MAX_SUBPROGRAMS];
 	__u32 lengths[MAX_SUBPROGRAMS];
-	/* The caller's room for the lines. */
+	/* The caller's buffers for line_info and jited_line_info. */
 	struct bpf_line_info *lines;
 	__u64 *addresses;
 };
@@ -22,7 +22,7 @@ struct jitted_function {
 	__u32 program_id, length;
 };
 
-/* Asks for `line_count` lines. `info` then says how many there are. */
+/* Reads up to `line_count` line records. `info.nr_line_info` then holds the program's total. */
 bool program_layout_read(struct program_layout *program, int fd, __u32 line_count);
-/* From the address of each function of every program to its struct jitted_function. */
+/* A table from each loaded BPF function's address to its struct jitted_function. */
 struct table jitted_functions_list(void);

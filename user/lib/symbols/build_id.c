@@ -1,3 +1,4 @@
+/* Reads build ids from ELF notes, in files and in sysfs. */
 #include "lib/symbols/build_id.h"
 
 #include <elfutils/libdwelf.h>

@@ -1,3 +1,4 @@
+/* GNU build ids of ELF files, of the running kernel and of its modules. */
 #pragma once
 
 #include <gelf.h>
@@ -6,7 +7,7 @@
 
 #define MAX_BUILD_ID 20
 
-/* A size of 0 is none. */
+/* A size of 0 means that there is no build id. */
 struct build_id {
 	uint8_t size;
 	uint8_t bytes[MAX_BUILD_ID];
@@ -14,9 +15,9 @@ struct build_id {
 
 struct build_id build_id_from(const void *bytes, ssize_t size);
 struct build_id build_id_of_elf(Elf *elf);
-/* Of a loaded module, or with NULL of the running kernel. */
+/* The build id of a loaded module, or with NULL that of the running kernel. */
 struct build_id build_id_of_kernel(const char *module);
-/* In hex, or "none". It lasts as long as the process. */
+/* The id in hex, or "none". The string is interned: do not free it. */
 const char *build_id_text(const struct build_id *id);
 
 static inline bool build_id_equals(const struct build_id *a, const struct build_id *b)

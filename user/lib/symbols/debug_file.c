@@ -1,3 +1,4 @@
+/* Searches the standard debug file locations, and checks candidates by build id or CRC. */
 #include "lib/symbols/debug_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -57,7 +58,7 @@ static uint32_t checksum(int fd)
 	return (uint32_t)crc;
 }
 
-/* Takes the path over. Only code with no build id is matched by the checksum. */
+/* Returns `path` if it matches, or frees it. The CRC is used only if there is no build id. */
 static char *keep_if_matching(char *path, const struct build_id *id, const GElf_Word *crc)
 {
 	struct stat status;

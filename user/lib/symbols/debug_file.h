@@ -1,6 +1,7 @@
 /*
- * Finds debug information that is kept apart from its code, and only if it is of the same build.
- * `root` is that of the process that runs the code, or "". The caller frees each path.
+ * Finds separate debug files that match a binary's build.
+ *
+ * `root` is the root folder of the process that runs the code, or "". The caller frees each path.
  */
 #pragma once
 
@@ -8,14 +9,14 @@
 
 /* By build id, then by .gnu_debuglink. */
 char *debug_file_find(Elf *elf, const char *path, const char *root);
-/* The file that dwz has made, which the debug file at `path` calls `name`. */
+/* Finds the dwz file that the debug file at `path` refers to as `name` (.gnu_debugaltlink). */
 char *debug_file_find_shared(const char *path, const char *root, const char *name,
 			     const struct build_id *id);
-/* Of a loaded module, or with NULL of the running kernel. */
+/* Finds the debug file of a loaded module, or with NULL the running kernel's vmlinux. */
 char *debug_file_find_for_kernel(const char *module);
-/* The symbols in .gnu_debugdata, or NULL. The caller frees `*image` after the result. */
+/* Unpacks .gnu_debugdata (MiniDebugInfo), or returns NULL. Free `*image` after elf_end(). */
 Elf *debug_file_unpack_mini(Elf *elf, char **image);
 
-/* Reads rather than maps: a file that is cut short under us must not raise SIGBUS. */
+/* Uses read(), not mmap(): a file that is truncated while we use it must not raise SIGBUS. */
 Elf *elf_begin_reading(int fd);
 Elf_Scn *elf_find_section(Elf *elf, const char *name);

@@ -1,3 +1,4 @@
+/* Calls libiberty's callback demangler, with a limit on the size of its output. */
 #include "lib/symbols/demangle.h"
 
 #include <setjmp.h>
@@ -12,7 +13,10 @@ struct name_buffer {
 	jmp_buf when_full;
 };
 
-/* A short name can expand exponentially. The demangler allocates nothing, so it can be left. */
+/*
+ * A short name can expand exponentially, so stop when the buffer is full. The callback demangler
+ * allocates nothing on the heap, so longjmp() out of it is safe.
+ */
 static void take_piece(const char *piece, size_t size, void *context)
 {
 	struct name_buffer *out = context;

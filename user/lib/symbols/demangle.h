@@ -1,6 +1,10 @@
+/* Demangling of C++ symbol names. */
 #pragma once
 
 #include <stddef.h>
 
-/* A C++ name without its parameters, in `buffer`; or else, and if that is too small, `name`. */
+/*
+ * Demangles `name` into `buffer`, without its parameters. Returns `name` itself if it is not a
+ * mangled name, or if the result does not fit.
+ */
 const char *demangle(const char *name, char *buffer, size_t size);

@@ -1,3 +1,4 @@
+/* Loads an ELF file's symbols, code segments and CFI with libelf and libdw. */
 #include "lib/symbols/elf_file.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 #define NATIVE_MACHINE EM_AARCH64
 #endif
 
-#define MOST_KEPT_DESCRIPTORS 4096
+#define MAX_KEPT_DESCRIPTORS 4096
 
 static unsigned int kept_descriptors;
 
@@ -55,7 +56,9 @@ void elf_file_for_each_function(const struct elf_file *file, function_visitor *v
 			visit_table(sources[i], section, visit, context);
 }
 
-/* malloc rather than __libc_malloc, and free rather than cfree. */
+/*
+ * Ranks aliases: global first, then fewest underscores, then shortest (malloc, not __libc_malloc).
+ */
 static void add_function(void *context, const char *name, const GElf_Sym *symbol)
 {
 	struct elf_file *file = context;
@@ -66,7 +69,7 @@ static void add_function(void *context, const char *name, const GElf_Sym *symbol
 		file->text_start = symbol->st_value;
 		return;
 	}
-	/* Without a size it would claim whatever follows it, so it gets its first byte only. */
+	/* A symbol without a size gets one byte, so that it cannot claim the code after it. */
 	symtab_add(&file->functions, symbol->st_value, symbol->st_size ? symbol->st_size : 1, name,
 		   (unsigned int)rank);
 }
@@ -132,7 +135,7 @@ static Elf *open_elf(const char *path, int *fd)
 	return elf;
 }
 
-/* A probe at an offset from another build would corrupt its target. */
+/* The build ids must match: a uprobe at an offset from another build would corrupt its target. */
 static bool open_debug_file(struct elf_file *file, const struct elf_source *source, int *fd)
 {
 	struct build_id found;
@@ -162,7 +165,7 @@ static void keep_dwarf(struct elf_file *file, int fd)
 	if (elf_file_is_go(file))
 		file->go_frames = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	file->has_dwarf = elf_find_section(elf, ".debug_info") != NULL;
-	if (!file->has_dwarf || kept_descriptors >= file_share_of_limit(MOST_KEPT_DESCRIPTORS) ||
+	if (!file->has_dwarf || kept_descriptors >= file_share_of_limit(MAX_KEPT_DESCRIPTORS) ||
 	    fstat(fd, &status))
 		return;
 	file->dwarf_date = clock_ns_of(status.st_mtim);
@@ -198,7 +201,7 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	return file;
 }
 
-/* Every 64-bit process has the same one. */
+/* Reads our own vDSO: every 64-bit process has the same one. */
 struct elf_file *elf_file_of_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

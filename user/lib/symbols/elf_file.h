@@ -12,27 +12,27 @@
 struct elf_source {
 	/* Where it can be opened. */
 	const char *path;
-	/* If a process runs it: that one's root folder, and the path as it sees it. */
+	/* If a process maps the file: that process's root folder, and the path within it. */
 	const char *root, *path_in_root;
 	/* The debug file to use instead of looking for one. */
 	const char *debug_path;
-	/* For a kernel module: the loaded one whose addresses it is to have, or NULL. */
+	/* For a kernel module: the loaded module to take section addresses from, or NULL. */
 	const char *loaded_module;
-	/* Keeps the file with its DWARF open, so that this can be read after it is deleted. */
+	/* Keep the file that has the DWARF open, so that it can be read after it is deleted. */
 	bool keeps_dwarf;
 };
 
 struct elf_file {
-	/* Those who will free it, beyond the first. */
+	/* The reference count minus one. */
 	unsigned int extra_references;
-	/* No other that this process opens has the same. */
+	/* Unique among the files that this process opens. */
 	uint32_t serial;
-	/* For `keeps_dwarf`: the descriptor, or 0; and the file's date when it was opened. */
+	/* With `keeps_dwarf`: the descriptor, or 0; and the file's mtime when it was opened. */
 	int dwarf_fd;
 	uint64_t dwarf_date;
-	/* For `keeps_dwarf`: it has some, even if there was no descriptor to spare for it. */
+	/* With `keeps_dwarf`: DWARF exists, even if no descriptor could be spared for it. */
 	bool has_dwarf;
-	/* As of when it was read. */
+	/* From when the file was opened. */
 	struct stat status;
 	Elf *elf;
 	char *path, *root;
@@ -51,11 +51,11 @@ struct elf_file {
 	Dwarf *go_frames;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
-	/* The same, as the unwinder has decoded them. */
+	/* The unwinder's cache of decoded `unwind_rules`. */
 	struct table frame_rules, register_rules;
 };
 
-/* Each returns NULL with the error set. The file is not read from after the call. */
+/* Each returns NULL with the error set on failure. libelf does not read the file after the call. */
 struct elf_file *elf_file_open(const struct elf_source *source);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);
@@ -65,10 +65,10 @@ bool elf_file_is_go(const struct elf_file *file);
 bool elf_file_is_native(const struct elf_file *file);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
-/* NULL where .eh_frame says nothing. */
+/* The CFI for this address, or NULL if neither .eh_frame nor Go's .debug_frame covers it. */
 Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
 
-/* Every function symbol, aliases and versions included, and _stext. `name` has no version. */
+/* Visits _stext and every function symbol, aliases included. `name` has no @version suffix. */
 typedef void function_visitor(void *context, const char *name, const GElf_Sym *symbol);
 void elf_file_for_each_function(const struct elf_file *file, function_visitor *visit,
 				void *context);

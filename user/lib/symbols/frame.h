@@ -1,3 +1,4 @@
+/* A symbolized stack frame, in kernel, BPF or user code. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 #define UNKNOWN_FUNCTION "[unknown]"
 #define CUT_SHORT_FRAME "[cut short]"
 
-/* Recordings hold these numbers. */
+/* These numbers are stored in recordings: do not change them. */
 enum code_kind {
 	CODE_UNKNOWN = 0,
 	CODE_KERNEL = 1,
@@ -16,7 +17,7 @@ enum code_kind {
 	CODE_USER = 4,
 };
 
-/* The names belong to the symbolizer that filled it in, and live as long as that does. */
+/* The strings belong to the symbolizer that filled in the frame, and live as long as it does. */
 struct frame {
 	uint64_t address;
 	const char *function; /* NULL if unknown */
@@ -24,21 +25,27 @@ struct frame {
 	uint64_t function_start;
 	uint32_t function_size;
 	enum code_kind kind;
-	/* It has no machine frame of its own, so perf is not told of it. */
+	/*
+	 * A virtual frame, such as an inline frame, is left out of the call chain written for perf.
+	 */
 	bool is_virtual, is_inlined;
-	/* Its place in the source, if that is known already. */
+	/* The source location, if it is already known. */
 	uint32_t line;
 	const char *file;
-	/* Within the instruction, even for a return address; in user code, as `elf` has it. */
+	/*
+	 * Within the instruction, even for a return address. In an ELF file, its virtual address.
+	 */
 	uint64_t code_address;
-	/* What can say more of it later. Either may be NULL. */
+	/* The ELF file or JIT map that holds the code, for later lookups. Either may be NULL. */
 	struct elf_file *elf;
 	struct jit_map *jit;
 };
 
 #define MAX_INLINE_FRAMES 128
 
-/* One of the functions that an instruction belongs to: inlined ones first, the real one last. */
+/*
+ * One of the functions that contain an instruction: inlined ones first, the out-of-line one last.
+ */
 struct inline_frame {
 	/* Each may be NULL. */
 	const char *function, *file;

@@ -1,3 +1,4 @@
+/* Reaches mapped files in containers, after deletion and after exit, by checking inodes. */
 #include "lib/symbols/images.h"
 
 #include <fcntl.h>
@@ -14,13 +15,14 @@
 /* Files that nobody maps stay parsed up to this number, for programs that run again and again. */
 #define MAX_IDLE_IMAGES 64
 #define MAX_OPEN_IMAGES 512
-/* overlayfs can put its layer's number above these. */
+/* overlayfs with xino puts a layer number in an inode's high bits: see ovl_map_dev_ino(). */
 #define INODE_BITS ((UINT64_C(1) << 48) - 1)
-#define DATE_OF_LOST_CONTENTS 1
+/* Matches no file's mtime: marks an image whose file was overwritten after it was mapped. */
+#define MTIME_OVERWRITTEN 1
 
 static size_t open_images;
 
-/* Takes the key over. */
+/* Takes ownership of `key`. */
 static struct image *get_by_key(struct images *images, char *key, const char *path, size_t length,
 				uint64_t inode)
 {
@@ -56,7 +58,10 @@ bool image_is_anonymous(const struct image *image)
 	return text_matches_any(image->path, names);
 }
 
-/* The path may name another file by now, or something that it would be harmful to open. */
+/*
+ * Returns `path` if it still names the image's file, and otherwise frees it: by now it may name
+ * another file, or a device or FIFO that would be harmful to open.
+ */
 static char *keep_if_same(const struct image *image, char *path, bool is_the_mapping)
 {
 	struct stat status;
@@ -69,7 +74,7 @@ static char *keep_if_same(const struct image *image, char *path, bool is_the_map
 	return NULL;
 }
 
-/* The first works in a container, the second for a deleted file, the third after exit. */
+/* /proc/PID/root works in a container, map_files for a deleted file, the plain path after exit. */
 char *mapping_path(uint32_t pid, const struct mapping *mapping)
 {
 	const struct image *image = mapping->image;
@@ -137,7 +142,7 @@ void images_keep_open(struct images *images, uint32_t pid, struct mapping *mappi
 		return;
 	date = clock_ns_of(status.st_mtim);
 	if (date > clock_date_of(time) && date <= clock_date_of(clock_kernel_ns()))
-		date = DATE_OF_LOST_CONTENTS;
+		date = MTIME_OVERWRITTEN;
 	if (image->date && image->date != date)
 		image = get_by_key(
 			images, xasprintf("%" PRIu64 "@%s", date, (char *)table_key(image, NULL)),
@@ -161,7 +166,7 @@ static void close_image(struct image *image)
 	image->fd = 0;
 }
 
-/* Takes the path over. */
+/* Takes ownership of `path`. */
 static struct elf_file *read_from(char *path, uint32_t pid, const struct image *image)
 {
 	char *root = xasprintf("/proc/%u/root", pid);
@@ -184,7 +189,7 @@ static struct elf_file *read_image(uint32_t pid, const struct mapping *mapping)
 		return read_from(
 			keep_if_same(image, xasprintf("/proc/self/fd/%d", image->fd), true), pid,
 			image);
-	/* Twice, since the process may exit just as its file is reached through it. */
+	/* Try twice: if the process exits just now, its /proc path vanishes before it is opened. */
 	return read_from(mapping_path(pid, mapping), pid, image)
 		       ?: read_from(mapping_path(pid, mapping), pid, image);
 }

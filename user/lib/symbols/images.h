@@ -1,4 +1,4 @@
-/* The files that processes map: finding them again, and reading each once. */
+/* Images, the files that processes map: finds each on disk, and parses it once. */
 #pragma once
 
 #include "lib/symbols/elf_file.h"
@@ -11,9 +11,9 @@ struct file_identity {
 struct image {
 	char *path;
 	uint64_t inode;
-	/* When its contents were written, if that has been looked at; or 0. */
+	/* The file's mtime in nanoseconds, or 0 if it has not been checked. */
 	uint64_t date;
-	/* Keeps a deleted file within reach until it is read; or 0. */
+	/* An O_PATH descriptor that keeps the file reachable until it is parsed; or 0. */
 	int fd;
 	/* Read when a frame first falls in it; NULL if that failed. */
 	struct elf_file *file;
@@ -24,29 +24,32 @@ struct image {
 struct mapping {
 	uint64_t start, end, offset;
 	struct image *image;
-	/* For the recorder: perf has been told of it, for this process. */
+	/* For the recorder: an MMAP2 record has been synthesized for it, in this process. */
 	bool is_synthesized;
 };
 
 struct images {
 	struct table all;
-	/* From an inode to a descriptor that lasts for the whole run. */
+	/* From inode number to the descriptor opened by images_hold(). */
 	struct table held;
 };
 
 struct image *images_get(struct images *images, const struct file_identity *identity,
 			 const char *path);
-/* Keeps the file within reach, however soon after its use it is deleted. */
+/* Keeps the file open for the whole run, so that it can be read even after it is deleted. */
 void images_hold(struct images *images, const char *path);
-/* For a mapping made at `time`. A file that is overwritten in place gets another image. */
+/*
+ * Keeps the file of a mapping made at `time` open until it is parsed. If the file was overwritten
+ * in place, points the mapping at a new image.
+ */
 void images_keep_open(struct images *images, uint32_t pid, struct mapping *mapping, uint64_t time);
-/* Frees most of those that nobody maps. */
+/* Frees images that no process maps, except for a small cache of parsed ones. */
 void images_sweep(struct images *images);
 void images_free(struct images *images);
 
-/* No file holds its code, so a JIT may have made it. */
+/* Whether the image is anonymous memory, which may hold JIT-compiled code. */
 bool image_is_anonymous(const struct image *image);
 /* A path by which we can open the mapped file, or NULL. The caller frees it. */
 char *mapping_path(uint32_t pid, const struct mapping *mapping);
-/* Sets the image's `file`, the first time. */
+/* Parses the mapping's image into `image->file`, unless that was already tried. */
 void mapping_read_file(uint32_t pid, const struct mapping *mapping);

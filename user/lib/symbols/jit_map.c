@@ -1,3 +1,4 @@
+/* Reads a perf map file incrementally, as untrusted input, and indexes it by page. */
 #include "lib/symbols/jit_map.h"
 
 #include <errno.h>
@@ -16,11 +17,13 @@
 #define LARGEST_FUNCTION (UINT64_C(16) << 20)
 #define LONGEST_LINE 4096
 #define STDIO_BUFFER 4096
-/* What one map may cost, whatever its process writes. */
-#define MOST_ENTRIES 4000000
+/* Limits on the memory and time that one map can cost, whatever its process writes. */
+#define MAX_ENTRIES 4000000
 #define LARGEST_FILE ((off_t)256 << 20)
-/* Files are dated by a coarser clock. */
-#define DATE_SLACK_NS (20 * NS_PER_MS)
+/*
+ * File timestamps come from the kernel's coarse clock (see current_time()), which lags by a tick.
+ */
+#define MTIME_SLACK_NS (20 * NS_PER_MS)
 
 struct entry {
 	uint64_t start, end;
@@ -32,23 +35,23 @@ typedef VECTOR(struct entry) entry_list;
 struct jit_map {
 	unsigned int extra_references;
 	uint32_t serial, pid;
-	uint64_t earliest_date;
-	/* Whose file it may be, beside root's; -1 if the process had gone before we could ask. */
+	uint64_t min_mtime;
+	/* The uid that may own the file, besides root; -1 if the process had already exited. */
 	long owner;
 	char *path_in_root;
 	FILE *file;
-	/* Of the file, when a last line with no newline was taken. */
-	off_t size_at_open_line;
-	uint64_t read_in_round;
+	/* The file's size when a last line without a newline was last parsed. */
+	off_t size_at_partial_line;
+	uint64_t read_generation;
 	/* From a page to the entries that touch it, oldest first. */
 	struct table pages, names;
 	size_t entry_count;
 };
 
-static uint64_t round_now = 1;
+static uint64_t current_generation = 1;
 
-/* UINT64_MAX if the process has gone. */
-static uint64_t start_date_of(uint32_t pid)
+/* The process's start time in CLOCK_REALTIME, or UINT64_MAX if it has exited. */
+static uint64_t start_realtime_of(uint32_t pid)
 {
 	char *text = file_read("/proc/%u/stat", pid), *field = text ? strrchr(text, ')') : NULL;
 	uint64_t date = UINT64_MAX, tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -64,7 +67,7 @@ static uint64_t start_date_of(uint32_t pid)
 	return date;
 }
 
-/* The last of NSpid is the one that the process knows itself by. */
+/* The pid in the process's own namespace, which is the last entry of NSpid. */
 static unsigned long own_pid_of(uint32_t pid)
 {
 	char *text = file_read("/proc/%u/status", pid);
@@ -86,15 +89,15 @@ struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at)
 
 	map->serial = ++serial;
 	map->pid = pid;
-	map->earliest_date =
-		(started_at ? clock_date_of(started_at) : start_date_of(pid)) - DATE_SLACK_NS;
+	map->min_mtime =
+		(started_at ? clock_date_of(started_at) : start_realtime_of(pid)) - MTIME_SLACK_NS;
 	map->owner = file_read_status((int)pid, "Uid");
 	map->path_in_root = xasprintf("/proc/%u/root/tmp/perf-%lu.map", pid, own_pid_of(pid));
 	return map;
 }
 
-/* Anyone can write in /tmp, so nothing is opened before it is known to be a plain file. */
-static FILE *open_if_fitting(const struct jit_map *map, const char *path)
+/* Anyone can write in /tmp, so check type, age and owner through O_PATH before opening. */
+static FILE *open_if_trusted(const struct jit_map *map, const char *path)
 {
 	int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
@@ -105,7 +108,7 @@ static FILE *open_if_fitting(const struct jit_map *map, const char *path)
 		return NULL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
-	    clock_ns_of(status.st_mtim) >= map->earliest_date &&
+	    clock_ns_of(status.st_mtim) >= map->min_mtime &&
 	    (!status.st_uid || map->owner < 0 || status.st_uid == map->owner))
 		file = fopen(link, "re");
 	close(handle);
@@ -143,19 +146,19 @@ static void read_new_lines(struct jit_map *map)
 	off_t position = ftello(map->file);
 	char line[LONGEST_LINE];
 
-	while (map->entry_count < MOST_ENTRIES && position < LARGEST_FILE &&
+	while (map->entry_count < MAX_ENTRIES && position < LARGEST_FILE &&
 	       fgets(line, sizeof(line), map->file)) {
 		int last = strchr(line, '\n') ? '\n' : 0;
 
 		for (off_t n = 0; last != '\n' && last != EOF && n < LARGEST_FILE; n++)
 			last = getc_unlocked(map->file);
-		/* It counts as it stands, and is read again if the runtime goes on with it. */
+		/* No newline: use the line as it is, and reread it if the runtime extends it. */
 		if (last == EOF) {
 			off_t size = ftello(map->file);
 
-			if (size != map->size_at_open_line && !may_be_torn(map, size)) {
+			if (size != map->size_at_partial_line && !may_be_torn(map, size)) {
 				add_line(map, line);
-				map->size_at_open_line = size;
+				map->size_at_partial_line = size;
 			}
 			break;
 		}
@@ -169,18 +172,18 @@ static void refresh(struct jit_map *map)
 {
 	char outside[48];
 
-	map->read_in_round = round_now;
+	map->read_generation = current_generation;
 	snprintf(outside, sizeof(outside), "/tmp/perf-%u.map", map->pid);
 	if (!map->file)
 		map->file =
-			open_if_fitting(map, map->path_in_root) ?: open_if_fitting(map, outside);
+			open_if_trusted(map, map->path_in_root) ?: open_if_trusted(map, outside);
 	if (map->file)
 		read_new_lines(map);
 }
 
 void jit_maps_expire(void)
 {
-	round_now++;
+	current_generation++;
 }
 
 const char *jit_map_find(struct jit_map *map, uint64_t address)
@@ -188,7 +191,7 @@ const char *jit_map_find(struct jit_map *map, uint64_t address)
 	uint64_t page = address >> PAGE_SHIFT;
 	const entry_list *entries;
 
-	if (map->read_in_round != round_now)
+	if (map->read_generation != current_generation)
 		refresh(map);
 	entries = table_find(&map->pages, &page, sizeof(page));
 	for (size_t i = entries ? entries->count : 0; i--;)

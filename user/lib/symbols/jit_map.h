@@ -6,9 +6,12 @@
 
 struct jit_map;
 
-/* `started_at` is on the kernel's clock, or 0 to look it up: an older file is someone else's. */
+/*
+ * `started_at` is the process's start in clock_kernel_ns() time, or 0 to read it from /proc. An
+ * older map file is ignored: it was left by another process with the same pid.
+ */
 struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at);
-/* One more call of jit_map_free() is then needed. */
+/* Takes a reference, which jit_map_free() drops. */
 struct jit_map *jit_map_hold(struct jit_map *map);
 void jit_map_free(struct jit_map *map);
 
@@ -16,6 +19,6 @@ void jit_map_free(struct jit_map *map);
 void jit_maps_expire(void);
 /* The latest name for the address, or NULL. */
 const char *jit_map_find(struct jit_map *map, uint64_t address);
-/* These accept NULL. No other map of this run has the same serial. */
+/* These accept NULL. A serial number is unique within the run. */
 bool jit_map_has_names(const struct jit_map *map);
 uint32_t jit_map_serial(const struct jit_map *map);

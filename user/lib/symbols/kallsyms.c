@@ -1,3 +1,4 @@
+/* Parses kallsyms lines, tells code from data, and ranks aliases of one address. */
 #include "lib/symbols/kallsyms.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include "lib/base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* A name has at most 512 bytes. */
+/* KSYM_NAME_LEN is at most 512. */
 #define LONGEST_LINE 1024
 #define BLANKS " \t\r\n"
 
@@ -38,9 +39,10 @@ struct text_end {
 };
 
 /*
- * From Linux 6.18, Debian's kernels give their .data the type of code. The list is in order of
- * address, even where addresses are hidden, so the labels that end and start the text tell.
- * A copy may have been sorted otherwise, and there a lower address is still code.
+ * From Linux 6.18, Debian's kernels list .data symbols with type t or T. The kernel lists symbols
+ * by address, even when it hides the addresses, so those after _etext or _einittext are data until
+ * the next _stext or _sinittext. A saved copy may be sorted differently, so a symbol below the end
+ * label's address still counts as code.
  */
 static void classify(struct kallsyms_line *line, struct text_end *end)
 {
@@ -97,8 +99,8 @@ int kallsyms_require_addresses(void)
 
 	if (err || address)
 		return err;
-	return error_host("kernel addresses are hidden, so kernel code has no names: that needs "
-			  "CAP_SYSLOG, and sysctl kernel.kptr_restrict below 2");
+	return error_host("kernel addresses are hidden, so kernel functions cannot be named: "
+			  "grant CAP_SYSLOG, and set sysctl kernel.kptr_restrict below 2");
 }
 
 static bool until_defined(void *context, const struct kallsyms_line *line)
@@ -115,7 +117,7 @@ bool kallsyms_may_define(const char *name)
 	return kallsyms_for_each(KALLSYMS_PATH, until_defined, &name) || !name;
 }
 
-/* Of the names at one address, the real function's is the one that users know. */
+/* Among aliases, prefer the real function to weak symbols, __ia32_ stubs and section labels. */
 static unsigned int rank_of(const struct kallsyms_line *line)
 {
 	static const char *const labels[] = { "_stext", "_text", "__*_start", "__*_end", NULL };

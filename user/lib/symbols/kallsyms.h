@@ -1,4 +1,4 @@
-/* Reads the kernel's list of its symbols. */
+/* Reads /proc/kallsyms, or a saved copy of it. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ struct kallsyms_line {
 	const char *name;
 	/* NULL for the kernel itself. */
 	const char *module;
-	/* It is a function, or a label among functions. */
+	/* A function or a label in a text section. */
 	bool is_code;
 };
 
@@ -24,13 +24,13 @@ struct kallsyms_line {
 typedef bool kallsyms_visitor(void *context, const struct kallsyms_line *line);
 
 int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context);
-/* The same for an open file, which is closed. False if it is longer than any list can be. */
+/* Like kallsyms_for_each(), and closes `file`. False if it exceeds LARGEST_KALLSYMS. */
 bool kallsyms_for_each_in(FILE *file, kallsyms_visitor *visit, void *context);
-/* A line that is no function only marks the end of the one before. */
+/* Adds a function. Any other symbol only marks the end of the preceding function. */
 void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line);
-/* Summed over a list, this tells kernels apart even when their addresses are hidden. */
+/* The sum of this over all lines tells kernels apart, even when addresses are hidden. */
 uint64_t kallsyms_hash_name(const struct kallsyms_line *line);
 /* Fails, naming the remedy, if the addresses are hidden from the caller. */
 int kallsyms_require_addresses(void);
-/* False only if the list can be read, and has at most a weak stand-in for the function. */
+/* False only if kallsyms is readable and has no strong definition of the function. */
 bool kallsyms_may_define(const char *name);

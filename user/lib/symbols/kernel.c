@@ -1,3 +1,4 @@
+/* Builds a timeline of kernel code from kallsyms, /proc/modules and KSYMBOL records. */
 #include "lib/symbols/kernel.h"
 
 #include "lib/base/clock.h"
@@ -12,10 +13,10 @@
 #define STILL_LOADED UINT64_MAX
 /* A program can still be running just after its unregister record. */
 #define UNLOAD_GRACE_NS NS_PER_SECOND
-/* Longer than any stack waits to be named. */
+/* How long unloaded code is remembered: longer than any stack waits to be symbolized. */
 #define FORGET_AFTER_NS (30 * NS_PER_SECOND)
 
-/* A module, or one function that the kernel generated. */
+/* A module, or one function generated at run time: a BPF program or a trampoline. */
 struct region {
 	uint64_t start, end;
 	uint64_t loaded_at, unloaded_at;
@@ -30,10 +31,10 @@ struct kernel_symbols {
 	struct symtab core;
 	uint64_t text_start, text_end, names_hash;
 	VECTOR(struct region) regions;
-	/* When the list of modules was last read, and whether their symbols remain to be. */
+	/* When /proc/modules was last read, and whether a new module's symbols are still unread. */
 	uint64_t modules_seen_at;
 	bool modules_are_stale;
-	/* Only the names that frames have used. */
+	/* Interned names that frames point to, so that the names outlive their regions. */
 	struct table names;
 };
 
@@ -57,7 +58,7 @@ static struct region *find_loaded(struct kernel_symbols *symbols, enum code_kind
 }
 
 /* A line is "name size users dependents state address [taints]". */
-static void note_module(struct kernel_symbols *symbols, char *line, struct table *present)
+static void parse_module_line(struct kernel_symbols *symbols, char *line, struct table *present)
 {
 	char *fields[6];
 	struct region *module;
@@ -86,7 +87,7 @@ static void read_modules(struct kernel_symbols *symbols, uint64_t now)
 	struct table present = { 0 };
 
 	while ((line = strsep(&rest, "\n")))
-		note_module(symbols, line, &present);
+		parse_module_line(symbols, line, &present);
 	vector_for_each(region, &symbols->regions)
 		if (region->kind == CODE_MODULE && region->unloaded_at == STILL_LOADED &&
 		    !table_find(&present, &region->start, sizeof(region->start)))
@@ -141,7 +142,10 @@ static bool take_symbol(void *context, const struct kallsyms_line *line)
 	return true;
 }
 
-/* kallsyms gives no sizes. Those of BPF programs can be asked for, with CAP_SYS_ADMIN. */
+/*
+ * Adds BPF programs and trampolines. kallsyms gives no sizes; bpf_prog_info gives those of BPF
+ * programs, with CAP_SYS_ADMIN.
+ */
 static void add_generated(struct kernel_symbols *symbols, struct symtab *generated)
 {
 	/* A trampoline never outgrows a page. */
@@ -162,7 +166,7 @@ static void add_generated(struct kernel_symbols *symbols, struct symtab *generat
 	table_clear(&sizes, NULL);
 }
 
-/* A module's size includes its data, which may lie elsewhere: its code ends sooner. */
+/* A module's size includes its data, which may lie elsewhere, so end at its last function. */
 static void finish_module(struct region *module)
 {
 	const uint64_t last_function_limit = 4096;
@@ -266,7 +270,10 @@ void kernel_symbols_refresh(struct kernel_symbols *symbols, uint64_t now)
 		forget_unloaded(symbols, now - FORGET_AFTER_NS);
 }
 
-/* A generated function is known exactly and a module loosely; of two alike, the later counts. */
+/*
+ * Chooses between overlapping regions: first one still loaded at `time`, then a BPF region (whose
+ * bounds are exact) over a module, then the one loaded later.
+ */
 static bool is_better(const struct region *region, const struct region *than, uint64_t time)
 {
 	if (!than)
@@ -358,7 +365,7 @@ void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *a
 			       size_t count, uint64_t time, struct frame *frames)
 {
 	for (size_t i = 0; i < count; i++) {
-		/* A call that ends its function returns to the start of the next one. */
+		/* Look up a return address minus 1: it can be the start of the next function. */
 		bool is_return_address = i && !frame_is_interrupt_entry(&frames[i - 1]);
 
 		frames[i] = kernel_symbols_find(symbols, addresses[i] - is_return_address, time);

@@ -7,15 +7,16 @@
 
 struct kernel_symbols;
 
-/* A variable of the kernel's. Its address stays 0 if the kernel lists only functions. */
+/* A kernel variable to look up. Its address stays 0 without CONFIG_KALLSYMS_ALL. */
 struct kernel_variable {
 	const char *name;
 	uint64_t address;
 };
 
 /*
- * Reads the lists, as /proc has them. To miss nothing, listen for KSYMBOL records first.
- * What cannot be read only leaves frames unknown. `variables`, if given, ends with no name.
+ * Reads files in the formats of /proc/kallsyms and /proc/modules. To miss no symbol, start
+ * listening for KSYMBOL records first. An unreadable file is no error: frames just stay unnamed.
+ * `variables` is NULL, or an array that ends with a NULL name.
  */
 struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char *modules_path,
 					  struct kernel_variable *variables);
@@ -24,14 +25,16 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 
 void kernel_symbols_apply(struct kernel_symbols *symbols, const struct perf_ksymbol *record,
 			  uint64_t time);
-/* Modules announce nothing, so call this before each batch of stacks. */
+/* Loading a module sends no sideband record, so call this before each batch of stacks. */
 void kernel_symbols_refresh(struct kernel_symbols *symbols, uint64_t now);
 
-/* `address` is that of an instruction, not one that a call returns to. */
+/* `address` must lie within the instruction: subtract 1 from a return address. */
 struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, uint64_t time);
 void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *addresses,
 			       size_t count, uint64_t time, struct frame *frames);
-/* Whether this is where an interrupt or exception enters: the next frame is what it stopped. */
+/*
+ * Whether the frame is an interrupt or exception entry, so the next frame is the interrupted one.
+ */
 bool frame_is_interrupt_entry(const struct frame *frame);
 
 struct kernel_identity kernel_symbols_identity(const struct kernel_symbols *symbols);

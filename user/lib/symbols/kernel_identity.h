@@ -1,10 +1,11 @@
-/* What shows whether a list of symbols, or a vmlinux, is of a certain kernel. */
+/* A kernel's fingerprint, to check that a kallsyms file or a vmlinux belongs to that kernel. */
 #pragma once
 
 #include "lib/symbols/build_id.h"
 
 #define KERNEL_LANDMARKS 32
 
+/* A sample function, whose offset must be the same in any symbol list of this kernel. */
 struct kernel_landmark {
 	const char *function;
 	/* From _stext. */
@@ -13,8 +14,9 @@ struct kernel_landmark {
 
 struct kernel_identity {
 	struct build_id build_id;
-	/* Where its own code was. If that was hidden, they are 0 and there are no landmarks. */
+	/* _stext and _etext. If addresses were hidden, both are 0 and there are no landmarks. */
 	uint64_t text_start, text_end;
+	/* The sum of kallsyms_hash_name() over all symbols. */
 	uint64_t names_hash;
 	size_t landmark_count;
 	struct kernel_landmark landmarks[KERNEL_LANDMARKS];

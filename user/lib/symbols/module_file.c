@@ -1,3 +1,4 @@
+/* Places a module's sections from /sys/module/NAME/sections, and relocates its DWARF. */
 #include "lib/symbols/module_file.h"
 
 #include <stdlib.h>
@@ -22,7 +23,7 @@ static const char *section_name(Elf *elf, const GElf_Shdr *header)
 	return elf_strptr(elf, names, header->sh_name) ?: "";
 }
 
-/* sysfs still lists the init sections, whose memory something else may have by now. */
+/* sysfs still lists .init sections after do_free_init() has freed their memory: skip them. */
 static uint64_t loaded_address(const char *module, const char *section)
 {
 	char *text = text_starts_with(section, ".init") || strchr(section, '/')

@@ -1,9 +1,12 @@
-/* A kernel module is a relocatable file: it has no addresses until these give it some. */
+/* Assigns addresses to a kernel module's ELF file, which is relocatable and has none of its own. */
 #pragma once
 
 #include <gelf.h>
 
-/* As the loaded module of that name has them; with NULL, one section after another. */
+/*
+ * Gives the sections the addresses they have in the loaded module `loaded_as`. With NULL, lays them
+ * out one after another.
+ */
 void module_place_sections(Elf *elf, const char *loaded_as);
 void module_relocate_dwarf(Elf *elf);
 /* A symbol's address, in any kind of ELF file. */

@@ -1,3 +1,4 @@
+/* Maintains each process's executable mappings from /proc/PID/maps and sideband records. */
 #include "lib/symbols/processes.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-/* Samples of a process can wait this long in their ring after it has gone. */
+/* A process's samples can still be waiting in a ring this long after it has exited. */
 #define KEEP_AFTER_EXIT_NS (2 * NS_PER_SECOND)
 
 static void clear_mappings(struct process *process)
@@ -36,7 +37,7 @@ static void push_mapping(struct process *process, struct mapping mapping)
 	*vector_push(&process->mappings) = mapping;
 }
 
-/* Unmapping sends no record: a new mapping is what shows that the old ones under it are gone. */
+/* munmap() sends no sideband record, so a new mapping replaces the old ones that it overlaps. */
 static void add_mapping(struct process *process, struct mapping added)
 {
 	struct process old = *process;
@@ -139,7 +140,7 @@ struct process *processes_scan_once(struct processes *processes, uint32_t pid, u
 	processes_sweep(processes, now);
 	scan_one(processes, pid);
 	process = processes_find(processes, pid);
-	/* No EXIT record will come, so let each sweep check whether it is still there. */
+	/* No EXIT record will come, so make processes_sweep() check whether it still exists. */
 	if (process)
 		process->exit_seen_at = 1;
 	return process;
@@ -147,7 +148,7 @@ struct process *processes_scan_once(struct processes *processes, uint32_t pid, u
 
 void processes_rescan(struct processes *processes)
 {
-	/* Some forks may have gone unseen, so any process may descend from a followed one. */
+	/* FORK records may have been lost, so any process may descend from a followed one. */
 	table_for_each(struct process, process, &processes->by_pid)
 		processes->follows_all |= process->is_followed;
 	table_clear(&processes->by_pid, empty_process);
@@ -162,7 +163,11 @@ static void apply_mmap(struct processes *processes, const struct perf_mmap2 *rec
 				   images_get(&processes->images, &identity, record->path) };
 	struct process *process = get_process(processes, record->pid);
 
-	/* Another perf session that asks for build ids can cause them to replace our inodes. */
+	/*
+	 * If another perf session asks for build ids (Linux 5.12 and later),
+	 * perf_event_mmap_output() can leave this flag set in our record too. Do not trust the
+	 * inode field then.
+	 */
 	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		mapping.image->inode = 0;
 	if (processes->follows_all || process->is_followed)
@@ -201,7 +206,7 @@ void processes_apply(struct processes *processes, const struct perf_event_header
 {
 	const struct perf_task *task = (const void *)record;
 
-	/* All of these records start with a pid, which is 0 or -1 outside our namespace. */
+	/* All these records start with a pid, which is 0 or -1 outside our PID namespace. */
 	if ((int32_t)task->pid <= 0)
 		return;
 	if (record->type == PERF_RECORD_MMAP2)

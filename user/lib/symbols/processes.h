@@ -11,13 +11,13 @@ struct process {
 	uint32_t pid;
 	/* In order of address. */
 	VECTOR(struct mapping) mappings;
-	/* When a thread of it last exited, so that it may be gone; or 0. */
+	/* When one of its threads last exited, or 0. If set, sweeps check whether it is gone. */
 	uint64_t exit_seen_at;
-	/* When it was forked or last executed a program; 0 if that was before we looked. */
+	/* The time of its fork or last exec; 0 if no sideband record showed either. */
 	uint64_t started_at;
-	/* The files that it and its descendants map are held open until they are read. */
+	/* Keep open each file that this process or a descendant maps, until it is parsed. */
 	bool is_followed;
-	/* NULL until a frame falls in generated code. */
+	/* NULL until a frame falls in JIT-compiled code. */
 	struct jit_map *jit;
 };
 
@@ -29,23 +29,23 @@ struct processes {
 
 /* Reads /proc/PID/maps; with a pid of 0, that of every process. */
 void processes_scan(struct processes *processes, uint32_t pid);
-/* The same for a caller that gets no sideband records. NULL if the process cannot be read. */
+/* Scans one process, for a caller without sideband records. NULL if it has never been readable. */
 struct process *processes_scan_once(struct processes *processes, uint32_t pid, uint64_t now);
-/* Reads the process's files now, since a deleted one can be reached only while it runs. */
+/* Parses the process's mapped files now: a deleted file is reachable only while it runs. */
 void processes_read_files(struct processes *processes, uint32_t pid);
 void processes_follow(struct processes *processes, uint32_t pid);
-/* Takes MMAP2, COMM, FORK and EXIT records, and ignores others. */
+/* Applies an MMAP2, COMM, FORK or EXIT sideband record, and ignores other types. */
 void processes_apply(struct processes *processes, const struct perf_event_header *record);
-/* After records were lost: forgets what may be out of date, and reads every process anew. */
+/* Call after sideband records were lost: drops all mappings, and rescans every process. */
 void processes_rescan(struct processes *processes);
-/* Frees what belonged to processes that are long gone. */
+/* Frees processes that exited at least 2 s ago, and unused images. */
 void processes_sweep(struct processes *processes, uint64_t now);
 void processes_free(struct processes *processes);
 struct process *processes_find(const struct processes *processes, uint32_t pid);
 
 /* These accept a NULL process, which has nothing mapped. */
 struct mapping *process_mapping_at(const struct process *process, uint64_t address);
-/* The file that holds this instruction, and the instruction's address in that file's terms. */
+/* The ELF file mapped at `address`, or NULL. Sets `*file_address` to the ELF virtual address. */
 struct elf_file *process_file_at(const struct process *process, uint64_t address,
 				 uint64_t *file_address);
 struct frame process_frame_at(struct process *process, uint64_t address);

@@ -1,6 +1,8 @@
 /*
- * The static libraries of elfutils 0.192 call these, but were built without them. Each takes a
- * struct that starts with the root of a tsearch() tree. We use libdw from one thread, so no locks.
+ * Supplies the eu_tsearch() family, which is missing from elfutils 0.192's static libraries.
+ *
+ * Each takes a struct that starts with the root of a tsearch() tree. We use libdw from one thread,
+ * so no locks are needed.
  */
 #include <elfutils/version.h>
 #include <search.h>
@@ -8,13 +10,13 @@
 
 #if _ELFUTILS_VERSION == 192
 
-#define UNLESS_PRESENT __attribute__((weak))
+#define WEAK __attribute__((weak))
 
-UNLESS_PRESENT void *eu_tsearch(const void *key, void **root, comparison_fn_t compare);
-UNLESS_PRESENT void *eu_tfind(const void *key, void **root, comparison_fn_t compare);
-UNLESS_PRESENT void *eu_tdelete(const void *key, void **root, comparison_fn_t compare);
-UNLESS_PRESENT void eu_search_tree_init(void **root);
-UNLESS_PRESENT void eu_search_tree_fini(void **root, void (*release)(void *));
+WEAK void *eu_tsearch(const void *key, void **root, comparison_fn_t compare);
+WEAK void *eu_tfind(const void *key, void **root, comparison_fn_t compare);
+WEAK void *eu_tdelete(const void *key, void **root, comparison_fn_t compare);
+WEAK void eu_search_tree_init(void **root);
+WEAK void eu_search_tree_fini(void **root, void (*release)(void *));
 
 void *eu_tsearch(const void *key, void **root, comparison_fn_t compare)
 {

@@ -1,3 +1,4 @@
+/* Keeps symbols in a sorted array with a shared string buffer, for binary search. */
 #include "lib/symbols/symtab.h"
 
 #define NO_NAME UINT32_MAX

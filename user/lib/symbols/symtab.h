@@ -1,4 +1,4 @@
-/* Names for ranges of addresses. An address between two ranges has no name. */
+/* A symbol table that maps address ranges to names. An address between two ranges has no name. */
 #pragma once
 
 #include <stdint.h>
@@ -7,7 +7,7 @@
 
 struct symbol {
 	uint64_t start;
-	/* 0 until the table is finished: it then reaches to the next symbol. */
+	/* If this is 0, symtab_finish() extends the symbol to the start of the next one. */
 	uint32_t size;
 	uint32_t name_at;
 	/* Of several names for one address, the lowest rank is kept. */
@@ -20,10 +20,10 @@ struct symtab {
 	size_t names_size, names_capacity;
 };
 
-/* With a NULL name, it only marks where the symbol before it must end. */
+/* A NULL name adds no symbol, but marks where the preceding symbol must end. */
 void symtab_add(struct symtab *symtab, uint64_t start, uint64_t size, const char *name,
 		unsigned int rank);
-/* Sorts the table. No symbol without a size reaches past `end`. */
+/* Sorts the table and fills in missing sizes, which extend no further than `end`. */
 void symtab_finish(struct symtab *symtab, uint64_t end);
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
 void symtab_free(struct symtab *symtab);
