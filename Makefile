@@ -1,6 +1,6 @@
 # The one entry point: `make help` lists the targets.
 
-TOOLS := preemptlat epollcount probesample
+TOOLS := $(patsubst user/%/main.c,%,$(wildcard user/*/main.c))
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -75,8 +75,8 @@ $(BUILD)/bin/%: $(BUILD)/obj/user/%/main.o $(LIBRARY)
 
 # A cross build cannot run its tools, and takes SHARE from a native one.
 SHARE ?= $(BUILD)/share
-$(BUILD)/share: $(BINARIES) tools/manual.sh
-	$(call show,MANUAL) tools/manual.sh $(BUILD)/bin $@
+$(BUILD)/share: $(BINARIES) tools/manual.sh $(wildcard tools/manual/* docs/*.md)
+	$(call show,MANUAL) tools/manual.sh $(BUILD)/bin $@ $(TOOLS)
 
 install: all $(SHARE) ## copy the tools, their manual and their units to DESTDIR/PREFIX
 	@SHARE='$(abspath $(SHARE))' tools/install.sh install '$(abspath $(BUILD))' '$(abspath $(DESTDIR))' '$(PREFIX)'

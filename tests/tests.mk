@@ -61,7 +61,7 @@ shell: ## a shell in a guest that has the tools; K=KERNEL picks the kernel
 	+$(call with_packages,build vm test,test-programs)
 	@tools/vm/boot.sh --kernel '$(or $(K),newest)' --initramfs $(BUILD)/initramfs.cpio --shell
 
-lint: ## clang-format, clang-tidy, shellcheck and flake8, on all code
+lint: ## clang-format, clang-tidy, shellcheck and flake8 on all code, and the rules of the layout
 	+$(call with_packages,build test lint,run-lint)
 
 format: ## lay the C code out
@@ -145,8 +145,11 @@ C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] user/*/*/*.
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_USER := $(addprefix tidy/,$(filter-out %.bpf.c %.h,$(C_FILES)))
 
-.PHONY: run-lint check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
-run-lint: check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
+.PHONY: run-lint check-layout check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
+run-lint: check-layout check-format check-scripts $(TIDY_BPF) $(TIDY_USER)
+
+check-layout:
+	@tools/check-layout.sh
 
 check-format:
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -11,7 +11,8 @@ declare -A GROUPS_OF_PACKAGES=(
 	[build]="gcc:gcc libc6-dev:stdio.h clang:clang bpftool:bpftool pkgconf:pkg-config
 		libbpf-dev:bpf/libbpf.h libelf-dev:libelf.h libdw-dev:elfutils/libdw.h
 		zlib1g-dev:zlib.h libbz2-dev:bzlib.h liblzma-dev:lzma.h libzstd-dev:zstd.h
-		libjansson-dev:jansson.h uthash-dev:uthash.h libiberty-dev:libiberty/demangle.h"
+		libjansson-dev:jansson.h uthash-dev:uthash.h libiberty-dev:libiberty/demangle.h
+		lowdown:lowdown"
 	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz lld:ld.lld"
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench

@@ -5,8 +5,8 @@ set -euo pipefail
 . "$(dirname "$0")/lib.sh"
 
 action=$1 build=$2 prefix=$4 into=$3$4
-TOOLS=(preemptlat epollcount probesample)
 cd "$PROBEKIT_ROOT"
+mapfile -t TOOLS < <(printf '%s\n' user/*/main.c | cut -d/ -f2)
 
 # place MODE FOLDER FILE...
 place() {

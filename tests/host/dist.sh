@@ -60,6 +60,7 @@ test_from_a_fresh_clone() {
 		zcat "root/usr/share/man/man8/$tool.8.gz" | groff -man -ww -Tascii -P-cbou >page 2>warnings
 		expect_equal "$(cat warnings)" ''
 		expect_text page '--prom-file FILE' '^EXIT STATUS'
+		expect_text page '^DESCRIPTION' '^OPTIONS' '^FIELDS' 'lost_by_cause' '^OVERHEAD' '^EXAMPLES'
 	done
 	check_completions "$PWD/root/usr/share"
 	run_main_jobs root/usr/bin

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# kernels: newest
+# slow: yes
+# Follows "Adding a tool" in docs/development.md.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+ROOT=$TESTS/..
+
+# example N: the page's Nth block of C.
+example() {
+	awk -v wanted="$1" '/^   ```/ { inside = /c$/ && ++seen == wanted; next } inside' \
+		"$ROOT/docs/development.md" | sed 's/^   //'
+}
+
+test_the_example_counts() {
+	cp -r "$ROOT"/{Makefile,bpf,include,tests,tools,user,vmlinux} .
+	mkdir user/yieldcount
+	example 1 >bpf/yieldcount.bpf.c
+	example 2 >user/yieldcount/main.c
+	tools/check-layout.sh
+	MAKEFLAGS='' make BUILD=build SKEL=skel CFLAGS=-O0 WERROR=1 build/bin/yieldcount >log
+	cc -o yielder -x c - <<<$'#include <sched.h>\nint main(void) { for (int i = 0; i < 37; i++) sched_yield(); }'
+	tools/vm/initramfs.sh guest.cpio build/bin/yieldcount ./yielder
+	echo 'yielder; yieldcount -j -- yielder' >job
+	tools/vm/boot.sh --kernel newest --initramfs guest.cpio job >report
+	expect report '.tool == "yieldcount" and .yields == 37 and .lost == 0'
+}
