@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* Counts each epoll wait as it is entered, and measures it as it returns. */
+/* epollcount's BPF object: includes the backends, and follows task renames, exits and forks. */
 #include "epollcount/fentry.bpf.h"
 #include "epollcount/fprobe.bpf.h"
 #include "epollcount/registrations.bpf.h"
@@ -19,8 +19,10 @@ int BPF_PROG(forget_thread, struct task_struct *task)
 }
 
 /*
- * From Linux 7.2 the kernel can skip forget_thread(), but never this, which runs with interrupts
- * off. So a new task inherits nothing from the last one with its address or its id.
+ * From Linux 7.2, tracepoint programs are preemptible, so __bpf_trace_run() can skip
+ * forget_thread(). It never skips this program, because wake_up_new_task() fires the tracepoint
+ * with interrupts off. Cleaning up here keeps a new task from inheriting the thread slot or process
+ * row of a dead task that had the same address or pid.
  */
 SEC("raw_tp/sched_wakeup_new")
 int BPF_PROG(clear_reused_task, struct task_struct *task)

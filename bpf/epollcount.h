@@ -1,22 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The types and constants that epollcount's BPF programs share with user space.
+ *
+ * A "wait" is one call of epoll_wait(), epoll_pwait() or epoll_pwait2(). A "loop" is one epoll fd
+ * of one process. A "busy stretch" is the time between two waits, and a "stall" is a busy stretch
+ * longer than --blocked. An "event capture" records, for a short time, a loop's events and what its
+ * process does with their fds. epollcount/rows.bpf.h explains rows and slots.
+ */
 #pragma once
 
 #include "histogram.h"
 #include "map_access.h"
 #include "target.h"
 
-/* Both are powers of two. Slot 0 stands for none. */
+/* Slots in the `rows` and `threads` arrays. Both must be powers of two. Slot 0 means none. */
 #define EPOLL_ROWS 8192
 #define EPOLL_THREADS 16384
-/* The rest of the rows are kept for processes. */
+/* The limit on loop, thread and cgroup rows, which leaves the other slots for processes. */
 #define EPOLL_MAX_DETAIL_ROWS 4096
 #define EPOLL_MAX_ERROR_COUNTERS 16384
 #define EPOLL_MAX_CAPTURED 4096
 #define EPOLL_USE_MARKS 131072
 
-/* Empty polls past this many in a row are repeated ones. */
+/* Consecutive empty polls beyond this many count as COUNTER_REPEATED_EMPTY_POLLS. */
 #define EMPTY_POLLS_IN_HEALTHY_RUN 8
-/* A thread that leaves its loop for good is shutting down, unless that takes this many stalls. */
+/*
+ * A busy stretch that ends in the thread's exit is probably an orderly shutdown. It is a stall only
+ * if it lasts this many times --blocked.
+ */
 #define STALLS_PER_SHUTDOWN 10
 
 enum epoll_call {
@@ -31,20 +42,24 @@ enum epoll_counter {
 	COUNTER_READY,
 	COUNTER_FULL_BATCHES,
 	COUNTER_TIMEOUTS,
-	/* To spare an atomic add, user space adds the repeated ones to the first. */
+	/*
+	 * BPF raises only one of these two, to save an atomic add. User space adds the repeated
+	 * polls to COUNTER_EMPTY_POLLS.
+	 */
 	COUNTER_EMPTY_POLLS,
 	COUNTER_REPEATED_EMPTY_POLLS,
 	COUNTER_FAILED,
 	COUNTER_INTERRUPTED,
-	/* Calls that returned events, with a timeout of zero. Calls with no timeout. */
+	/* Calls with a zero timeout that returned events. */
 	COUNTER_READY_POLLS,
+	/* Calls with an infinite timeout. */
 	COUNTER_UNLIMITED,
 	/* The sum of the timeouts that ran out. */
 	COUNTER_EXPIRED_NS,
-	/* While the loop is looked at: returns with events, and sleeps within waits. */
+	/* During an event capture: calls that returned events, and wake-ups inside waits. */
 	COUNTER_CAPTURED_RETURNS,
 	COUNTER_CAPTURED_WAKEUPS,
-	/* The sum of each enum epoll_time. */
+	/* The first of TIMES counters: the total nanoseconds of each enum epoll_time. */
 	COUNTER_FIRST_TIME,
 };
 
@@ -68,8 +83,8 @@ enum epoll_loss {
 };
 
 /*
- * A call counts in its loop's row, or else in its process's. With --by thread or cgroup, it
- * counts in such a row too.
+ * A call is counted in its loop's row or, if there is none, in its process's row. With --by thread
+ * or --by cgroup it is also counted in a row of that kind, its "group" row.
  */
 enum row_kind {
 	ROW_PROCESS,
@@ -79,35 +94,41 @@ enum row_kind {
 };
 
 struct row_key {
-	/* The pid, epoll descriptor, tid or cgroup id. An id outside our namespace has bit 32 set.
+	/*
+	 * The pid, epoll fd, tid or cgroup id. A task outside our PID namespace has its global id
+	 * here, with bit 32 set.
 	 */
 	__u64 detail;
 	__u32 kind;
-	/* The slot of its process's row; 0 for that row itself. */
+	/* The slot of the owning process's row; 0 in a process row. */
 	__u32 process;
 };
 
 enum row_state {
 	ROW_IS_FREE,
 	ROW_IS_LIVE,
-	/* Its task has exited, and its key is free for the next with that id. */
+	/* The task has exited. The key is out of `row_slots`, but the counts are still readable. */
 	ROW_HAS_ENDED,
 };
 
 struct row {
 	struct row_key key;
 	__u64 calls[CALL_KINDS];
-	/* For a loop: when it was last left and by whom, or 0; and how many threads wait in it. */
+	/*
+	 * Loop rows: when the last wait returned (0 if no busy stretch is open), in which thread,
+	 * and how many threads are waiting.
+	 */
 	__u64 left_ns;
 	__u32 left_tid, waiters;
-	/* The longest stall that user space has not read, and how many there have been in all. */
+	/* The longest stall since the last ROW_ACK_STALLS, and the total number of stalls. */
 	__u64 stall_start_ns, stall_ns;
 	__u32 stall_tid, stalls;
-	/* For a process: its id and its parent's in the initial namespace. */
+	/* The pids of the process and its parent, in the initial PID namespace. */
 	__u32 global_pid, global_parent;
 	char comm[COMM_SIZE];
 	__u8 state, is_captured;
 	__u16 padding;
+	/* Consecutive waits with a zero timeout that returned nothing. */
 	__u32 empty_run;
 	/* `stalls`, as of user space's last ROW_ACK_STALLS. */
 	__u32 stalls_read;
@@ -116,26 +137,29 @@ struct row {
 };
 ASSERT_SIZE(struct row, 128);
 
-/* What user space can ask of a row, which it never writes: see epollcount/rows.bpf.h. */
+/* The changes that user space can request, as it never writes a row: see rows.bpf.h. */
 enum row_operation {
-	/* Finds or makes the row with `key`, for `task`. The result is its slot, or 0. */
+	/* Finds or creates the row with `key`, for `task`. Returns its slot, or 0. */
 	ROW_ADD,
-	/* Its task has exited, and no hook saw that. */
+	/* Marks the row ended, for a task whose exit no hook saw. */
 	ROW_END,
-	/* Clears it, and gives its slot back. */
+	/* Clears the row and its measures, and releases the slot. */
 	ROW_FREE,
 	ROW_RENAME,
-	/* For a loop: a thread is in a wait whose entry no hook saw. */
+	/* Adds a waiter to a loop, for a preexisting wait, whose entry no hook saw. */
 	ROW_ADD_WAITER,
-	/* That wait of `tid` was over at `time_ns`. `number`: the thread is still away from it. */
+	/*
+	 * Removes such a waiter: thread `tid` had left its wait by `time_ns`. A nonzero `number`
+	 * means that the thread has not waited since, so a busy stretch begins.
+	 */
 	ROW_REMOVE_WAITER,
-	/* A busy stretch of `tid` begins at `time_ns`. */
+	/* Opens a busy stretch of thread `tid` at `time_ns`. */
 	ROW_BEGIN_STRETCH,
-	/* The one that began at `time_ns` is dropped. The result says whether it was still open. */
+	/* Discards the busy stretch that began at `time_ns`. Returns whether it was still open. */
 	ROW_DROP_STRETCH,
-	/* User space has read the longest of the first `number` stalls. */
+	/* Acknowledges the first `number` stalls, so that the next one overwrites `stall_ns`. */
 	ROW_ACK_STALLS,
-	/* `number` says whether its events are to be captured. */
+	/* Turns the loop's event capture on if `number` is nonzero, and otherwise off. */
 	ROW_SET_CAPTURED,
 };
 
@@ -147,7 +171,7 @@ struct row_request {
 	char comm[COMM_SIZE];
 };
 
-/* The buckets wrap, and are read often enough for that. */
+/* A row's results and times. The 32-bit buckets can wrap; user space only takes their deltas. */
 struct measures {
 	__u64 counters[COUNTERS];
 	__u32 buckets[TIMES][HISTOGRAM_OCTAVES];
@@ -165,24 +189,27 @@ enum thread_state {
 };
 
 struct thread {
-	/* The task's address, which unlike its id stays the same through an exec. 0 if free. */
+	/* The task_struct's address, which unlike the tid survives an exec. 0 in a free slot. */
 	__u64 task;
-	/* When it came into its state; 0 while that is changing. */
+	/* When the thread entered `state`; 0 while a hook is changing the state. */
 	__u64 since_ns;
 	__u64 first_seen_ns, group_detail;
-	/* Its current call's arguments. */
+	/* The arguments of the current wait. */
 	__u64 events, timeout;
 	__s32 epfd, max_events;
-	/* One more than its voluntary switches on entry, if its loop was being looked at; or 0. */
+	/* The task's nvcsw plus 1 on entry to the wait, during an event capture; otherwise 0. */
 	__u64 switches;
-	/* The slots of its rows. `group` may be 0. */
+	/*
+	 * The slots of the thread's rows. `loop` equals `process` if there is no loop row, and
+	 * `group` is 0 if there is no thread or cgroup row.
+	 */
 	__u32 process, loop, group;
 	__u32 tid;
-	/* Of the slot: how many threads belong here, and had to take another. */
+	/* How many threads hash to this slot but are stored in another. Outlives the occupant. */
 	__u32 displaced;
 	__u8 state, call;
 	__u16 padding;
-	/* Its voluntary switches when a wait from before a look last returned during one. */
+	/* The task's nvcsw when a wait that predated an event capture last returned during it. */
 	__u64 switches_on_return;
 	__u64 unused[4];
 };
@@ -192,12 +219,13 @@ struct epoll_settings {
 	__u64 stall_ns;
 	/* ROW_THREAD, ROW_CGROUP, or ROW_PROCESS for neither. */
 	__u32 grouping;
+	/* Whether results and times are recorded, and whether loops get rows of their own. */
 	__u8 measures, has_loops;
 	__u8 padding[2];
 };
 ASSERT_SIZE(struct epoll_settings, 16);
 
-/* What a deep look collects: an event that a loop got, and what its process did with an fd. */
+/* An event capture counts events by their epoll_data and the slot of their loop's row. */
 struct event_key {
 	__u64 data, loop;
 };
@@ -211,18 +239,22 @@ struct fd_use_key {
 };
 
 struct fd_use {
+	/* Calls on the fd that returned more than 0, and successful epoll_ctl() calls for it. */
 	__u64 successes, rearms;
-	/* Of the latest other call on it: 0 or a negative errno. */
+	/* 0 or a negative errno, from the latest call on the fd that made no progress. */
 	__s64 last_result;
 };
 
-/* Once the map of uses is full, an fd that is served sets this mark, which others may share. */
+/*
+ * An index into `use_marks`. When the `fd_uses` map is full, a successful call on an fd sets this
+ * mark instead. Different fds can collide on one mark.
+ */
 SHARED_INLINE __u32 fd_use_mark(struct fd_use_key key)
 {
 	return (key.global_pid * 40503 + key.fd) % EPOLL_USE_MARKS;
 }
 
-/* One descriptor in an epoll instance. */
+/* One fd that is registered in an epoll instance: a copy from the kernel's struct epitem. */
 struct registration {
 	__s32 fd;
 	__u32 mask;
@@ -231,53 +263,55 @@ struct registration {
 	__u64 file;
 	__u32 device;
 	__u16 mode;
-	/* Its descriptor has been closed, or is now another file's. */
+	/* The fd has been closed, or refers to another file. */
 	__u8 is_stale;
-	/* It is on the instance's list of ready ones. */
+	/* The epitem is on the instance's ready list. */
 	__u8 is_ready;
 };
 
 #define REGISTRATIONS_PER_BATCH 128
 
-/* A batch of an instance's registrations, in the kernel's order: by file, and then by fd. */
+/* A batch of an instance's registrations, in ep_cmp_ffd() order: by file address, then by fd. */
 struct registration_batch {
-	/* In: our descriptor for the process's folder in /proc, and its own for the instance. */
-	__s32 folder, epfd;
-	/* In and out: the last registration of the batch before; or zeroes. */
+	/* In: our fd for the directory /proc/PID, and that process's epoll fd. */
+	__s32 proc_dir, epfd;
+	/* In and out: the cursor, which is the last registration listed. Zeroes to start. */
 	__u64 last_file;
 	__s32 last_fd;
 	__u32 count, is_last;
 	struct registration items[REGISTRATIONS_PER_BATCH];
 };
 
-/* Names one thread for good: a later one at that address has another start time. */
+/* Identifies one thread. The start time tells it from a later task at the same address. */
 struct thread_identity {
-	/* The address of its task, and that one's start time or 0 for any. */
+	/* The task_struct's address, and its start_time, or 0 to match any. */
 	__u64 task, start_time;
 };
 
 #define TASK_REGISTER_WORDS 36
 
-/* A thread, and one of its descriptors, as they are right now. */
+/* The request and result of read_task_state(): a snapshot of a thread and of one of its fds. */
 struct task_state {
-	/* In: our descriptor for its folder in /proc, or -1; and one of its own, or -1. */
-	__s32 folder, fd;
-	/* In, if there is no folder; and out. */
+	/* In: our fd for the directory /proc/TID, or -1; and the thread's fd to read, or -1. */
+	__s32 proc_dir, fd;
+	/* Out. Also selects the thread if `proc_dir` is -1. */
 	struct thread_identity identity;
-	/* The address of the descriptor's struct file. */
+	/* The address of the struct file behind `fd`. */
 	__u64 file;
-	/* Its struct pt_regs, from when it last entered the kernel. */
+	/* The struct pt_regs that was saved when the thread last entered the kernel. */
 	__u64 registers[TASK_REGISTER_WORDS];
 	__u64 runtime_ns, sleeps, preemptions;
 	__u32 global_pid, global_parent;
 	__u8 is_found, is_runnable, is_on_cpu, is_32bit;
-	/* For an Internet socket; otherwise `address_family` is 0. The ports are in network order.
+	/*
+	 * If `fd` is an IPv4 or IPv6 socket; otherwise `address_family` is 0. The ports are in
+	 * network byte order.
 	 */
 	__u16 address_family, state, local_port, peer_port;
 	__u8 local[16], peer[16];
 };
 
-/* Which call a system call number is, in the native ABI or the 32-bit one, or CALL_KINDS. */
+/* Maps a native or 32-bit system call number to its epoll call, or to CALL_KINDS if it is none. */
 SHARED_INLINE enum epoll_call epoll_call_of(__u32 number, bool is_32bit)
 {
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
@@ -298,7 +332,7 @@ SHARED_INLINE enum epoll_call epoll_call_of(__u32 number, bool is_32bit)
 	return number == 441 ? CALL_EPOLL_PWAIT2 : CALL_KINDS;
 }
 
-/* The fprobe backend's cookies: these two, and one for each system call. */
+/* The fprobe backend's attach cookies: these two, and entry_cookie() for each system call. */
 #define COOKIE_TASK_EXIT 100
 #define COOKIE_RENAME 101
 

@@ -16,17 +16,20 @@ static __always_inline void count_call(struct row *row, __u64 call)
 		add(&row->calls[call], 1);
 }
 
-/* Returns the thread's slot. Without one, the call is counted here, as well as it can be. */
+/*
+ * Gives the current thread a slot and returns it. If a table is full, returns 0 and records the
+ * loss; the call is then counted here, in the process's row if there is one.
+ */
 __noinline __u32 add_current_thread(__u32 call)
 {
 	__u32 process = find_or_add_row(process_detail(current_task()), ROW_PROCESS, 0, 0);
 	__u32 slot = process ? add_thread(process) : 0;
 
 	if (!process) {
-		lose(LOSS_NO_ROOM_FOR_CALL);
+		count_loss(LOSS_NO_ROOM_FOR_CALL);
 	} else if (!slot) {
 		count_call(row_at(process), call);
-		lose(LOSS_NO_ROOM_FOR_RESULT);
+		count_loss(LOSS_NO_ROOM_FOR_RESULT);
 	}
 	return slot;
 }
@@ -37,7 +40,7 @@ static __always_inline void choose_loop(struct thread *thread, __s32 epfd)
 		epfd < 0 ? thread->process : find_or_add_row(epfd, ROW_LOOP, thread->process, 0);
 
 	if (!slot)
-		lose(LOSS_NO_ROOM_FOR_DETAIL);
+		count_loss(LOSS_NO_ROOM_FOR_DETAIL);
 	thread->loop = slot ?: thread->process;
 	thread->epfd = slot ? epfd : -1;
 }
@@ -54,18 +57,21 @@ static __always_inline void count_in_group(struct thread *thread, enum epoll_cal
 	if (thread->group)
 		count_call(row_at(thread->group), call);
 	else
-		lose(LOSS_NO_ROOM_FOR_DETAIL);
+		count_loss(LOSS_NO_ROOM_FOR_DETAIL);
 }
 
 static __always_inline void make_idle(struct thread *thread, __u64 stall_ns)
 {
 	if (thread->state == THREAD_IS_WAITING)
-		lose(LOSS_MISSED_EXIT);
+		count_loss(LOSS_MISSED_EXIT);
 	end_thread_stretch(thread, bpf_ktime_get_ns(), true, stall_ns);
 	thread->state = THREAD_IS_IDLE;
 }
 
-/* Returns the thread if its call is counted. */
+/*
+ * Counts a call and starts its wait. Returns NULL if the thread is not watched or has no slot.
+ * `on_exit` means that the caller is the sys_exit hook, for a call that had no sys_enter.
+ */
 static __always_inline struct thread *on_entry(struct task_struct *current,
 					       const struct pt_regs *regs, enum epoll_call call,
 					       bool is_32bit, bool on_exit)
@@ -92,7 +98,7 @@ static __always_inline struct thread *on_entry(struct task_struct *current,
 	if (settings.measures) {
 		now = bpf_ktime_get_ns();
 		if (thread->state == THREAD_IS_WAITING)
-			lose(LOSS_MISSED_EXIT);
+			count_loss(LOSS_MISSED_EXIT);
 		end_thread_stretch(thread, now, (__s32)arguments.at[0] != thread->epfd,
 				   settings.stall_ns);
 	}

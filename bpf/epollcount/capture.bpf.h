@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The deep look: which events a loop gets, and whether its process does anything with their fds. */
+/* Event capture: counts the events that a loop receives, and its process's calls on each fd. */
 #pragma once
 
 #include "epollcount/rows.bpf.h"
@@ -27,7 +27,7 @@ MAP_ACCESS(event_counts, struct event_count)
 MAP_ACCESS(fd_uses, struct fd_use)
 MAP_ACCESS(captured_pids, __u8)
 
-/* By fd_use_mark(). */
+/* The overflow of `fd_uses`, indexed by fd_use_mark(). */
 __u8 use_marks[EPOLL_USE_MARKS];
 
 __noinline int capture_event(__u64 loop, __u64 address)
@@ -69,7 +69,7 @@ static __always_inline void count_success(__u32 global_pid, __u64 fd)
 		use_marks[fd_use_mark((struct fd_use_key){ global_pid, (__u32)fd })] = true;
 }
 
-/* The argument that is a call's second descriptor, or 0. Only native calls are known. */
+/* Which argument is the second fd of sendfile() or splice(); 0 for other calls. Native ABI only. */
 static __always_inline __u64 second_descriptor_at(__u32 number)
 {
 #ifdef __TARGET_ARCH_x86
@@ -81,8 +81,9 @@ static __always_inline __u64 second_descriptor_at(__u32 number)
 }
 
 /*
- * Attached only during a look. Any call that has the fd first and returns more than 0 is taken
- * for progress: reads, writes and accepts do, and a mistake here can only hold a finding back.
+ * Attached only during an event capture. Any system call that returns more than 0 counts as
+ * progress on the fd in its first argument, which covers reads, writes and accepts. If that
+ * argument is no fd, the mistake can suppress a finding but never cause one.
  */
 SEC("raw_tp/sys_exit")
 int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)

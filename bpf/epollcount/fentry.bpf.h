@@ -4,7 +4,11 @@
 
 #include "epollcount/calls.bpf.h"
 
-/* Not by a plain load: where BTF has only declared struct pt_regs, as 5.10's, that is refused. */
+/*
+ * Returns the system call's pt_regs argument, on kernels without bpf_task_pt_regs() (before Linux
+ * 5.15). It uses a probe read because 5.10's BTF can have only a forward declaration of struct
+ * pt_regs here, and btf_ctx_access() then rejects a direct load.
+ */
 static __always_inline const struct pt_regs *saved_registers(const void *context)
 {
 	const struct pt_regs *regs = NULL;
@@ -15,8 +19,8 @@ static __always_inline const struct pt_regs *saved_registers(const void *context
 }
 
 /*
- * On the system calls' own entry points, since a bad signal mask or timespec returns before
- * do_epoll_wait(). The loader picks each target.
+ * The programs attach to the system call entry points and not to do_epoll_wait(), which a call with
+ * a bad signal mask or timespec never reaches. backends/fentry.c sets each attach target.
  */
 #define TRAMPOLINES(name, call, is_32bit)                                                          \
 	SEC("fentry")                                                                              \

@@ -5,8 +5,9 @@
 #include "epollcount/calls.bpf.h"
 
 /*
- * On the same functions, all in one link; a cookie tells which. This program cannot be preempted,
- * so it also stands in for the tracepoints of tasks.
+ * One link attaches this to every epoll entry point, and the cookie says which one fired. A
+ * kprobe.multi program cannot be preempted, so this one also handles task exits and renames, whose
+ * tracepoint programs can be skipped from Linux 7.2.
  */
 SEC("kprobe.multi")
 int enter_fprobe(struct pt_regs *context)
@@ -27,7 +28,10 @@ int leave_fprobe(struct pt_regs *context)
 {
 	long result = (long)context->RESULT_FIELD;
 
-	/* Or clang keeps the field's address for later, which Linux 6.18's verifier refuses. */
+	/*
+	 * Forces the load here. Otherwise clang keeps a pointer into the context for later, which
+	 * Linux 6.18's verifier rejects: see __check_ptr_off_reg().
+	 */
 	OPAQUE(result);
 	return on_exit(find_thread(bpf_get_current_task()), result);
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Results and times. A thread is busy whenever it does not wait. A loop is busy only while no
- * thread waits in it, since runtimes pass the polling from thread to thread.
+ * Records the result and duration of each wait, and the busy stretches between waits.
+ *
+ * A thread is busy whenever it is not waiting. A loop is busy only while no thread waits in it,
+ * because runtimes such as Go and Tokio move the polling from thread to thread.
  */
 #pragma once
 
@@ -55,7 +57,11 @@ static __always_inline void end_loop_stretch(struct row *loop, __u32 slot, __u64
 	__sync_fetch_and_add(&loop->stalls, 1);
 }
 
-/* Before a thread waits again, or goes. If it turns elsewhere, its loop is no longer its work. */
+/*
+ * Closes the thread's current state, before its next wait or its exit. With `leaves_loop`, the
+ * thread will not return to its loop, so the loop's busy stretch ends too if this thread began it.
+ * A thread that is still marked as waiting had its exit hook skipped.
+ */
 static __always_inline void end_thread_stretch(struct thread *thread, __u64 now, bool leaves_loop,
 					       __u64 stall_ns)
 {
@@ -92,7 +98,10 @@ static __always_inline void begin_wait(struct thread *thread, struct row *loop, 
 	thread->since_ns = now;
 }
 
-/* On return, since by then the kernel has paged a timespec in. */
+/*
+ * The wait's timeout in nanoseconds. Called on return, when the kernel has faulted in
+ * epoll_pwait2()'s timespec: bpf_probe_read_user() cannot fault pages in.
+ */
 static __always_inline __u64 timeout_of(const struct thread *thread)
 {
 	const __u64 longest_seconds = 1ULL << 33;
@@ -117,10 +126,10 @@ static __always_inline void count_error(struct measures *into, __u32 slot, __u32
 	if (count)
 		add(count, 1);
 	else
-		lose(LOSS_NO_ROOM_FOR_RESULT);
+		count_loss(LOSS_NO_ROOM_FOR_RESULT);
 	if (errnum == EINTR)
 		add(&into->counters[COUNTER_INTERRUPTED], 1);
-	/* Last: it is what makes user space read the errors. */
+	/* Raised last, because user space reads the `errors` map when this counter changes. */
 	add(&into->counters[COUNTER_FAILED], 1);
 }
 
@@ -169,14 +178,14 @@ static __always_inline int add_result(__u32 slot, __s64 result, __u64 timeout, _
 	return 0;
 }
 
-/* A global function is verified once. The commonest path spares itself the call. */
+/* A global function, so that it is verified only once. The hot path inlines add_result(). */
 __noinline int add_group_result(__u32 slot, __s64 result, __u64 timeout, __u64 waited,
 				__u32 is_notable)
 {
 	return add_result(slot, result, timeout, waited, is_notable);
 }
 
-/* A wait that began before this may have its `switches` from an earlier look. */
+/* When the current event capture began. An older wait's `switches` is from a previous capture. */
 __u64 capture_started_ns;
 
 static __always_inline void count_for_capture(struct thread *thread, long result, __u64 began_ns)
@@ -199,7 +208,7 @@ static __always_inline void count_for_capture(struct thread *thread, long result
 static __always_inline void end_wait(struct thread *thread, long result)
 {
 	__u64 now = bpf_ktime_get_ns(), waited = now - thread->since_ns;
-	/* After a call that fails on its arguments, there is no loop to be away from. */
+	/* A call that fails on its arguments has not waited, and so starts no busy stretch. */
 	bool has_waited = result >= 0 || result == -EINTR, is_notable;
 	__u64 timeout = has_waited ? timeout_of(thread) : UNKNOWN_TIMEOUT;
 	struct row *loop = row_at(thread->loop);
@@ -208,7 +217,7 @@ static __always_inline void end_wait(struct thread *thread, long result)
 		return;
 	thread->since_ns = 0;
 	if (has_waited && timeout == UNKNOWN_TIMEOUT)
-		lose(LOSS_UNREADABLE_TIMEOUT);
+		count_loss(LOSS_UNREADABLE_TIMEOUT);
 	loop->empty_run = !result && !timeout ? loop->empty_run + 1 : 0;
 	is_notable = loop->empty_run > EMPTY_POLLS_IN_HEALTHY_RUN ||
 		     (result > 1 && result == thread->max_events);
@@ -226,7 +235,7 @@ static __always_inline void end_wait(struct thread *thread, long result)
 	thread->since_ns = now;
 }
 
-/* The entry of the wait that ends now was skipped, so the end of the stretch is unknown. */
+/* Discards the busy stretch before a wait whose entry hook was skipped: its end is unknown. */
 static __always_inline void drop_busy_stretch(struct thread *thread)
 {
 	struct row *loop = row_at(thread->loop);

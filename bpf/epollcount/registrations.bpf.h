@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Run on demand, in our own context: lists what another process has in an epoll instance.
+ * Lists the fds that are registered in another process's epoll instance. User space runs the
+ * program through BPF_PROG_TEST_RUN.
  *
- * /proc/PID/fdinfo and kcmp() hold the instance's mutex for the whole list, which stops its loop.
- * This walks the kernel's tree with no lock. A run has preemption off, so it takes only a batch,
- * and the next finds its place again from the root. Within a run RCU keeps the nodes readable.
- * A registration can be missed if the tree is rebalanced just there, but is never listed twice.
+ * /proc/PID/fdinfo and kcmp() hold the instance's mutex while they walk it, which stalls the event
+ * loop: see ep_show_fdinfo(). This program walks the red-black tree without a lock. It runs with
+ * preemption off (bpf_prog_test_run_raw_tp()), so each run lists one batch, and the next run
+ * descends from the root to where the last one stopped. Within a run, RCU keeps the nodes readable.
+ * A concurrent rebalance can hide a registration, but none is listed twice.
  */
 #pragma once
 
 #include "epollcount/task_state.bpf.h"
 
 /* A red-black tree this deep would have 2^32 nodes. */
-#define DEEPEST_TREE 64
+#define MAX_TREE_DEPTH 64
 
 struct registration_batch registration_batch;
 
@@ -20,9 +22,9 @@ static struct {
 	struct task_struct *task;
 	struct eventpoll *instance;
 	struct rb_node *next;
-	/* The ancestors that are still to be listed. */
+	/* A stack of the ancestors that are still to be listed. */
 	__u64 depth;
-	struct epitem *pending[DEEPEST_TREE];
+	struct epitem *pending[MAX_TREE_DEPTH];
 } walk;
 
 static __always_inline bool is_yet_to_list(__u64 file, __s32 fd)
@@ -57,16 +59,19 @@ static __always_inline void list_item(struct epitem *item)
 	registration_batch.last_fd = fd;
 }
 
-/* Goes down one node, or lists one. Returns whether the batch can go on. */
+/* One step of the in-order walk: descends to a child, or lists a node. False at the tree's end. */
 __noinline int walk_one_step(void)
 {
 	struct epitem *item = (void *)walk.next - bpf_core_field_offset(struct epitem, rbn);
 
-	/* A node that was freed under us has RCU's pointers in place of its children. */
+	/*
+	 * In an epitem that is being freed, the rcu_head overlays the rb_node. A child pointer may
+	 * thus lead to something that is no epitem of this instance.
+	 */
 	if (walk.next && BPF_CORE_READ(item, ep) == walk.instance) {
 		if (is_yet_to_list((__u64)BPF_CORE_READ(item, ffd.file),
 				   BPF_CORE_READ(item, ffd.fd))) {
-			walk.pending[walk.depth++ % DEEPEST_TREE] = item;
+			walk.pending[walk.depth++ % MAX_TREE_DEPTH] = item;
 			walk.next = BPF_CORE_READ(item, rbn.rb_left);
 		} else {
 			walk.next = BPF_CORE_READ(item, rbn.rb_right);
@@ -76,7 +81,7 @@ __noinline int walk_one_step(void)
 	registration_batch.is_last = !walk.depth;
 	if (!walk.depth)
 		return false;
-	item = walk.pending[--walk.depth % DEEPEST_TREE];
+	item = walk.pending[--walk.depth % MAX_TREE_DEPTH];
 	list_item(item);
 	walk.next = BPF_CORE_READ(item, rbn.rb_right);
 	return true;
@@ -85,7 +90,7 @@ __noinline int walk_one_step(void)
 SEC("raw_tp")
 int list_registrations(void *context)
 {
-	struct task_struct *task = task_of_folder(registration_batch.folder);
+	struct task_struct *task = task_of_proc_dir(registration_batch.proc_dir);
 	struct file *file = file_of(task, registration_batch.epfd);
 	struct eventpoll *instance = BPF_CORE_READ(file, private_data);
 

@@ -16,7 +16,7 @@ static __always_inline void free_row(struct row *row, __u32 slot)
 	if (measured)
 		__builtin_memset(measured, 0, sizeof(*measured));
 	__builtin_memset(row, 0, sizeof(*row));
-	/* Last, since a hook may claim the slot at once. */
+	/* Released last, because a hook may claim the slot at once. */
 	bpf_map_delete_elem(&claims, &slot);
 }
 
@@ -26,7 +26,10 @@ static __always_inline void begin_stretch(struct row *loop)
 	loop->left_ns = row_request.time_ns;
 }
 
-/* A stretch that another thread began cannot be older than this wait's end. */
+/*
+ * Ends a preexisting wait. The loop was not busy while that wait lasted, so a busy stretch that
+ * another thread opened meanwhile is moved up to the wait's end.
+ */
 static __always_inline void remove_waiter(struct row *loop)
 {
 	if (row_request.number)

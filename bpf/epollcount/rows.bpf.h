@@ -1,21 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * The row table: where calls are counted, and how it is shared with user space.
+ * The row table: where calls are counted, and the protocol by which user space shares it.
  *
- * Rows and threads live in arrays, whose lookups the kernel inlines. Hash maps only hand out their
- * slots: an insert with BPF_NOEXIST is the one atomic claim that there is before Linux 5.12.
+ * Layout. A row holds the counts of one process, loop, thread or cgroup. Its slot is its index in
+ * both `rows` and `measures`. `threads` holds each watched thread's current state. All three are
+ * arrays, whose lookups the kernel inlines. Hash maps only allocate and find slots: an insert into
+ * `claims` with BPF_NOEXIST is the allocation, since BPF has no compare-and-swap before Linux 5.12.
  *
- * Only BPF writes a row. User space maps the arrays read-only, and subtracts what it read last
- * time. For any change it fills in `row_request` and runs change_row() through BPF_PROG_TEST_RUN.
+ * Writers. Only BPF programs write the arrays. User space maps them read-only and never resets a
+ * counter: it subtracts its previous reading. To change a row, it fills in `row_request` and runs
+ * change_row() through BPF_PROG_TEST_RUN, one request at a time. There are no locks. Counters are
+ * added atomically; other fields are plain stores, which can race with the hooks on other CPUs.
  *
- * A row is free until find_or_add_row() claims its slot in `claims`, fills it in, publishes its key
- * in `row_slots`, marks it live and raises `rows_made`. When its task exits, end_row() removes the
- * key, so that the next task with that id gets a new row, and marks it ended. User space reads an
- * ended row at two more updates, since the process's other threads may still be on their way out.
- * It then asks for ROW_FREE, for a process together with its other rows, and the slot can be
- * claimed again.
+ * Creation. A hook or ROW_ADD calls find_or_add_row(), which claims a slot, fills in the row,
+ * publishes its key in `row_slots`, marks it ROW_IS_LIVE and raises `rows_made`, in that order. Of
+ * two racing creators, the loser releases its slot and uses the winner's. User space scans for new
+ * rows whenever `rows_made` has changed.
  *
- * A thread's slot is taken at its first wait and given back at its exit, by BPF alone.
+ * End. When a process or thread exits, end_row() removes the key, so that the next task with that
+ * id gets a new row, and marks the row ROW_HAS_ENDED. If that hook was skipped, ROW_END does it, or
+ * else clear_reused_task() when the pid is reused. Loop and cgroup rows stay live until they are
+ * freed with their process.
+ *
+ * Release. After the update that finds a row ended, user space reads it at one more, because other
+ * threads of the process may still have been in a hook. It then deletes the row's entries in
+ * `errors` and requests ROW_FREE, for a process together with all of its other rows. That zeroes
+ * the row and its measures, and releases the claim last.
+ *
+ * Stalls. A loop row keeps its longest unacknowledged stall. User space reads that when `stalls`
+ * has changed, and requests ROW_ACK_STALLS with the count that it read.
+ *
+ * Threads. BPF alone takes a thread's slot at its first wait, and releases it at its exit or when a
+ * new task reuses its address. The slot is a hash of the task's address if that one is free;
+ * otherwise `thread_slots` finds it. A hook zeroes `since_ns` while it changes `state`, so a reader
+ * trusts the state only if `since_ns` is nonzero and the same before and after.
  */
 #pragma once
 
@@ -45,8 +63,7 @@
 const volatile struct epoll_settings settings;
 
 __u64 losses[LOSSES];
-/* The rows that are no process's; and all that were ever made, by which user space sees new ones.
- */
+/* The number of loop, thread and cgroup rows in use, and the number of rows ever created. */
 __u64 detail_rows, rows_made;
 
 ARRAY_MAP(rows, struct row, EPOLL_ROWS);
@@ -54,7 +71,7 @@ ARRAY_MAP(measures, struct measures, EPOLL_ROWS);
 ARRAY_MAP(threads, struct thread, EPOLL_THREADS);
 HASH_MAP(row_slots, struct row_key, __u32, EPOLL_ROWS);
 HASH_MAP(thread_slots, __u64, __u32, EPOLL_THREADS);
-/* The slots in use: those of rows, and then those of threads. */
+/* The slots in use. A row's key is its slot; a thread's is EPOLL_ROWS plus its slot. */
 HASH_MAP(claims, __u32, __u8, EPOLL_ROWS + EPOLL_THREADS);
 
 static __always_inline void add(__u64 *counter, __u64 amount)
@@ -62,7 +79,7 @@ static __always_inline void add(__u64 *counter, __u64 amount)
 	__sync_fetch_and_add(counter, amount);
 }
 
-static __always_inline void lose(enum epoll_loss cause)
+static __always_inline void count_loss(enum epoll_loss cause)
 {
 	add(&losses[cause], 1);
 }
@@ -77,7 +94,7 @@ static __always_inline struct thread *thread_at(__u32 slot)
 	return bpf_map_lookup_elem(&threads, &slot);
 }
 
-/* Tries `slot`, and then others at random. Returns 0 if it finds none. */
+/* Claims `slot`, or else a random one below `count`. Returns 0 if every try finds one taken. */
 __noinline __u32 claim_slot(__u32 slot, __u32 base, __u32 count)
 {
 	const __u8 nothing = 0;
@@ -97,10 +114,9 @@ static __always_inline __u64 id_detail(__u32 id, __u32 global_id)
 	return id ? id : 1ULL << 32 | global_id;
 }
 
-static __always_inline void describe_row(struct row *row, const struct row_key *key,
-					 struct task_struct *task)
+static __always_inline void init_row(struct row *row, const struct row_key *key,
+				     struct task_struct *task)
 {
-
 	row->key = *key;
 	row->global_pid = (__u32)BPF_CORE_READ(task, tgid);
 	row->global_parent = (__u32)BPF_CORE_READ(task, real_parent, tgid);
@@ -109,7 +125,10 @@ static __always_inline void describe_row(struct row *row, const struct row_key *
 	BPF_CORE_READ_STR_INTO(&row->comm, task, comm);
 }
 
-/* The slot of the row with this key, or 0. A new row describes `task`; 0 is the current one. */
+/*
+ * Returns the slot of the row with this key, or 0 if there is no room for it. A new row takes its
+ * name and pids from `task`, or from the current task if `task` is 0.
+ */
 __noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process, __u64 task)
 {
 	struct row_key key = { detail, kind, process };
@@ -124,9 +143,9 @@ __noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process, __u64 
 	row = row_at(slot);
 	if (!slot || !row)
 		return 0;
-	describe_row(row, &key, task ? (struct task_struct *)task : current_task());
+	init_row(row, &key, task ? (struct task_struct *)task : current_task());
 	if (bpf_map_update_elem(&row_slots, &key, &slot, BPF_NOEXIST)) {
-		/* Another thread of the process was faster. */
+		/* Another CPU has published the same key first. */
 		bpf_map_delete_elem(&claims, &slot);
 		known = bpf_map_lookup_elem(&row_slots, &key);
 		return known ? *known : 0;
@@ -169,7 +188,7 @@ static __always_inline struct thread *find_thread(__u64 task)
 	return slot ? thread_at(*slot) : NULL;
 }
 
-/* Returns the slot, or 0. */
+/* Gives the current thread a slot. Returns the slot, or 0 if there is no room. */
 static __always_inline __u32 add_thread(__u32 process)
 {
 	__u64 task = bpf_get_current_task();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Run on demand, in our own context: reads another thread's state without stopping it. */
+/* Reads another thread's state without stopping it. Run through BPF_PROG_TEST_RUN. */
 #pragma once
 
 #include "epollcount.h"
@@ -17,10 +17,14 @@
 #endif
 
 struct task_state task_query;
-/* Of a task's saved registers, from the base of its kernel stack. */
+/* The offset of a task's saved struct pt_regs from the base of its kernel stack. */
 __u64 registers_offset;
 
-/* bpf_task_pt_regs() came in 5.15. Ours are known by the call that runs this program. */
+/*
+ * Stands in for bpf_task_pt_regs(), which came in Linux 5.15. task_pt_regs() is at the top of the
+ * kernel stack, whose size depends on the config. So try 16, 32 and 64 KB, with and without 16
+ * bytes of padding, until our own stack shows the bpf() call that is running this program.
+ */
 static __always_inline void find_registers_offset(void)
 {
 	const char *stack = BPF_CORE_READ(current_task(), stack);
@@ -46,19 +50,19 @@ static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
 	return file;
 }
 
-/* The folder holds its thread's struct pid, which no later thread can have. */
-static __always_inline struct task_struct *task_of_folder(__u32 fd)
+/* The task behind our fd for /proc/TID. The inode pins a struct pid, so tid reuse is harmless. */
+static __always_inline struct task_struct *task_of_proc_dir(__u32 fd)
 {
-	const struct proc_inode *folder;
+	const struct proc_inode *proc_dir;
 	const char *link;
 
-	folder = (const void *)BPF_CORE_READ(file_of(current_task(), fd), f_inode) -
-		 bpf_core_field_offset(struct proc_inode, vfs_inode);
-	link = (const char *)BPF_CORE_READ(folder, pid, tasks[0].first);
+	proc_dir = (const void *)BPF_CORE_READ(file_of(current_task(), fd), f_inode) -
+		   bpf_core_field_offset(struct proc_inode, vfs_inode);
+	link = (const char *)BPF_CORE_READ(proc_dir, pid, tasks[0].first);
 	return link ? (void *)(link - bpf_core_field_offset(struct task_struct, pid_links)) : NULL;
 }
 
-/* A socket that has been reset is in no table in /proc, but still knows its peer. */
+/* Reads the addresses from struct sock: a connection that was reset is gone from /proc/net/tcp. */
 static __always_inline void read_socket(struct file *file)
 {
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
@@ -85,8 +89,8 @@ static __always_inline void read_socket(struct file *file)
 SEC("raw_tp")
 int read_task_state(void *context)
 {
-	struct task_struct *task = task_query.folder < 0 ? (void *)task_query.identity.task
-							 : task_of_folder(task_query.folder);
+	struct task_struct *task = task_query.proc_dir < 0 ? (void *)task_query.identity.task
+							   : task_of_proc_dir(task_query.proc_dir);
 	__u64 start_time = BPF_CORE_READ(task, start_time);
 	__u32 size = bpf_core_type_size(struct pt_regs);
 

@@ -4,7 +4,7 @@
 
 #include "epollcount/calls.bpf.h"
 
-/* Raw, because the syscalls:* tracepoints skip 32-bit calls. */
+/* A raw tracepoint, because syscalls:* skip 32-bit calls: see trace_get_syscall_nr(). */
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
 {
@@ -23,15 +23,19 @@ int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
 }
 
 /*
- * From Linux 7.2 the kernel can skip this program. A thread that seems to wait may therefore be
- * leaving some later call, and only the number tells. Threads that have made no wait are spared it.
+ * From Linux 7.2, tracepoint programs are preemptible, so __bpf_trace_run() can skip this one. A
+ * thread that is marked as waiting may therefore be returning from some later system call, so the
+ * call's number is checked. Threads that have never waited skip that check unless the call failed.
  */
 SEC("raw_tp/sys_exit")
 int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
 {
 	struct thread *thread = find_thread(bpf_get_current_task());
 	bool seems_to_wait = thread && thread->state == THREAD_IS_WAITING, is_32bit = false;
-	/* A call that seccomp denies has no entry. A wait begun before us cannot fail like that. */
+	/*
+	 * A call that seccomp denies fires sys_exit but not sys_enter: see syscall_trace_enter().
+	 * Nor did we see a preexisting wait enter, but that can fail only with EINTR or EFAULT.
+	 */
 	bool may_be_denied = result < 0 && result != -EINTR && result != -EFAULT;
 	enum epoll_call call = CALL_KINDS;
 	struct task_struct *current;

@@ -1,3 +1,4 @@
+/* epollcount's entry point: connects the backend, row table and diagnosis to the run loop. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -16,7 +17,7 @@
 #include "lib/perf/events.h"
 #include "lib/run/run.h"
 
-/* Rows that come this fast are read at once, to free those that have ended. */
+/* This many new rows trigger an early update, which frees ended rows before the table fills. */
 #define UPDATE_AFTER_NEW_ROWS 128
 
 static const struct backend *backend;
@@ -27,9 +28,10 @@ static struct preexisting preexisting = { &rows, &inspector };
 static struct reconciler reconciler = { .rows = &rows, .inspector = &inspector };
 static struct summary summary;
 static struct diagnosis diagnosis;
-static __u64 updated_at, rows_at_update, unreturned;
+static __u64 updated_at, rows_at_update, missed_exits_at_end;
 static struct {
-	__u64 losses[LOSSES], skipped_entries, skipped_task_events, refusals, inconclusive_captures;
+	__u64 losses[LOSSES], skipped_entries, skipped_task_events, unreadable_loops,
+		inconclusive_captures;
 } reported;
 
 static int prepare(struct run *run)
@@ -130,7 +132,7 @@ static int start(struct run *run)
 	if (!epollcount_options->no_diagnosis)
 		diagnosis_start(&diagnosis, &rows, &preexisting);
 	updated_at = clock_kernel_ns();
-	/* Nothing counts yet, so what has been skipped so far is no loss. */
+	/* Counting has not started, so the program runs skipped so far are not losses. */
 	reconciler.skipped = backend_skipped(backend, skel);
 	reported.skipped_entries = reconciler.skipped.entries;
 	reported.skipped_task_events = reconciler.skipped.task_events;
@@ -177,7 +179,7 @@ static int poll_loops(struct run *run)
 
 static int close_interval(bool is_final)
 {
-	/* Switched off under us, it would leave counts that are too low. */
+	/* If ftrace was switched off during the run, the counts would be silently too low. */
 	int err = backend->check_enabled ? backend->check_enabled() : 0;
 
 	if (err)
@@ -191,7 +193,7 @@ static int close_interval(bool is_final)
 	return err;
 }
 
-/* Now, while a command's waits are still open and its descriptors can be looked at. */
+/* Closes the last interval while a command's waits are still open and its fds can be read. */
 static int stop(struct run *run)
 {
 	int err;
@@ -200,7 +202,7 @@ static int stop(struct run *run)
 	top_leave();
 	err = close_interval(true);
 	if (!epollcount_options->count_only)
-		unreturned = reconciler_count_missed_exits(&reconciler);
+		missed_exits_at_end = reconciler_count_missed_exits(&reconciler);
 	return err;
 }
 
@@ -222,7 +224,7 @@ static void report_losses(struct run *run, const uint64_t *losses)
 {
 	run_add_loss(run, "missed_entry",
 		     counter_advance(&reported.skipped_entries, reconciler.skipped.entries));
-	run_add_loss(run, "missed_exit", losses[LOSS_MISSED_EXIT] + unreturned);
+	run_add_loss(run, "missed_exit", losses[LOSS_MISSED_EXIT] + missed_exits_at_end);
 	run_add_loss(
 		run, "missed_task_event",
 		counter_advance(&reported.skipped_task_events, reconciler.skipped.task_events));
@@ -234,7 +236,7 @@ static void report_losses(struct run *run, const uint64_t *losses)
 	run_add_loss(run, "no_room_for_result", losses[LOSS_NO_ROOM_FOR_RESULT]);
 	run_add_loss(run, "no_room_for_finding", diagnosis.context.findings.dropped);
 	run_add_loss(run, "unreadable_loop",
-		     counter_advance(&reported.refusals, inspector.refusals));
+		     counter_advance(&reported.unreadable_loops, inspector.unreadable_loops));
 	run_add_loss(run, "unreadable_timeout", losses[LOSS_UNREADABLE_TIMEOUT]);
 }
 

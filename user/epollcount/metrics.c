@@ -1,3 +1,4 @@
+/* Defines epollcount's Prometheus metrics, and fills them from totals and findings. */
 #include "epollcount/metrics.h"
 
 #include "epollcount/options.h"
@@ -9,15 +10,21 @@ static const struct metric calls = { "calls_total", METRIC_COUNTER,
 static const struct metric results = { "results_total", METRIC_COUNTER,
 				       "Waits that have returned, by result." };
 static const struct metric events = { "events_total", METRIC_COUNTER,
-				      "The events that they returned." };
+				      "Events that epoll waits returned." };
 static const struct metric waiting = { "waiting_seconds_total", METRIC_COUNTER,
-				       "Time in waits, open ones included.", true };
+				       "Time spent in epoll waits, including unfinished ones.",
+				       true };
 static const struct metric busy = {
 	"busy_seconds_total", METRIC_COUNTER,
-	"Time with no thread in a loop's wait, open stretches included.", true
+	"Time in which no thread was waiting in an event loop, summed over loops.", true
 };
 static const struct metric stretches = {
-	"busy_stretch_seconds", METRIC_HISTOGRAM, "A loop's stretches between waits.", true, 14, 34
+	"busy_stretch_seconds",
+	METRIC_HISTOGRAM,
+	"Time from the end of an event loop's wait to its next wait.",
+	true,
+	14,
+	34
 };
 static const struct metric found = { "findings_total", METRIC_COUNTER,
 				     "Findings, each counted in every interval that has it." };
@@ -57,7 +64,7 @@ void metrics_add_process(struct metrics *metrics, const char *comm, const struct
 
 void metrics_add_findings(struct metrics *metrics, const struct findings *findings)
 {
-	/* From zero, or Prometheus's increase() would miss the first of each kind. */
+	/* Start every kind at zero, or Prometheus's increase() would miss its first finding. */
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		metrics_add(metrics, &found, (struct labels){ "kind", (*kind)->name }, 0);
 	table_for_each(struct finding *, entry, &findings->all) {

@@ -1,3 +1,4 @@
+/* epollcount's option table and help text, and the checks for conflicting options. */
 #include "epollcount/options.h"
 
 #include "epollcount/backends/backend.h"
@@ -13,14 +14,16 @@ static const struct cli_option options[] = {
 	  .help = "also count by thread, epoll instance or cgroup" },
 	{ "blocked", 0, "TIME", .threshold = SET(stall_ns), .min = NS_PER_MS,
 	  .max = 3600 * NS_PER_SECOND,
-	  .help = "a loop that stays away from its wait for longer is blocked (default 100ms)" },
+	  .help = "report a loop that goes longer than this between waits (default 100ms)" },
 	{ "fail-on-finding", .flag = SET(fail_on_finding),
-	  .help = "exit with 4 if anything is found" },
-	{ "no-diagnosis", .flag = SET(no_diagnosis), .help = "measure, and never look deeper" },
+	  .help = "exit with status 4 if there is any finding" },
+	{ "no-diagnosis", .flag = SET(no_diagnosis),
+	  .help = "count and time waits, but report no findings" },
 	{ "count-only", .flag = SET(count_only),
-	  .help = "the cheapest: count calls, and no results" },
+	  .help = "count calls but not results or times (lowest overhead)" },
 	{ "histograms", .flag = SET(histograms), .help = "show each row's histograms in text too" },
-	{ "top", .flag = SET(top), .help = "a live view; < and > choose the order, and q ends it" },
+	{ "top", .flag = SET(top),
+	  .help = "show a live view; < and > pick the sort column, q quits" },
 	{ "backend", .text = SET(backend), .choice_at = backend_name_at,
 	  .help = "how to hook the calls (default: the cheapest that is exact)" },
 	{ 0 },
@@ -46,14 +49,14 @@ bool is_grouped_by(const char *what)
 int epollcount_options_resolve(const struct common_options *common)
 {
 	struct epollcount_options *set = &parsed;
-	/* With -C, a loop that seems away may be waiting on another CPU. */
+	/* -C hides the waits on other CPUs, so a healthy loop could seem blocked. */
 	const char *limiting_option = set->count_only			    ? "--count-only"
 				      : set->no_diagnosis		    ? "--no-diagnosis"
 				      : cpu_set_count(&common->target.cpus) ? "-C"
 									    : NULL;
 
 	if (limiting_option && (set->fail_on_finding || set->stall_ns))
-		return error_usage("%s does not go with %s, under which nothing is diagnosed",
+		return error_usage("%s does not go with %s, which turns diagnosis off",
 				   set->stall_ns ? "--blocked" : "--fail-on-finding",
 				   limiting_option);
 	if (set->count_only && set->histograms)

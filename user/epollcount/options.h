@@ -1,3 +1,4 @@
+/* epollcount's parsed command-line options. */
 #pragma once
 
 #include "lib/run/options.h"
@@ -12,6 +13,6 @@ struct epollcount_options {
 extern const struct epollcount_options *const epollcount_options;
 extern const struct cli_command epollcount_cli;
 
-/* Fills in defaults, and refuses what does not go together. */
+/* Fills in defaults, and rejects conflicting options. */
 int epollcount_options_resolve(const struct common_options *common);
 bool is_grouped_by(const char *what);

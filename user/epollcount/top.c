@@ -1,3 +1,4 @@
+/* Draws the --top view with ANSI escape sequences, and handles its keys. */
 #include "epollcount/top.h"
 
 #include <signal.h>
@@ -9,7 +10,7 @@
 #include "lib/base/vector.h"
 #include "lib/run/signals.h"
 
-/* The alternate screen, with no cursor and no wrapping of long lines; and back. */
+/* Switch to the alternate screen, with the cursor and line wrapping off; and switch back. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 #define HOME "\033[H"
@@ -17,7 +18,7 @@
 #define CLEAR_BELOW "\033[J"
 
 static struct termios usual_modes;
-static volatile sig_atomic_t is_up;
+static volatile sig_atomic_t is_active;
 static struct report *latest;
 static struct winsize drawn_size;
 static const char *sort_key = "calls";
@@ -33,9 +34,9 @@ int top_check(void)
 /* Also called from a signal handler. */
 void top_leave(void)
 {
-	if (!is_up)
+	if (!is_active)
 		return;
-	is_up = false;
+	is_active = false;
 	if (write(STDOUT_FILENO, LEAVE_SCREEN, sizeof(LEAVE_SCREEN) - 1) > 0)
 		tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual_modes);
 }
@@ -63,7 +64,7 @@ static int in_chosen_order(const void *left, const void *right)
 	return is_reversed ? -order : order;
 }
 
-/* The findings, and then as many rows as could fit. */
+/* Builds the screen: a header, the findings and notes, and at most a screenful of sorted rows. */
 static struct report *make_view(void)
 {
 	struct report *view = report_add(NULL, REPORT_OBJECT, NULL, NULL), *rows;
@@ -104,7 +105,7 @@ static struct winsize terminal_size(void)
 	return size.ws_row && size.ws_col ? size : (struct winsize){ 24, 80 };
 }
 
-/* Returns how many bytes of UTF-8 fit in the width: up to a blank, if the line is to be wrapped. */
+/* How many bytes of a UTF-8 line fit the terminal's width. With `wraps`, it breaks at a space. */
 static size_t fitting_part(const char *line, bool wraps)
 {
 	size_t size = 0, blank = 0;
@@ -132,7 +133,7 @@ static void draw(void)
 	fclose(memory);
 	report_free(view);
 	fputs(HOME, stdout);
-	/* The table's lines are indented, and are cut. Sentences are wrapped. */
+	/* Indented lines are table rows, and are truncated. Other lines are wrapped. */
 	for (rest = text; rows < drawn_size.ws_row && (line = strsep(&rest, "\n"));) {
 		bool wraps = *line != ' ';
 
@@ -158,14 +159,14 @@ void top_enter(void)
 	modes.c_cc[VMIN] = modes.c_cc[VTIME] = 0;
 	modes.c_cc[VSUSP] = modes.c_cc[VQUIT] = _POSIX_VDISABLE;
 	tcsetattr(STDIN_FILENO, TCSANOW, &modes);
-	is_up = true;
+	is_active = true;
 	signals_before_forced_end = top_leave;
 	fputs(ENTER_SCREEN, stdout);
 }
 
 void render_top(const struct report *report, FILE *out)
 {
-	if (!is_up) {
+	if (!is_active) {
 		render_text(report, out);
 		return;
 	}
@@ -197,7 +198,7 @@ bool top_poll(void)
 	char keys[64];
 	ssize_t count = read(STDIN_FILENO, keys, sizeof(keys));
 
-	/* The arrow keys end in C and D. */
+	/* The escape sequences of the right and left arrow keys end in C and D. */
 	for (ssize_t i = 0; i < count; i++) {
 		if (keys[i] == 'q')
 			return false;

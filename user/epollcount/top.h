@@ -1,4 +1,4 @@
-/* --top: the report's table as a live view of the terminal. */
+/* --top: shows the report's table as a live view in the terminal. */
 #pragma once
 
 #include "lib/output/output.h"
@@ -7,7 +7,7 @@
 int top_check(void);
 void top_enter(void);
 renderer render_top;
-/* Takes keys, and follows a change of size. Returns false when the user asks for the end. */
+/* Handles key presses and terminal resizes. Returns false when the user quits. */
 bool top_poll(void);
-/* Does nothing unless the view is up. */
+/* Restores the terminal. Does nothing if the view is not active. */
 void top_leave(void);

@@ -1,4 +1,4 @@
-/* The table of backends, and what they do alike. */
+/* The table of backends, and the program loading and skip counting that they share. */
 #include "epollcount/backends/backend.h"
 
 #include "epollcount.h"
@@ -9,7 +9,7 @@
 
 extern const struct backend fentry_backend, fprobe_backend, tracepoint_backend;
 
-/* Best first. */
+/* In order of preference. */
 static const struct backend *const backends[] = {
 	&fentry_backend,
 	&fprobe_backend,

@@ -5,7 +5,9 @@
 
 struct epollcount_bpf;
 
-/* How often the kernel skipped our programs. These only grow, and include unwatched tasks. */
+/*
+ * How many runs of our programs the kernel has skipped: cumulative, and for all tasks on the host.
+ */
 struct skipped_runs {
 	uint64_t entries, exits;
 	/* Exits and renames of tasks. */
@@ -16,17 +18,21 @@ struct skipped_runs {
 struct backend {
 	/* For --backend and the report. */
 	const char *name;
-	/* Optional. Fails if it would miss calls on this host. --backend overrules that. */
+	/* Optional. Fails if the backend would miss calls on this host. --backend bypasses it. */
 	int (*check_exact)(void);
-	/* Has its BPF programs loaded. Their names start with enter_ and leave_. */
+	/*
+	 * Selects the backend's programs for loading. Their names must start with enter_ or leave_.
+	 */
 	int (*configure)(struct epollcount_bpf *skel);
 	/* Optional. Attaches what the skeleton cannot. */
 	int (*attach)(struct epollcount_bpf *skel);
-	/* Optional. Before each report: fails if its hooks have been switched off. */
+	/* Optional. Called before each report; fails if the hooks have been switched off. */
 	int (*check_enabled)(void);
 	/* Optional. Adds the skips that the kernel does not count on the programs themselves. */
 	void (*add_skipped)(const struct epollcount_bpf *skel, struct skipped_runs *skipped);
-	/* Its entry program also handles the exits and renames of tasks. */
+	/*
+	 * The entry program also handles task exits and renames, so a skipped entry may be either.
+	 */
 	bool counts_task_events_as_entries;
 };
 
@@ -34,9 +40,9 @@ struct backend {
 const struct backend *backend_at(size_t index);
 const char *backend_name_at(size_t index);
 
-/* Loads this backend's programs, and no other's. */
+/* Selects this backend's programs for loading, and deselects those of the other backends. */
 int backend_configure(const struct backend *backend, struct epollcount_bpf *skel);
-/* For `configure`. The exit is left out if only calls are counted. */
+/* For `configure`: selects an entry program and, except with --count-only, an exit program. */
 void backend_load_pair(const struct epollcount_bpf *skel, struct bpf_program *entry,
 		       struct bpf_program *exit);
 struct skipped_runs backend_skipped(const struct backend *backend,

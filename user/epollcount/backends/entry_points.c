@@ -1,3 +1,4 @@
+/* Each architecture's epoll entry points, looked up in the running kernel's BTF and kallsyms. */
 #include "epollcount/backends/entry_points.h"
 
 #include "lib/base/alloc.h"
@@ -23,7 +24,10 @@ static const struct entry_point entry_points[] = {
 
 _Static_assert(ARRAY_SIZE(entry_points) <= MAX_ENTRY_POINTS, "too many entry points");
 
-/* One that is in kallsyms but not in BTF counts, so that a backend fails rather than misses it. */
+/*
+ * A function that is in kallsyms but not in BTF is included, so that a backend fails to attach
+ * instead of silently missing its calls.
+ */
 size_t entry_points_find(const struct entry_point *found[MAX_ENTRY_POINTS])
 {
 	size_t count = 0;

@@ -15,5 +15,5 @@ struct entry_point {
 	bool is_32bit;
 };
 
-/* Fills `found` with those that this kernel has, and returns how many. */
+/* Fills `found` with the entry points that the running kernel has, and returns how many. */
 size_t entry_points_find(const struct entry_point *found[MAX_ENTRY_POINTS]);

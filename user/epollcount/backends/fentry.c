@@ -8,12 +8,16 @@
 #include "lib/host/host.h"
 #include "lib/host/preemption.h"
 
-/* While one task is preempted inside an fentry program, the others on that CPU skip it. */
+/*
+ * While a task is preempted inside an fentry program, the kernel's recursion guard skips that
+ * program for other tasks on the CPU: see __bpf_prog_enter_recur() (__bpf_prog_enter() in older
+ * kernels).
+ */
 static int check_exact(void)
 {
 	if (!model_may_preempt_kernel(model_of_host()))
 		return 0;
-	return error_host("where the kernel preempts its own code, it misses calls: insist with "
+	return error_host("fentry misses calls on a preemptible kernel: to use it anyway, pass "
 			  "--backend fentry");
 }
 
@@ -40,8 +44,9 @@ static int configure(struct epollcount_bpf *skel)
 	if (err)
 		return err;
 	/*
-	 * Until bpf_tramp_image came in Linux 5.12 (and in 5.10's stable updates), the kernel freed
-	 * a trampoline under the tasks that slept in it.
+	 * Before Linux 5.12's commit e21aa341785c ("bpf: Fix fexit trampoline."), which 5.10's
+	 * stable updates also have, the kernel freed a trampoline while tasks still slept in it.
+	 * That commit added struct bpf_tramp_image: see bpf_tramp_image_put().
 	 */
 	if (measures && !host_has_type("bpf_tramp_image", BTF_KIND_STRUCT))
 		return error_host("fexit on a function that sleeps can crash this kernel");
@@ -51,7 +56,8 @@ static int configure(struct epollcount_bpf *skel)
 		err = set_target(skel, "enter", points[i])
 			      ?: measures ? set_target(skel, "leave", points[i])
 					  : 0;
-	return count ? err : error_host("no epoll entry point is known");
+	return count ? err
+		     : error_host("found no epoll system call in the kernel's BTF or kallsyms");
 }
 
 const struct backend fentry_backend = {

@@ -10,10 +10,13 @@
 #include "lib/host/btf.h"
 #include "lib/host/host.h"
 
-/* Hooked in place of the tracepoints for a task's exit and rename, before the entry points. */
+/* exit_files() and __set_task_comm() replace the task tracepoints, and come first in the link. */
 #define TASK_FUNCTIONS 2
 
-/* The start of Linux 6.7's struct bpf_link_info, for a kprobe.multi link. */
+/*
+ * The start of Linux 6.7's struct bpf_link_info, as older headers lack `missed` for kprobe.multi
+ * links: see bpf_kprobe_multi_link_fill_link_info().
+ */
 struct fprobe_link_info {
 	uint32_t type, id, program_id, padding;
 	uint64_t addresses;
@@ -23,10 +26,13 @@ struct fprobe_link_info {
 
 static int configure(struct epollcount_bpf *skel)
 {
-	/* The type came in 6.14, with return hooks that need no slot: see fprobe_fgraph_entry(). */
+	/*
+	 * Before Linux 6.14, return hooks draw on a small pool of slots, which sleeping calls
+	 * exhaust. This type came with the fix: see fprobe_fgraph_entry().
+	 */
 	if (!host_has_type("fprobe_hlist_node", BTF_KIND_STRUCT))
-		return error_host("it needs CONFIG_FPROBE=y and Linux 6.14, before which few "
-				  "sleeping calls can have their return seen");
+		return error_host("fprobe needs CONFIG_FPROBE=y and Linux 6.14 or later: older "
+				  "kernels miss the returns of most sleeping calls");
 	backend_load_pair(skel, skel->progs.enter_fprobe, skel->progs.leave_fprobe);
 	bpf_program__set_autoload(skel->progs.forget_thread, false);
 	bpf_program__set_autoload(skel->progs.follow_rename, false);
@@ -39,7 +45,10 @@ static int attach(struct epollcount_bpf *skel)
 {
 	const struct entry_point *points[MAX_ENTRY_POINTS];
 	size_t count = entry_points_find(points);
-	/* do_exit() calls the first once it has counted the thread out of its process. */
+	/*
+	 * do_exit() calls exit_files() after it decrements signal->live, which on_task_exit()
+	 * reads.
+	 */
 	const char *functions[TASK_FUNCTIONS + MAX_ENTRY_POINTS] = { "exit_files",
 								     "__set_task_comm" };
 	__u64 cookies[ARRAY_SIZE(functions)] = { COOKIE_TASK_EXIT, COOKIE_RENAME };

@@ -1,3 +1,4 @@
+/* Finds preexisting waits and stalls from task state, and polls each wait until it ends. */
 #include "epollcount/counters/preexisting.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include "lib/base/file.h"
 
 #define MAX_PREEXISTING_WAITS 2048
-/* Epoll instances are made early, so they have low numbers. */
+/* Epoll instances are usually created at startup, so their fds are low. */
 #define MAX_DESCRIPTORS_SEARCHED 1024
 
 static struct row_tracker *add_loop(struct preexisting *preexisting,
@@ -78,21 +79,24 @@ static void note_if_running(void *context, uint32_t tid)
 }
 
 struct work_search {
-	bool insists_on_socket, is_found;
+	bool needs_socket, is_found;
 };
 
 static bool until_work(void *context, const struct registration *registration)
 {
 	struct work_search *search = context;
 
-	search->is_found = !search->insists_on_socket || registration_is_socket(registration);
+	search->is_found = !search->needs_socket || registration_is_socket(registration);
 	return !search->is_found;
 }
 
-/* Runtimes keep spare instances, with only their own wake-up descriptors in them. */
-static bool has_work(struct inspector *inspector, uint32_t pid, int epfd, bool insists_on_socket)
+/*
+ * Whether the instance is in use. Runtimes keep spare ones that hold only a wake-up fd, so if the
+ * process is waiting on another instance, the caller asks for a registered socket.
+ */
+static bool has_work(struct inspector *inspector, uint32_t pid, int epfd, bool needs_socket)
 {
-	struct work_search search = { insists_on_socket };
+	struct work_search search = { needs_socket };
 
 	registrations_for_each(inspector, pid, epfd, until_work, &search);
 	return search.is_found;
@@ -123,7 +127,7 @@ static void consider_descriptor(void *context, uint32_t epfd)
 									     : search->pid });
 }
 
-/* A loop that is stuck already makes no call by which it could be found. */
+/* A loop that was stuck before the run makes no calls, so search the process's fds for it. */
 static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid)
 {
 	struct process_search search = { preexisting, pid };
@@ -146,7 +150,10 @@ void preexisting_find(struct preexisting *preexisting)
 		wait->credited_until = preexisting->polled_at;
 }
 
-/* The busy stretch that follows is dated from now, so its length is a lower bound. */
+/*
+ * The wait ended at some time since the last poll. The busy stretch after it starts at `now`, so
+ * its length is a lower bound.
+ */
 static void end_wait(const struct preexisting_wait *wait, bool is_away, uint64_t now)
 {
 	row_change(wait->loop, (struct row_request){ ROW_REMOVE_WAITER, .time_ns = now,

@@ -1,4 +1,4 @@
-/* The waits and stalls that began before the run. No hook saw them start, so they are polled. */
+/* Preexisting waits and stalls: those that began before the run, so that no hook saw them start. */
 #pragma once
 
 #include "epollcount/counters/row_table.h"
@@ -21,12 +21,12 @@ struct preexisting {
 
 	VECTOR(struct preexisting_wait) waits;
 	uint64_t polled_at;
-	/* Waits past the limit on how many are followed. */
+	/* Waits that are not tracked, because of MAX_PREEXISTING_WAITS or a full row table. */
 	__u64 unfollowed;
 };
 
-/* Just before counting begins. */
+/* Call just before counting begins. */
 void preexisting_find(struct preexisting *preexisting);
-/* Credits each wait up to now, and notices those that have ended. Before each ledger update. */
+/* Adds each wait's time so far to its rows, and ends finished waits. Call before each update. */
 void preexisting_poll(struct preexisting *preexisting);
 void preexisting_free(struct preexisting *preexisting);

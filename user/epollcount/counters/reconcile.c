@@ -1,3 +1,4 @@
+/* Checks the recorded threads against their task state, and row names and exits against /proc. */
 #include "epollcount/counters/reconcile.h"
 
 #include <errno.h>
@@ -5,7 +6,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
-/* The thread is still in the call while its hooks run, and a younger state may only be late. */
+/*
+ * Hooks run inside the system call, so the recorded state briefly disagrees with the real one. A
+ * state younger than this is not compared.
+ */
 #define SETTLED_AFTER_NS NS_PER_MS
 
 static bool read_real_state(struct inspector *inspector, const volatile struct thread *thread,
@@ -25,7 +29,7 @@ static bool is_outdated(struct inspector *inspector, const volatile struct threa
 	return seems_to_wait != (task_state_epfd(&real) >= 0) && thread->since_ns == since;
 }
 
-/* Returns how many threads were looked at. */
+/* Rebuilds `table->outdated`. Returns how many threads were compared. */
 static size_t compare_threads(struct row_table *table, struct inspector *inspector, uint64_t now)
 {
 	struct table outdated = { 0 };
@@ -105,7 +109,10 @@ uint64_t reconciler_count_missed_exits(const struct reconciler *reconciler)
 	row_table_for_each_thread(thread, table) {
 		__u64 since = thread->since_ns;
 
-		/* One that runs may be in its exit hook, unless it was disproved earlier. */
+		/*
+		 * A runnable thread may be about to run its exit hook, so it counts only if a
+		 * comparison has already found its state outdated.
+		 */
 		count += thread->state == THREAD_IS_WAITING &&
 			 read_real_state(reconciler->inspector, thread, &real) &&
 			 (!real.is_runnable ||

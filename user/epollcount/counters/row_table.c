@@ -1,3 +1,4 @@
+/* Reads the mapped rows, computes their deltas, and sends row requests to BPF. */
 #include "epollcount/counters/row_table.h"
 
 #include <errno.h>
@@ -8,9 +9,9 @@
 #include "lib/base/notes.h"
 #include "lib/run/maps.h"
 
-#define MOST_READINGS 4
+#define MAX_READ_TRIES 4
 
-/* A row at one moment. */
+/* A snapshot of one row. */
 struct reading {
 	struct row_tracker *tracker;
 	__u64 calls[CALL_KINDS];
@@ -68,7 +69,7 @@ static int send_request(const struct row_table *table, const struct row_request 
 	result = program_run(bpf_program__fd(table->skel->progs.change_row));
 	if (result < 0)
 		note_warn("row_not_changed",
-			  "cannot update the counts' table, so times may be wrong: %s",
+			  "cannot update the BPF row table, so times may be wrong: %s",
 			  error_describe(result));
 	return result < 0 ? 0 : result;
 }
@@ -102,7 +103,7 @@ void row_drop_stretch(struct row_tracker *loop, __u64 start)
 		loop->extra_busy_ns = loop->busy_ns - counted;
 }
 
-/* Word by word: a struct's copy may be made in smaller pieces, and tear a counter that grows. */
+/* Copies word by word: a struct assignment may use smaller loads, and tear a changing counter. */
 static void copy_measures(struct measures *to, const volatile struct measures *from)
 {
 	for (size_t i = 0; i < COUNTERS; i++)
@@ -125,7 +126,10 @@ static void add_open_time(const struct table *readings, __u32 slot, bool is_wait
 		*(is_waiting ? &reading->open_waiting_ns : &reading->open_busy_ns) += ns;
 }
 
-/* With `readings`, credits what is open. Returns a sum that changes if a long stretch closes. */
+/*
+ * Adds the time of unfinished waits and busy stretches to `readings`, unless that is NULL. Returns
+ * a checksum that changes when one that is older than a millisecond ends.
+ */
 static __u64 visit_open_stretches(const struct row_table *table, const struct table *readings,
 				  __u64 now)
 {
@@ -175,12 +179,13 @@ static void read_rows(const struct row_table *table, struct table *readings)
 }
 
 /*
- * Rows first, so that no stretch counts both as closed and as open. One that closes in between
- * would be missing until the next update, so then they are read again.
+ * Reads the rows before the threads, so that no wait or busy stretch counts both as finished and as
+ * open. One that ends between the two reads would be missing until the next update, so the reads
+ * are then retried.
  */
 static void read_consistently(const struct row_table *table, struct table *readings)
 {
-	for (int tries = 0; tries < MOST_READINGS; tries++) {
+	for (int tries = 0; tries < MAX_READ_TRIES; tries++) {
 		__u64 now = clock_kernel_ns();
 		__u64 before = table->threads ? visit_open_stretches(table, NULL, now) : 0;
 
@@ -258,7 +263,10 @@ static void free_row(struct row_table *table, struct row_tracker *tracker)
 	table_remove(&table->trackers, tracker);
 }
 
-/* One update after its end: a process's other threads may still have been on their way out. */
+/*
+ * Frees a row one update after its end was seen, since other threads of its process may still have
+ * been in a hook. A process's other rows are freed with it.
+ */
 static void retire(struct row_table *table)
 {
 	table_for_each(struct row_tracker, tracker, &table->trackers)

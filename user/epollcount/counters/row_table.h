@@ -1,4 +1,7 @@
-/* Follows the kernel's rows: hands on what is new in each, and frees those that have ended. */
+/*
+ * User space's view of the BPF row table: delivers each row's deltas, and frees ended rows.
+ * bpf/epollcount/rows.bpf.h has the protocol.
+ */
 #pragma once
 
 #include "epollcount/counters/totals.h"
@@ -8,22 +11,25 @@ struct epollcount_bpf;
 
 struct row_tracker {
 	__u32 slot;
-	/* No other account of the run has the same. */
+	/* Unique within the run, unlike the slot. */
 	uint64_t serial;
 	const volatile struct row *row;
 	struct row_key key;
-	/* Itself, for a process. */
+	/* The tracker of the owning process's row; a process's tracker points to itself. */
 	struct row_tracker *process;
-	/* Its last counts have been handed on, or will be by the next update. */
+	/* The row has ended, and is freed once its final delta has been delivered. */
 	bool has_ended;
 
 	/* The kernel's counters, as of the last update. */
 	__u64 calls[CALL_KINDS];
 	struct measures measures;
 	error_counts errors;
-	/* Time that only user space knows of, and all the time that has been handed on. */
+	/*
+	 * `extra_*` is time that BPF did not count: preexisting waits, and the delivered part of
+	 * dropped busy stretches. The other two are all the time that has been delivered in deltas.
+	 */
 	__u64 extra_waiting_ns, extra_busy_ns, waiting_ns, busy_ns;
-	/* For a loop's diagnosis; may be NULL. */
+	/* The diagnosis's state for a loop row, or NULL. */
 	struct loop *loop;
 	struct row_table *table;
 };
@@ -31,13 +37,15 @@ struct row_tracker {
 struct row_table {
 	struct epollcount_bpf *skel;
 	const volatile struct row *rows;
-	/* These two are NULL if only calls are counted. */
+	/* These two are NULL with --count-only. */
 	const volatile struct measures *measures;
 	const volatile struct thread *threads;
-	/* The start times of threads' open stretches that are known to be over: see audit.h. */
+	/*
+	 * The `since_ns` of each recorded thread state that is known to be wrong: see reconcile.h.
+	 */
 	struct table outdated;
 	bool has_skipped_entries;
-	/* By slot. */
+	/* From a slot to its struct row_tracker. */
 	struct table trackers;
 	__u64 rows_seen, serial;
 
@@ -47,24 +55,24 @@ struct row_table {
 };
 
 int row_table_open(struct row_table *table, struct epollcount_bpf *skel);
-/* Cheap. Gives new rows their accounts. */
+/* Creates a tracker for each new row. Cheap if there are none. */
 void row_table_find_new(struct row_table *table);
 int row_table_update(struct row_table *table);
 void row_table_close(struct row_table *table);
 
 struct row_tracker *row_table_find(const struct row_table *table, __u32 slot);
-/* Finds or makes a row for a task that has made no call yet. NULL if there is no room. */
+/* Finds or creates a row for a task that has made no call yet. NULL if there is no room. */
 struct row_tracker *row_table_add(struct row_table *table, struct row_key key,
 				  struct thread_identity task);
-/* Has BPF change the row. Returns the operation's result. */
+/* Runs the request in BPF. Returns the operation's result, or 0 if it could not be run. */
 int row_change(const struct row_tracker *tracker, struct row_request request);
 
 /* When the loop's open busy stretch began, or 0. */
 __u64 row_busy_since(const struct row_tracker *loop);
-/* The stretch that began at `start` is no work of the loop's, and counts no further. */
+/* Stops counting the busy stretch that began at `start`, which has proved not to be busy time. */
 void row_drop_stretch(struct row_tracker *loop, __u64 start);
 
-/* 0 outside our PID namespace. */
+/* The pid or tid in a key, or 0 for a task outside our PID namespace. */
 static inline uint32_t row_id(const struct row_key *key)
 {
 	return key->detail >> 32 ? 0 : (uint32_t)key->detail;

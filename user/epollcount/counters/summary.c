@@ -1,3 +1,4 @@
+/* Sums row deltas by process and by --by group, and turns them into the report's tables. */
 #include "epollcount/counters/summary.h"
 
 #include "epollcount/metrics.h"
@@ -32,7 +33,7 @@ static void free_path(void *path)
 	free(*(char **)path);
 }
 
-/* NULL if it has gone already, or is outside our cgroup namespace. */
+/* Returns a copy of the path, or NULL if the cgroup is gone or outside our cgroup namespace. */
 static char *cgroup_path(struct summary *summary, uint64_t id)
 {
 	const char *mount = summary->hierarchy.mount;
@@ -162,7 +163,7 @@ static void add_table(struct report *report, const char *key, struct table *entr
 	table_for_each(struct entry, entry, entries)
 		*vector_push(&sorted) = entry;
 	vector_sort(&sorted, busiest_first);
-	/* Busiest first in the metrics too, where only the first names get a label of their own. */
+	/* The order matters to the metrics too: only the first names get a label of their own. */
 	vector_for_each(entry, &sorted) {
 		add_row(report_row(rows), *entry, epollcount_options->histograms);
 		if (metrics)

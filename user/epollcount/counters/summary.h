@@ -1,15 +1,15 @@
-/* The rows of the next report. */
+/* Accumulates the table rows of the next report. */
 #pragma once
 
 #include "epollcount/counters/row_table.h"
 #include "lib/host/cgroup.h"
 #include "lib/output/metrics.h"
 
-/* Of each kind. The calls of further ones are counted in the total, and as lost. */
+/* The limit for each table. Calls of further rows count in the total, and as lost. */
 #define SUMMARY_MAX_ROWS 20000
 
 struct summary {
-	/* By an account's serial, or by a cgroup's id. */
+	/* Keyed by a row tracker's serial, or by a cgroup's id. */
 	struct table processes, groups;
 	__u64 calls, calls_without_row, calls_without_group;
 	/* The cgroup of -c, whose hierarchy --by cgroup uses; or else the root of cgroup v2. */
@@ -22,8 +22,10 @@ struct summary {
 void summary_init(struct summary *summary, const struct cgroup *watched);
 void summary_add(struct summary *summary, const struct row_tracker *tracker,
 		 const struct totals *delta);
-/* Takes the account's name, which may have changed since its last call. */
+/* Refreshes the entry's comm from the row, since a task can be renamed after its last call. */
 void summary_rename(struct summary *summary, const struct row_tracker *tracker);
-/* Adds `calls`, `processes` and what --by asks for, busiest first, and starts afresh. `metrics` may
- * be NULL. */
+/*
+ * Adds `calls`, `processes` and the --by table to the report, busiest first, and resets the
+ * summary. `metrics` may be NULL.
+ */
 void summary_report(struct summary *summary, struct report *report, struct metrics *metrics);

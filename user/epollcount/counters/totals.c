@@ -1,3 +1,4 @@
+/* Adds up struct totals, and formats one as the columns and histograms of a report row. */
 #include "epollcount/counters/totals.h"
 
 #include "lib/base/table.h"
@@ -36,7 +37,7 @@ void totals_clear(struct totals *totals)
 	*totals = (struct totals){ 0 };
 }
 
-/* seccomp can make a call fail with any number. */
+/* A seccomp filter can return any errno, including one that has no name. */
 static const char *errno_name(__u32 errnum)
 {
 	const char *name = strerrorname_np((int)errnum);

@@ -1,4 +1,4 @@
-/* What some calls came to, over some time. */
+/* The counts, times, histograms and errors of a set of epoll calls. */
 #pragma once
 
 #include "epollcount.h"
@@ -15,7 +15,7 @@ typedef VECTOR(struct error_count) error_counts;
 struct totals {
 	__u64 calls[CALL_KINDS];
 	__u64 counters[COUNTERS];
-	/* These two include what is still open. The sums in `counters` go with the buckets. */
+	/* These include unfinished waits and busy stretches. `counters` and `buckets` do not. */
 	__u64 waiting_ns, busy_ns;
 	__u64 buckets[TIMES][HISTOGRAM_OCTAVES];
 	error_counts errors;
@@ -24,7 +24,7 @@ struct totals {
 __u64 *error_count_of(error_counts *errors, __u32 errnum);
 void totals_add(struct totals *into, const struct totals *from);
 void totals_clear(struct totals *totals);
-/* Adds a row's columns. Without `has_results`, all but the calls are unknown. */
+/* Adds a report row's columns. Without `has_results`, all but the call counts are null. */
 void totals_report(struct report *row, const struct totals *totals, bool has_results,
 		   bool shows_histograms);
 

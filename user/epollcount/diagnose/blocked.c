@@ -1,3 +1,4 @@
+/* Samples the state and stack of a stalled loop's thread, and builds the `blocked` finding. */
 #include "epollcount/diagnose/blocked.h"
 
 #include <poll.h>
@@ -9,18 +10,17 @@
 #include "lib/base/text.h"
 #include "lib/stacks/thread.h"
 
-#define MOST_STACKS_PER_SECOND 20
+#define MAX_STACKS_PER_SECOND 20
 #define MAX_FRAMES 128
-#define MOST_POLLED_DESCRIPTORS 256
-/* After this many, a long stall is glanced at only once a second. */
+#define MAX_POLLED_DESCRIPTORS 256
+/* After this many samples, a stall is sampled only once a second. */
 #define EAGER_SAMPLES 40
 
 const struct finding_kind blocked_finding = { "blocked" };
 
 enum stall_end {
-
 	STALL_ENDED,
-	/* Its length is a lower bound. */
+	/* The stall ended between two samples, so its length is a lower bound. */
 	STALL_ENDED_UNSEEN,
 	STALL_GOES_ON,
 };
@@ -37,11 +37,14 @@ static bool read_memory(uint32_t tid, uint64_t address, void *into, size_t size)
 	return file_read_memory(tid, address, into, size) == size;
 }
 
-/* Libraries hand their epoll descriptor to the application's own poll() or select(). */
+/*
+ * Whether the thread is in poll() or select() on `epfd`. Libraries hand their epoll fd to the
+ * application's own event loop, and waiting there is no stall.
+ */
 static bool sleeps_on(const struct task_state *thread, uint32_t tid, int epfd)
 {
 	uint64_t first = task_state_argument(thread, 0), second = task_state_argument(thread, 1);
-	struct pollfd polled[MOST_POLLED_DESCRIPTORS];
+	struct pollfd polled[MAX_POLLED_DESCRIPTORS];
 	long number = thread->is_32bit ? -1 : task_state_syscall(thread);
 	uint8_t byte = 0;
 
@@ -66,7 +69,7 @@ static bool may_take_stack(struct loop_context *context, uint64_t now)
 	if (now / NS_PER_SECOND != context->stack_second)
 		context->stacks_taken = 0;
 	context->stack_second = now / NS_PER_SECOND;
-	return context->stacks_taken++ < MOST_STACKS_PER_SECOND;
+	return context->stacks_taken++ < MAX_STACKS_PER_SECOND;
 }
 
 static enum stack_problem copy_stack(struct thread_copy *copy, const struct loop *loop,
@@ -85,7 +88,7 @@ static enum stack_problem copy_stack(struct thread_copy *copy, const struct loop
 							: STACK_THREAD_MOVED_ON;
 }
 
-/* The result is a copy, as from stack_copy(). */
+/* The caller frees the result with stack_free_copy(). */
 static struct stack take_stack(const struct loop *loop, uint32_t tid,
 			       const struct task_state *thread, uint64_t now)
 {
@@ -123,7 +126,7 @@ static void add_stack(struct report *details, const struct stack *stack)
 		report_note(report_add(details, REPORT_STACK, NULL, ""), NULL,
 			    CUT_SHORT_FRAME " %s", stack_problem_text(stack->problem));
 	else if (!stack->count)
-		report_note(details, NULL, "It has no stack: %s.",
+		report_note(details, NULL, "The stall has no stack: %s.",
 			    stack_problem_text(stack->problem ?: STACK_NOT_SAMPLED));
 }
 
@@ -168,7 +171,10 @@ static void set_count(const struct loop *loop, uint64_t count)
 		finding->count = count;
 }
 
-/* Between glances, a thread may have been in poll(), unless it never slept anew. */
+/*
+ * Whether a stall is real. The thread of a loop that is driven by poll() may have waited there
+ * between two samples, so its stall counts only if the thread's voluntary switches did not change.
+ */
 static bool was_really_away(const struct loop *loop, uint64_t start)
 {
 	const struct stall_samples *samples = &loop->stall;
@@ -189,7 +195,9 @@ static void report_ended(struct loop *loop)
 	row_change(loop->tracker, (struct row_request){ ROW_ACK_STALLS, .number = stalls });
 	if (was_really_away(loop, start)) {
 		loop->stalls_unreported += stalls - loop->stalls_seen;
-		/* If a shorter stall ended just before the last ack, the row still has the old one.
+		/*
+		 * A shorter stall that ended just before the last ROW_ACK_STALLS did not replace
+		 * the one in the row, which has been reported already.
 		 */
 		if (start != loop->last_stall_start_ns)
 			add_finding(loop, tid, start, ns, STALL_ENDED);
@@ -199,7 +207,7 @@ static void report_ended(struct loop *loop)
 	loop->last_stall_start_ns = start;
 }
 
-/* Its thread is in poll() on it now, so the stall ended at some time after the last glance. */
+/* The thread is in poll() or select() on the epoll fd, so the stall ended after the last sample. */
 static void report_ended_in_poll(struct loop *loop, uint32_t tid, uint64_t start)
 {
 	uint64_t seen_until = loop->stall.last_sample_ns;
@@ -254,7 +262,7 @@ void stall_check(struct loop *loop, uint64_t now)
 	uint64_t start = row_busy_since(loop->tracker);
 
 	report_ended(loop);
-	/* Early, so that a stall that only just counts has its stack too. */
+	/* Start sampling early, so that a stall just over --blocked has a stack too. */
 	if (!start || start > now || now - start < epollcount_options->stall_ns * 2 / 3)
 		return;
 	if (samples->start_ns != start) {

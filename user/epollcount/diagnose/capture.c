@@ -1,3 +1,4 @@
+/* Starts and stops an event capture in BPF, and drains its maps. */
 #include "epollcount/diagnose/capture.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ bool capture_begin(struct capture *capture)
 		return false;
 	}
 	skel->bss->capture_started_ns = capture->started_at = clock_kernel_ns();
-	/* Uses first, so that no event is seen without what came of it. */
+	/* Record a process's fd uses before its events, or an event could seem to go unhandled. */
 	vector_for_each(captured, &capture->loops) {
 		const struct row_tracker *tracker = captured->loop->tracker;
 
@@ -97,7 +98,9 @@ void capture_end(struct capture *capture)
 	capture->link = NULL;
 	capture->skips = counter_advance(
 		&capture->all_skips, program_misses(bpf_program__fd(skel->progs.capture_fd_use)));
-	/* Without the uses every fd would look neglected, so then nothing counts as seen. */
+	/*
+	 * If the fd uses cannot be read, every fd would seem unhandled, so ignore the events too.
+	 */
 	if (!map_for_each(HASH_MAP_OF(skel, fd_uses), take_use, capture))
 		map_for_each(HASH_MAP_OF(skel, event_counts), take_event_count, capture);
 	else
@@ -113,7 +116,10 @@ struct fd_use capture_use_of(const struct capture *capture, const struct loop *l
 	return use ? *use : (struct fd_use){ is_marked ? UNCOUNTED_SUCCESSES : 0 };
 }
 
-/* A return with events is itself a use of the epoll descriptor, unless that went unnoted too. */
+/*
+ * A wait that returns events counts as a successful call on the epoll fd. Any shortfall in those is
+ * the number of returns for which the kernel skipped capture_fd_use().
+ */
 uint64_t capture_unobserved_returns(const struct capture *capture,
 				    const struct captured_loop *captured)
 {

@@ -1,4 +1,6 @@
-/* A deep look at some loops: for a moment, their events and their use of descriptors are noted. */
+/*
+ * Event capture: briefly records some loops' events, and their processes' system calls on each fd.
+ */
 #pragma once
 
 #include "epollcount/diagnose/loop.h"
@@ -7,9 +9,9 @@
 
 struct captured_loop {
 	struct loop *loop;
-	/* During the look: its counters before it. After: how far they grew. */
+	/* During the capture, the loop's counters at its start. Afterwards, their deltas. */
 	__u64 counters[COUNTERS];
-	/* After: from an event's user data to its struct event_count. */
+	/* Filled by capture_end(): from an event's epoll_data to its struct event_count. */
 	struct table event_counts;
 };
 
@@ -18,11 +20,11 @@ struct capture {
 	VECTOR(struct captured_loop) loops;
 	struct bpf_link *link;
 	uint64_t started_at, length_ns;
-	/* After: from struct fd_use_key to struct fd_use. */
+	/* Filled by capture_end(): from struct fd_use_key to struct fd_use. */
 	struct table uses;
-	/* Skipped runs of the program that notes uses: in all, and during this look. */
+	/* Runs of capture_fd_use() that the kernel skipped: in total, and during this capture. */
 	__u64 all_skips, skips;
-	/* Of the whole run: how often a look could not tell. */
+	/* Inconclusive captures in the whole run, which are reported as `inconclusive_look`. */
 	uint64_t inconclusive;
 };
 
@@ -31,17 +33,17 @@ static inline void capture_add(struct capture *capture, struct loop *loop)
 	vector_push(&capture->loops)->loop = loop;
 }
 
-/* False if the kernel refuses. */
+/* False if the sys_exit program cannot be attached. */
 bool capture_begin(struct capture *capture);
 /* How many returns with events the busiest loop has had so far. */
 uint64_t capture_returns(const struct capture *capture);
-/* Uses are still noted until capture_end(), which must follow. */
+/* Stops counting events. Uses of fds are recorded until capture_end(), which must follow. */
 void capture_stop_counting(struct capture *capture);
 void capture_end(struct capture *capture);
-/* Past the room for uses, an fd that was served has UNCOUNTED_SUCCESSES. */
+/* An fd that was used after the `fd_uses` map filled up has UNCOUNTED_SUCCESSES. */
 struct fd_use capture_use_of(const struct capture *capture, const struct loop *loop, int fd);
-/* How many of the loop's returns came while uses were not being noted. */
+/* How many of the loop's waits returned events while the kernel was skipping capture_fd_use(). */
 uint64_t capture_unobserved_returns(const struct capture *capture,
 				    const struct captured_loop *captured);
-/* Also ends it, if need be. */
+/* Also ends the capture if it is still running. */
 void capture_free(struct capture *capture);

@@ -1,3 +1,4 @@
+/* Schedules the diagnosis: window checks, stall samples and one event capture at a time. */
 #include "epollcount/diagnose/diagnosis.h"
 
 #include "epollcount/diagnose/blocked.h"
@@ -8,7 +9,7 @@
 #define HERD_CAPTURE_NS (300 * NS_PER_MS)
 #define LONGEST_CAPTURE_NS NS_PER_SECOND
 #define RETURNS_PER_CAPTURE 60
-#define MOST_SPINS_PER_CAPTURE 64
+#define MAX_SPINS_PER_CAPTURE 64
 
 void diagnosis_start(struct diagnosis *diagnosis, struct row_table *table,
 		     const struct preexisting *preexisting)
@@ -49,13 +50,13 @@ static void finish_capture(struct diagnosis *diagnosis)
 
 	capture_stop_counting(capture);
 	if (diagnosis->captures_for_herd) {
-		uint64_t edge_wakeups;
+		uint64_t boundary_wakeups;
 
 		worker_groups_gather(&diagnosis->groups, diagnosis->table, diagnosis->preexisting,
 				     false);
-		edge_wakeups = herd_edge_wakeups(&diagnosis->groups, capture);
+		boundary_wakeups = herd_boundary_wakeups(&diagnosis->groups, capture);
 		capture_end(capture);
-		herd_check(&diagnosis->groups, capture, edge_wakeups);
+		herd_check(&diagnosis->groups, capture, boundary_wakeups);
 	} else {
 		capture_end(capture);
 		vector_for_each(captured, &capture->loops) {
@@ -65,7 +66,7 @@ static void finish_capture(struct diagnosis *diagnosis)
 
 			finding_free(loop->spin);
 			loop->spin = is_inconclusive ? NULL : spin_check(capture, captured);
-			loop->is_cleared = !is_inconclusive && !loop->spin;
+			loop->is_spin_ruled_out = !is_inconclusive && !loop->spin;
 			capture->inconclusive += is_inconclusive;
 			if (loop->spin)
 				loop_add_finding(loop, finding_copy(loop->spin));
@@ -115,7 +116,7 @@ void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now)
 		finish_capture(diagnosis);
 }
 
-/* A busy server never sleeps either, so only a look can tell. */
+/* A healthy but busy server never sleeps either. Only an event capture tells it from a spin. */
 static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool never_sleeps,
 			uint64_t length_ns, uint64_t now)
 {
@@ -131,7 +132,7 @@ static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool nev
 	}
 	if (loop->spin)
 		loop_add_finding(loop, finding_copy(loop->spin));
-	if (capture->link || capture->loops.count == MOST_SPINS_PER_CAPTURE ||
+	if (capture->link || capture->loops.count == MAX_SPINS_PER_CAPTURE ||
 	    (now < loop->spin_backoff.until && rate < 2 * loop->rate_at_capture))
 		return;
 	loop->rate_at_capture = rate;
@@ -147,8 +148,8 @@ static void check_loop(struct diagnosis *diagnosis, struct loop *loop, uint64_t 
 	unsigned int lasting = symptoms & loop->symptoms;
 
 	follow_spin(diagnosis, loop, symptoms & SYMPTOM_NEVER_SLEEPS, length_ns, now);
-	/* Spinning descriptors fill batches too. */
-	if ((symptoms & SYMPTOM_NEVER_SLEEPS) && !loop->is_cleared)
+	/* A spin fills batches too, so `saturated` waits until a capture has ruled a spin out. */
+	if ((symptoms & SYMPTOM_NEVER_SLEEPS) && !loop->is_spin_ruled_out)
 		lasting &= ~(unsigned int)SYMPTOM_SATURATED;
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if (lasting & (*kind)->symptom)

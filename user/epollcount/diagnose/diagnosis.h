@@ -1,4 +1,4 @@
-/* Watches each loop's counters for symptoms, and has a deep look taken where one shows. */
+/* Checks each loop's counters for symptoms, and starts an event capture where one shows. */
 #pragma once
 
 #include "epollcount/diagnose/workers.h"
@@ -8,7 +8,7 @@ struct diagnosis {
 	const struct preexisting *preexisting;
 	struct loop_context context;
 	struct worker_groups groups;
-	/* One at a time. It has no loops when there is none. */
+	/* The only event capture. Its list of loops is empty when none is running. */
 	struct capture capture;
 	bool captures_for_herd;
 	uint64_t window_start;
@@ -20,10 +20,10 @@ void diagnosis_add_delta(struct diagnosis *diagnosis, struct row_tracker *tracke
 			 const struct totals *delta);
 void diagnosis_forget(struct diagnosis *diagnosis, struct row_tracker *tracker);
 
-/* At every poll. */
+/* Call at every poll: samples stalls, and finishes an event capture that is due. */
 void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now);
-/* Just after an update of the ledger. It does nothing until a window is over. */
+/* Call just after row_table_update(). Does nothing until WINDOW_NS has passed. */
 void diagnosis_end_window(struct diagnosis *diagnosis, uint64_t now);
-/* Just before a report. */
+/* Call just before a report. */
 void diagnosis_conclude(struct diagnosis *diagnosis, uint64_t now, bool is_final);
 void diagnosis_free(struct diagnosis *diagnosis);

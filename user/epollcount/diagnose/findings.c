@@ -1,3 +1,4 @@
+/* The table of finding kinds, and how findings are created, deduplicated and reported. */
 #include "epollcount/diagnose/findings.h"
 
 #define MAX_FINDINGS 1000

@@ -7,14 +7,14 @@ struct finding_kind {
 	/* The report's `kind`. */
 	const char *name;
 	/*
-	 * Optional, for a finding that a loop's counters are enough to make: it is called when two
-	 * windows in a row have `symptom`, an enum symptom.
+	 * Optional, for a finding that needs only the loop's counters. from_window() is called when
+	 * two windows in a row show `symptom`, an enum symptom.
 	 */
 	unsigned int symptom;
 	struct finding *(*from_window)(const struct loop *loop, uint64_t length_ns);
 };
 
-/* It ends with NULL. */
+/* NULL-terminated. */
 extern const struct finding_kind *const finding_kinds[];
 
 struct finding {
@@ -23,32 +23,36 @@ struct finding {
 	char comm[COMM_SIZE + 1];
 	uint64_t epfd;
 	char *message;
-	/* Of two findings of one kind and loop, the heavier is kept, or else the later. */
+	/*
+	 * Of two findings of one kind and loop, the higher weight is kept; on a tie, the later one.
+	 */
 	uint64_t weight;
 	/* How often it happened, or 0 if its kind does not count. */
 	uint64_t count;
-	/* The keys that only its kind has. They go into the report unread. */
+	/* The report keys that are specific to the kind. They are copied into the report as is. */
 	struct report *details;
 };
 
 struct findings {
 	/* Each value is a struct finding *. */
 	struct table all;
-	/* How many did not fit. */
+	/* Findings that were dropped because of MAX_FINDINGS. */
 	uint64_t dropped;
 };
 
 struct finding *finding_new(const struct finding_kind *kind, const struct row_tracker *loop);
-/* Sets the message: "NAME (pid N) " and then this. */
+/* Sets the message to "COMM (pid N) " followed by the formatted text. */
 void finding_say(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 struct finding *finding_copy(const struct finding *finding);
 void finding_free(struct finding *finding);
 
-/* Takes the finding over. `serial` is that of its loop's row, or of its group of workers. */
+/*
+ * Takes ownership of the finding. `serial` is that of its loop's row tracker or its worker group.
+ */
 void findings_add(struct findings *findings, uint64_t serial, struct finding *finding);
 /* NULL if there is none. */
 struct finding *findings_find(const struct findings *findings, uint64_t serial,
 			      const struct finding_kind *kind);
-/* Adds `findings`. */
+/* Adds the `findings` list to the report. */
 void findings_report(const struct findings *findings, struct report *report);
 void findings_clear(struct findings *findings);

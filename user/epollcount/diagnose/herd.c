@@ -1,3 +1,4 @@
+/* `herd`: one event on a shared fd wakes many workers. Compares wake-ups with events handled. */
 #include "epollcount/diagnose/sharing.h"
 #include "epollcount/diagnose/symptoms.h"
 #include "epollcount/diagnose/workers.h"
@@ -66,7 +67,7 @@ static uint64_t growth(uint64_t known_or_zero, uint64_t later)
 	return known_or_zero && later > known_or_zero ? later - known_or_zero : 0;
 }
 
-uint64_t herd_edge_wakeups(struct worker_groups *groups, const struct capture *capture)
+uint64_t herd_boundary_wakeups(struct worker_groups *groups, const struct capture *capture)
 {
 	const struct worker_group *group = captured_group(groups, capture);
 	uint64_t wakeups = 0;
@@ -88,7 +89,7 @@ uint64_t herd_edge_wakeups(struct worker_groups *groups, const struct capture *c
 struct source {
 	const struct loop *loop;
 	const struct registration *registration;
-	uint64_t event_counts;
+	uint64_t events;
 	size_t waiters;
 };
 
@@ -103,7 +104,7 @@ static struct source commonest_source(const struct worker_group *group,
 			const struct event_count *seen = table_find(
 				&captured->event_counts, &registration->data, sizeof(uint64_t));
 
-			if (seen && seen->count > best.event_counts &&
+			if (seen && seen->count > best.events &&
 			    sharing_can_cause_herd(&sharing, captured->loop, registration))
 				best = (struct source){ captured->loop, registration, seen->count,
 							sharing_waiters_on(&sharing,
@@ -114,7 +115,10 @@ static struct source commonest_source(const struct worker_group *group,
 	return best;
 }
 
-/* Takes off the wake-ups that anything else can explain, and counts what was got from the fd. */
+/*
+ * Returns how many events of `source` were handled. Adds the wake-ups that BPF counted to
+ * `*wakeups`, less those that timeouts, signals and other fds' events explain.
+ */
 static uint64_t count_served(const struct capture *capture, const struct registration *source,
 			     int64_t *wakeups)
 {
@@ -141,25 +145,30 @@ static uint64_t count_served(const struct capture *capture, const struct registr
 				is_new ? capture_use_of(capture, captured->loop, own->fd).successes
 				       : 0;
 		}
-		/* Each may have been served, and the wake-ups per event are to be a lower bound. */
+		/*
+		 * Assume that unobserved returns were handled, to keep wake-ups per event a lower
+		 * bound.
+		 */
 		served += capture_unobserved_returns(capture, captured);
 	}
 	table_clear(&processes, NULL);
 	return served;
 }
 
-void herd_check(struct worker_groups *groups, struct capture *capture, uint64_t edge_wakeups)
+void herd_check(struct worker_groups *groups, struct capture *capture, uint64_t boundary_wakeups)
 {
 	struct worker_group *group = captured_group(groups, capture);
 	struct source source = commonest_source(group, capture);
-	int64_t wakeups = (int64_t)edge_wakeups;
+	int64_t wakeups = (int64_t)boundary_wakeups;
 	uint64_t served = source.loop ? count_served(capture, source.registration, &wakeups) : 0;
 	struct descriptor file;
 	char *what;
 
 	finding_free(group->herd);
 	group->herd = NULL;
-	/* No hook sees a wait from before the run return, so its wake-ups are missing: look again.
+	/*
+	 * If a preexisting wait returned during the capture, no hook counted its wake-ups, so
+	 * capture again.
 	 */
 	group->may_be_herd = count_preexisting_waits(group) < groups->preexisting_before_capture;
 	if (group->may_be_herd)

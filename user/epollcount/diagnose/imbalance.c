@@ -1,15 +1,16 @@
+/* `imbalance`: workers that share a listener receive very uneven shares of the events. */
 #include <inttypes.h>
 
 #include "epollcount/diagnose/symptoms.h"
 #include "epollcount/diagnose/workers.h"
 
-#define MOST_SHARES_SHOWN 16
+#define MAX_SHARES_SHOWN 16
 #define COMPARE_AFTER_NS (450 * NS_PER_MS)
 #define LONGEST_COMPARISON_NS (10 * NS_PER_SECOND)
 
 const struct finding_kind imbalance_finding = { "imbalance" };
 
-static void name_listeners(struct loop *loop, uint64_t now)
+static void find_listeners(struct loop *loop, uint64_t now)
 {
 	loop_read_shareable(loop, now);
 	if (loop->listeners_at == loop->registered_at)
@@ -29,7 +30,7 @@ static void name_listeners(struct loop *loop, uint64_t now)
 	loop->listeners_at = loop->registered_at;
 }
 
-/* By address, so that an SO_REUSEPORT group is one listener. */
+/* Matches by interned address, so that the sockets of an SO_REUSEPORT group are one listener. */
 static int listener_fd(const struct loop *loop, const char *address)
 {
 	vector_for_each(listener, &loop->listeners)
@@ -58,10 +59,10 @@ static void report_imbalance(uint64_t serial, struct loop *const *members, size_
 		report_count(share, "epfd", NULL, (uint64_t)loop_epfd(members[i]));
 		report_count(share, "events", NULL, members[i]->events);
 		report_ratio(share, "share", NULL, members[i]->events, all);
-		if (i < MOST_SHARES_SHOWN)
+		if (i < MAX_SHARES_SHOWN)
 			xappendf(&percentages, ", ", "%.0f%%",
 				 100.0 * (double)members[i]->events / (double)all);
-		else if (i == MOST_SHARES_SHOWN)
+		else if (i == MAX_SHARES_SHOWN)
 			xappendf(&percentages, " ", "and less");
 	}
 	finding_say(finding,
@@ -87,13 +88,13 @@ static void compare_on_listeners(struct worker_group *group, uint64_t now)
 	struct loop *members[MAX_WORKERS];
 	uint64_t events[MAX_WORKERS];
 
-	name_listeners(group->loops.items[0], now);
+	find_listeners(group->loops.items[0], now);
 	vector_for_each(listener, &group->loops.items[0]->listeners) {
 		size_t count = 0;
 
 		vector_for_each(loop, &group->loops) {
 			if (count)
-				name_listeners(*loop, now);
+				find_listeners(*loop, now);
 			if (listener_fd(*loop, listener->address) >= 0) {
 				members[count] = *loop;
 				events[count++] = (*loop)->events;
@@ -119,7 +120,7 @@ void imbalance_check(struct worker_group *group, uint64_t now)
 		is_explained |= group->loops.items[i]->spin != NULL;
 	}
 	if (now - group->compared_at <
-	    (all < FEWEST_EVENTS_COMPARED ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
+	    (all < MIN_EVENTS_COMPARED ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
 		return;
 	if (!is_explained && is_imbalance(events, group->loops.count))
 		compare_on_listeners(group, now);

@@ -1,23 +1,23 @@
-/* What the diagnosis keeps of one epoll instance. */
+/* The diagnosis's state for one loop, which is one epoll fd of one process. */
 #pragma once
 
 #include "epollcount/diagnose/findings.h"
 #include "epollcount/inspect/descriptors.h"
 #include "lib/stacks/service.h"
 
-/* A deep look that finds nothing is not repeated for longer and longer. */
+/* Exponential backoff between event captures, from 1 s to 16 s. */
 struct backoff {
 	uint64_t until, span;
 };
 
-/* The stall that is going on, or was the last. */
+/* The samples of the current stall, or of the last one. */
 struct stall_samples {
 	uint64_t start_ns;
-	/* Each by whether the thread was runnable. */
+	/* Both are indexed by whether the thread was runnable. */
 	unsigned int counts[2];
 	struct stack stacks[2];
 	uint64_t first_sample_ns, last_sample_ns, first_runtime_ns, last_runtime_ns;
-	/* The thread's voluntary switches, at the first and the last glance. */
+	/* The thread's voluntary context switches, at the first and the last sample. */
 	uint64_t first_sleeps, last_sleeps;
 };
 
@@ -39,30 +39,30 @@ struct loop_context {
 struct loop {
 	struct row_tracker *tracker;
 	struct loop_context *context;
-	/* Some of its waits may have begun unseen. */
+	/* The kernel has skipped an entry program, so a wait may have begun unrecorded. */
 	bool may_wait_unseen;
 	struct totals window;
-	/* Those of the window before. */
+	/* The previous window's symptoms, a set of enum symptom. */
 	unsigned int symptoms;
 
 	struct backoff spin_backoff;
 	uint64_t rate_at_capture;
-	/* The last look found that it was not spinning. */
-	bool is_cleared;
-	/* A look's finding, which is repeated for as long as its symptom lasts; or NULL. */
+	/* The last event capture found no spin. */
+	bool is_spin_ruled_out;
+	/* The last event capture's finding, which is repeated while its symptom lasts; or NULL. */
 	struct finding *spin;
-	/* Since its workers were last compared. */
+	/* Events since imbalance_check() last compared the loop's worker group. */
 	uint64_t events;
-	/* As last read, and when. */
+	/* Cached registrations and listeners, and when each list was read. */
 	registrations registered;
 	VECTOR(struct listener) listeners;
 	uint64_t registered_at, listeners_at;
 
 	struct stall_samples stall;
 	uint32_t stalls_seen, stalls_unreported;
-	/* When the last stall that was read from its row began. */
+	/* The start of the last stall that was read from the loop's row. */
 	uint64_t last_stall_start_ns;
-	/* It was last seen to be waited for through poll() or select(). */
+	/* The loop's thread was last seen waiting on the epoll fd in poll() or select(). */
 	bool is_polled;
 };
 
@@ -103,7 +103,7 @@ static inline void loop_for_each_registration(const struct loop *loop, registrat
 			       context);
 }
 
-/* Takes the finding over. */
+/* Takes ownership of the finding. */
 static inline void loop_add_finding(const struct loop *loop, struct finding *finding)
 {
 	findings_add(&loop->context->findings, loop->tracker->serial, finding);

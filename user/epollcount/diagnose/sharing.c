@@ -1,10 +1,14 @@
+/* Counts a worker group's waiters by registered file and by loop. */
 #include "epollcount/diagnose/sharing.h"
 
 #include <sys/epoll.h>
 
 #include "epollcount/diagnose/symptoms.h"
 
-/* Anonymous files all have one inode, so the fd is part of what names a file. */
+/*
+ * Files such as eventfds and timerfds share one inode (anon_inode_getfile()), so the key includes
+ * the fd.
+ */
 struct file_key {
 	uint64_t device, inode, fd;
 };
@@ -57,7 +61,10 @@ bool sharing_can_cause_herd(const struct sharing *sharing, const struct loop *lo
 			    const struct registration *source)
 {
 	size_t all = sharing_waiters_on(sharing, source);
-	/* Within one instance, only a level-triggered event is passed on from thread to thread. */
+	/*
+	 * Among the threads of one instance, only a level-triggered event wakes one after another:
+	 * ep_send_events() puts it back on the ready list.
+	 */
 	bool is_passed_on = (source->mask & EPOLLIN) && !(source->mask & (EPOLLET | EPOLLONESHOT));
 
 	return all >= SMALLEST_HERD &&

@@ -1,4 +1,4 @@
-/* Which registered files a family's workers wait for together. */
+/* Tells which registered files several workers of a group wait on, and so can cause a herd. */
 #pragma once
 
 #include "epollcount/diagnose/workers.h"
@@ -8,7 +8,7 @@ struct sharing {
 	struct table by_file, by_loop;
 };
 
-/* In time that is linear in the registrations, however many workers share a loop. */
+/* Takes time linear in the number of registrations, however many workers share a loop. */
 struct sharing sharing_of(const struct worker_group *group);
 /* How many waiters an event of this registration's file can wake. */
 size_t sharing_waiters_on(const struct sharing *sharing, const struct registration *source);

@@ -1,3 +1,4 @@
+/* Finds a spin by matching a capture's events and fd uses with the loop's registrations. */
 #include "epollcount/diagnose/spin.h"
 
 #include <errno.h>
@@ -17,11 +18,11 @@ struct suspect {
 };
 
 /*
- * A few fds are suspects if each has come back often. Among thousands, each comes back rarely and
- * some are never seen; there it is enough that an fd is still ready.
+ * What makes an fd a suspect. With few fds, it must be returned often. Among thousands, each is
+ * returned rarely and some are never captured, so it is enough that the fd is still ready.
  */
 enum evidence {
-	CAME_BACK_OFTEN,
+	RETURNED_OFTEN,
 	STAYED_READY,
 };
 
@@ -31,7 +32,7 @@ struct suspects {
 	uint64_t futile_events;
 };
 
-/* Without any system call on them, these are served through shared memory. */
+/* These types of fd are consumed through shared memory, with no system call to observe. */
 static bool is_mapped_ring(const struct loop *loop, int fd)
 {
 	static const char *const types[] = { "io_uring", "bpf-map", "perf_event",
@@ -43,23 +44,27 @@ static bool is_mapped_ring(const struct loop *loop, int fd)
 	return is_ring;
 }
 
-static bool is_left_alone(const struct suspect *suspect, enum evidence evidence)
+static bool is_unhandled(const struct suspect *suspect, enum evidence evidence)
 {
 	const struct registration *registration = &suspect->registration;
 	uint64_t count = suspect->event_count.count;
 
 	if (!is_futile(count, 0) && !(evidence == STAYED_READY && registration->is_ready))
 		return false;
-	/* An edge is news each time, unless the loop itself has asked for it again. */
+	/*
+	 * With EPOLLET every event is a new one, unless the loop re-arms the fd with epoll_ctl().
+	 */
 	if ((registration->mask & EPOLLET) && suspect->use.rearms * 2 < (count ?: 1))
 		return false;
-	/* A descriptor that is closed and made anew all the time also looks stale. */
+	/*
+	 * An fd that is constantly closed and reopened also looks stale, but has epoll_ctl() calls.
+	 */
 	if (registration->is_stale && !suspect->use.rearms)
 		return true;
 	return !suspect->use.successes || is_futile(count, suspect->use.successes);
 }
 
-/* The registrations that were seen or are ready: from a file and an fd to a struct suspect. */
+/* Registrations that had events or are ready. `all` maps a file and an fd to a struct suspect. */
 struct candidates {
 	const struct capture *capture;
 	const struct captured_loop *captured;
@@ -98,7 +103,7 @@ static struct table find_candidates(const struct capture *capture,
 	const struct loop *loop = captured->loop;
 
 	loop_for_each_registration(loop, add_candidate, &candidates);
-	/* While the kernel delivers one, that one is off the ready list: so look twice. */
+	/* ep_send_events() takes an item off the ready list while it delivers it, so list twice. */
 	if (candidates.unseen) {
 		clock_sleep(NS_PER_MS);
 		loop_for_each_registration(loop, add_candidate, &candidates);
@@ -106,7 +111,10 @@ static struct table find_candidates(const struct capture *capture,
 	return candidates.all;
 }
 
-/* Registrations can share their user data. If one of them is served, the events are its own. */
+/*
+ * Registrations can share their epoll_data. If one of them is handled, the events are attributed to
+ * that one, and the others are not suspects.
+ */
 static struct suspects find_suspects(const struct table *candidates, enum evidence evidence)
 {
 	struct suspects suspects = { 0 };
@@ -114,7 +122,7 @@ static struct suspects find_suspects(const struct table *candidates, enum eviden
 
 	table_for_each(struct suspect, candidate, candidates) {
 		const struct registration *registration = &candidate->registration;
-		bool is_new, is_suspect = is_left_alone(candidate, evidence);
+		bool is_new, is_suspect = is_unhandled(candidate, evidence);
 		struct suspect *kept =
 			table_get(&by_data, &registration->data, sizeof(registration->data),
 				  sizeof(*kept), &is_new);
@@ -139,24 +147,24 @@ static struct suspects find_suspects(const struct table *candidates, enum eviden
 	return suspects;
 }
 
-/* With a count of 0 if the loop does not spin. */
+/* The result's `count` is 0 if the loop does not spin. */
 static struct suspects find_spin(const struct capture *capture,
 				 const struct captured_loop *captured)
 {
-	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], event_counts = 0;
+	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], events = 0;
 	uint64_t wakeups = captured->counters[COUNTER_CAPTURED_WAKEUPS];
 	struct suspects suspects;
 	struct table candidates;
 
-	/* Not even if every event were futile. */
+	/* Skip reading the registrations if this is no spin even with every event unhandled. */
 	if (!is_spin(returns, wakeups, returns))
 		return (struct suspects){ 0 };
 	table_for_each(struct event_count, event_count, &captured->event_counts)
-		event_counts += event_count->count;
+		events += event_count->count;
 	candidates = find_candidates(capture, captured);
 	suspects = find_suspects(&candidates, STAYED_READY);
-	if (!is_mostly_neglected(suspects.futile_events, event_counts)) {
-		suspects = find_suspects(&candidates, CAME_BACK_OFTEN);
+	if (!is_mostly_neglected(suspects.futile_events, events)) {
+		suspects = find_suspects(&candidates, RETURNED_OFTEN);
 		if (!is_spin(returns, wakeups, suspects.futile_events))
 			suspects.count = 0;
 	}
@@ -223,7 +231,10 @@ struct finding *spin_check(const struct capture *capture, const struct captured_
 	if (!suspects.count ||
 	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd)))
 		return NULL;
-	/* The look slows the loop down, and the window before it may have had only its start. */
+	/*
+	 * Take the higher of two lower bounds: the capture slows the loop down, and the spin may
+	 * have begun partway through the window before it.
+	 */
 	rate = per_second(returns, capture->length_ns);
 	rate = rate > captured->loop->rate_at_capture ? rate : captured->loop->rate_at_capture;
 	rate = rate * suspects.worst.event_count.count / returns;

@@ -1,6 +1,7 @@
+/* The thresholds behind each symptom and finding. docs/epollcount.md lists them. */
 #include "epollcount/diagnose/symptoms.h"
 
-/* A wait of up to 131 us may not have slept, and nor may one of 8 us for each of its events. */
+/* A wait is assumed not to have slept if it took at most 131 us, or 8 us per event returned. */
 #define LONGEST_BRIEF_NS UINT64_C(131072)
 #define BRIEF_NS_PER_EVENT 8192
 
@@ -56,9 +57,9 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
 	return found;
 }
 
-bool is_futile(uint64_t event_counts, uint64_t successes)
+bool is_futile(uint64_t events, uint64_t successes)
 {
-	return event_counts >= 10 && successes * 100 <= event_counts;
+	return events >= 10 && successes * 100 <= events;
 }
 
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
@@ -66,9 +67,9 @@ bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
 	return returns >= 20 && wakeups * 20 <= returns && is_at_least_percent(futile, returns, 90);
 }
 
-bool is_mostly_neglected(uint64_t neglected, uint64_t event_counts)
+bool is_mostly_neglected(uint64_t neglected, uint64_t events)
 {
-	return event_counts && is_at_least_percent(neglected, event_counts, 90);
+	return events && is_at_least_percent(neglected, events, 90);
 }
 
 bool wake_together(const uint64_t *wakeups, size_t threads)
@@ -88,7 +89,10 @@ bool is_herd(uint64_t wakeups, uint64_t events)
 	return events >= 10 && wakeups >= 2 * events;
 }
 
-/* One worker has a quarter of the busiest one's share or less, and that is half again its due. */
+/*
+ * The idlest worker has at most a quarter of the busiest one's events, and the busiest has at least
+ * 1.5 times an even share.
+ */
 bool is_imbalance(const uint64_t *events, size_t workers)
 {
 	uint64_t most = 0, least = UINT64_MAX, all = 0;
@@ -98,6 +102,6 @@ bool is_imbalance(const uint64_t *events, size_t workers)
 		least = events[i] < least ? events[i] : least;
 		all += events[i];
 	}
-	return workers >= 2 && all >= FEWEST_EVENTS_COMPARED && least * 4 <= most &&
+	return workers >= 2 && all >= MIN_EVENTS_COMPARED && least * 4 <= most &&
 	       most * workers * 2 >= all * 3;
 }

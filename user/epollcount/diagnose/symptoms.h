@@ -1,4 +1,4 @@
-/* The thresholds. docs/epollcount.md lists them. */
+/* Pure functions that decide from counts whether a loop shows a symptom. */
 #pragma once
 
 #include "epollcount/counters/totals.h"
@@ -7,7 +7,7 @@
 /* Counters are judged over windows of this length. */
 #define WINDOW_NS (250 * NS_PER_MS)
 #define SMALLEST_HERD 3
-#define FEWEST_EVENTS_COMPARED 100
+#define MIN_EVENTS_COMPARED 100
 
 enum symptom {
 	SYMPTOM_NEVER_SLEEPS = 1,
@@ -19,15 +19,16 @@ enum symptom {
 
 /* A set of enum symptom, for one loop in one window. */
 unsigned int symptoms_of(const struct totals *window, uint64_t length_ns);
-/* After a deep look: whether `futile` events, of fds that were left alone, make a spin. */
+/* Whether a capture shows a spin. `futile` counts the events of fds that were never handled. */
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile);
-bool is_futile(uint64_t event_counts, uint64_t successes);
-/* Whether the events that were seen are of fds that stayed ready, with nothing done to them. */
-bool is_mostly_neglected(uint64_t neglected, uint64_t event_counts);
-/* Of threads that share a source: whether enough of them woke about equally often. */
+/* Whether an fd was returned often, with next to no successful system calls on it. */
+bool is_futile(uint64_t events, uint64_t successes);
+/* Whether nearly all captured events are of fds that stayed ready and were never handled. */
+bool is_mostly_neglected(uint64_t neglected, uint64_t events);
+/* Whether enough threads for a herd woke about equally often. `wakeups` has a count per thread. */
 bool wake_together(const uint64_t *wakeups, size_t threads);
 bool is_herd(uint64_t wakeups, uint64_t events);
-/* Of the events that each worker got. */
+/* `events` has a count per worker. */
 bool is_imbalance(const uint64_t *events, size_t workers);
 
 static inline uint64_t per_second(uint64_t count, uint64_t length_ns)

@@ -1,8 +1,9 @@
+/* Groups loops and threads by parent and name, and detects threads that wake together. */
 #include "epollcount/diagnose/workers.h"
 
 #include "epollcount/diagnose/symptoms.h"
 
-#define REGISTRATIONS_LAST_NS (30 * NS_PER_SECOND)
+#define REGISTRATIONS_TTL_NS (30 * NS_PER_SECOND)
 
 struct worker_group *worker_group_of(struct worker_groups *groups, const struct loop *loop)
 {
@@ -12,7 +13,10 @@ struct worker_group *worker_group_of(struct worker_groups *groups, const struct 
 		char comm[COMM_SIZE];
 	} key = { parent };
 
-	/* Unrelated servers are all children of init. Workers may be numbered. */
+	/*
+	 * The parent is not enough, since unrelated servers are all children of init. Only the
+	 * start of the name is compared, since workers may be numbered.
+	 */
 	for (size_t i = 0; i < 4 && loop->tracker->process->row->comm[i]; i++)
 		key.comm[i] = loop->tracker->process->row->comm[i];
 	return table_get(&groups->all, &key, sizeof(key), sizeof(struct worker_group), NULL);
@@ -45,7 +49,10 @@ uint64_t *switches_of(struct table *switches, uint32_t tid)
 	return table_get(switches, &tid, sizeof(tid), sizeof(uint64_t), NULL);
 }
 
-/* A waiter that wakes and finds nothing sleeps again without returning: only its switches show. */
+/*
+ * A waiter that wakes and finds no event sleeps again inside ep_poll(), without returning. Only its
+ * count of voluntary context switches shows the wake-up.
+ */
 static void check_wakeups(struct worker_group *group, struct table *before, struct table *after)
 {
 	uint64_t wakeups[MAX_WORKERS];
@@ -133,7 +140,7 @@ static bool keep_if_low(void *context, const struct registration *registration)
 
 void loop_read_shareable(struct loop *loop, uint64_t now)
 {
-	if (loop->registered_at && now - loop->registered_at < REGISTRATIONS_LAST_NS)
+	if (loop->registered_at && now - loop->registered_at < REGISTRATIONS_TTL_NS)
 		return;
 	loop->registered.count = 0;
 	loop->registered_at = now;

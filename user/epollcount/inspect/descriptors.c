@@ -1,3 +1,4 @@
+/* Describes another process's fds, from /proc and from task state that BPF reads. */
 #include "epollcount/inspect/descriptors.h"
 
 #include <arpa/inet.h>
@@ -36,7 +37,7 @@ static uint64_t field_of(const char *line, const char *label, int base)
 	return found ? strtoull(found + strlen(label), NULL, base) : 0;
 }
 
-/* NULL with errno set. */
+/* The target of the link /proc/PID/fd/FD, or NULL with errno set. */
 static char *target_of(uint32_t pid, int fd)
 {
 	char target[4096];
@@ -60,7 +61,10 @@ bool descriptor_may_be_epoll(uint32_t pid, int fd)
 	return descriptor_is_epoll(pid, fd) || errno == EACCES || errno == EPERM;
 }
 
-/* BPF could list them for anyone, but nothing could be said of the descriptors. */
+/*
+ * BPF could list any process's registrations, but without access to /proc/PID/fd their fds could
+ * not be described. Such a loop is counted as unreadable instead.
+ */
 void registrations_for_each(struct inspector *inspector, uint32_t pid, int epfd,
 			    registration_visitor *visit, void *context)
 {
@@ -68,14 +72,14 @@ void registrations_for_each(struct inspector *inspector, uint32_t pid, int epfd,
 		    ? registrations_read(inspector, pid, epfd, visit, context)
 		    : pid && !descriptor_may_be_epoll(pid, epfd))
 		return;
-	if (inspector->refusals++)
+	if (inspector->unreadable_loops++)
 		return;
 	if (pid)
 		note_warn("unreadable_loop",
 			  "cannot look into pid %u, so findings may be missing: see --check", pid);
 	else
 		note_warn("unreadable_loop",
-			  "cannot look into processes outside our PID namespace, "
+			  "cannot look into processes outside this PID namespace, "
 			  "so findings may be missing");
 }
 
@@ -87,7 +91,7 @@ static char *address_text(int address_family, const void *address, uint16_t port
 	return xasprintf(address_family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, ntohs(port));
 }
 
-/* A line is "address: references protocol flags type state inode path". */
+/* A line of /proc/net/unix is "address: references protocol flags type state inode path". */
 static void find_unix_socket(struct descriptor *found, uint32_t pid, uint64_t inode)
 {
 	const unsigned long accepts_connections = 1 << 16;

@@ -1,4 +1,4 @@
-/* What is registered in another process's epoll instance, and what its descriptors are. */
+/* Lists the registrations of another process's epoll instance, and describes its fds. */
 #pragma once
 
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 
 typedef VECTOR(struct registration) registrations;
 
-/* Visits none if we may not look into the process. */
+/* If the process cannot be inspected, visits nothing, warns once and counts the failure. */
 void registrations_for_each(struct inspector *inspector, uint32_t pid, int epfd,
 			    registration_visitor *visit, void *context);
 
@@ -18,7 +18,7 @@ static inline bool registration_is_socket(const struct registration *registratio
 	return S_ISSOCK(registration->mode);
 }
 
-/* True also if we may not look. */
+/* Like descriptor_is_epoll(), but also true if access to /proc/PID/fd is denied. */
 bool descriptor_may_be_epoll(uint32_t pid, int fd);
 bool descriptor_is_epoll(uint32_t pid, int fd);
 
@@ -31,12 +31,15 @@ struct descriptor {
 };
 
 struct descriptor descriptor_describe(struct inspector *inspector, uint32_t pid, int fd);
-/* The file of a stale registration. `*holder` and `*duplicate` say who has it open, or stay. */
+/*
+ * Describes the file behind a stale registration. If the process, a child or its parent still has
+ * the file open, sets `*holder` to that pid and `*duplicate` to the fd.
+ */
 struct descriptor descriptor_of_stale(struct inspector *inspector, uint32_t pid,
 				      const struct registration *stale, uint32_t *holder,
 				      int *duplicate);
 /* Adds `fd_type`, `path`, `local` and `peer`. Returns them as a phrase, which the caller frees. */
 char *descriptor_report(struct report *details, const struct descriptor *descriptor);
 void descriptor_free(struct descriptor *descriptor);
-/* "EPOLLIN|EPOLLHUP". The caller frees it. */
+/* Formats an event mask, as in "EPOLLIN|EPOLLHUP". The caller frees the result. */
 char *mask_text(uint32_t mask);

@@ -1,3 +1,4 @@
+/* Runs the read_task_state and list_registrations BPF programs, and decodes saved registers. */
 #include "epollcount/inspect/task_state.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 #include "lib/base/notes.h"
 #include "lib/run/maps.h"
 
-static int open_folder(uint32_t tid)
+static int open_proc_dir(uint32_t tid)
 {
 	char path[32];
 
@@ -25,21 +26,21 @@ static bool run_query(struct epollcount_bpf *skel, struct task_state request,
 	    !skel->bss->registers_offset)
 		note_warn(
 			"threads_unreadable",
-			"this kernel does not let us see other threads: waits that began earlier, "
-			"and the stacks of stalls, will be missing");
+			"cannot read other threads' state on this kernel: waits that began before "
+			"the run, and the stacks of stalls, will be missing");
 	*found = skel->bss->task_query;
 	return found->is_found;
 }
 
 bool task_state_read(struct inspector *inspector, uint32_t tid, int fd, struct task_state *found)
 {
-	int folder = open_folder(tid);
+	int proc_dir = open_proc_dir(tid);
 
 	*found = (struct task_state){ 0 };
-	if (folder < 0)
+	if (proc_dir < 0)
 		return false;
-	run_query(inspector->skel, (struct task_state){ folder, fd }, found);
-	close(folder);
+	run_query(inspector->skel, (struct task_state){ proc_dir, fd }, found);
+	close(proc_dir);
 	return found->is_found;
 }
 
@@ -54,27 +55,27 @@ bool registrations_read(struct inspector *inspector, uint32_t pid, int epfd,
 {
 	struct epollcount_bpf *skel = inspector->skel;
 	struct registration_batch *batch = &skel->bss->registration_batch;
-	int folder = open_folder(pid), err = 0;
+	int proc_dir = open_proc_dir(pid), err = 0;
 	bool goes_on = true;
 
-	if (folder < 0)
+	if (proc_dir < 0)
 		return errno == ENOENT;
-	*batch = (struct registration_batch){ folder, epfd };
+	*batch = (struct registration_batch){ proc_dir, epfd };
 	while (goes_on && !batch->is_last &&
 	       !(err = program_run(bpf_program__fd(skel->progs.list_registrations)))) {
 		goes_on = batch->count > 0;
 		for (size_t i = 0; goes_on && i < batch->count; i++)
 			goes_on = visit(context, &batch->items[i]);
 	}
-	close(folder);
+	close(proc_dir);
 	return !err;
 }
 
-/* The numbers are those of words in struct pt_regs. */
+/* The indexes below are word offsets into the architecture's struct pt_regs. */
 #ifdef __x86_64__
 long task_state_syscall(const struct task_state *thread)
 {
-	/* The result's register holds this until the call returns. */
+	/* The entry code sets ax to -ENOSYS until the call returns; orig_ax holds its number. */
 	return (long)thread->registers[10] == -ENOSYS ? (long)thread->registers[15] : -1;
 }
 

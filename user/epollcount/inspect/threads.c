@@ -1,3 +1,4 @@
+/* Finds the watched threads by walking /proc and the watched cgroup's member lists. */
 #include "epollcount/inspect/threads.h"
 
 #include "lib/base/file.h"

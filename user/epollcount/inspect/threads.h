@@ -1,4 +1,4 @@
-/* Walks the threads that exist now. */
+/* Iterates over the watched threads that currently exist. */
 #pragma once
 
 #include <stdint.h>
@@ -7,5 +7,5 @@
 
 typedef void thread_visitor(void *context, uint32_t pid, uint32_t tid);
 
-/* Those that -p, -t, -c and --comm select. */
+/* Visits the threads that -p, -t, -c and --comm select. */
 void for_each_watched_thread(const struct target *target, thread_visitor *visit, void *context);
