@@ -1,11 +1,13 @@
+/* The DWARF stack machine, run symbolically: each stack entry is an expression node. */
 #include "probesample/dwarf/expression.h"
 
 #include "lib/host/registers.h"
 #include "probesample/dwarf/types.h"
 
 #define MAX_DEPTH 16
-/* Over all branches; it also ends loops. */
+/* Operations executed, summed over all branches. Also stops an expression that loops. */
 #define MAX_STEPS 1000
+/* In nodes. A larger result is treated as unknown. */
 #define LARGEST_RESULT 400
 
 struct item {
@@ -19,7 +21,7 @@ struct machine {
 	struct item stack[MAX_DEPTH];
 	size_t depth;
 	bool is_broken;
-	/* What is on top is the object's value, not its address. */
+	/* The top of the stack is the object's value, not its address. */
 	bool is_value;
 	unsigned int *steps;
 };
@@ -56,7 +58,7 @@ static struct item pop(struct machine *machine)
 	return top;
 }
 
-/* A probe has no floating-point registers. */
+/* Only general-purpose registers: a probe's pt_regs has no floating-point ones. */
 static const struct node *in_register(uint64_t number)
 {
 	return number < REGISTER_PC ? node_leaf(OP_REGISTER, number) : node_unknown();
@@ -95,7 +97,7 @@ static const struct node *entry_value(const struct machine *machine, Dwarf_Attri
 	return place.count == 1 ? place.pieces[0].node : node_unknown();
 }
 
-/* The operations whose operand libdw hands over as an attribute. */
+/* Handles the operations whose operand is fetched with dwarf_getlocation_attr(). */
 static void push_indirect(struct machine *machine, const Dwarf_Op *op)
 {
 	Dwarf_Attribute inner;
@@ -184,7 +186,9 @@ static bool apply_binary(struct machine *machine, uint8_t atom)
 	b = pop(machine);
 	a = pop(machine);
 	op = binary_operations[i].op;
-	/* The generic type is signed, except for DW_OP_mod. */
+	/*
+	 * Adding 1 selects the signed opcode. DWARF's generic type is signed, except in DW_OP_mod.
+	 */
 	if (op >= OP_DIVIDE)
 		op += a.type ? a.type->is_signed : atom != DW_OP_mod;
 	else if (op >= OP_SHIFT_RIGHT && a.type)
@@ -247,14 +251,13 @@ static void apply_unary(struct machine *machine, const Dwarf_Op *op)
 		push(machine, top.node, op->number ? type_in(machine, op) : NULL);
 		break;
 	default:
-		/* Thread-local storage, implicit pointers, and what only the caller's frame knows.
-		 */
+		/* Unsupported: thread-local storage, implicit pointers, DW_OP_GNU_parameter_ref. */
 		machine->is_broken = true;
 	}
 }
 
-/* Moves the top item down below the next `count`. */
-static void sink(struct machine *machine, size_t count)
+/* Moves the top item below the next `count` items. */
+static void move_top_down(struct machine *machine, size_t count)
 {
 	struct item top = peek(machine, 0);
 
@@ -282,7 +285,7 @@ static void apply(struct machine *machine, const Dwarf_Op *op)
 		break;
 	case DW_OP_swap:
 	case DW_OP_rot:
-		sink(machine, op->atom == DW_OP_swap ? 1 : 2);
+		move_top_down(machine, op->atom == DW_OP_swap ? 1 : 2);
 		break;
 	case DW_OP_regval_type:
 	case DW_OP_GNU_regval_type:
@@ -303,7 +306,7 @@ static void apply(struct machine *machine, const Dwarf_Op *op)
 	}
 }
 
-/* A jump is 3 bytes long. One to the end of the expression has no operation to land on. */
+/* DW_OP_skip and DW_OP_bra are 3 bytes long. Returns `end` for a jump past the last operation. */
 static const Dwarf_Op *jump_target(const Dwarf_Op *jump, const Dwarf_Op *first, const Dwarf_Op *end)
 {
 	uint64_t offset = jump->offset + 3 + (uint64_t)(int16_t)jump->number;
@@ -313,7 +316,7 @@ static const Dwarf_Op *jump_target(const Dwarf_Op *jump, const Dwarf_Op *first, 
 	return first;
 }
 
-/* A branch on a value that only the probe will know becomes a choice between both outcomes. */
+/* If DW_OP_bra tests a value known only at probe time, runs both paths and selects between them. */
 static struct piece run(struct machine machine, const Dwarf_Op *op, const Dwarf_Op *first,
 			const Dwarf_Op *end)
 {

@@ -1,20 +1,20 @@
-/* Runs a DWARF location expression on nodes instead of numbers. */
+/* Translates a DWARF location expression into expression nodes, to be evaluated at probe time. */
 #pragma once
 
 #include "probesample/dwarf/info.h"
 #include "probesample/expr/place.h"
 
 struct expression_context {
-	/* Each is the unknown node where it cannot be had. */
+	/* For DW_OP_fbreg and DW_OP_call_frame_cfa. node_unknown() if not available. */
 	const struct node *frame_base, *cfa;
-	/* What to add to an address of the file. */
+	/* Load bias: the run-time address minus the address in the ELF file. */
 	const struct node *bias;
-	/* Registers still hold what DW_OP_entry_value asks for. */
+	/* At the out-of-line function's entry, where DW_OP_entry_value is the current value. */
 	bool is_real_entry;
-	/* The one that the operations came from; NULL for a rule of the CFI. */
+	/* The attribute that holds the operations; NULL if they are a CFI rule. */
 	Dwarf_Attribute *attribute;
 };
 
-/* What cannot be worked out is an unknown piece. */
+/* A piece that cannot be evaluated gets node_unknown(). */
 struct place expression_place(const struct expression_context *context, const Dwarf_Op *ops,
 			      size_t count);

@@ -1,3 +1,4 @@
+/* Opens DWARF with libdw, including dwz and .dwo files, and lists its compilation units. */
 #include "probesample/dwarf/info.h"
 
 #include <elfutils/libdwelf.h>
@@ -13,8 +14,8 @@
 
 size_t die_walk_errors;
 
-/* Not if it has been overwritten since its symbols were read. */
-static int reopen_kept(const struct elf_file *file)
+/* Returns -1 if the file has been overwritten since its symbols were read. */
+static int dup_dwarf_fd(const struct elf_file *file)
 {
 	struct stat status;
 
@@ -23,8 +24,11 @@ static int reopen_kept(const struct elf_file *file)
 	return fcntl(file->dwarf_fd, F_DUPFD_CLOEXEC, 0);
 }
 
-/* libdw passes over a section that it cannot unpack, without a word. */
-static const char *still_packed_with(Elf *elf)
+/*
+ * Names the compression of a section that dwarf_begin_elf() left compressed, or returns NULL.
+ * libdw's check_section() silently skips what it cannot decompress, such as zstd in elfutils 0.188.
+ */
+static const char *remaining_compression(Elf *elf)
 {
 	static const char *const needed[] = {
 		".debug_info",	      ".debug_abbrev",	 ".debug_str",
@@ -32,32 +36,35 @@ static const char *still_packed_with(Elf *elf)
 		".debug_str_offsets", ".debug_rnglists", ".debug_ranges",
 	};
 	const GElf_Word zstd = 2;
-	GElf_Chdr packing;
+	GElf_Chdr header;
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		if (gelf_getchdr(elf_find_section(elf, needed[i]), &packing))
-			return packing.ch_type == zstd ? "zstd" : "an unknown method, or damaged";
+		if (gelf_getchdr(elf_find_section(elf, needed[i]), &header))
+			return header.ch_type == zstd ? "zstd" : "an unknown or damaged encoding";
 	return NULL;
 }
 
-static void explain_failure(Elf *elf, const char *packed)
+static void explain_failure(Elf *elf, const char *compression)
 {
-	if (packed)
-		error_failed("its DWARF is compressed with %s, which cannot be read here (objcopy "
-			     "--decompress-debug-sections unpacks it)",
-			     packed);
+	if (compression)
+		error_failed("its DWARF is compressed with %s, which this build cannot read "
+			     "(objcopy --decompress-debug-sections unpacks it)",
+			     compression);
 	else if (elf && elf_find_section(elf, ".debug_info"))
 		error_failed("its DWARF cannot be read (%s)", dwarf_errmsg(-1));
 	else
 		error_failed(NO_DWARF);
 }
 
-/* Mapped, and the descriptor stays open: libdw finds .dwo files through it. Sets the error. */
+/*
+ * The descriptor stays open, because libdw uses it to find the directory of .dwo files. Returns
+ * NULL with the error set.
+ */
 static Dwarf *open_dwarf(const char *path, const struct elf_file *file)
 {
-	int fd = file && file->dwarf_fd ? reopen_kept(file) : open(path, O_RDONLY | O_CLOEXEC);
+	int fd = file && file->dwarf_fd ? dup_dwarf_fd(file) : open(path, O_RDONLY | O_CLOEXEC);
 	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	const char *packed = NULL;
+	const char *compression = NULL;
 	Dwarf *dwarf = NULL;
 
 	if (elf && file && file->is_module) {
@@ -66,11 +73,11 @@ static Dwarf *open_dwarf(const char *path, const struct elf_file *file)
 	}
 	if (elf) {
 		dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-		packed = still_packed_with(elf);
+		compression = remaining_compression(elf);
 	}
-	if (dwarf && !packed)
+	if (dwarf && !compression)
 		return dwarf;
-	explain_failure(elf, packed);
+	explain_failure(elf, compression);
 	dwarf_end(dwarf);
 	elf_end(elf);
 	if (fd >= 0)
@@ -78,8 +85,11 @@ static Dwarf *open_dwarf(const char *path, const struct elf_file *file)
 	return NULL;
 }
 
-/* dwz moves what files share to one more. libdw would take it without checking its build id. */
-static bool attach_shared_part(Dwarf *dwarf, const char *path, const struct elf_file *file)
+/*
+ * dwz moves DIEs that several files share into the file named by .gnu_debugaltlink. Open that file
+ * here, because libdw's find_debug_altlink() does not check its build id.
+ */
+static bool attach_dwz_file(Dwarf *dwarf, const char *path, const struct elf_file *file)
 {
 	const void *bytes;
 	const char *name;
@@ -100,6 +110,7 @@ static bool attach_shared_part(Dwarf *dwarf, const char *path, const struct elf_
 	return shared != NULL;
 }
 
+/* Unlike die_text(), does not follow references to other DIEs. */
 static const char *own_text(Dwarf_Die *die, unsigned int attribute)
 {
 	Dwarf_Attribute found;
@@ -117,7 +128,7 @@ static bool is_special_file(const char *folder, const char *name)
 	return is_special;
 }
 
-/* Where libdw looks for a split unit. It would wait for ever on a FIFO there. */
+/* Checks both paths where libdw looks for a .dwo: try_split_file() blocks for ever on a FIFO. */
 static bool may_open_dwo(const struct debug_info *info, Dwarf_Die *skeleton, const char *name)
 {
 	const struct elf_file *file = info->file;
@@ -125,8 +136,8 @@ static bool may_open_dwo(const struct debug_info *info, Dwarf_Die *skeleton, con
 				    : xstrdup(file->debug_path ?: file->path);
 	char *real = realpath(path, NULL);
 	const char *folder = real ? dirname(real) : ".",
-		   *built_in = own_text(skeleton, DW_AT_comp_dir) ?: ".";
-	char *below = *built_in == '/' ? xstrdup(built_in) : xasprintf("%s/%s", folder, built_in);
+		   *comp_dir = own_text(skeleton, DW_AT_comp_dir) ?: ".";
+	char *below = *comp_dir == '/' ? xstrdup(comp_dir) : xasprintf("%s/%s", folder, comp_dir);
 	bool is_safe = !is_special_file(folder, name) && !is_special_file(below, name);
 
 	free(below);
@@ -167,7 +178,7 @@ static void list_units(struct debug_info *info)
 			*vector_push(&info->units) = unit;
 		debug_info_release(info, info->units.count - 2);
 	}
-	/* The units past a damaged header cannot even be counted. */
+	/* A damaged unit header hides all later units, so they count as one. */
 	info->unread_units +=
 		result < 0 && elf_find_section(dwarf_getelf(info->dwarf), ".debug_info");
 }
@@ -190,7 +201,7 @@ struct debug_info *debug_info_open(struct elf_file *file)
 	Dwarf *dwarf = open_dwarf(path, file);
 	struct debug_info *info;
 
-	if (!dwarf || !attach_shared_part(dwarf, path, file))
+	if (!dwarf || !attach_dwz_file(dwarf, path, file))
 		return NULL;
 	info = xcalloc(1, sizeof(*info));
 	info->file = file;
@@ -205,17 +216,18 @@ struct debug_info *debug_info_open(struct elf_file *file)
 
 void debug_info_release(const struct debug_info *info, size_t unit)
 {
-	/* A fault brings in this much around its page. */
+	/* The kernel's default fault_around_bytes: one page fault maps this much of a file. */
 	const uintptr_t fault_around = 65536;
 	uintptr_t start, end, map;
 	size_t size = 0;
 
-	/* A module's pages hold its relocations; compressed sections are not in the mapping. */
+	/* A module's pages hold the relocations that we applied, which MADV_DONTNEED would undo. */
 	if (unit >= info->units.count || unit + 1 == info->units.count || info->file->is_module)
 		return;
 	map = (uintptr_t)elf_rawfile(dwarf_getelf(info->dwarf), &size);
 	start = (uintptr_t)info->units.items[unit].addr & -fault_around;
 	end = (uintptr_t)info->units.items[unit + 1].addr & -fault_around;
+	/* A decompressed section is on the heap, outside the mapping, and must be kept. */
 	if (start >= map + fault_around && start < end && end + fault_around <= map + size)
 		madvise((void *)start, end - start, MADV_DONTNEED);
 }
@@ -266,12 +278,14 @@ bool die_entry(const struct debug_info *info, Dwarf_Die *die, uint64_t *address)
 	    dwarf_lowpc(die, &entry) && dwarf_ranges(die, 0, &base, &start, &end) > 0)
 		entry = start;
 	*address = entry;
-	/* The linker leaves what it has discarded at 0, or at some other address outside the code.
-	 */
+	/* A function that the linker discarded has address 0, or another one outside the code. */
 	return entry >= sizeof(Elf64_Ehdr) && elf_file_offset_of(info->file, entry, &offset);
 }
 
-/* dwarf_decl_file() takes file 0 for none, but from DWARF 5 on it is the unit's own. */
+/*
+ * In DWARF 5, file 0 is the unit's primary source file, and clang refers to it. dwarf_decl_file()
+ * in elfutils 0.188 takes 0 to mean no file.
+ */
 const char *die_file(Dwarf_Die *die, unsigned int attribute)
 {
 	Dwarf_Attribute found;

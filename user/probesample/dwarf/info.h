@@ -1,4 +1,7 @@
-/* One file's DWARF. It stays open as long as the process, since sites and types point into it. */
+/*
+ * An ELF file's DWARF, and helpers for reading its DIEs.
+ * The DWARF stays open until exit, because sites and types point into it.
+ */
 #pragma once
 
 #include <dwarf.h>
@@ -6,7 +9,7 @@
 #include "lib/symbols/elf_file.h"
 
 #define MAX_SCOPES 128
-/* The error for a file that has none at all. */
+/* The error message for a file without any DWARF. */
 #define NO_DWARF "no DWARF"
 
 struct unit_range {
@@ -17,46 +20,47 @@ struct unit_range {
 struct debug_info {
 	struct elf_file *file;
 	Dwarf *dwarf;
-	/* Kernel code is at its own addresses plus `bias`. User code is wherever it is mapped. */
+	/* Kernel code runs at its DWARF address plus `bias`. User code has a bias per process. */
 	bool is_kernel;
 	uint64_t bias;
 	VECTOR(Dwarf_Die) units;
-	/* In order of address. Made when first needed. */
+	/* The units' address ranges, sorted. Built by the first search_address(). */
 	VECTOR(struct unit_range) ranges;
-	/* Units that are not among `units`, or that a search found damaged. */
+	/* How many units are missing from `units`, or were found damaged during a search. */
 	size_t unread_units;
 	/* The first .dwo file that could not be read, or NULL. */
 	const char *missing_dwo;
 };
 
-/* An address, with the functions, inlined calls and blocks around it, outermost first. */
+/* An address and the DIEs that contain it (function, inlined calls, blocks), outermost first. */
 struct code_point {
 	struct debug_info *info;
 	uint64_t address;
-	/* "file:line", if that is what was asked for. */
+	/* "file:line" if the point was found by source line, otherwise NULL. */
 	const char *source;
 	size_t depth;
 	Dwarf_Die scopes[MAX_SCOPES];
-	/* The innermost function starts here. */
+	/* The address is the entry of the innermost function, which may be inlined. */
 	bool is_start;
-	/* The outermost one does, so its frame is not set up yet. */
+	/* The address is the entry of the out-of-line function, before its prologue has run. */
 	bool is_real_entry;
 };
 
 /* NULL, with the error set, if the file has no DWARF that can be read. */
 struct debug_info *debug_info_open(struct elf_file *file);
-/* Why there are `unread_units`, as a clause. The caller frees it. */
+/* Explains `unread_units`, as a clause for a message. The caller frees it. */
 char *debug_info_problem(const struct debug_info *info);
-/* Gives the pages of a unit that has been read back to the kernel: a vmlinux has 100 MB of them. */
+/* Drops a unit's pages from our resident set after use: a vmlinux has 100 MB of units. */
 void debug_info_release(const struct debug_info *info, size_t unit);
 
 /* Follows DW_AT_abstract_origin to its end. */
 Dwarf_Die die_origin(Dwarf_Die die);
+/* These four also look in the DIE's abstract origin and specification. */
 const char *die_text(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
 const char *die_file(Dwarf_Die *die, unsigned int attribute);
-/* Where a function or inlined call starts. */
+/* The entry address of a function or inlined call. False if it has no code in the file. */
 bool die_entry(const struct debug_info *info, Dwarf_Die *die, uint64_t *address);
 
 static inline bool die_is_function(Dwarf_Die *die)
@@ -64,7 +68,7 @@ static inline bool die_is_function(Dwarf_Die *die)
 	return dwarf_tag(die) == DW_TAG_subprogram || dwarf_tag(die) == DW_TAG_inlined_subroutine;
 }
 
-/* How often a walk over children has ended at damage. Only grows. */
+/* Counts the die_for_each_child() loops that ended at damaged DWARF. Never reset. */
 extern size_t die_walk_errors;
 
 /* `result` is that of dwarf_child() or dwarf_siblingof(). */

@@ -1,3 +1,4 @@
+/* Builds inline frames from DW_TAG_inlined_subroutine scopes and the line table. */
 #include "probesample/dwarf/inline_frames.h"
 
 #include "lib/base/text.h"
@@ -6,7 +7,7 @@
 
 _Static_assert(MAX_INLINE_FRAMES >= MAX_SCOPES, "each scope can be a function");
 
-/* A mangled name has the class and namespace too. */
+/* Prefers the mangled C++ name, which includes the class and namespace. */
 static const char *full_name(Dwarf_Die *function)
 {
 	const char *linked = die_text(function, DW_AT_linkage_name);
@@ -15,13 +16,13 @@ static const char *full_name(Dwarf_Die *function)
 							: die_text(function, DW_AT_name) ?: linked;
 }
 
-static struct inline_frame place_of(Dwarf_Die *die, unsigned int file, unsigned int line)
+static struct inline_frame source_of(Dwarf_Die *die, unsigned int file, unsigned int line)
 {
 	return (struct inline_frame){ NULL, die_file(die, file),
 				      (uint32_t)die_number(die, line, 0) };
 }
 
-static struct inline_frame innermost_place(const struct code_point *point)
+static struct inline_frame innermost_source(const struct code_point *point)
 {
 	Dwarf_Die function = point->scopes[point_function(point)], unit;
 	const char *colon = point->source ? strrchr(point->source, ':') : NULL;
@@ -30,14 +31,14 @@ static struct inline_frame innermost_place(const struct code_point *point)
 
 	if (colon) {
 		char *file = xstrndup(point->source, (size_t)(colon - point->source));
-		struct inline_frame level = { NULL, intern(file),
+		struct inline_frame frame = { NULL, intern(file),
 					      (uint32_t)strtoul(colon + 1, NULL, 10) };
 
 		free(file);
-		return level;
+		return frame;
 	}
 	if (point->is_start)
-		return place_of(&function, DW_AT_decl_file, DW_AT_decl_line);
+		return source_of(&function, DW_AT_decl_file, DW_AT_decl_line);
 	if (!point->info->is_kernel && point_has_doubtful_lines(point))
 		return (struct inline_frame){ 0 };
 	row = dwarf_getsrc_die(dwarf_diecu(&function, &unit, NULL, NULL), point->address);
@@ -49,14 +50,14 @@ size_t inline_frames_at_point(const struct code_point *point, struct inline_fram
 {
 	size_t count = 0;
 
-	inline_frames[0] = innermost_place(point);
+	inline_frames[0] = innermost_source(point);
 	for (size_t i = point->depth; i-- > 1;) {
 		Dwarf_Die scope = point->scopes[i];
 
 		if (!die_is_function(&scope))
 			continue;
 		inline_frames[count++].function = full_name(&scope);
-		inline_frames[count] = place_of(&scope, DW_AT_call_file, DW_AT_call_line);
+		inline_frames[count] = source_of(&scope, DW_AT_call_file, DW_AT_call_line);
 	}
 	return count + 1;
 }

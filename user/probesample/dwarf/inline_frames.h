@@ -1,11 +1,14 @@
-/* The inlined functions and source lines at an address. The texts belong to the DWARF. */
+/* The inline frames and source lines at an address. Their strings must not be freed. */
 #pragma once
 
 #include "lib/symbols/frame.h"
 #include "probesample/dwarf/info.h"
 
-/* Each fills in up to MAX_INLINE_FRAMES. The last has no name: that is its symbol's. */
+/*
+ * Both fill in up to MAX_INLINE_FRAMES frames, innermost first, and return the count. The last
+ * frame is the out-of-line function; its name is left NULL, for the symbol table to supply.
+ */
 size_t inline_frames_at_point(const struct code_point *point, struct inline_frame *inline_frames);
-/* 0 if the DWARF does not describe the address. */
+/* Returns 0 if the DWARF does not describe the address. */
 size_t inline_frames_at_address(struct debug_info *info, uint64_t address,
 				struct inline_frame *inline_frames);

@@ -1,3 +1,4 @@
+/* Searches DWARF line tables, by source line and by address. */
 #include "probesample/dwarf/lines.h"
 
 #include "probesample/progress.h"
@@ -22,8 +23,11 @@ static bool starts_statement(Dwarf_Line *row, const char *file, int line)
 	       path_ends_with(dwarf_linesrc(row, NULL, NULL), file);
 }
 
-/* A statement that only calls an inlined function starts within that function's code. */
-static void leave_functions_called_on(struct code_point *point, int line)
+/*
+ * A statement that only calls an inlined function starts inside the callee's code. Drop the
+ * callee's scopes, so that names are looked up in the function that contains `line`.
+ */
+static void drop_inlined_callees(struct code_point *point, int line)
 {
 	for (size_t i = 1; i < point->depth; i++) {
 		if (die_number(&point->scopes[i], DW_AT_call_line, 0) == (uint64_t)line) {
@@ -34,7 +38,7 @@ static void leave_functions_called_on(struct code_point *point, int line)
 	point_mark_entries(point);
 }
 
-static const char *spell_source(const char *file, uint64_t line)
+static const char *format_source(const char *file, uint64_t line)
 {
 	char *text = file && line ? xasprintf("%s:%llu", file, (unsigned long long)line) : NULL;
 	const char *kept = intern(text);
@@ -69,8 +73,9 @@ void search_line(struct debug_info *info, const char *file, int line, point_visi
 			if (!starts_statement(row, file, line) || dwarf_lineaddr(row, &address) ||
 			    !search_unit(info, unit, address, &point))
 				continue;
-			leave_functions_called_on(&point, line);
-			point.source = spell_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
+			drop_inlined_callees(&point, line);
+			point.source =
+				format_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
 			table_get(&visited, &point.scopes[point_function(&point)].addr,
 				  sizeof(void *), 0, &is_new);
 			if (is_new)
@@ -91,12 +96,12 @@ const char *point_source(const struct code_point *point)
 	if (point->source)
 		return point->source;
 	if (point->is_start)
-		return spell_source(
+		return format_source(
 			die_file(&function, is_inlined ? DW_AT_call_file : DW_AT_decl_file),
 			die_number(&function, is_inlined ? DW_AT_call_line : DW_AT_decl_line, 0));
 	row = dwarf_getsrc_die(dwarf_diecu(&function, &unit, NULL, NULL), point->address);
 	dwarf_lineno(row, &line);
-	return spell_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
+	return format_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
 }
 
 void point_neighbours(const struct code_point *point, uint64_t *at_or_before, uint64_t *after)

@@ -1,4 +1,4 @@
-/* Between addresses and source lines. */
+/* Maps source lines to addresses, and addresses to source lines. */
 #pragma once
 
 #include "probesample/dwarf/search.h"
@@ -6,11 +6,14 @@
 /* Visits the line's first statement in each copy of the function that holds it. */
 void search_line(struct debug_info *info, const char *file, int line, point_visitor *visit,
 		 void *context);
-/* "file:line": of the call, for the start of an inlined copy. NULL if unknown. */
+/* "file:line", or NULL if unknown. At the entry of an inlined copy, this is the call site. */
 const char *point_source(const struct code_point *point);
-/* The closest addresses, at or around it, that the line table shows to start an instruction. */
+/* The nearest line table addresses on each side of the point: known instruction boundaries. */
 void point_neighbours(const struct code_point *point, uint64_t *at_or_before, uint64_t *after);
-/* The rows of a discarded function count from 0, and libdw mixes them with those of real code. */
+/*
+ * Whether the line table is unreliable at the point. The rows of a function that the linker
+ * discarded start at address 0, and dwarf_getsrclines() sorts them in among those of real code.
+ */
 bool point_has_doubtful_lines(const struct code_point *point);
 /* Whether `path` is `tail`, or ends with a slash and `tail`. */
 bool path_ends_with(const char *path, const char *tail);

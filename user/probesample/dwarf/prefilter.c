@@ -1,3 +1,4 @@
+/* Scans a unit's raw bytes for a name, either inline or as its offset in .debug_str. */
 #include "probesample/dwarf/prefilter.h"
 
 #include "lib/symbols/debug_file.h"
@@ -9,7 +10,7 @@ struct unit_prefilter prefilter_for(const struct debug_info *info, const char *n
 	struct unit_prefilter prefilter = { info };
 	const char *start, *end, *at;
 
-	/* These name strings in other ways than by their offset here. */
+	/* With these sections, DIEs can refer to a string by index or in another file. */
 	if (!name || !strings || !strings->d_buf || elf_find_section(elf, ".debug_str_offsets") ||
 	    elf_find_section(elf, ".gnu_debugaltlink") || elf_find_section(elf, ".debug_sup"))
 		return prefilter;
@@ -24,7 +25,7 @@ struct unit_prefilter prefilter_for(const struct debug_info *info, const char *n
 	return prefilter;
 }
 
-/* memchr() is vectorised, and memmem() slow for so short a needle. */
+/* memchr() is vectorised, whereas memmem() is slow for a 4-byte needle. */
 static bool holds_offset(const char *at, const char *end, uint32_t offset)
 {
 	for (; (at = memchr(at, (int)(offset & 0xff), (size_t)(end - at))); at++)

@@ -1,4 +1,4 @@
-/* Rules out the units that cannot mention a name, many times faster than reading their entries. */
+/* The unit prefilter: rules out units that lack a name, much faster than parsing their DIEs. */
 #pragma once
 
 #include "probesample/dwarf/info.h"
@@ -9,11 +9,14 @@ struct unit_prefilter {
 	const struct debug_info *info;
 	/* NULL if no unit can be ruled out. */
 	const char *name;
-	/* Where .debug_str has it: the linker also merges a string with the tail of another. */
+	/*
+	 * The name's offsets in .debug_str, including as the tail of a longer string: the linker
+	 * merges those.
+	 */
 	uint32_t offsets[MAX_STRING_OFFSETS];
 	size_t count;
 };
 
-/* `name` may be NULL. */
+/* If `name` is NULL, every unit passes. */
 struct unit_prefilter prefilter_for(const struct debug_info *info, const char *name);
 bool prefilter_passes(const struct unit_prefilter *prefilter, size_t unit);

@@ -1,3 +1,4 @@
+/* Walks the DIE trees of compilation units, by function name or by address. */
 #include "probesample/dwarf/search.h"
 
 #include "probesample/dwarf/prefilter.h"
@@ -7,7 +8,7 @@
 
 struct walk {
 	const struct function_search *search;
-	/* The origins of the wanted functions, by their place in memory. */
+	/* The abstract origins of the wanted functions, keyed by Dwarf_Die.addr. */
 	struct table wanted;
 	bool unit_has_wanted;
 	/* Outside C, functions are also defined within types. */
@@ -56,7 +57,10 @@ static void collect_wanted(struct walk *walk, Dwarf_Die *parent, int depth)
 	}
 }
 
-/* After link-time optimisation or dwz, a copy's origin can be in another unit or file. */
+/*
+ * After LTO or dwz, an inlined copy's abstract origin can be in another unit or file. The unit's
+ * abbreviations show this: DW_AT_abstract_origin then has a form that is not unit-relative.
+ */
 static bool may_copy_from_elsewhere(Dwarf_Die *unit)
 {
 	Dwarf_Abbrev *abbreviation;
@@ -83,7 +87,7 @@ static bool is_wanted(struct walk *walk, Dwarf_Die *copy, uint64_t entry)
 
 	if (table_find(&walk->wanted, &origin.addr, sizeof(origin.addr)))
 		return true;
-	/* An origin in dwz's shared file, or within a function, was not among the collected. */
+	/* collect_wanted() does not see origins in the dwz file or nested in a function. */
 	return walk->search->is_wanted(walk->search->context, copy,
 				       dwarf_tag(copy) == DW_TAG_subprogram ? entry : 0);
 }
@@ -97,7 +101,9 @@ size_t point_function(const struct code_point *point)
 	return at;
 }
 
-/* gcc splits a function, inlines the rest back, and says that it calls itself where it is declared.
+/*
+ * gcc's -fpartial-inlining splits off a .part function, and may inline it back. DWARF then shows
+ * the function inlined into itself, called from its own declaration. That is not a second call.
  */
 static bool is_rejoined_part(const struct code_point *around, Dwarf_Die *copy)
 {
@@ -117,7 +123,10 @@ void point_mark_entries(struct code_point *point)
 		die_entry(point->info, &point->scopes[0], &entry) && entry == point->address;
 }
 
-/* Offsets into a function that the linker has discarded count from 0, and can land in real code. */
+/*
+ * Inlined copies in a function that the linker discarded have addresses counted from 0, which can
+ * fall inside real code.
+ */
 static bool is_in_linked_function(struct code_point *point)
 {
 	uint64_t entry;
@@ -142,7 +151,7 @@ static void enter_scope(struct walk *walk, Dwarf_Die *die, int depth)
 	point->depth--;
 }
 
-/* A nested function or a lambda has a frame of its own. */
+/* A nested function or lambda has its own stack frame, so it starts a new chain of scopes. */
 static void enter_function(struct walk *walk, Dwarf_Die *function, int depth)
 {
 	struct code_point *outer = walk->point.depth ? xmemdup(&walk->point, sizeof(*outer)) : NULL;
@@ -179,7 +188,9 @@ static bool holds_any(Dwarf_Die *unit, const struct table *addresses)
 	return false;
 }
 
-/* First the functions' names, which are near the top of each unit; then only the units that matter.
+/*
+ * Two passes. The first finds the wanted functions among each unit's top-level DIEs. The second
+ * walks function bodies, but only in the units that can hold a copy of one.
  */
 void search_functions(struct debug_info *info, const struct function_search *search)
 {
@@ -258,7 +269,10 @@ static int by_start(const void *left, const void *right)
 		       ((const struct unit_range *)right)->start);
 }
 
-/* From the units themselves, since clang writes no .debug_aranges. */
+/*
+ * Uses each unit's own ranges. clang emits no .debug_aranges by default, and without that section
+ * dwarf_addrdie() in elfutils 0.188 finds nothing.
+ */
 static void index_units(struct debug_info *info)
 {
 	for (size_t i = 0; i < info->units.count; i++) {

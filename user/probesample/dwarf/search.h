@@ -1,4 +1,4 @@
-/* Finds the code of a function, or what is at an address. */
+/* Finds every copy of a function in the DWARF, or the scopes that contain an address. */
 #pragma once
 
 #include "probesample/dwarf/info.h"
@@ -6,12 +6,15 @@
 typedef void point_visitor(void *context, const struct code_point *point);
 
 struct function_search {
-	/* Given each function of the source, and its address if it has one, or 0. */
+	/* Called for each function DIE, with its entry address, or 0 if it has none. */
 	bool (*is_wanted)(void *context, Dwarf_Die *function, uint64_t entry);
-	/* Given the start of each copy, inlined or not. */
+	/* Called at the entry of each copy of a wanted function, inlined or not. */
 	point_visitor *visit;
 	void *context;
-	/* If set, only functions of this name or at these addresses (the keys) can be wanted. */
+	/*
+	 * For the unit prefilter. If `name` is set, a wanted function must have that name, or be at
+	 * one of the keys of `addresses`.
+	 */
 	const char *name;
 	const struct table *addresses;
 };
@@ -21,7 +24,7 @@ bool search_address(struct debug_info *info, uint64_t address, struct code_point
 bool search_unit(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
 		 struct code_point *point);
 
-/* The innermost function's place among the point's scopes. */
+/* The index of the innermost function in `point->scopes`. */
 size_t point_function(const struct code_point *point);
 /* Sets `is_start` and `is_real_entry`. */
 void point_mark_entries(struct code_point *point);

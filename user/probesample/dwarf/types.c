@@ -1,3 +1,4 @@
+/* Converts type DIEs to struct type, reading members and targets only on demand. */
 #include "probesample/dwarf/types.h"
 
 #include "lib/base/table.h"
@@ -32,7 +33,7 @@ bool die_constant(Dwarf_Die *die, uint64_t *value)
 	return true;
 }
 
-/* A unit often only declares a struct. Other units' definitions count if they agree in size. */
+/* A unit often only declares a struct. Use other units' definitions, if they all have one size. */
 static bool find_definition(Dwarf_Die *declaration)
 {
 	const char *name = dwarf_diename(declaration), *other;
@@ -64,14 +65,14 @@ static void add_member(struct type *type, Dwarf_Die *die)
 	Dwarf_Attribute found;
 	Dwarf_Sword from_top;
 
-	/* A static member is elsewhere, and a virtual base's place is computed. */
+	/* Skip static members, and virtual bases, whose offset is computed at run time. */
 	if (dwarf_hasattr(die, DW_AT_declaration) ||
 	    (bytes == UINT64_MAX && dwarf_hasattr(die, DW_AT_data_member_location)))
 		return;
 	member.name = dwarf_tag(die) == DW_TAG_member ? dwarf_diename(die) : NULL;
 	member.bit_offset =
 		die_number(die, DW_AT_data_bit_offset, bytes == UINT64_MAX ? 0 : bytes * 8);
-	/* The older form counts from the top of the field's storage unit. */
+	/* DW_AT_bit_offset (DWARF 2 and 3) counts from the storage unit's most significant bit. */
 	if (dwarf_attr(die, DW_AT_bit_offset, &found)) {
 		if (dwarf_whatform(&found) != DW_FORM_sdata || dwarf_formsdata(&found, &from_top))
 			from_top = (Dwarf_Sword)die_number(die, DW_AT_bit_offset, 0);
@@ -98,7 +99,9 @@ static void expand_struct(struct type *type, Dwarf_Die *die)
 	}
 }
 
-/* One DIE has all dimensions; each but the first needs a type of its own. */
+/*
+ * One DIE describes all dimensions, but each dimension after the first needs its own struct type.
+ */
 static void expand_array(struct type *type, Dwarf_Die *die)
 {
 	const struct type *element = type_of_die(die);
@@ -193,7 +196,7 @@ const struct type *type_from_die(Dwarf_Die die)
 
 	if (dwarf_peel_type(&die, &bare))
 		return &type_other;
-	/* With -fdebug-types-section, this one only points to the real one. */
+	/* With -fdebug-types-section, this DIE is a stub for the definition in a type unit. */
 	die_reference(&bare, DW_AT_signature, &bare);
 	type = type_get(bare.addr, 0, &is_new);
 	if (!is_new)

@@ -1,3 +1,4 @@
+/* Builds a site's scope from variable DIEs, their location lists and the CFI. */
 #include "probesample/dwarf/variables.h"
 
 #include "lib/host/registers.h"
@@ -7,10 +8,11 @@
 
 #define DEEPEST_IMPORT 4
 
-/* What a scope keeps, for the globals that are asked for later. */
-struct surroundings {
+/* Kept in scope->owner, so that find_global() can locate globals on demand. */
+struct lookup_state {
 	struct expression_context context;
 	uint64_t address;
+	/* The unit that holds the code, and the unit of the function's abstract origin. */
 	Dwarf_Die units[2];
 };
 
@@ -20,8 +22,8 @@ static const struct node *only_node(struct place place)
 }
 
 /*
- * gcc can describe several states at one address, the earlier ones by empty ranges. For a
- * parameter at its function's start, the earliest is the value that was passed.
+ * With location views, gcc describes several states at one address, the earlier ones by empty
+ * ranges. For a parameter at its function's entry, the earliest is the value that was passed.
  */
 static struct place locate(struct expression_context context, Dwarf_Attribute *attribute,
 			   uint64_t address, bool wants_earliest, bool *holds_everywhere)
@@ -95,8 +97,8 @@ static bool is_in_frame(const struct place *place)
 	return false;
 }
 
-/* `*is_premature`: DWARF names a slot of the frame that the function has yet to fill. */
-static struct variable describe(const struct surroundings *around, Dwarf_Die *die,
+/* Sets `*is_premature` if the location is a stack slot that the prologue has yet to fill. */
+static struct variable describe(const struct lookup_state *state, Dwarf_Die *die,
 				bool wants_earliest, bool *is_premature)
 {
 	struct variable variable = { die_text(die, DW_AT_name), type_of_die(die) };
@@ -105,11 +107,11 @@ static struct variable describe(const struct surroundings *around, Dwarf_Die *di
 	uint64_t constant;
 
 	if (dwarf_attr_integrate(die, DW_AT_location, &location))
-		variable.place = locate(around->context, &location, around->address, wants_earliest,
+		variable.place = locate(state->context, &location, state->address, wants_earliest,
 					&everywhere);
 	else if (die_constant(die, &constant))
 		variable.place = place_of_value(node_constant(constant));
-	*is_premature = around->context.is_real_entry && everywhere && is_in_frame(&variable.place);
+	*is_premature = state->context.is_real_entry && everywhere && is_in_frame(&variable.place);
 	if (*is_premature)
 		variable.place = (struct place){ 0 };
 	return variable;
@@ -128,8 +130,9 @@ static bool find_copy(Dwarf_Die *parent, Dwarf_Die *origin, Dwarf_Die *copy)
 }
 
 /*
- * Unoptimised code is described as it is after its prologue, so at the entry the calling
- * convention has to do. It is trusted only if DWARF agrees wherever it says anything.
+ * In unoptimised code, a parameter's location is valid only after the prologue, so at the entry use
+ * the calling convention instead. It is trusted only if it agrees with DWARF on all the other
+ * parameters.
  */
 static void fill_in_from_abi(struct scope *scope, const bool *is_premature)
 {
@@ -150,7 +153,7 @@ static void fill_in_from_abi(struct scope *scope, const bool *is_premature)
 	free(passed);
 }
 
-/* In the order of the source: a copy may list them otherwise, or leave some out. */
+/* Takes the order from the abstract origin: a copy may reorder its parameters, or omit some. */
 static void add_parameters(struct scope *scope, const struct code_point *point, bool is_clone)
 {
 	Dwarf_Die function = point->scopes[point_function(point)], origin = die_origin(function),
@@ -178,7 +181,7 @@ static bool is_listed(const struct scope *scope, const char *name)
 	return false;
 }
 
-/* At its function's start a local has no value yet, unless it is static. */
+/* At the function's entry, a local on the stack has no value yet, so its location is dropped. */
 static void add_locals(struct scope *scope, Dwarf_Die block, bool is_start)
 {
 	die_for_each_child(child, &block) {
@@ -209,7 +212,7 @@ static bool find_enumerator(Dwarf_Die *die, const char *name, struct variable *f
 	return false;
 }
 
-/* Sets `enumerator` or `variable`. */
+/* On success, sets either `enumerator` or `variable`. */
 static bool find_in_unit(Dwarf_Die unit, const char *name, struct variable *enumerator,
 			 Dwarf_Die *variable, int depth)
 {
@@ -233,13 +236,14 @@ static bool find_in_unit(Dwarf_Die unit, const char *name, struct variable *enum
 }
 
 /*
- * After link-time optimisation the code's unit mixes files, whose statics may share names. So the
- * name is looked up in the function's own file, and only then is its place sought with the code.
+ * After LTO, the code's unit mixes source files, whose statics may share a name. So look the name
+ * up in the unit of the function's abstract origin, and then find that variable's location in the
+ * code's unit.
  */
 static bool find_global(const struct scope *scope, const char *name, struct variable *found)
 {
-	const struct surroundings *around = scope->owner;
-	Dwarf_Die code_unit = around->units[0], source_unit = around->units[1], die = { 0 }, copy;
+	const struct lookup_state *state = scope->owner;
+	Dwarf_Die code_unit = state->units[0], source_unit = state->units[1], die = { 0 }, copy;
 	bool is_premature;
 
 	if (!find_in_unit(source_unit, name, found, &die, 0) &&
@@ -247,7 +251,7 @@ static bool find_global(const struct scope *scope, const char *name, struct vari
 	     !find_in_unit(code_unit, name, found, &die, 0)))
 		return false;
 	if (die.addr)
-		*found = describe(around, find_copy(&code_unit, &die, &copy) ? &copy : &die, false,
+		*found = describe(state, find_copy(&code_unit, &die, &copy) ? &copy : &die, false,
 				  &is_premature);
 	return true;
 }
@@ -256,14 +260,14 @@ struct scope scope_at(const struct code_point *point, bool is_clone)
 {
 	size_t innermost = point_function(point);
 	Dwarf_Die function = point->scopes[innermost], origin = die_origin(function);
-	struct surroundings *around = xcalloc(1, sizeof(*around));
-	struct scope scope = { .find_global = find_global, .owner = around };
+	struct lookup_state *state = xcalloc(1, sizeof(*state));
+	struct scope scope = { .find_global = find_global, .owner = state };
 
-	around->context = context_at(point);
-	around->address = point->address;
-	dwarf_diecu(&function, &around->units[0], NULL, NULL);
-	dwarf_diecu(&origin, &around->units[1], NULL, NULL);
-	/* A clone may have lost its result. */
+	state->context = context_at(point);
+	state->address = point->address;
+	dwarf_diecu(&function, &state->units[0], NULL, NULL);
+	dwarf_diecu(&origin, &state->units[1], NULL, NULL);
+	/* A clone (.isra, .constprop) may have had its return value optimised away. */
 	if (!is_clone &&
 	    die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal)
 		scope.result = type_of_die(&function);

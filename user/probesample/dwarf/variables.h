@@ -1,10 +1,11 @@
+/* The variables that DWARF makes visible at a probe site. */
 #pragma once
 
 #include "probesample/dwarf/info.h"
 #include "probesample/expr/scope.h"
 
 /*
- * The parameters and locals of the innermost function at that point, and where each is.
- * `is_clone`: the compiler may have changed how the function is called.
+ * The parameters and locals of the innermost function at `point`, with their locations. `is_clone`:
+ * the compiler may have changed the calling convention, as in .isra and .constprop.
  */
 struct scope scope_at(const struct code_point *point, bool is_clone);

@@ -1,4 +1,6 @@
-/* The calling convention: for BTF, and for DWARF that describes a parameter only once it is saved.
+/*
+ * Locates parameters at a function's entry by the calling convention.
+ * Used with BTF, with no debug information, and where DWARF is valid only after the prologue.
  */
 #include "lib/host/registers.h"
 #include "probesample/expr/scope.h"
@@ -14,6 +16,7 @@ enum word_class {
 	CLASS_INTEGER,
 };
 
+/* How a value is passed: the psABI class of each of its first two eightbytes. */
 struct passing {
 	enum word_class words[2];
 	bool is_unsure;
@@ -36,7 +39,7 @@ static void classify(struct passing *passing, const struct type *type, uint64_t 
 	} else {
 		enum word_class class = type->kind == TYPE_FLOAT ? CLASS_FLOAT : CLASS_INTEGER;
 
-		/* Packed structs, long double and __int128 have rules on which compilers differ. */
+		/* Compilers differ on how to pass packed structs, long double and __int128. */
 		passing->is_unsure |= !type->size || type->size > 8 || offset % type->size;
 		if (offset < 16 && passing->words[offset / 8] < class)
 			passing->words[offset / 8] = class;
@@ -96,7 +99,7 @@ void abi_place_parameters(struct variable *parameters, size_t count, const struc
 	if (result->kind == TYPE_STRUCT)
 		classify(&passing, result, 0, 0);
 #ifdef __x86_64__
-	/* A large result goes to memory, whose address is a hidden first argument. */
+	/* A large struct is returned in memory, whose address is a hidden first argument. */
 	used.integers = result->kind == TYPE_STRUCT && result->size > 16;
 #endif
 	for (size_t i = 0; i < count; i++) {

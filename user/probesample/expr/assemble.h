@@ -1,4 +1,4 @@
-/* Appends BPF instructions. */
+/* A minimal BPF assembler: each helper appends instructions to a bpf_code vector. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -39,10 +39,10 @@ static inline void alu_number(bpf_code *code, int operation, int to, int32_t num
 	put(code, BPF_ALU64 | operation | BPF_K, to, 0, 0, number);
 }
 
-/* `kind` is 0, or says what the loader is to make of the number. */
+/* ld_imm64. `kind` is 0 for a plain number, or a BPF_PSEUDO_* value for the kernel to resolve. */
 static inline void set_wide(bpf_code *code, int to, int kind, uint64_t number)
 {
-	// NOLINTNEXTLINE(misc-redundant-expression): two of the names are 0
+	// NOLINTNEXTLINE(misc-redundant-expression): BPF_LD and BPF_IMM are both 0
 	put(code, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, (int32_t)number);
 	put(code, 0, 0, 0, 0, (int32_t)(number >> 32));
 }
@@ -76,19 +76,19 @@ static inline void call(bpf_code *code, enum bpf_func_id helper)
 	put(code, BPF_JMP | BPF_CALL, 0, 0, 0, (int32_t)helper);
 }
 
-static inline void leave(bpf_code *code)
+static inline void put_exit(bpf_code *code)
 {
 	put(code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
-/* Returns the jump, for land(). */
+/* Returns the jump's index, for patch_jump(). */
 static inline size_t jump_if(bpf_code *code, int condition, int left, int32_t right)
 {
 	return put(code, BPF_JMP | condition | BPF_K, left, 0, 0, right);
 }
 
-/* Makes an earlier jump come to the next instruction. */
-static inline void land(bpf_code *code, size_t jump)
+/* Points an earlier jump at the next instruction to be appended. */
+static inline void patch_jump(bpf_code *code, size_t jump)
 {
 	code->items[jump].off = (__s16)(code->count - jump - 1);
 }

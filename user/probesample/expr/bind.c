@@ -1,21 +1,23 @@
+/* Resolves names and checks types, turning a syntax tree into expression nodes. */
 #include "probesample/expr/bind.h"
 
 #include "probesample/expr/glob.h"
 #include "probesample/expr/suggest.h"
 
 struct operand {
-	/* NULL if it has no meaning. */
+	/* NULL if binding failed. */
 	const struct type *type;
 	struct place place;
 	uint64_t bit_size;
-	/* Set for what is a string and nothing else: comm and str(). */
+	/* Set only for comm and str(), which are strings with no pointer value. */
 	const struct node *string;
 	bool is_duration;
 };
 
 static struct operand bind(struct binding *binding, struct syntax *term);
 
-static struct operand PRINTF_LIKE(2) meaningless(struct syntax *term, const char *format, ...)
+/* Counts a failure at this site and keeps the term's first message, for bind_check(). */
+static struct operand PRINTF_LIKE(2) bind_failed(struct syntax *term, const char *format, ...)
 {
 	va_list arguments;
 
@@ -62,18 +64,18 @@ static const struct node *number_of(const struct operand *operand, struct syntax
 	if (!operand->string && type_is_scalar(type))
 		return place_read(&operand->place, operand->bit_size ?: type->size * 8,
 				  type->is_signed);
-	meaningless(term, "this is %s, where an integer or a pointer is needed",
+	bind_failed(term, "this is %s, where an integer or a pointer is needed",
 		    operand->string ? "a string" : describe(type));
 	return node_unknown();
 }
 
-/* unsigned char is a string only when asked for: it is as often binary data. */
-static bool holds_text(const struct type *type, bool insist)
+/* unsigned char is often binary data, so it is a string only with `any_char_type`. */
+static bool holds_text(const struct type *type, bool any_char_type)
 {
 	const struct type *element = type_expanded(type)->target;
 
 	return element && element->is_char &&
-	       (insist || !element->name || !strcmp(element->name, "char"));
+	       (any_char_type || !element->name || !strcmp(element->name, "char"));
 }
 
 static const struct node *string_of(const struct operand *operand, struct syntax *term)
@@ -81,7 +83,7 @@ static const struct node *string_of(const struct operand *operand, struct syntax
 	if (!operand->type || operand->string)
 		return operand->string ?: node_unknown();
 	if (!holds_text(operand->type, true)) {
-		meaningless(term, "this is %s, where a string is needed: str(x) reads one at x",
+		bind_failed(term, "this is %s, where a string is needed: str(x) reads one at x",
 			    describe(operand->type));
 		return node_unknown();
 	}
@@ -140,21 +142,24 @@ static struct operand unknown_name(const struct binding *binding, struct syntax 
 	char *names = NULL;
 
 	if (!strcmp(term->text, "retval") || !strcmp(term->text, "duration"))
-		return meaningless(term, "%s needs --return", term->text);
+		return bind_failed(term, "%s needs --return", term->text);
 	vector_for_each(variable, &scope->variables) {
 		suggestions_offer(&near, variable->name);
 		if (variable->name && variable < scope->variables.items + scope->parameter_count)
 			xappendf(&names, ", ", "%s", variable->name);
 	}
 	nothing =
-		meaningless(term, "unknown name '%s'%s: %sthe arguments are %s", term->text,
+		bind_failed(term, "unknown name '%s'%s: %sthe arguments are %s", term->text,
 			    suggestions_text(&near),
 			    scope->is_untyped ? "without debug information " : "", names ?: "none");
 	free(names);
 	return nothing;
 }
 
-/* The function's own names go first; $pid is always the task's. --return's two go before all. */
+/*
+ * Lookup order: retval and duration, parameters and locals, built-ins such as pid, then globals.
+ * $pid is always the built-in.
+ */
 static struct operand bind_name(struct binding *binding, struct syntax *term)
 {
 	const struct scope *scope = binding->scope;
@@ -187,7 +192,7 @@ static struct operand bind_member(struct binding *binding, struct syntax *term)
 	if (!base.type)
 		return base;
 	if (base.type->kind != TYPE_STRUCT)
-		return meaningless(term, "what is before '%s' is %s, not a struct", term->text,
+		return bind_failed(term, "what is before '%s' is %s, not a struct", term->text,
 				   describe(base.type));
 	if (type_find_member(base.type, term->text, &member)) {
 		base.place.bit_offset += member.bit_offset;
@@ -195,7 +200,7 @@ static struct operand bind_member(struct binding *binding, struct syntax *term)
 	}
 	vector_for_each(other, &base.type->members)
 		suggestions_offer(&near, other->name);
-	return meaningless(term, "struct %s has no member '%s'%s", base.type->name ?: "{...}",
+	return bind_failed(term, "struct %s has no member '%s'%s", base.type->name ?: "{...}",
 			   term->text, suggestions_text(&near));
 }
 
@@ -210,7 +215,8 @@ static struct operand bind_index(struct binding *binding, struct syntax *term)
 	if (!base.type)
 		return base;
 	if (!element || base.string || element->kind == TYPE_OTHER)
-		return meaningless(term, "this is %s, with no elements of a known type",
+		return bind_failed(term,
+				   "this is %s, which has no elements of a known type to read",
 				   base.string ? "a string" : describe(base.type));
 	index = node_binary(OP_MULTIPLY, index, node_constant(type_expanded(element)->size));
 	if (base.type->kind == TYPE_ARRAY && index->op == OP_CONSTANT &&
@@ -286,11 +292,11 @@ static struct operand compare_text(struct binding *binding, struct syntax *term)
 	struct glob glob;
 
 	if (text->kind != SYNTAX_TEXT || (is_glob && is_reversed))
-		return meaningless(term, "'%s' needs a pattern in quotes on its right", term->text);
+		return bind_failed(term, "'%s' needs a pattern in quotes on its right", term->text);
 	if (!is_glob && strcmp(term->text, "==") != 0 && strcmp(term->text, "!=") != 0)
-		return meaningless(term, "strings are compared with ==, !=, ~ and !~");
+		return bind_failed(term, "strings are compared with ==, !=, ~ and !~");
 	if (is_glob && glob_compile(&glob, text->text))
-		return meaningless(text, "%s", error_message());
+		return bind_failed(text, "%s", error_message());
 	node = node_compare_text(is_glob ? OP_MATCHES_TEXT : OP_EQUALS_TEXT,
 				 string_of(&operand, other), text->text);
 	return integer(*term->text == '!' ? node_not(node) : node, true);
@@ -311,8 +317,8 @@ static const struct {
 	{ "^", OP_XOR },
 	{ "<<", OP_SHIFT_LEFT },
 	{ ">>", OP_SHIFT_RIGHT },
-	{ "&&", OP_BOTH, .is_truth = true },
-	{ "||", OP_EITHER, .is_truth = true },
+	{ "&&", OP_LOGICAL_AND, .is_truth = true },
+	{ "||", OP_LOGICAL_OR, .is_truth = true },
 	{ "==", OP_XOR, false, true, true },
 	{ "!=", OP_XOR, false, false, true },
 	{ "<", OP_LESS, false, false, true },
@@ -345,7 +351,7 @@ static struct operand bind_infix(struct binding *binding, struct syntax *term)
 	right = bind(binding, term->b);
 	if ((op == OP_ADD || op == OP_SUBTRACT) &&
 	    (steps_by_elements(&left) || steps_by_elements(&right)))
-		return meaningless(term,
+		return bind_failed(term,
 				   "there is no pointer arithmetic: write p[i], or cast to u64");
 	a = number_of(&left, term->a);
 	b = number_of(&right, term->b);
@@ -390,7 +396,7 @@ static struct operand bind(struct binding *binding, struct syntax *term)
 	case SYNTAX_INFIX:
 		return bind_infix(binding, term);
 	default:
-		return meaningless(term, "a string in quotes can only be compared with a value");
+		return bind_failed(term, "a string in quotes can only be compared with a value");
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Gives an expression its meaning at one site. */
+/* Binds a parsed expression to the variables and types of one site. */
 #pragma once
 
 #include "probesample/expr/scope.h"
@@ -6,28 +6,32 @@
 
 struct value {
 	const struct node *node;
-	/* NULL if the expression has no meaning here. The node is then unknown. */
+	/* NULL if binding failed at this site. `node` is then node_unknown(). */
 	const struct type *type;
 	bool is_string, is_duration;
 };
 
 struct binding {
 	const struct scope *scope;
-	/* retval and duration exist. */
+	/* With --return: retval and duration are available. */
 	bool at_return;
-	/* Set if a register with no type is used without a cast, and if anything is negated. */
+	/*
+	 * Outputs, for a warning about signs: an untyped argN used without a cast, and whether
+	 * unary minus was used.
+	 */
 	const char *uncast_name;
 	bool has_negation;
 };
 
 /*
- * What has no meaning at this site is unknown, and noted in the syntax: a glob's functions need
- * not all have the same parameters.
+ * A term that fails to bind at this site becomes unknown, and the failure is counted in `syntax`.
+ * That is not yet an error, because the functions that a glob matches can have different
+ * parameters.
  */
 struct value bind_value(struct binding *binding, struct syntax *syntax);
-/* As a condition, so that a char pointer is not read as a string. */
+/* Binds a filter. A char pointer is tested against NULL, not read as a string. */
 const struct node *bind_condition(struct binding *binding, struct syntax *syntax);
-/* Fails, with the column, if some part had no meaning at any of the sites. */
+/* Fails, giving the column, if some term failed to bind at every site. */
 int bind_check(const struct syntax *syntax, size_t site_count);
-/* A struct counts if its start can be read. */
+/* A struct or array is readable if its first byte is. */
 bool variable_is_readable(const struct variable *variable);

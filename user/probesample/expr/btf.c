@@ -1,4 +1,4 @@
-/* Types and scopes from the kernel's BTF, for where there is no DWARF. */
+/* Builds types and scopes from the kernel's BTF, for functions without DWARF. */
 #include "probesample/expr/scope.h"
 
 static const char *name_at(const struct btf *btf, __u32 offset)
@@ -81,7 +81,7 @@ const struct type *type_from_btf(const struct btf *btf, __u32 id)
 	return type;
 }
 
-/* Different files may use one name for different values: then it is not found. */
+/* An enumerator that has different values in different enums is treated as not found. */
 static bool find_enumerator(const struct scope *scope, const char *name, struct variable *found)
 {
 	const struct btf *btf = scope->owner;
@@ -119,7 +119,7 @@ bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *func
 		.find_global = find_enumerator,
 		.owner = btf,
 	};
-	/* What "..." stands for has no type. */
+	/* BTF ends a variadic function's parameters with one of type 0. */
 	for (__u32 i = 0; i < btf_vlen(prototype) && btf_params(prototype)[i].type; i++)
 		*vector_push(&scope->variables) = (struct variable){
 			.name = name_at(btf, btf_params(prototype)[i].name_off),

@@ -1,6 +1,7 @@
 /*
- * Generated, not interpreted: a rejected hit must cost less than perf's filter. The code has next
- * to no branches, so the verifier's work grows only with its length.
+ * Compiles expression nodes to BPF instructions.
+ * An interpreter would be too slow: a rejected hit must cost less than in perf's filter. The code
+ * has almost no branches, so the verifier's work grows only with its length.
  */
 #include "probesample/expr/emit.h"
 
@@ -15,7 +16,7 @@
 
 #define WORD 8
 #define SCRATCH (-WORD)
-/* The template's frame and this one share 512 bytes. */
+/* The verifier's 512-byte stack limit covers this function and its caller in probesample.bpf.c. */
 #define MAX_PENDING 11
 
 #define IN_HIT(member) ((int)offsetof(struct probesample_hit, member))
@@ -24,7 +25,7 @@ struct emitter {
 	bpf_code *code;
 	const struct emit_request *request;
 	const struct layout *layout;
-	/* A bit for each slot that has its value. */
+	/* A bit for each slot that the code emitted so far has filled. */
 	uint32_t filled;
 	int pending, err;
 };
@@ -39,7 +40,10 @@ static void emit_value(struct emitter *emitter, const struct node *node)
 		set(emitter->code, UNKNOWN, 0);
 }
 
-/* From R3 to R1. Kernel code is handed user pointers too; the top bit tells them apart. */
+/*
+ * Reads from the address in R3 to the buffer at R1, and sets UNKNOWN on a fault. Kernel functions
+ * take user pointers too, so the address's top bit selects the helper.
+ */
 static void emit_read(struct emitter *emitter, unsigned int size, bool is_string)
 {
 	bpf_code *code = emitter->code;
@@ -51,9 +55,9 @@ static void emit_read(struct emitter *emitter, unsigned int size, bool is_string
 	call(code, is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user);
 	if (emitter->request->in_kernel) {
 		done = jump_if(code, BPF_JA, 0, 0);
-		land(code, is_kernel_address);
+		patch_jump(code, is_kernel_address);
 		call(code, is_string ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_kernel);
-		land(code, done);
+		patch_jump(code, done);
 	}
 	alu_number(code, BPF_RSH, R0, 63);
 	alu(code, BPF_OR, UNKNOWN, R0);
@@ -86,7 +90,7 @@ static void fill_string(struct emitter *emitter, const struct slot *slot)
 	emit_zeros(code, slot->offset, slot->offset + size);
 	if (node->op == OP_STRING) {
 		emit_value(emitter, node->a);
-		/* A string at an unknown address must not be read from some other one. */
+		/* Zero an unknown address, so that the read fails instead of copying garbage. */
 		set_sum(code, R3, UNKNOWN, -1);
 		alu(code, BPF_AND, R3, R0);
 		set_sum(code, R1, HIT, IN_HIT(args) + (int)slot->offset);
@@ -116,7 +120,7 @@ static void fill_slot(struct emitter *emitter, size_t index)
 		if (index < emitter->layout->recorded_count)
 			store(code, BPF_DW, HIT, IN_HIT(args) + (int)index * WORD, R0);
 	} else {
-		/* Zero if unknown, so that all unknown keys are one. */
+		/* Store 0 if unknown, so that all unknown --count-by keys share one map entry. */
 		emit_value(emitter, slot->node);
 		set_sum(code, R1, UNKNOWN, -1);
 		alu(code, BPF_AND, R0, R1);
@@ -247,8 +251,8 @@ static void return_unless(bpf_code *code, int condition, int tested, enum verdic
 	size_t go_on = jump_if(code, condition, tested, 0);
 
 	set(code, R0, verdict);
-	leave(code);
-	land(code, go_on);
+	put_exit(code);
+	patch_jump(code, go_on);
 }
 
 static void emit_prologue(struct emitter *emitter)
@@ -270,17 +274,17 @@ static void emit_prologue(struct emitter *emitter)
 		return;
 	}
 	has_hit = jump_if(code, BPF_JNE, HIT, 0);
-	leave(code);
-	land(code, has_hit);
+	put_exit(code);
+	patch_jump(code, has_hit);
 }
 
-/* The entry has filled what it could, and zeroed the rest. */
+/* The entry stage has filled every slot that does not need the return, and zeroed the rest. */
 static void take_over_from_entry(struct emitter *emitter)
 {
 	for (size_t i = 0; i < emitter->layout->count; i++)
 		if (!emitter->layout->slots[i].node->needs_return)
 			emitter->filled |= 1U << i;
-	/* A duration is taken once, for the filter and the sample alike. */
+	/* Fill the rest before the filter, so that the filter and the sample see one duration. */
 	for (size_t i = 0; i < emitter->layout->count; i++)
 		fill_slot(emitter, i);
 }
@@ -306,6 +310,6 @@ int emit_site_code(bpf_code *code, const struct emit_request *request)
 		if (!is_entry || !layout->slots[i].node->needs_return)
 			fill_slot(&emitter, i);
 	set(code, R0, VERDICT_YES);
-	leave(code);
+	put_exit(code);
 	return emitter.err;
 }

@@ -4,11 +4,14 @@
 #include "probesample/expr/assemble.h"
 #include "probesample/expr/layout.h"
 
+/* As `site`: read the site's number from the BPF cookie, so that sites can share a program. */
 #define SITE_FROM_COOKIE (-1)
 
 enum stage {
 	STAGE_ONLY,
-	/* The two halves of --return. Called with no hit, the second returns its site. */
+	/*
+	 * With --return. Called with a NULL hit, STAGE_RETURN's code only returns its site number.
+	 */
 	STAGE_ENTRY,
 	STAGE_RETURN,
 };
@@ -18,9 +21,9 @@ struct emit_request {
 	enum stage stage;
 	int site;
 	bool in_kernel;
-	/* The descriptor of an array map whose one value is the pattern's `advances`. */
+	/* Returns the fd of an array map whose only value is the pattern's glob.advances. */
 	int (*glob_map)(const char *pattern);
 };
 
-/* The function takes the registers and the hit, and returns an enum verdict. */
+/* The generated function takes the pt_regs and the hit, and returns an enum verdict. */
 int emit_site_code(bpf_code *code, const struct emit_request *request);

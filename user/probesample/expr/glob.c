@@ -1,8 +1,9 @@
+/* Compiles a shell pattern into the bit masks of a shift-and matcher. */
 #include "probesample/expr/glob.h"
 
 #include "lib/base/error.h"
 
-/* Returns what follows the class, or NULL if it has no end. */
+/* Parses a [...] class. Returns the text after it, or NULL if the ']' is missing. */
 static const unsigned char *add_class(struct glob *glob, const unsigned char *next, uint64_t bit)
 {
 	bool is_negated = *next == '!' || *next == '^';
@@ -39,7 +40,7 @@ int glob_compile(struct glob *glob, const char *pattern)
 			continue;
 		}
 		if (glob->final_bit == GLOB_MAX_ELEMENTS)
-			return error_usage("a pattern can have %d characters, stars aside",
+			return error_usage("a pattern can have at most %d characters besides '*'",
 					   GLOB_MAX_ELEMENTS);
 		bit = UINT64_C(1) << ++glob->final_bit;
 		if (symbol == '[') {

@@ -5,7 +5,10 @@
 
 #define GLOB_MAX_ELEMENTS 63
 
-/* Bit i of a state: the pattern's first i elements, stars aside, have matched. It starts as 1. */
+/*
+ * Bit i of the state is set if the pattern's first i elements, not counting '*', have matched. The
+ * initial state is 1, and the string matches if bit `final_bit` is set at its end.
+ */
 struct glob {
 	/* A byte takes a state to (state << 1 & advances[byte]) | (state & stays). */
 	uint64_t advances[256];
@@ -13,5 +16,5 @@ struct glob {
 	unsigned int final_bit;
 };
 
-/* Takes *, ?, [a-z], [!a] and backslashes. */
+/* Supports *, ?, [a-z], [!a] and backslash escapes. */
 int glob_compile(struct glob *glob, const char *pattern);

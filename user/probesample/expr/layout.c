@@ -1,3 +1,4 @@
+/* Decides which values need a slot in the hit, and divides the space among them. */
 #include "probesample/expr/layout.h"
 
 #include <probekit/filter.h>
@@ -12,8 +13,8 @@
 
 static int too_many(void)
 {
-	return error_usage("too many values: they share %u bytes, %u for a number and at least %d "
-			   "for a string",
+	return error_usage("too many values: they must fit in %u bytes, where a number takes %u "
+			   "and a string at least %d",
 			   ROOM, WORD, SMALLEST_STRING);
 }
 
@@ -28,7 +29,10 @@ static int add_slot(struct layout *layout, const struct node *node)
 	return 0;
 }
 
-/* Strings need a buffer. And what a return needs of the entry's state has to be saved then. */
+/*
+ * Every string needs a slot as its buffer. So does each value that is read at the function's entry
+ * but used at its return.
+ */
 static int add_slots_for(struct layout *layout, const struct node *node, bool wanted_at_return)
 {
 	int err;
@@ -70,7 +74,7 @@ static int check_texts(const struct node *node, unsigned int string_size)
 {
 	if (!node)
 		return 0;
-	/* A string that fills its buffer may have been cut, so it equals nothing. */
+	/* A string that fills its buffer may be truncated, so the literal must be shorter. */
 	if (node->op == OP_EQUALS_TEXT && node->a->op == OP_STRING &&
 	    strlen(node->text) + 2 > string_size)
 		return error_usage(

@@ -9,25 +9,25 @@
 struct slot {
 	const struct node *node;
 	bool is_string;
-	/* In bytes, within `args`. A recorded string also has its word, which holds this. */
+	/* Byte offset within `args`. A recorded string also has a word that holds this offset. */
 	unsigned int offset;
 };
 
 struct layout {
-	/* The recorded values first. The rest are what the filter has to keep somewhere. */
+	/* The recorded values, then temporaries: strings, and values saved for the return. */
 	struct slot slots[LAYOUT_MAX_SLOTS];
 	size_t count, recorded_count;
-	/* NULL for none. */
+	/* NULL if there is no filter. */
 	const struct node *filter;
-	/* It is evaluated when the function returns, with what its entry has saved. */
+	/* The filter runs when the function returns, on values saved at its entry. */
 	bool at_return;
 	/* In bytes. */
 	unsigned int string_size, recorded_size, size;
 };
 
-/* Once the recorded slots and the filter are set: adds the other slots. */
+/* Adds the temporary slots. Call after setting the recorded slots and the filter. */
 int layout_complete(struct layout *layout);
 /* The largest string size that leaves room for everything, or 0. */
 unsigned int layout_room_per_string(const struct layout *layout);
-/* Sets the offsets. Every site of a run gets the same string size, and so the same samples. */
+/* Assigns the offsets. All sites get the same `string_size`, so their samples have one layout. */
 int layout_place(struct layout *layout, unsigned int string_size);

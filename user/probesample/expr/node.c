@@ -1,3 +1,4 @@
+/* Constructs expression nodes, folding constants and sharing equal nodes. */
 #include "probesample/expr/node.h"
 
 #include <string.h>
@@ -61,8 +62,8 @@ static bool is_truth_value(const struct node *a)
 {
 	if (a->op == OP_XOR)
 		return a->b == node_constant(1) && is_truth_value(a->a);
-	return (a->op >= OP_EQUALS_TEXT && a->op <= OP_DEFINED) || a->op == OP_BOTH ||
-	       a->op == OP_EITHER || a->op >= OP_LESS;
+	return (a->op >= OP_EQUALS_TEXT && a->op <= OP_DEFINED) || a->op == OP_LOGICAL_AND ||
+	       a->op == OP_LOGICAL_OR || a->op >= OP_LESS;
 }
 
 const struct node *node_unary(enum opcode op, const struct node *a, uint64_t number)
@@ -93,10 +94,10 @@ static uint64_t compute(enum opcode op, uint64_t a, uint64_t b)
 	case OP_MULTIPLY:
 		return a * b;
 	case OP_AND:
-	case OP_BOTH:
+	case OP_LOGICAL_AND:
 		return a & b;
 	case OP_OR:
-	case OP_EITHER:
+	case OP_LOGICAL_OR:
 		return a | b;
 	case OP_XOR:
 		return a ^ b;
@@ -127,10 +128,10 @@ bool node_compute(enum opcode op, uint64_t a, uint64_t b, uint64_t *result)
 	return !(is_division(op) && !b) && !(is_shift(op) && b > 63);
 }
 
-/* What C leaves undefined is unknown. */
+/* An unknown operand makes the result unknown, as do division by zero and a shift past 63. */
 static bool is_surely_unknown(enum opcode op, const struct node *a, const struct node *b)
 {
-	if (op == OP_BOTH || op == OP_EITHER)
+	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
 		return a->op == OP_UNKNOWN && b->op == OP_UNKNOWN;
 	if (a->op == OP_UNKNOWN || b->op == OP_UNKNOWN)
 		return true;
@@ -144,7 +145,7 @@ static const struct node *simplify_logic(enum opcode op, const struct node *a, c
 
 	if (constant->op != OP_CONSTANT)
 		return make((struct node){ op, 0, a, b });
-	return constant->number == (op == OP_EITHER) ? constant : other;
+	return constant->number == (op == OP_LOGICAL_OR) ? constant : other;
 }
 
 const struct node *node_binary(enum opcode op, const struct node *a, const struct node *b)
@@ -154,7 +155,7 @@ const struct node *node_binary(enum opcode op, const struct node *a, const struc
 
 	if (is_surely_unknown(op, a, b))
 		return node_unknown();
-	if (op == OP_BOTH || op == OP_EITHER)
+	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
 		return simplify_logic(op, node_unary(OP_NONZERO, a, 0),
 				      node_unary(OP_NONZERO, b, 0));
 	if (b->op != OP_CONSTANT)
@@ -175,7 +176,7 @@ const struct node *node_extend(const struct node *a, uint64_t bits, bool is_sign
 	return node_binary(OP_SHIFT_RIGHT + is_signed, node_binary(OP_SHIFT_LEFT, a, shift), shift);
 }
 
-/* Both sides are computed, so it is unknown if either is. */
+/* Branch-free: both alternatives are computed, so the result is unknown if either is. */
 const struct node *node_select(const struct node *condition, const struct node *then,
 			       const struct node *otherwise)
 {

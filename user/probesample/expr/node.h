@@ -1,6 +1,7 @@
 /*
- * A computation on 64-bit values, any of which may be unknown. DWARF locations and the user's
- * expressions both become these. Nodes last as long as the process, and equal ones are one node.
+ * Expression nodes: computations on 64-bit values, any of which may be unknown.
+ * DWARF locations and the user's expressions both compile to nodes. Nodes live until exit and are
+ * interned, so equal nodes are equal pointers.
  */
 #pragma once
 
@@ -22,7 +23,7 @@ enum opcode {
 	OP_RETURN_TIME,
 
 	OP_LOAD,   /* `number` bytes at a */
-	OP_STRING, /* at a; of at most `number` bytes, unless that is 0 */
+	OP_STRING, /* at a; at most `number` bytes, or no limit if 0 */
 	OP_EQUALS_TEXT,
 	OP_MATCHES_TEXT, /* a glob */
 	OP_NONZERO,
@@ -35,10 +36,10 @@ enum opcode {
 	OP_OR,
 	OP_XOR,
 	OP_SHIFT_LEFT,
-	/* Of 0 and 1. One known side can decide them. */
-	OP_BOTH,
-	OP_EITHER,
-	/* Each of these is followed by its signed twin. */
+	/* The operands are 0 or 1. One known operand can decide the result. */
+	OP_LOGICAL_AND,
+	OP_LOGICAL_OR,
+	/* Each unsigned opcode is followed by its signed one, so adding 1 selects that. */
 	OP_SHIFT_RIGHT,
 	OP_SHIFT_RIGHT_SIGNED,
 	OP_DIVIDE,
@@ -55,7 +56,7 @@ struct node {
 	const struct node *a, *b;
 	const char *text;
 
-	/* Of the whole tree. Counted with repeats, and saturating. */
+	/* Nodes in the whole tree, counting shared ones each time. Saturates. */
 	uint32_t size;
 	bool may_be_unknown, needs_return, needs_task;
 };
@@ -65,7 +66,7 @@ const struct node *node_unary(enum opcode op, const struct node *a, uint64_t num
 const struct node *node_binary(enum opcode op, const struct node *a, const struct node *b);
 const struct node *node_compare_text(enum opcode op, const struct node *string, const char *text);
 
-/* Keeps the low bits, and extends them. */
+/* Truncates to `bits`, then sign- or zero-extends to 64. */
 const struct node *node_extend(const struct node *a, uint64_t bits, bool is_signed);
 const struct node *node_select(const struct node *condition, const struct node *then,
 			       const struct node *otherwise);
@@ -95,7 +96,7 @@ static inline bool node_is_string(const struct node *node)
 	return node->op == OP_STRING || node->op == OP_COMM;
 }
 
-/* The binary operation on two known values. False where C leaves it undefined. */
+/* Applies a binary opcode to known values. False for division by zero or a shift past 63. */
 bool node_compute(enum opcode op, uint64_t a, uint64_t b, uint64_t *result);
 
 /* Frees every node. For tests that make millions. */

@@ -1,3 +1,4 @@
+/* Branch-free BPF sequences for arithmetic and comparisons, and the loop that matches a glob. */
 #include "probesample/expr/operators.h"
 
 #include "probesample/expr/glob.h"
@@ -10,7 +11,7 @@ void emit_nonzero(bpf_code *code, int value, int scratch)
 	alu_number(code, BPF_RSH, value, 63);
 }
 
-/* If the top bits differ they decide, and otherwise that of the difference does. */
+/* R0 < R1. If the operands' top bits differ, they decide; otherwise the sign of R0 - R1 does. */
 static void emit_less(bpf_code *code, bool is_signed)
 {
 	alu(code, BPF_MOV, R3, R0);
@@ -29,7 +30,9 @@ static void negate_if(bpf_code *code, int value, int all_ones_or_zero)
 	alu(code, BPF_SUB, value, all_ones_or_zero);
 }
 
-/* BPF had no signed division before Linux 6.6. */
+/*
+ * Divides the magnitudes: before Linux 6.6, the verifier's check_alu_op() rejects signed division.
+ */
 static void emit_signed_division(bpf_code *code, int operation)
 {
 	alu(code, BPF_MOV, R3, R0);
@@ -44,7 +47,7 @@ static void emit_signed_division(bpf_code *code, int operation)
 	negate_if(code, R0, R3);
 }
 
-/* Clears R3 if that side is known, and has the value that decides. */
+/* Clears R3, the result's unknown flag, if this operand is known and alone decides && or ||. */
 static void unless_decided_by(bpf_code *code, int value, int unknown, bool deciding_value)
 {
 	alu(code, BPF_MOV, R4, value);
@@ -57,9 +60,9 @@ static void track_unknown(bpf_code *code, enum opcode op)
 {
 	alu(code, BPF_MOV, R3, UNKNOWN);
 	alu(code, BPF_OR, R3, LEFT_UNKNOWN);
-	if (op == OP_BOTH || op == OP_EITHER) {
-		unless_decided_by(code, R0, LEFT_UNKNOWN, op == OP_EITHER);
-		unless_decided_by(code, R1, UNKNOWN, op == OP_EITHER);
+	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR) {
+		unless_decided_by(code, R0, LEFT_UNKNOWN, op == OP_LOGICAL_OR);
+		unless_decided_by(code, R1, UNKNOWN, op == OP_LOGICAL_OR);
 	} else if (op >= OP_SHIFT_LEFT && op <= OP_REMAINDER_SIGNED) {
 		bool is_shift = op < OP_DIVIDE;
 
@@ -84,8 +87,8 @@ void emit_operator(bpf_code *code, enum opcode op, bool tracks_unknown)
 		[OP_OR] = BPF_OR,
 		[OP_XOR] = BPF_XOR,
 		[OP_SHIFT_LEFT] = BPF_LSH,
-		[OP_BOTH] = BPF_AND,
-		[OP_EITHER] = BPF_OR,
+		[OP_LOGICAL_AND] = BPF_AND,
+		[OP_LOGICAL_OR] = BPF_OR,
 		[OP_SHIFT_RIGHT] = BPF_RSH,
 		[OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
 		[OP_DIVIDE] = BPF_DIV,
@@ -118,7 +121,10 @@ void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const ch
 		load(code, BPF_DW, R1, buffer->base, buffer->offset + (int)at);
 		set(code, R2, word);
 		alu(code, BPF_XOR, R1, R2);
-		/* Some kernels leave bytes of an earlier name after the NUL. */
+		/*
+		 * Ignore bytes after the NUL. Where the kernel's __set_task_comm() uses strlcpy()
+		 * rather than strscpy_pad(), comm keeps the tail of an earlier name.
+		 */
 		alu_number(code, BPF_LSH, R1, (int32_t)(64 - 8 * bytes));
 		alu(code, BPF_OR, R0, R1);
 	}
@@ -126,8 +132,12 @@ void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const ch
 	alu_number(code, BPF_XOR, R0, 1);
 }
 
-/* A cut string surely fails once no state is left, and surely matches if a last star has begun. */
-static void doubt_if_cut(bpf_code *code, const struct text_buffer *buffer, const struct glob *glob)
+/*
+ * Sets UNKNOWN if the string may be truncated and the missing part could change the result. It
+ * cannot if the state is 0 (no match), or if the pattern's trailing '*' has been reached (a match).
+ */
+static void mark_unknown_if_truncated(bpf_code *code, const struct text_buffer *buffer,
+				      const struct glob *glob)
 {
 	alu(code, BPF_MOV, R1, R0);
 	emit_nonzero(code, R1, R2);
@@ -170,9 +180,9 @@ void emit_matches_text(bpf_code *code, const struct text_buffer *buffer, const c
 	alu(code, BPF_OR, R0, R3);
 	alu_number(code, BPF_ADD, R1, 1);
 	put(code, BPF_JMP | BPF_JA, 0, 0, (int)top - (int)code->count - 1, 0);
-	land(code, at_end);
-	land(code, at_nul);
+	patch_jump(code, at_end);
+	patch_jump(code, at_nul);
 	if (buffer->may_be_cut)
-		doubt_if_cut(code, buffer, &glob);
+		mark_unknown_if_truncated(code, buffer, &glob);
 	alu_number(code, BPF_RSH, R0, (int32_t)glob.final_bit);
 }

@@ -1,4 +1,4 @@
-/* The BPF for each operator. The result goes to R0; R1 to R5 are scratch. */
+/* Emits the BPF for each operator. The result goes to R0; R1 to R5 are scratch. */
 #pragma once
 
 #include "probesample/expr/assemble.h"
@@ -8,19 +8,22 @@
 #define UNKNOWN R8
 #define LEFT_UNKNOWN R2
 
-/* Makes `value` 0 or 1. */
+/* Replaces register `value` with `value != 0`. */
 void emit_nonzero(bpf_code *code, int value, int scratch);
-/* Of R0 and R1. With `tracks_unknown`, it takes LEFT_UNKNOWN and the right side's UNKNOWN. */
+/*
+ * R0 = R0 op R1. With `tracks_unknown`, also combines LEFT_UNKNOWN and the right operand's UNKNOWN
+ * into UNKNOWN.
+ */
 void emit_operator(bpf_code *code, enum opcode op, bool tracks_unknown);
 
-/* A string that is padded with NULs. */
+/* A NUL-padded string at register `base` plus `offset`. */
 struct text_buffer {
 	int base, offset, size;
-	/* If it fills the buffer, it may have been cut. */
+	/* A string that fills the buffer may have been truncated. */
 	bool may_be_cut;
 };
 
 void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const char *text);
-/* Adds to UNKNOWN where what was cut off would decide. */
+/* Also sets UNKNOWN if the result depends on the part of the string that was truncated. */
 void emit_matches_text(bpf_code *code, const struct text_buffer *buffer, const char *pattern,
 		       int advances_map);

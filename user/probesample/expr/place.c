@@ -1,6 +1,7 @@
+/* Builds the nodes that read a value from a location's pieces. */
 #include "probesample/expr/place.h"
 
-/* The result's upper bits are arbitrary. */
+/* The result's bits above `bits` are arbitrary. */
 static const struct node *read_piece(const struct piece *piece, uint64_t offset, uint64_t bits)
 {
 	const struct node *value = piece->node;

@@ -1,4 +1,4 @@
-/* Where an object is: in memory, in registers, computed, or some of each. */
+/* An object's location: in memory, in registers, computed, or in pieces as with DW_OP_piece. */
 #pragma once
 
 #include "probesample/expr/node.h"
@@ -6,18 +6,18 @@
 #define MAX_PIECES 8
 
 struct piece {
-	/* The last piece's may be UINT64_MAX. */
+	/* UINT64_MAX for a last piece that covers the rest of the object. */
 	uint64_t bit_size;
 	/* The piece's address, or its value. */
 	const struct node *node;
 	bool is_address;
 };
 
-/* Zeroed, it is nowhere: optimised out. */
+/* A place with no pieces means that the object is optimised out. */
 struct place {
 	size_t count;
 	struct piece pieces[MAX_PIECES];
-	/* Where a part of the object starts, within the pieces. */
+	/* For a member or element: its offset from the start of the first piece. */
 	uint64_t bit_offset;
 };
 
@@ -31,7 +31,7 @@ static inline struct place place_in_memory(const struct node *address)
 	return (struct place){ 1, { { UINT64_MAX, address, true } } };
 }
 
-/* 1 to 64 bits from its start, extended. */
+/* Reads the object's first 1 to 64 bits, sign- or zero-extended. */
 const struct node *place_read(const struct place *place, uint64_t bits, bool is_signed);
-/* Unknown unless all of it is in memory. */
+/* The object's address. Unknown unless the object is one byte-aligned piece in memory. */
 const struct node *place_address(const struct place *place);

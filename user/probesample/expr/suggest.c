@@ -1,3 +1,4 @@
+/* Ranks candidate names by their edit distance from a misspelt one. */
 #include "probesample/expr/suggest.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Picks the names that are nearest to a misspelt one. */
+/* "Did you mean" suggestions for a misspelt name. */
 #pragma once
 
 #include <stddef.h>
@@ -15,5 +15,5 @@ struct suggestions {
 };
 
 void suggestions_offer(struct suggestions *suggestions, const char *name);
-/* " (did you mean a or b?)", or "". It lasts as long as the process. */
+/* Returns " (did you mean a or b?)", or "". The string must not be freed. */
 const char *suggestions_text(const struct suggestions *suggestions);

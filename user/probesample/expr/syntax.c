@@ -1,3 +1,4 @@
+/* A precedence-climbing parser for the expression language. */
 #include "probesample/expr/syntax.h"
 
 #include <ctype.h>
@@ -6,7 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/cli/values.h"
 
-/* Longer spellings first. */
+/* Two-character operators come first, because the first match wins. */
 static const struct {
 	const char *text;
 	int precedence;
@@ -80,7 +81,7 @@ static struct syntax *refuse(struct syntax *partial, const char *message)
 	return NULL;
 }
 
-/* Takes `length` bytes as the term's text. */
+/* Starts a term, consuming `length` bytes of the source as its text. */
 static struct syntax *begin(struct parser *parser, enum syntax_kind kind, size_t length,
 			    struct syntax *a)
 {
@@ -118,7 +119,7 @@ static struct syntax *parse_literal(struct parser *parser)
 
 	errno = 0;
 	term->number = strtoull(term->text, &end, 0);
-	/* "5m" could be minutes or millions. */
+	/* A time must have an "s" in its unit: "5m" could mean minutes or millions. */
 	if ((!*end && !errno) ||
 	    (strchr(term->text, 's') && !parse_time(term->text, false, &term->number)))
 		return term;
@@ -240,7 +241,7 @@ static struct syntax *parse_prefix(struct parser *parser)
 	struct syntax *term;
 
 	if (++parser->nesting > SYNTAX_MAX_NESTING)
-		return refuse(NULL, "too deep: the limit is 64 levels");
+		return refuse(NULL, "too deep: the limit is 64 levels of nesting");
 	if (first && strchr("-~!*", first)) {
 		term = begin(parser, first == '*' ? SYNTAX_INDEX : SYNTAX_PREFIX, 1, NULL);
 		term = finish(parser, term, &term->a, parse_prefix(parser), NULL);

@@ -1,4 +1,4 @@
-/* The grammar of -f, -a, --count-by and --hist. Names get their meaning later, site by site. */
+/* Parses the expressions of -f, -a, --count-by and --hist. bind.h resolves names, per site. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,14 +29,14 @@ struct syntax {
 	/* Offsets in the source: of the whole term, and of the token that errors point at. */
 	size_t start, end, at;
 
-	/* At how many sites it had no meaning, and why at the first. */
+	/* The number of sites where this term failed to bind, and the first error message. */
 	size_t failures;
 	char *problem;
 };
 
 /*
- * Reads one expression from `*position` on. With `in_list`, it ends at a comma, which is skipped.
- * Returns NULL with the error set, which gives the column.
+ * Parses one expression at `*position`, and advances it. With `in_list`, a comma ends the
+ * expression and is skipped. On failure, returns NULL and sets an error that gives the column.
  */
 struct syntax *syntax_parse(const char *source, size_t *position, bool in_list);
 void syntax_free(struct syntax *syntax);

@@ -1,3 +1,4 @@
+/* Interns types, expands them on demand, and looks up members and enumerators. */
 #include "probesample/expr/type.h"
 
 #include "lib/base/table.h"

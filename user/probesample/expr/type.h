@@ -1,4 +1,4 @@
-/* C types, whether DWARF or BTF describes them. They last as long as the process. */
+/* C types, whether DWARF or BTF describes them. Types are never freed. */
 #pragma once
 
 #include <bpf/btf.h>
@@ -34,16 +34,16 @@ struct type {
 	const char *name;
 	uint64_t size;
 	bool is_signed, is_char;
-	/* A C++ class may be passed by a hidden reference. */
+	/* How it is passed cannot be told from its members, as for a C++ class or a vector. */
 	bool is_opaque_to_abi;
 
-	/* Only type_expanded() has these: what is pointed to or repeated, and the parts. */
+	/* Valid only after type_expanded(). `target` is the pointee or element type. */
 	const struct type *target;
 	uint64_t element_count;
 	VECTOR(struct member) members;
 	VECTOR(struct enumerator) enumerators;
 
-	/* Fills those in when they are first needed; `source` is its own. */
+	/* Fills in the fields above on first use, from the DIE or BTF id kept in `source`. */
 	void (*expand)(struct type *type);
 	uint64_t source[4];
 };
@@ -56,7 +56,7 @@ const struct type *type_expanded(const struct type *type);
 /* Looks into anonymous members too. */
 bool type_find_member(const struct type *type, const char *name, struct member *found);
 const char *type_enumerator_name(const struct type *type, uint64_t value);
-/* The one type for `key`. If `*is_new`, the caller describes it. */
+/* Returns the interned type for `owner` and `key`. If `*is_new`, the caller fills it in. */
 struct type *type_get(const void *owner, uint64_t key, bool *is_new);
 
 const struct type *type_from_btf(const struct btf *btf, __u32 id);

@@ -1,3 +1,4 @@
+/* Parses and validates a recording's records, which are untrusted input. */
 #include "probesample/recording/contents.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@ static struct cursor body_of(const struct perf_event_header *record)
 	return cursor_over(record + 1, record->size - sizeof(*record));
 }
 
-/* The record's kind if it is one of ours, or 0. */
+/* Returns the enum own_kind of a PERF_RECORD_OWN record, or 0 for any other record. */
 static uint32_t own_kind(const struct perf_event_header *record, struct cursor *body)
 {
 	*body = body_of(record);
@@ -63,7 +64,7 @@ static bool take_frame(struct contents *contents, struct cursor *body)
 	frame->kind = kind;
 	frame->name = keep(contents, name);
 	frame->object = keep(contents, object);
-	/* The rest is optional. */
+	/* The remaining fields are optional: a cursor past its end yields 0 or NULL. */
 	flags = cursor_u32(body);
 	frame->is_inlined = flags & FRAME_IS_INLINED;
 	frame->has_source = flags & FRAME_HAS_SOURCE;
@@ -233,13 +234,13 @@ void contents_expand(const struct contents *contents, const struct recorded_stac
 			return;
 		}
 		for (size_t n = 0; n < frame->inlined_count; n++) {
-			struct recorded_frame *level = &shown->frames[shown->count++];
+			struct recorded_frame *inlined = &shown->frames[shown->count++];
 
-			*level = *frame;
-			level->name = frame->inlined[n].function;
-			level->file = frame->inlined[n].file;
-			level->line = frame->inlined[n].line;
-			level->is_inlined = true;
+			*inlined = *frame;
+			inlined->name = frame->inlined[n].function;
+			inlined->file = frame->inlined[n].file;
+			inlined->line = frame->inlined[n].line;
+			inlined->is_inlined = true;
 		}
 		shown->frames[shown->count++] = *frame;
 	}

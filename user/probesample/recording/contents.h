@@ -1,4 +1,4 @@
-/* What a recording's records define, taken one record at a time. It trusts none of them. */
+/* The sites, frames, stacks and counts of a recording, built up one record at a time. */
 #pragma once
 
 #include "lib/base/notes.h"
@@ -8,18 +8,18 @@
 #include "lib/symbols/kernel_identity.h"
 #include "probesample/recording/recording.h"
 
-/* A stack with its inlined frames is cut here. */
+/* A stack is truncated to this many frames, inline frames included. */
 #define MAX_SHOWN_FRAMES 2048
-/* More than a recorder writes. */
+/* More than a recorder ever writes. Further notes are ignored. */
 #define MAX_RECORDED_NOTES 2000
 
-/* Texts are interned, so equal ones are equal pointers. Unknown ones are NULL. */
+/* Strings are interned, so equal strings are equal pointers. Unknown ones are NULL. */
 struct recorded_frame {
 	enum code_kind kind;
 	const char *name, *object, *file;
 	uint32_t line;
 	bool is_inlined;
-	/* The recorder knew its place in the source at once, so its address is not to be asked. */
+	/* The frame's record gave its source location, so do not look `address` up in DWARF. */
 	bool has_source;
 	uint64_t address;
 	/* The functions inlined here, innermost first. */
@@ -35,7 +35,7 @@ struct recorded_stack {
 
 struct contents {
 	struct recording_description description;
-	/* The latest so far. */
+	/* From the latest OWN_COUNTS record. */
 	struct recording_counts counts;
 	/* Zeroed if no kernel function was probed. */
 	struct kernel_identity kernel;
@@ -43,7 +43,7 @@ struct contents {
 	/* From struct enumerator_key to a name. */
 	struct table enumerators;
 	VECTOR(struct recorded_frame) frames;
-	/* By id. Equal stacks are one. */
+	/* Indexed by stack id. Ids of equal stacks share one struct. */
 	VECTOR(const struct recorded_stack *) stacks;
 	VECTOR(struct recorded_loss) losses;
 	VECTOR(struct note) notes;
@@ -52,16 +52,22 @@ struct contents {
 	uint64_t values[RECORDING_MAX_VALUES];
 };
 
-/* Takes a recording's first record. Errors call the recording `name`. */
+/* Parses a recording's first record. `name` is the recording's name in error messages. */
 int contents_begin(struct contents *contents, const struct perf_event_header *record,
 		   const char *name);
-/* Takes any later one that is not a sample. False if it is damaged. */
+/* Parses any later record except a sample. False if the record is damaged. */
 bool contents_take(struct contents *contents, const struct perf_event_header *record);
-/* NULL if it is damaged. The sample is valid until the record or the next call. */
+/*
+ * Returns the sample's stack, or NULL if the record is damaged. `sample` points into `record` and
+ * `contents`, and is valid until the next call.
+ */
 const struct recorded_stack *contents_parse_sample(struct contents *contents,
 						   const struct perf_event_header *record,
 						   struct sample *sample);
-/* Copies the texts. A name in the last level counts only for a frame that has none. */
+/*
+ * Sets a frame's inline frames and source line, copying the strings. The last entry describes the
+ * frame's own function; its name is used only if the frame has none.
+ */
 void contents_set_source(struct contents *contents, struct recorded_frame *frame,
 			 const struct inline_frame *inline_frames, size_t count);
 void contents_free(struct contents *contents);
@@ -75,7 +81,7 @@ struct shown_stack {
 
 void contents_expand(const struct contents *contents, const struct recorded_stack *stack,
 		     struct shown_stack *shown);
-/* The name of a sample's value, if it is an enumerator; or NULL. */
+/* The enumerator name for a sample's argument, or NULL. */
 const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
 				size_t argument);
 /* A copy of the string in `room` bytes at `offset`, or NULL if that is not within `size` bytes. */
@@ -90,7 +96,10 @@ static inline const char *recorded_frame_name(const struct recorded_frame *frame
 	return frame->name ?: UNKNOWN_FUNCTION;
 }
 
-/* perf gives 0 or -1 for a task outside the recorder's PID namespace, and 0 for the idle task. */
+/*
+ * Normalises a pid or tid. The kernel's perf_event_pid_type() gives 0 for the idle task and for a
+ * task outside the recorder's PID namespace, and -1 for a task that has already been reaped.
+ */
 static inline uint32_t recorded_id(uint32_t id)
 {
 	return id == UINT32_MAX ? 0 : id;

@@ -1,3 +1,4 @@
+/* Buffers records, and keeps the perf.data header in step with what has been written. */
 #include "probesample/recording/file.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@
 #define FLUSH_AT ((size_t)256 * 1024)
 #define LONGEST_TEXT ((size_t)16 * 1024)
 
-/* Of one size whatever headers we are built with, and old enough for any perf in use. */
+/* A fixed attr size, independent of the build's headers and old enough for any perf in use. */
 struct file_attr {
 	char attr[PERF_ATTR_SIZE_VER5];
 	struct perf_file_section ids;
@@ -53,14 +54,17 @@ static int keep_old(const char *path)
 
 static void put_headers(struct perf_file *file, uint64_t registers, bool in_user_code)
 {
-	/* To a BPF output event's samples, perf script adds a hex dump, which viewers reject. */
+	/*
+	 * Pose as a breakpoint event. For a BPF output event, perf script adds a hex dump to each
+	 * sample (perf_sample__fprintf_bpf_output()), which viewers reject.
+	 */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_BREAKPOINT,
 		.size = PERF_ATTR_SIZE_VER5,
 		.bp_type = HW_BREAKPOINT_X,
 		.sample_period = 1,
 		.sample_type = PERF_FILE_FIELDS,
-		/* Or perf report warns that the kernel's addresses are missing. */
+		/* Otherwise perf's report__warn_kptr_restrict() warns of the missing kernel map. */
 		.exclude_kernel = in_user_code,
 		.sample_id_all = true,
 		.use_clockid = true,
@@ -167,7 +171,7 @@ static size_t drop_torn_record(const struct perf_file *file)
 	return ftruncate(file->fd, (off_t)(written_size(file) + whole)) ? 0 : whole;
 }
 
-/* The header follows the data, so that it never claims more than the file holds. */
+/* Writes the header after the data, so that it never claims more than the file holds. */
 int perf_file_flush(struct perf_file *file)
 {
 	int err;
@@ -185,7 +189,10 @@ int perf_file_flush(struct perf_file *file)
 		   : 0;
 }
 
-/* The header names it only once it is there. Without it the file is still whole. */
+/*
+ * Appends the NRCPUS feature section, and only then sets its bit in the header. If either write
+ * fails, the section is removed: the file is valid without it.
+ */
 static void add_trailer(struct perf_file *file)
 {
 	struct perf_file_trailer trailer = {
@@ -203,7 +210,8 @@ static void add_trailer(struct perf_file *file)
 	if ((file_write_all(file->fd, &trailer, sizeof(trailer)) ||
 	     pwrite(file->fd, &file->header, sizeof(file->header), 0) < 0) &&
 	    ftruncate(file->fd, (off_t)written_size(file)))
-		log_verbose("cannot end %s: %s", file->path, strerror(errno));
+		log_verbose("cannot add the feature section to %s: %s", file->path,
+			    strerror(errno));
 }
 
 int perf_file_close(struct perf_file *file)

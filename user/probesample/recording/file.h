@@ -13,32 +13,41 @@ struct perf_file {
 	char *buffer;
 	/* How much is buffered, and where the record under construction starts. */
 	size_t used, record_at;
-	/* Set by the owner, or 0. From the first record that would pass it, all are dropped. */
+	/*
+	 * Optional, in bytes. The first record that would exceed it sets `is_full`, and records are
+	 * dropped until the caller clears that.
+	 */
 	uint64_t size_limit;
 	bool is_full;
-	/* Nothing more is written. */
+	/* A write has failed, so further records are dropped. */
 	bool has_failed;
-	/* Optional. Sees each record that is kept. */
+	/* Optional. Called with each record that is not dropped. */
 	void (*tap)(void *context, const struct perf_event_header *record);
 	void *tap_context;
 };
 
-/* Fails if creating it would replace what it must not. */
+/* Fails if `path` is not a regular file, or if it or PATH.old must not be overwritten. */
 int perf_file_check_path(const char *path);
-/* Mode 0600. An existing file becomes PATH.old. With `registers`, samples end in a user stack. */
+/*
+ * Creates the file with mode 0600; an existing one becomes PATH.old. If `registers`, a
+ * sample_regs_user mask, is not 0, samples also have REGS_USER and STACK_USER.
+ */
 int perf_file_create(struct perf_file *file, const char *path, uint64_t registers,
 		     bool in_user_code);
 
-/* A record is built by these three, and must stay below 64 KiB. */
+/* Build a record with begin, put and end. It must stay below 64 KiB. */
 void perf_file_begin(struct perf_file *file, uint32_t type, uint16_t misc);
 void perf_file_put(struct perf_file *file, const void *data, size_t size);
-/* Pads it. The kernel's record types, but for samples, need an origin. */
+/*
+ * Pads the record. `origin` is its sample_id trailer, which every kernel record type needs except
+ * PERF_RECORD_SAMPLE; otherwise pass NULL.
+ */
 int perf_file_end(struct perf_file *file, const struct perf_origin *origin);
 
 /* Puts the fields of a struct that follow its header. */
 #define perf_file_put_body(file, record)                                                           \
 	perf_file_put(file, &(record)->header + 1, sizeof(*(record)) - sizeof((record)->header))
-/* With its NUL. Cut at 16 KiB. */
+/* Puts a string, truncated to 16 KiB, and a NUL. */
 void perf_file_put_text(struct perf_file *file, const char *text);
 
 int perf_file_flush(struct perf_file *file);

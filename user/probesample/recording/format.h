@@ -1,4 +1,4 @@
-/* The layout of a recording: docs/recording.md describes it. Released versions never change. */
+/* The on-disk layout of a recording (see docs/recording.md). Released versions never change. */
 #pragma once
 
 #include "lib/perf/records.h"
@@ -22,7 +22,7 @@ struct perf_file_header {
 	uint64_t features[4];
 };
 
-/* What follows the records of a closed file. perf 7.2 warns if this feature is missing. */
+/* The feature section that ends a closed file. perf 7.2 warns if HEADER_NRCPUS is missing. */
 #define PERF_FEATURE_NRCPUS 7
 struct perf_file_trailer {
 	struct perf_file_section section;
@@ -33,22 +33,25 @@ struct perf_file_trailer {
 #define PERF_RECORD_FINISHED_ROUND 68
 #define PERF_RECORD_EVENT_UPDATE 78
 #define PERF_EVENT_UPDATE_NAME 2
-/* perf aborts at a type that it does not know. This one is obsolete, and every perf skips it. */
+/*
+ * The type of probesample's own records: the obsolete PERF_RECORD_HEADER_EVENT_TYPE. perf skips
+ * this type but aborts at an unknown one; see perf_session__process_user_event().
+ */
 #define PERF_RECORD_OWN 65
-/* perf 7.2 warns of each that is smaller than the record which once had that type. */
+/* perf 7.2 warns of each type 65 record smaller than struct perf_record_header_event_type. */
 #define SMALLEST_OWN_RECORD 80
 
 #define OWN_MAGIC 0x54494b50 /* "PKIT" */
 
 enum own_kind {
-	OWN_DESCRIPTION = 1, /* JSON; the first of ours */
+	OWN_DESCRIPTION = 1, /* JSON; the file's first record */
 	OWN_SITE = 2,	     /* JSON */
-	OWN_STACK_FRAME =
-		3, /* u32 id, u32 code_kind, name, object; u32 flags, u32 line, u64 address, file */
+	/* u32 id, u32 code_kind, name, object; optionally u32 flags, u32 line, u64 address, file */
+	OWN_STACK_FRAME = 3,
 	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
 	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */
 	OWN_ENUMERATOR = 6, /* u32 site, u32 argument, u64 value, name */
-	OWN_SOURCE = 7,	    /* u32 frame, u32 count; for each level: u32 line, name, file */
+	OWN_SOURCE = 7,	    /* u32 frame, u32 count; per inline frame: u32 line, name, file */
 	OWN_KERNEL = 8,	    /* JSON */
 	OWN_LOSS = 9,	    /* struct recorded_loss */
 	OWN_NOTE = 10,	    /* JSON */
@@ -63,7 +66,7 @@ struct own_header {
 	uint32_t magic, kind;
 };
 
-/* A sample's raw data, followed by its words. */
+/* The start of a sample's PERF_SAMPLE_RAW data. `word_count` 64-bit words follow. */
 struct own_sample {
 	uint32_t site, stack, word_count;
 	/* A bit for each value that could not be read. */

@@ -1,3 +1,4 @@
+/* Checks a kallsyms copy or vmlinux against the recording, undoes KASLR, and names frames. */
 #include "probesample/recording/kernel_names.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 /* KASLR moves the kernel by a multiple of this. */
 #define KASLR_STEP UINT64_C(0x10000)
 
-struct list {
+struct kallsyms {
 	struct symtab functions;
 	uint64_t text_start, text_end, names_hash;
 	size_t lines;
@@ -17,41 +18,45 @@ struct list {
 
 static bool take_line(void *context, const struct kallsyms_line *line)
 {
-	struct list *list = context;
+	struct kallsyms *kallsyms = context;
 
-	list->lines++;
-	list->names_hash += kallsyms_hash_name(line);
+	kallsyms->lines++;
+	kallsyms->names_hash += kallsyms_hash_name(line);
 	if (line->module || !line->address || !line->is_code)
 		return true;
 	if (!strcmp(line->name, "_stext"))
-		list->text_start = line->address;
+		kallsyms->text_start = line->address;
 	if (!strcmp(line->name, "_etext"))
-		list->text_end = line->address;
-	kallsyms_add_to(&list->functions, line);
+		kallsyms->text_end = line->address;
+	kallsyms_add_to(&kallsyms->functions, line);
 	return true;
 }
 
-static int check_identity(const struct contents *contents, const struct list *list,
+static int check_identity(const struct contents *contents, const struct kallsyms *kallsyms,
 			  const char *path)
 {
 	const struct kernel_identity *kernel = &contents->kernel;
-	bool is_same = kernel->landmark_count || kernel->names_hash == list->names_hash;
+	bool is_same = kernel->landmark_count || kernel->names_hash == kallsyms->names_hash;
 
 	for (size_t i = 0; is_same && i < kernel->landmark_count; i++) {
-		uint64_t address = list->text_start + kernel->landmarks[i].offset;
-		const struct symbol *symbol = symtab_find(&list->functions, address);
+		uint64_t address = kallsyms->text_start + kernel->landmarks[i].offset;
+		const struct symbol *symbol = symtab_find(&kallsyms->functions, address);
 
 		is_same = symbol && symbol->start == address &&
-			  !strcmp(symtab_name(&list->functions, symbol),
+			  !strcmp(symtab_name(&kallsyms->functions, symbol),
 				  kernel->landmarks[i].function);
 	}
 	return is_same ? 0
 		       : error_usage(
-				 "%s is not the whole list of the kernel that was recorded (%s)",
+				 "%s is not the whole list of the kernel that was recorded (%s): "
+				 "use a complete copy of that kernel's /proc/kallsyms",
 				 path, contents->description.kernel ?: "unknown");
 }
 
-/* Where addresses were hidden from the recorder, the probed function shows where the kernel was. */
+/*
+ * Finds the KASLR offset. If kptr_restrict hid _stext from the recorder, derives it from the probed
+ * function's frame, the only one that has both a name and an address.
+ */
 static int find_bias(const struct contents *contents, const struct symtab *functions,
 		     uint64_t text_start, uint64_t *bias)
 {
@@ -100,7 +105,7 @@ static void name_frames(struct contents *contents, const struct symtab *function
 	}
 }
 
-/* A recording of a user function has no kernel frames, so any kernel's symbols do no harm. */
+/* A recording of a user function has no kernel frames, so the file is ignored with a note. */
 static bool has_kernel(const struct contents *contents)
 {
 	if (contents->description.object)
@@ -108,38 +113,39 @@ static bool has_kernel(const struct contents *contents)
 	return !contents->description.object;
 }
 
-static int read_list(struct list *list, const char *path)
+static int read_kallsyms(struct kallsyms *kallsyms, const char *path)
 {
 	int fd = path_open_input(path, LARGEST_KALLSYMS, true);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
 	if (!file)
 		return -EINVAL;
-	if (!kallsyms_for_each_in(file, take_line, list) || list->lines < 2)
+	if (!kallsyms_for_each_in(file, take_line, kallsyms) || kallsyms->lines < 2)
 		return error_usage("%s is not a copy of /proc/kallsyms", path);
-	if (!list->functions.symbols.count)
+	if (!kallsyms->functions.symbols.count)
 		return error_usage("every address in %s is 0: copy it as root, with sysctl "
 				   "kernel.kptr_restrict below 2",
 				   path);
-	if (!list->text_start || !list->text_end)
-		return error_usage("%s is not whole: it lacks _stext or _etext", path);
-	symtab_finish(&list->functions, list->text_end);
+	if (!kallsyms->text_start || !kallsyms->text_end)
+		return error_usage("%s is incomplete: it lacks _stext or _etext", path);
+	symtab_finish(&kallsyms->functions, kallsyms->text_end);
 	return 0;
 }
 
 int name_frames_from_kallsyms(struct contents *contents, const char *path)
 {
-	struct list list = { 0 };
-	int err = read_list(&list, path);
+	struct kallsyms kallsyms = { 0 };
+	int err = read_kallsyms(&kallsyms, path);
 	uint64_t bias = 0;
 
 	if (!err && has_kernel(contents)) {
-		err = check_identity(contents, &list, path)
-			      ?: find_bias(contents, &list.functions, list.text_start, &bias);
+		err = check_identity(contents, &kallsyms, path)
+			      ?: find_bias(contents, &kallsyms.functions, kallsyms.text_start,
+					   &bias);
 		if (!err)
-			name_frames(contents, &list.functions, bias, NULL);
+			name_frames(contents, &kallsyms.functions, bias, NULL);
 	}
-	symtab_free(&list.functions);
+	symtab_free(&kallsyms.functions);
 	return err;
 }
 

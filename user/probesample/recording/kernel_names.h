@@ -1,9 +1,9 @@
-/* Kernel symbols that are supplied when a recording is read. What it names itself stays. */
+/* Names a recording's kernel frames from --kallsyms or --vmlinux. Recorded names are kept. */
 #pragma once
 
 #include "probesample/recording/contents.h"
 
-/* Each refuses a file of another kernel. One from another boot of the same kernel will do. */
+/* Both refuse a file from a different kernel build. Another boot of the same build is fine. */
 int name_frames_from_kallsyms(struct contents *contents, const char *path);
-/* This one adds inlined frames and source lines too. */
+/* Also adds inline frames and source lines. */
 int name_frames_from_vmlinux(struct contents *contents, const char *path);

@@ -1,3 +1,4 @@
+/* Encodes and decodes the JSON records with jansson. A missing key reads as 0 or NULL. */
 #include "probesample/recording/metadata.h"
 
 #include <inttypes.h>
@@ -38,7 +39,7 @@ static uint64_t hex_in(const json_t *object, const char *key)
 	return strtoull(json_string_value(json_object_get(object, key)) ?: "", NULL, 16);
 }
 
-/* VALUE_KINDS if it is none. */
+/* Returns VALUE_KINDS if `json` names no kind. */
 static enum value_kind kind_named(const json_t *json)
 {
 	const char *name = json_string_value(json);

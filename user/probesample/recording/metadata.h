@@ -1,4 +1,4 @@
-/* The records that are JSON, in both directions. Parsed texts are interned in `texts`. */
+/* Converts a recording's metadata to and from JSON. Parsed strings are interned in `texts`. */
 #pragma once
 
 #include <jansson.h>
@@ -15,9 +15,9 @@ json_t *note_to_json(const struct note *note);
 struct note note_from_json(const json_t *json, struct table *texts);
 json_t *kernel_to_json(const struct kernel_identity *kernel);
 
-/* 0 if it is missing. */
+/* Returns 0 if the description has no version. */
 uint64_t version_from_json(const json_t *description);
-/* False if it is damaged. */
+/* False if the description is damaged. */
 bool description_from_json(const json_t *json, struct table *texts,
 			   struct recording_description *description);
 struct recorded_site site_from_json(const json_t *json, struct table *texts,

@@ -1,3 +1,4 @@
+/* Reads perf.data records with stdio, and stops at the first damaged or incomplete one. */
 #include "probesample/recording/reader.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 
 #define LARGEST_RECORD ((size_t)UINT16_MAX + 1)
 /* Far more than the headers of any recording. */
-#define LATEST_DATA_OFFSET 4096
+#define MAX_DATA_OFFSET 4096
 
 static bool stop_at_damage(struct reader *reader, const char *what)
 {
@@ -16,7 +17,7 @@ static bool stop_at_damage(struct reader *reader, const char *what)
 	return false;
 }
 
-/* Unless the file was closed, reads to its end: the header is written after the data. */
+/* If the recorder did not close the file, reads to EOF: the header's data size can lag behind. */
 static bool read_record(struct reader *reader)
 {
 	struct perf_event_header *header = reader->record;
@@ -50,7 +51,7 @@ static int go_to_start(struct reader *reader)
 		       : 0;
 }
 
-/* A pipe cannot be read twice. */
+/* The reader makes two passes, and a pipe cannot be rewound. */
 static int copy_to_temporary_file(struct reader *reader, const struct perf_file_header *header)
 {
 	FILE *copy = tmpfile();
@@ -79,7 +80,7 @@ static int read_header(struct reader *reader)
 	if (!is_whole || memcmp(header.magic, PERF_FILE_MAGIC, sizeof(header.magic)) != 0)
 		return error_failed("%s is not a recording: it has no perf.data header",
 				    reader->path);
-	if (header.data.offset < sizeof(header) || header.data.offset > LATEST_DATA_OFFSET)
+	if (header.data.offset < sizeof(header) || header.data.offset > MAX_DATA_OFFSET)
 		return error_failed("%s was not made by probesample, or its header is damaged",
 				    reader->path);
 	reader->start = header.data.offset;
@@ -101,7 +102,7 @@ static void read_definitions(struct reader *reader)
 			stop_at_damage(reader, "a sample is damaged");
 		}
 	}
-	/* A recorder may still be adding to it. */
+	/* A recorder may still be appending, so the second pass must stop here too. */
 	reader->end = reader->position;
 }
 

@@ -1,6 +1,7 @@
 /*
- * Reads a recording twice: for its definitions, since source lines come at its end, and then for
- * its samples, one at a time. It needs nothing outside the file.
+ * Reads a recording, and needs nothing outside the file.
+ * Opening makes a first pass for the definitions, because source lines come at the end.
+ * reader_next() then makes a second pass for the samples.
  */
 #pragma once
 
@@ -10,19 +11,19 @@
 
 struct reader {
 	struct contents contents;
-	/* If the recording ends early: why, as a clause. */
+	/* Why the recording ends early, as a clause for a message; NULL if it is complete. */
 	char *damage;
 
 	const char *path;
 	FILE *file;
-	/* Of the current record, of the first, and of the end of what is intact. */
+	/* File offsets of the current record, the first record, and the end of the intact data. */
 	uint64_t position, start, end;
 	struct perf_event_header *record;
 };
 
-/* The reader must be closed whatever these return. */
+/* Call reader_close() even if opening fails. */
 int reader_open(struct reader *reader, const char *path);
-/* Takes the file over. */
+/* Takes ownership of `file`. */
 int reader_open_file(struct reader *reader, FILE *file, const char *name);
 /* The sample's stack, or NULL at the end. The sample is valid until the next call. */
 const struct recorded_stack *reader_next(struct reader *reader, struct sample *sample);

@@ -9,12 +9,12 @@ enum value_kind {
 	VALUE_SIGNED,
 	VALUE_UNSIGNED,
 	VALUE_POINTER,
-	/* Its word is the offset of its bytes among the sample's words. */
+	/* The argument's word holds the string's byte offset within the sample's words. */
 	VALUE_STRING,
 	VALUE_KINDS,
 };
 
-/* As the description spells them. */
+/* The names used in the JSON records. */
 static const char *const value_kind_names[VALUE_KINDS] __attribute__((unused)) = {
 	"signed",
 	"unsigned",
@@ -29,21 +29,21 @@ struct recorded_argument {
 
 struct recording_description {
 	const char *host, *kernel, *function;
-	/* NULL for the kernel, and for no filter. */
+	/* `object` is NULL for a kernel function, and `filter` if there is none. */
 	const char *object, *filter;
 	uint64_t every;
-	/* The room that each string has, its NUL included. */
+	/* The size of each string's buffer, including the NUL. */
 	size_t string_size;
 	size_t argument_count;
 	struct recorded_argument arguments[RECORDING_MAX_VALUES];
 };
 
-/* A glob's functions can give one name different types. */
+/* Kinds and sizes are per site: an argument's type can differ among the functions of a glob. */
 struct recorded_site {
 	uint64_t address;
 	const char *name, *function, *source;
 	uint8_t kinds[RECORDING_MAX_VALUES];
-	/* Of each integer's type, in bytes. */
+	/* The size of each integer argument's type, in bytes. */
 	uint8_t sizes[RECORDING_MAX_VALUES];
 };
 
@@ -54,17 +54,17 @@ struct enumerator_key {
 
 struct recording_counts {
 	uint64_t hits, matched, unknown, samples, lost;
-	/* The recorder ended in good order. */
+	/* The recorder finished normally, so these are the totals. */
 	bool is_final;
-	/* It stopped at --max-size. */
+	/* Recording stopped at --max-size. */
 	bool is_full;
 	/* None of these is in `lost`, which counts samples and hits. */
 	uint64_t unreturned, lost_mapping_records, frames_without_source, skipped_sites;
-	/* Calls were sampled as they returned, so `unreturned` has a meaning. */
+	/* Recorded with --return; otherwise `unreturned` does not apply. */
 	bool is_at_return;
 };
 
-/* Samples that were due between these two times, and are not in the recording. */
+/* `count` samples were lost between these two times. */
 struct recorded_loss {
 	uint64_t count, from_ns, to_ns;
 };
@@ -76,9 +76,8 @@ struct sample {
 	const char *comm;
 	const uint64_t *values;
 	uint64_t unknown_values;
-	/* One for each argument, and then the bytes of strings. */
+	/* The length of `values`: a word for each argument, then the string buffers. */
 	size_t word_count;
-	/* For a writer with `kept_registers`: the user registers and stack, as perf samples them.
-	 */
+	/* With writer.kept_registers: the sample's REGS_USER and STACK_USER data, unchanged. */
 	struct cursor memory;
 };

@@ -1,8 +1,9 @@
+/* Builds COMM, MMAP2 and KSYMBOL records, and tracks which ones the file already has. */
 #include "probesample/recording/synthesize.h"
 
 #include <sys/mman.h>
 
-/* Past this, tasks are simply announced again. */
+/* Past this many tasks the table is cleared, and their COMM records are synthesized again. */
 #define MAX_REMEMBERED_TASKS 65536
 
 struct known_task {
@@ -44,7 +45,7 @@ static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 
 	return perf_file_end(file, origin);
 }
 
-/* Without the build id, perf would silently use the symbols of the machine that reads. */
+/* Without the build id, perf would silently use the kallsyms of the machine that it runs on. */
 int synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_identity *kernel)
 {
 	struct perf_mmap2 record = {
@@ -80,7 +81,7 @@ int synthesize_task(struct synthesizer *synthesizer, const struct sample *sample
 	return perf_file_end(synthesizer->file, &sample->origin);
 }
 
-static void extend_over_constants(struct perf_mmap2 *record, const struct elf_file *file)
+static void extend_over_read_only_data(struct perf_mmap2 *record, const struct elf_file *file)
 {
 	GElf_Phdr segment;
 
@@ -103,8 +104,8 @@ static int synthesize_mapping(struct synthesizer *synthesizer, const struct perf
 	record.start = mapping->start;
 	record.size = mapping->end - mapping->start;
 	record.offset = mapping->offset;
-	if (file && synthesizer->maps_constants_too)
-		extend_over_constants(&record, file);
+	if (file && synthesizer->maps_read_only_data)
+		extend_over_read_only_data(&record, file);
 	return put_mapping(synthesizer->file, PERF_RECORD_MISC_USER, &record,
 			   file ? &file->build_id : NULL, mapping->image->path, origin);
 }
@@ -125,6 +126,7 @@ static int put_ksymbol(struct perf_file *file, const struct known_function *func
 	return perf_file_end(file, origin);
 }
 
+/* For module and BPF code. First unregisters any earlier symbols that overlap the function. */
 static int synthesize_function(struct synthesizer *synthesizer, const struct perf_origin *origin,
 			       const struct frame *frame)
 {

@@ -1,6 +1,7 @@
 /*
- * The records by which perf names a sample's task and frames. Each is written just before the
- * first sample that needs it, so a recording says nothing of the host's other processes.
+ * Synthesizes the sideband records that perf needs to name a sample's task and frames.
+ * Each is written just before the first sample that needs it, so a recording reveals nothing about
+ * the host's other processes.
  */
 #pragma once
 
@@ -11,11 +12,11 @@
 
 struct synthesizer {
 	struct perf_file *file;
-	/* perf's own unwinder reads .eh_frame through the mappings around the code. */
-	bool maps_constants_too;
-	/* By tid. */
+	/* Extend code mappings over read-only data, where perf's unwinder reads .eh_frame. */
+	bool maps_read_only_data;
+	/* The tasks that have a COMM record, by tid. */
 	struct table tasks;
-	/* The functions outside the kernel proper that perf knows, by start address. */
+	/* The module and BPF functions that have a KSYMBOL record, by start address. */
 	struct table functions;
 };
 

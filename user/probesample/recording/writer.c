@@ -1,3 +1,4 @@
+/* Encodes samples and probesample's own records, giving each distinct frame and stack an id. */
 #include "probesample/recording/writer.h"
 
 #include <inttypes.h>
@@ -6,7 +7,7 @@
 #include "lib/symbols/demangle.h"
 #include "probesample/recording/metadata.h"
 
-/* Past this many, known frames or stacks are forgotten, and get a new id when they come again. */
+/* Past this many, the frame or stack table is cleared, and repeats are written with new ids. */
 #define MAX_REMEMBERED 200000
 #define LONGEST_NAME 4000
 #define LONGEST_JSON 60000
@@ -42,7 +43,7 @@ int writer_open(struct writer *writer, const char *path,
 		const struct recording_description *description)
 {
 	writer->synthesizer.file = &writer->file;
-	writer->synthesizer.maps_constants_too = writer->kept_registers != 0;
+	writer->synthesizer.maps_read_only_data = writer->kept_registers != 0;
 	writer->argument_count = description->argument_count;
 	return perf_file_create(&writer->file, path, writer->kept_registers, description->object != NULL)
 		       ?: add_json(writer, OWN_DESCRIPTION, description_to_json(description))
@@ -135,7 +136,7 @@ static int write_frame(struct writer *writer, uint32_t id, const struct frame *f
 	return err;
 }
 
-/* Keyed by the address within its file, so that every process that runs the file shares it. */
+/* Frames are keyed by their address in the ELF file, so all processes that map it share them. */
 static int define_frame(struct writer *writer, const struct frame *frame, uint32_t *id)
 {
 	const uint64_t numbers[] = {
@@ -204,6 +205,7 @@ static int define_stack(struct writer *writer, const struct stack *stack, uint32
 	return perf_file_end(&writer->file, NULL);
 }
 
+/* Counts the leading frames for functions inlined at the site, which perf's call chain omits. */
 static size_t count_virtual(const struct stack *stack)
 {
 	size_t count = 0;
@@ -213,7 +215,7 @@ static size_t count_virtual(const struct stack *stack)
 	return count;
 }
 
-/* Given the stack's memory, perf unwinds the user frames by itself. */
+/* With `has_memory`, user frames are left out: perf unwinds them from STACK_USER itself. */
 static void put_callchain(struct perf_file *file, const struct stack *stack, bool has_memory)
 {
 	size_t first = count_virtual(stack);
@@ -272,7 +274,10 @@ int writer_add_loss(struct writer *writer, const struct recorded_loss *loss)
 	err = perf_file_end(&writer->file, NULL);
 	if (err)
 		return err;
-	/* Undated, since perf warns of a record that is older than the last round. */
+	/*
+	 * Time 0 bypasses sorting in perf's ordered_events__queue(), which would report a record
+	 * older than the last FINISHED_ROUND as out of order.
+	 */
 	perf_file_begin(&writer->file, PERF_RECORD_LOST, 0);
 	perf_file_put_body(&writer->file, &record);
 	return perf_file_end(&writer->file, &(struct perf_origin){ 0 });
@@ -283,7 +288,10 @@ int writer_checkpoint(struct writer *writer, const struct recording_counts *coun
 	const struct note *note;
 	int err = 0;
 
-	/* One that finds no room is tried again at the last checkpoint, which has its own. */
+	/*
+	 * A note dropped at the size limit is retried at the final checkpoint, which has space
+	 * reserved.
+	 */
 	while (!err && !writer->file.is_full && (note = note_at(writer->note_count))) {
 		err = add_json(writer, OWN_NOTE, note_to_json(note));
 		writer->note_count += !writer->file.is_full;

@@ -5,17 +5,17 @@
 #include "probesample/recording/synthesize.h"
 
 struct writer {
-	/* The owner may set its limit and its tap before writer_open(). */
+	/* The caller may set `file.size_limit` and `file.tap` before writer_open(). */
 	struct perf_file file;
-	/* Optional, likewise. Told of each frame that has gone into the file. */
+	/* Optional; set before writer_open(). Called for each frame written to the file. */
 	void (*on_new_frame)(void *context, uint32_t id, const struct frame *frame);
 	void *context;
-	/* Likewise: if not 0, samples keep these registers and their stack memory. */
+	/* Optional; set before writer_open(). The sample_regs_user mask for --keep-stack-memory. */
 	uint64_t kept_registers;
 
 	struct synthesizer synthesizer;
 	size_t argument_count;
-	/* From contents to ids. */
+	/* Map each frame and stack already written to its id. */
 	struct table frames, stacks;
 	struct table enumerators;
 	uint32_t frame_count, stack_count;
@@ -26,16 +26,16 @@ int writer_open(struct writer *writer, const char *path,
 		const struct recording_description *description);
 /* Sites are numbered from 0, in the order of these calls. */
 int writer_add_site(struct writer *writer, const struct recorded_site *site);
-/* Does nothing if the value has its name already. */
+/* Does nothing if a name has already been written for `key`. */
 int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key,
 			  const char *name);
 int writer_add_sample(struct writer *writer, const struct sample *sample,
 		      const struct stack *stack);
 int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel);
 int writer_add_loss(struct writer *writer, const struct recorded_loss *loss);
-/* What has been learnt of a frame since it was written. */
+/* Adds the inline frames and source line of a frame that was written earlier. */
 int writer_add_source(struct writer *writer, uint32_t frame,
 		      const struct inline_frame *inline_frames, size_t count);
-/* Adds the run's new notes and the counts so far, and hands everything to the kernel. */
+/* Writes any new notes and the counts so far, and flushes the file. */
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts);
 int writer_close(struct writer *writer);

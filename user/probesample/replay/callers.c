@@ -1,12 +1,13 @@
+/* Builds the caller tree by walking all stacks in step, grouping them by frame at each depth. */
 #include "probesample/replay/callers.h"
 
 #include "probesample/replay/describe.h"
 
-/* A stack's place in the walk: the frame, and the level within it, that comes next. */
+/* A cursor in one stack: the next frame, and the next inline frame within that frame. */
 struct walker {
 	const struct stack_count *entry;
-	uint32_t frame, level;
-	/* What it has just passed. At the end of its stack, `is_done`. */
+	uint32_t frame, inline_index;
+	/* The function that advance() last reached. `is_done` is set past the end of the stack. */
 	const char *name, *file;
 	uint32_t line;
 	bool is_inlined, is_done;
@@ -37,24 +38,24 @@ static void advance(const struct tree *tree, struct walker *walker)
 		walker->frame < stack->count
 			? &tree->profile->contents->frames.items[stack->frames[walker->frame]]
 			: NULL;
-	struct inline_frame level = { cut_short };
+	struct inline_frame current = { cut_short };
 
 	walker->is_done = walker->frame >= stack->count + stack->is_cut_short;
 	walker->is_inlined = false;
 	if (!frame) {
 		walker->frame++;
-	} else if (walker->level < frame->inlined_count) {
-		level = frame->inlined[walker->level++];
+	} else if (walker->inline_index < frame->inlined_count) {
+		current = frame->inlined[walker->inline_index++];
 		walker->is_inlined = true;
 	} else {
-		level = (struct inline_frame){ frame->name, frame->file, frame->line };
+		current = (struct inline_frame){ frame->name, frame->file, frame->line };
 		walker->is_inlined = frame->is_inlined;
 		walker->frame++;
-		walker->level = 0;
+		walker->inline_index = 0;
 	}
-	walker->name = level.function;
-	walker->file = tree->profile->has_lines ? level.file : NULL;
-	walker->line = tree->profile->has_lines ? level.line : 0;
+	walker->name = current.function;
+	walker->file = tree->profile->has_lines ? current.file : NULL;
+	walker->line = tree->profile->has_lines ? current.line : 0;
 }
 
 static int by_caller(const void *left, const void *right)
@@ -74,7 +75,7 @@ static int largest_first(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
 }
 
-/* People get a step of indentation only where the tree forks, so that long chains stay narrow. */
+/* Text output indents only where the tree forks, so that long chains stay narrow. */
 static void add_row(const struct tree *tree, const struct walker *walker, uint64_t count,
 		    size_t depth, int forks, bool is_fork)
 {
@@ -98,8 +99,8 @@ static void add_row(const struct tree *tree, const struct walker *walker, uint64
 	free(text);
 }
 
-static void add_level(const struct tree *tree, struct walker *walkers, size_t count,
-		      uint64_t parent_count, size_t depth, int forks)
+static void add_children(const struct tree *tree, struct walker *walkers, size_t count,
+			 uint64_t parent_count, size_t depth, int forks)
 {
 	VECTOR(struct branch) branches = { 0 };
 
@@ -120,8 +121,8 @@ static void add_level(const struct tree *tree, struct walker *walkers, size_t co
 			break;
 		add_row(tree, &walkers[branch->first], branch->count, depth, forks + is_fork,
 			is_fork);
-		add_level(tree, walkers + branch->first, branch->end - branch->first, branch->count,
-			  depth + 1, forks + is_fork);
+		add_children(tree, walkers + branch->first, branch->end - branch->first,
+			     branch->count, depth + 1, forks + is_fork);
 	}
 	vector_free(&branches);
 }
@@ -134,6 +135,6 @@ void describe_callers(struct report *parent, const struct profile *profile,
 
 	for (size_t i = 0; i < stacks->count; i++)
 		walkers[i].entry = &stacks->items[i];
-	add_level(&tree, walkers, stacks->count, samples, 0, 0);
+	add_children(&tree, walkers, stacks->count, samples, 0, 0);
 	free(walkers);
 }

@@ -1,4 +1,4 @@
-/* The caller tree: from the probed function outwards. */
+/* The caller tree of `report`, from the probed function outwards. */
 #pragma once
 
 #include "probesample/replay/profile.h"
@@ -9,5 +9,5 @@
  */
 void describe_callers(struct report *parent, const struct profile *profile,
 		      const stack_counts *stacks, uint64_t samples);
-/* Adds a share of the samples, for people. */
+/* Adds `count` as a percentage of `samples`, in text output only. */
 void describe_share(struct report *row, const char *label, uint64_t count, uint64_t samples);

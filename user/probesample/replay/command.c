@@ -1,3 +1,4 @@
+/* Opens the recording and the output, runs the command, and then warns of missing data. */
 #include "probesample/replay/command.h"
 
 #include <inttypes.h>
@@ -13,11 +14,11 @@ const struct cli_option input_options[] = {
 	{ "input", 'i', "FILE", .text = &input,
 	  .help = "the recording (default " DEFAULT_RECORDING "; - is standard input)" },
 	{ "filter", 'f', "EXPR", .text = &filter,
-	  .help = "take only samples whose recorded values meet this" },
+	  .help = "use only samples whose recorded values match this filter" },
 	{ "kallsyms", 0, "FILE", .text = &kallsyms,
 	  .help = "name unknown kernel frames from this copy of /proc/kallsyms" },
 	{ "vmlinux", 0, "FILE", .text = &vmlinux,
-	  .help = "the same from a vmlinux, with inlined frames and source lines" },
+	  .help = "like --kallsyms, and also add inlined frames and source lines" },
 	{ 0 },
 };
 
@@ -51,13 +52,14 @@ static void note_what_is_missing(const struct selection *selection, bool has_sho
 	const struct contents *contents = &reader->contents;
 
 	if (reader->damage)
-		log_note("%s was cut short (%s): what came before is shown", reader->path,
+		log_note("%s was cut short (%s): only the data before that is shown", reader->path,
 			 reader->damage);
 	if (contents->counts.is_full)
 		log_note("%s was cut short by --max-size", reader->path);
 	if (contents->counts.lost)
 		log_note("%" PRIu64 " samples or hits were lost while recording%s",
-			 contents->counts.lost, contents->losses.count ? ": report says when" : "");
+			 contents->counts.lost,
+			 contents->losses.count ? " (probesample report shows when)" : "");
 	if (contents->counts.unreturned)
 		log_note("%" PRIu64 " calls were not seen to return, and have no sample",
 			 contents->counts.unreturned);
@@ -68,7 +70,8 @@ static void note_what_is_missing(const struct selection *selection, bool has_sho
 		log_note("%" PRIu64 " frames lack their source lines and inlined functions",
 			 contents->counts.frames_without_source);
 	if (selection->unknown)
-		log_note("-f was unknown for %" PRIu64 " samples, which are left out",
+		log_note("%" PRIu64
+			 " samples are left out because -f could not be evaluated for them",
 			 selection->unknown);
 	vector_for_each(note, &contents->notes)
 		if (!has_shown_notes)

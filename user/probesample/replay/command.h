@@ -1,4 +1,4 @@
-/* What `script` and `report` share: their options, and the life of a recording and an output. */
+/* The options and the main function that `script` and `report` share. */
 #pragma once
 
 #include "lib/run/options.h"

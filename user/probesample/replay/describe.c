@@ -1,3 +1,4 @@
+/* Builds the report nodes for a sample's task, arguments and frames. */
 #include "probesample/replay/describe.h"
 
 #include "probesample/replay/values.h"
@@ -32,19 +33,19 @@ void describe_stack(struct report *parent, const struct shown_stack *stack, bool
 {
 	struct report *names = report_add(parent, REPORT_STACK, "stack", lines ? NULL : "");
 	struct report *frames = lines ? report_add(parent, REPORT_LIST, "frames", NULL) : NULL;
-	struct report *for_people = report_add(parent, REPORT_STACK, NULL, "");
+	struct report *text_only = report_add(parent, REPORT_STACK, NULL, "");
 
 	for (size_t i = 0; i < stack->count; i++) {
 		report_text(names, NULL, NULL, recorded_frame_name(&stack->frames[i]));
 		if (lines) {
 			add_frame(report_row(frames), &stack->frames[i]);
-			report_add(for_people, REPORT_TEXT, NULL, NULL)->text =
+			report_add(text_only, REPORT_TEXT, NULL, NULL)->text =
 				describe_frame(&stack->frames[i], true);
 		}
 	}
 	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, stack->is_cut_short);
 	if (stack->is_cut_short)
-		report_text(for_people, NULL, NULL, CUT_SHORT_FRAME);
+		report_text(text_only, NULL, NULL, CUT_SHORT_FRAME);
 }
 
 static struct shown_value value_of(const struct contents *contents, const struct sample *sample,

@@ -1,4 +1,4 @@
-/* A recording's samples and stacks, as reports. */
+/* Describes a recording's samples and stacks, for text and JSON output. */
 #pragma once
 
 #include "lib/output/report.h"

@@ -1,4 +1,4 @@
-/* The formats that other viewers read. They are streamed, so they have no limit of size. */
+/* Export formats for other viewers. They are streamed, so their size is not limited. */
 #pragma once
 
 #include "probesample/replay/profile.h"

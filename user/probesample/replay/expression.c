@@ -1,8 +1,9 @@
+/* Binds an expression to the recorded arguments, and interprets its nodes for each sample. */
 #include "probesample/replay/expression.h"
 
 #include "probesample/expr/glob.h"
 
-/* A recorded value is a load from here plus its index, which no expression can reach otherwise. */
+/* Recorded argument i is represented as a load from this fake address plus i. */
 #define ARGUMENT_BASE UINT64_C(0xa26a26a26a260000)
 
 static bool is_same_term(const struct syntax *a, const struct syntax *b)
@@ -14,7 +15,10 @@ static bool is_same_term(const struct syntax *a, const struct syntax *b)
 	       is_same_term(a->b, b->b);
 }
 
-/* Makes each term that was recorded, such as file->f_flags, a plain name: the outermost first. */
+/*
+ * Replaces each subtree that was recorded as an argument, such as file->f_flags, with a plain name.
+ * The outermost match wins.
+ */
 static void name_recorded_terms(struct syntax *term, struct syntax *const *recorded,
 				const struct recording_description *description)
 {
@@ -60,7 +64,7 @@ static struct scope scope_of(const struct contents *contents, const struct recor
 	return scope;
 }
 
-/* RECORDING_MAX_VALUES if the node is none. */
+/* The index of the recorded argument that `node` loads, or RECORDING_MAX_VALUES if none. */
 static size_t argument_of(const struct node *node)
 {
 	if (node->op != OP_LOAD || node->number != 8 || node->a->op != OP_CONSTANT ||
@@ -69,7 +73,7 @@ static size_t argument_of(const struct node *node)
 	return node->a->number - ARGUMENT_BASE;
 }
 
-/* Of a string, the recording has the characters and not the pointer. */
+/* Whether `node` needs only recorded data. A string's characters are recorded, not its pointer. */
 static bool is_recorded(const struct contents *contents, const struct recorded_site *site,
 			const struct node *node, enum opcode parent)
 {
@@ -101,7 +105,7 @@ static int refuse_unrecorded(const struct contents *contents, const char *source
 	return err;
 }
 
-/* The outermost name, member or element that had no meaning; or NULL. */
+/* The outermost name, member access or subscript that was not recorded; or NULL. */
 static const struct syntax *find_unrecorded(const struct syntax *term)
 {
 	if (!term || term->kind == SYNTAX_MEMBER || term->kind == SYNTAX_INDEX)
@@ -171,7 +175,7 @@ static struct outcome known(uint64_t number)
 static struct outcome evaluate(struct recorded_expression *expression, const struct sample *sample,
 			       const struct node *node);
 
-/* Unknown where what may have been cut off would decide. */
+/* The result is unknown if it depends on a part of the string that may have been truncated. */
 static struct outcome compare(struct recorded_expression *expression, const struct node *node,
 			      const struct outcome *string)
 {
@@ -215,11 +219,11 @@ static struct outcome evaluate_binary(struct recorded_expression *expression,
 {
 	struct outcome a = evaluate(expression, sample, node->a),
 		       b = evaluate(expression, sample, node->b), result = { 0 };
-	uint64_t deciding = node->op == OP_EITHER;
+	uint64_t deciding = node->op == OP_LOGICAL_OR;
 
 	free(a.text);
 	free(b.text);
-	if ((node->op == OP_BOTH || node->op == OP_EITHER) &&
+	if ((node->op == OP_LOGICAL_AND || node->op == OP_LOGICAL_OR) &&
 	    ((a.is_known && a.number == deciding) || (b.is_known && b.number == deciding)))
 		return known(deciding);
 	result.is_known = a.is_known && b.is_known &&

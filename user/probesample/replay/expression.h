@@ -1,4 +1,4 @@
-/* The language of record's -f, over the values that a recording holds. */
+/* Evaluates the expression language of `record -f` over the values in a recording. */
 #pragma once
 
 #include "probesample/expr/bind.h"
@@ -7,7 +7,7 @@
 struct recorded_expression {
 	const struct contents *contents;
 	struct value *by_site;
-	/* From a pattern's address to its struct glob. */
+	/* Compiled patterns (struct glob), keyed by the address of the interned pattern. */
 	struct table globs;
 };
 
@@ -18,7 +18,7 @@ struct outcome {
 	char *text;
 };
 
-/* Fails, with the column, if it needs anything that was not recorded. */
+/* Fails, giving the column, if the expression needs anything that was not recorded. */
 int expression_compile(struct recorded_expression *expression, const struct contents *contents,
 		       const char *source, bool is_condition);
 struct outcome expression_evaluate(struct recorded_expression *expression,

@@ -1,4 +1,4 @@
-// probesample's page: what was recorded, and a flame graph of it.
+// Draws `probesample report --format html`: a summary of the recording, and a flame graph.
 
 function namesOf(entry) {
 	const place = frame => frame.line ? ` at ${frame.file?.split("/").pop()}:${frame.line}` : "";
@@ -25,7 +25,7 @@ function drawPage(body) {
 		add(body, "p", "The recording was cut short.");
 	addNotes(body);
 	if (shown < report.samples)
-		add(body, "p", `Only the commonest stacks are drawn, with ${shown} of the samples.`);
+		add(body, "p", `Only the most common stacks are drawn (${shown} samples).`);
 	add(body, "h2", "Callers");
 	if (stacks.length)
 		addFlameGraph(body, stacks, count => `${count} sample${count === 1 ? "" : "s"}`);

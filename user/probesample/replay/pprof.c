@@ -1,4 +1,4 @@
-/* The field numbers are those of profile.proto, in Google's pprof. */
+/* Exports a profile as gzipped protobuf, with the field numbers of pprof's profile.proto. */
 #include <zlib.h>
 
 #include "lib/base/text.h"
@@ -51,13 +51,13 @@ enum {
 
 typedef VECTOR(uint8_t) message;
 
-/* The profile's fields may come in any order, so each is written when it is first needed. */
+/* Protobuf fields may come in any order, so each entry is written when it is first needed. */
 struct encoder {
 	const struct contents *contents;
 	FILE *out;
 	z_stream gzip;
 	struct table strings, functions, mappings;
-	/* By frame. One more stands for "cut short". */
+	/* Indexed by frame id, with an extra last entry for the "[cut short]" frame. */
 	bool *has_location;
 };
 
@@ -108,7 +108,7 @@ static void emit(struct encoder *encoder, unsigned int field, message *part)
 	compress_out(encoder, &whole, Z_NO_FLUSH);
 }
 
-/* The key's number, from 1. */
+/* Numbers distinct keys from 1, in order of first appearance. */
 static uint64_t number_in(struct table *table, const void *key, size_t size, bool *is_new)
 {
 	uint64_t *number = table_get(table, key, size, sizeof(*number), is_new);
@@ -131,10 +131,10 @@ static uint64_t string_index(struct encoder *encoder, const char *bytes)
 	return index;
 }
 
-static uint64_t function_id(struct encoder *encoder, const struct inline_frame *level)
+static uint64_t function_id(struct encoder *encoder, const struct inline_frame *frame)
 {
-	const uint64_t key[] = { string_index(encoder, level->function ?: UNKNOWN_FUNCTION),
-				 string_index(encoder, level->file ?: "") };
+	const uint64_t key[] = { string_index(encoder, frame->function ?: UNKNOWN_FUNCTION),
+				 string_index(encoder, frame->file ?: "") };
 	message function = { 0 };
 	bool is_new;
 	uint64_t id = number_in(&encoder->functions, key, sizeof(key), &is_new);
@@ -148,7 +148,7 @@ static uint64_t function_id(struct encoder *encoder, const struct inline_frame *
 	return id;
 }
 
-/* Each says that it has its symbols, so that pprof looks for no file. */
+/* Every mapping sets has_functions and the like, so that pprof does not look for the binary. */
 static uint64_t mapping_id(struct encoder *encoder, const char *object)
 {
 	uint64_t file = string_index(encoder, object ?: UNKNOWN_FUNCTION);
@@ -167,12 +167,12 @@ static uint64_t mapping_id(struct encoder *encoder, const char *object)
 	return id;
 }
 
-static void put_line(struct encoder *encoder, message *location, const struct inline_frame *level)
+static void put_line(struct encoder *encoder, message *location, const struct inline_frame *frame)
 {
 	message line = { 0 };
 
-	put_number(&line, LINE_FUNCTION, function_id(encoder, level));
-	put_number(&line, LINE_NUMBER, level->line);
+	put_number(&line, LINE_FUNCTION, function_id(encoder, frame));
+	put_number(&line, LINE_NUMBER, frame->line);
 	put_part(location, LOCATION_LINE, &line);
 }
 
@@ -231,7 +231,7 @@ void export_pprof(const struct profile *profile, FILE *out)
 	encoder.has_location = xcalloc(profile->contents->frames.count + 1, sizeof(bool));
 	deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + gzip_header,
 		     memory_level, Z_DEFAULT_STRATEGY);
-	/* The format wants it first. */
+	/* profile.proto requires string 0 to be empty. */
 	string_index(&encoder, "");
 	put_number(&type, VALUE_TYPE_TYPE, string_index(&encoder, "samples"));
 	put_number(&type, VALUE_TYPE_UNIT, string_index(&encoder, "count"));

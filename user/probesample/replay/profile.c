@@ -1,3 +1,4 @@
+/* Groups samples by --by, counts their stacks, and merges stacks that print alike. */
 #include "probesample/replay/profile.h"
 
 #include "lib/output/output.h"
@@ -17,7 +18,10 @@ struct counter {
 	struct recorded_expression expression;
 	/* The recorded argument that is the whole expression, or -1. */
 	int argument;
-	/* From a group's key, and from a group and a stack, to an index. */
+	/*
+	 * Map a group's key to its index, and a (group, stack) pair to the stack's index in the
+	 * group.
+	 */
 	struct table groups, stacks;
 };
 
@@ -97,7 +101,7 @@ static struct outcome grouping_value(struct counter *counter, const struct sampl
 static size_t group_of(struct counter *counter, const struct sample *sample)
 {
 	struct outcome value = grouping_value(counter, sample);
-	/* A NUL keeps numbers apart from strings. */
+	/* The leading zero word keeps a number's key from ever equalling a string's. */
 	const uint64_t key[] = { 0, value.is_known, value.is_known ? value.number : 0 };
 	bool is_new;
 	size_t *index =
@@ -176,7 +180,7 @@ int profile_count(struct profile *profile, struct selection *selection)
 	return err;
 }
 
-/* Of two alike, the one whose frames were recorded first. */
+/* Ties are broken by depth and then by frame ids, to keep the order deterministic. */
 static int commonest_first(const void *left, const void *right)
 {
 	const struct stack_count *a = left, *b = right;

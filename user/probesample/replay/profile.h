@@ -1,4 +1,4 @@
-/* Samples counted by group and stack. Its size follows the number of those, not of samples. */
+/* Sample counts by group and stack. Memory grows with distinct stacks, not with samples. */
 #pragma once
 
 #include "lib/output/report.h"
@@ -12,11 +12,11 @@ struct stack_count {
 typedef VECTOR(struct stack_count) stack_counts;
 
 struct group {
-	/* What its samples share, as members of an object, and in words. NULL without --by. */
+	/* The group's --by value, as report fields and as a label. Both are NULL without --by. */
 	struct report *key;
 	char *label;
 	uint64_t samples;
-	/* Commonest first. */
+	/* Most common first, after profile_merge(). */
 	stack_counts stacks;
 };
 
@@ -33,7 +33,7 @@ struct profile {
 
 /* `by` and `has_lines` are set by the caller. */
 int profile_count(struct profile *profile, struct selection *selection);
-/* Makes stacks that read the same one, and sorts them. */
+/* Merges stacks that would print identically, and sorts them, most common first. */
 void profile_merge(const struct profile *profile, stack_counts *stacks);
 /* The merged stacks of all groups. The caller frees them. */
 stack_counts profile_all_stacks(const struct profile *profile);

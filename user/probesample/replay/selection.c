@@ -1,3 +1,4 @@
+/* Applies -f to each sample from the reader, and counts the samples that it drops. */
 #include "probesample/replay/selection.h"
 
 int selection_set_filter(struct selection *selection, const char *filter)

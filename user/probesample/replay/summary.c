@@ -1,9 +1,10 @@
+/* Assembles the totals, stacks, groups and caller trees into a report, within a memory limit. */
 #include "probesample/replay/summary.h"
 
 #include "probesample/replay/callers.h"
 #include "probesample/replay/describe.h"
 
-/* A report is built in memory. A frame takes about this much beside its texts. */
+/* A report is built in memory, where a frame takes about this much besides its strings. */
 #define BYTES_PER_FRAME 256
 #define LARGEST_SUMMARY ((size_t)1 << 30)
 #define MOST_LOSSES_SHOWN 10
@@ -52,7 +53,7 @@ static void add_stacks(struct summary *summary, struct report *parent, const sta
 		describe_stack(row, &summary->shown, summary->profile->has_lines);
 	}
 	if (label && count < stacks->count)
-		report_note(parent, NULL, "And %zu rarer stacks, which -n shows.",
+		report_note(parent, NULL, "%zu rarer stacks are not shown: raise -n to see them.",
 			    stacks->count - count);
 }
 
@@ -87,7 +88,7 @@ static void add_groups(struct summary *summary, struct report *report)
 			add_callers(summary, row, &group->stacks, group->samples);
 	}
 	if (count < profile->groups.count)
-		report_note(report, NULL, "And %zu smaller groups, which -n shows.",
+		report_note(report, NULL, "%zu smaller groups are not shown: raise -n to see them.",
 			    profile->groups.count - count);
 }
 
@@ -104,11 +105,11 @@ static void add_losses(struct report *report, const struct contents *contents)
 		report_number(row, REPORT_TIMESTAMP, "to_ns", "TO", loss->to_ns);
 	}
 	if (!table->label)
-		report_note(report, NULL, "Samples were lost in %zu periods, which -j lists.",
+		report_note(report, NULL, "Samples were lost in %zu periods: use -j to list them.",
 			    contents->losses.count);
 }
 
-/* Scripts get the zero too. */
+/* Text output omits a zero; JSON always has the key. */
 static void add_unless_zero(struct report *report, const char *key, const char *label,
 			    uint64_t count)
 {
@@ -126,7 +127,7 @@ static struct report *begin(const struct profile *profile, const struct selectio
 	report_text(report, "function", "function", description->function);
 	report_text(report, "filter", description->filter ? "filter" : NULL, description->filter);
 	report_count(report, "every", description->every > 1 ? "every" : NULL, description->every);
-	/* An earlier checkpoint's counts would not go with the samples after it. */
+	/* Counts that are not final would not cover the samples written after them. */
 	report_number_if(counts->is_final, report, REPORT_COUNT, "hits", "hits", counts->hits);
 	report_number_if(counts->is_final, report, REPORT_COUNT, "matched", "matched",
 			 counts->matched);

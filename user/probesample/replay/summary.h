@@ -1,4 +1,4 @@
-/* `report` as text, JSON or a page. */
+/* The result of `probesample report`, for text, JSON or HTML output. */
 #pragma once
 
 #include "probesample/replay/profile.h"
@@ -6,10 +6,10 @@
 struct summary_request {
 	/* How many stacks and groups to give; 0 is all. */
 	uint64_t top;
-	/* The page draws its own tree, from the stacks. */
+	/* For HTML: omit the caller tree, because page.js builds its own from the stacks. */
 	bool is_for_page;
 };
 
-/* NULL, with the error set, if it would be too large to hold. */
+/* Returns NULL, with the error set, if the report would take too much memory. */
 struct report *summarize(struct profile *profile, const struct selection *selection,
 			 const struct summary_request *request);

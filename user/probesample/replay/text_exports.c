@@ -1,3 +1,4 @@
+/* Exports a recording as folded stacks, or in the text format of `perf script`. */
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
@@ -40,8 +41,11 @@ void export_folded(struct profile *profile, uint64_t top, FILE *out)
 	}
 }
 
-/* Viewers split a frame's line at its last " (", and a sample's at blanks and colons. */
-static char *without(const char *bytes, const char *separators)
+/*
+ * Replaces `separators` with '_'. Viewers split a frame's line at its last " (", and a sample's
+ * header line at blanks and colons.
+ */
+static char *replace_separators(const char *bytes, const char *separators)
 {
 	char *text = text_for_terminal(*bytes ? bytes : "?");
 
@@ -53,11 +57,13 @@ static char *without(const char *bytes, const char *separators)
 static void put_script_frame(const struct recorded_frame *frame, FILE *out)
 {
 	char *name = text_for_terminal(recorded_frame_name(frame));
-	char *object = without(frame->kind == CODE_KERNEL ? "[kernel.kallsyms]"
+	char *object = replace_separators(frame->kind == CODE_KERNEL ? "[kernel.kallsyms]"
 							  : frame->object ?: UNKNOWN_FUNCTION,
 			       "()");
 
-	/* Perfetto takes all after the last + for an offset, which would cut operator+ short. */
+	/*
+	 * Perfetto strips everything from the last "+" as an offset, which would break operator+.
+	 */
 	fprintf(out, "\t%16" PRIx64 " %s%s (%s)\n", frame->address, name,
 		strchr(name, '+') ? "+0x0" : "", object);
 	free(object);
@@ -67,12 +73,13 @@ static void put_script_frame(const struct recorded_frame *frame, FILE *out)
 void export_perf_script(struct selection *selection, FILE *out)
 {
 	const struct contents *contents = &selection->reader.contents;
-	char *event = without(contents->description.function, " :");
+	char *event = replace_separators(contents->description.function, " :");
 	const struct recorded_stack *stack;
 	struct sample sample;
 
 	while (!ferror(out) && (stack = selection_next(selection, &sample))) {
-		char *bytes = xstrndup(sample.comm, COMM_SIZE), *comm = without(bytes, "#");
+		char *bytes = xstrndup(sample.comm, COMM_SIZE),
+		     *comm = replace_separators(bytes, "#");
 
 		fprintf(out, "%s %u/%u [%03u] %" PRIu64 ".%06" PRIu64 ": 1 %s:\n", comm,
 			recorded_id(sample.origin.pid), recorded_id(sample.origin.tid),

@@ -1,3 +1,4 @@
+/* Turns a value's raw word into a number, address, enumerator name or string. */
 #include "probesample/replay/values.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Shows a traced value by its kind. */
+/* Formats a traced value for output, according to its kind. */
 #pragma once
 
 #include "lib/output/report.h"
@@ -10,13 +10,13 @@ struct shown_value {
 	uint64_t word;
 	/* The name of an enum's value, or NULL. */
 	const char *enumerator;
-	/* All of the hit's values, among which a string's word points. In bytes. */
+	/* All the hit's words; a string's `word` is an offset into them. The sizes are in bytes. */
 	const uint64_t *words;
 	size_t size, string_size;
 };
 
-/* Returns whether it is a string that filled its room, and so may have been cut. */
+/* Adds the value to `parent`. True for a string that filled its buffer, so may be truncated. */
 bool value_report(struct report *parent, const char *key, const char *label,
 		  const struct shown_value *value);
-/* As text output spells it, or NULL if it is unknown. The caller frees it. */
+/* The value as text output shows it, or NULL if it is unknown. The caller frees it. */
 char *value_text(const struct shown_value *value);
