@@ -1,15 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* What every site does with a hit. Fetching and -f are generated per site: see expr/emit.c. */
+/*
+ * The template programs that handle a probe hit: count it, filter it, and pass it to the sink. The
+ * "site code", which fetches values and evaluates -f, is generated per site by expr/emit.c, and
+ * attach/programs.c links it into a copy of the template.
+ */
 #include "probesample/aggregate.bpf.h"
 #include "probesample/recording.bpf.h"
 
+/* For --max-overhead: how often a probe fired on each CPU, in any task, targeted or not. */
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
-/* The stack pointer tells recursive calls apart, and the site those that end in a jump. */
+
+/*
+ * Identifies a call for --return. The stack pointer tells recursive calls apart. The site tells a
+ * function from one that it tail-calls, since both start with the same stack pointer.
+ */
 struct call_key {
 	__u64 task, stack_pointer, site;
 };
 
-/* Least recently used, since some calls never return. */
+/* The values fetched at each call's entry. An LRU hash, since some calls never return. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
@@ -17,6 +26,7 @@ struct {
 	__type(value, struct probesample_hit);
 } open_calls SEC(".maps");
 
+/* Sets up a call's two arguments. User space replaces "r0 = number" with the call itself. */
 #define CALL_PLACEHOLDER(number, first, second)                                                    \
 	({                                                                                         \
 		__u64 result;                                                                      \
@@ -55,7 +65,7 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 {
 	struct site_counts *counts;
 
-	/* Only the bare template gets this. */
+	/* An unpatched template, which --max-overhead times, gets the placeholder's number. */
 	if (verdict > VERDICT_UNKNOWN)
 		return 0;
 	// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the site code has set it
@@ -91,7 +101,7 @@ static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
 			    per_thread);
 }
 
-/* The site code is called twice: first with no hit, for the number of its site alone. */
+/* Calls the site code twice: with a NULL hit to get the site's index, then to finish the hit. */
 static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 {
 	struct call_key key = { bpf_get_current_task(), stack_pointer_at_entry(regs, true), 0 };
@@ -132,7 +142,11 @@ int enter_call(struct pt_regs *regs)
 	return 0;
 }
 
-/* Two of each, since a kernel without fetch-and-add refuses it even in dead code. */
+/*
+ * Each handler has a variant that counts --every globally and one that counts per thread. Before
+ * Linux 5.12 (arm64: 5.18) there is no fetch-and-add, and the verifier rejects the instruction even
+ * in dead code: see resolve_pseudo_ldimm64().
+ */
 #define TEMPLATES(handler)                                                                         \
 	SEC("kprobe")                                                                              \
 	int handler##_global(struct pt_regs *regs)                                                 \

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The types and constants that probesample's BPF programs share with user space. */
 #pragma once
 
 #include <probekit/filter.h>
@@ -9,7 +10,7 @@
 #define SAMPLE_MAX_THREADS 32768
 #define SAMPLE_MAX_OPEN_CALLS 16384
 #define SAMPLE_MAX_KEYS 10240
-/* CPUs beyond these share a counter of fired probes. Each has a cache line. */
+/* The `fired` array: a counter per CPU, a cache line apart. Higher CPU numbers wrap around. */
 #define FIRED_COUNTERS 256
 #define FIRED_STRIDE 8
 
@@ -21,8 +22,8 @@ enum record_type {
 };
 
 /*
- * How every record that BPF sends to user space starts. A hit's layout is public, and has no room
- * for more, so the type lies in its `reserved`.
+ * The start of every record that BPF sends to user space. struct probesample_hit is public ABI and
+ * cannot grow, so the record's type is stored in its `reserved` field.
  */
 struct record_header {
 	__u32 unknown, site, pid, tid, cpu;
@@ -39,13 +40,13 @@ enum sink_id {
 };
 
 /*
- * The programs are templates. Where one loads such a number into r0, user space puts a call: to
- * the code that it has generated for a site, and to the user's own filter.
+ * The BPF programs are templates. User space replaces each load of one of these numbers into r0
+ * with a call: to the code generated for a site, or to the filter of --bpf.
  */
 #define PLACEHOLDER_SITE_CODE 0x5173c0de
 #define PLACEHOLDER_USER_FILTER 0x05e2f117
 
-/* What site code returns. */
+/* The result of -f, as the generated site code returns it. */
 enum verdict {
 	VERDICT_NO,
 	VERDICT_YES,
@@ -54,14 +55,14 @@ enum verdict {
 
 struct sample_settings {
 	__u64 every;
-	/* --max-rate: the time that a sample uses up, and how far ahead that may run. */
+	/* --max-rate's token bucket, in time: the cost of one sample, and the burst allowed. */
 	__u64 rate_cost_ns, rate_burst_ns;
 	__u32 site_count;
-	/* Counters are spread over a power of two of shards, by CPU. */
+	/* The site counters are sharded by CPU. The number of shards is a power of two. */
 	__u32 shard_mask;
-	/* A probe on write() would otherwise feed on the writing of its own samples. */
+	/* Our own hits are ignored, or a probe on write() would sample the writing of samples. */
 	__u32 recorder_pid;
-	/* How much of a hit is a sample. */
+	/* How many leading bytes of a struct probesample_hit are sent as the sample. */
 	__u32 sample_size;
 	__u8 is_random, needs_task, has_user_filter, counts_firings;
 	/* An enum sink_id. */
@@ -72,9 +73,9 @@ ASSERT_SIZE(struct sample_settings, 48);
 
 struct site_counts {
 	__u64 hits, matched, unknown;
-	/* Matches that were due to become samples, and those of them that found no room. */
+	/* Matches that --every and --max-rate kept, and how many of those found the ring full. */
 	__u64 kept, dropped;
-	/* Matches that did not fit in the per-thread count, or among the aggregate's keys. */
+	/* Matches for which the `thread_matches` or `aggregates` map had no room. */
 	__u64 uncounted;
 	__u64 rate_limited;
 	/* --return: calls entered. `hits` counts their returns. */
@@ -88,9 +89,9 @@ ASSERT_SIZE(struct site_counts, 64);
 
 struct aggregate {
 	__u64 count, unknown;
-	/* Of the values that do not look negative. It wraps. */
+	/* The sum, modulo 2^64, of the values whose top bit is clear. */
 	__u64 sum;
-	/* By the value's top bit, then by the number of bits of its magnitude. */
+	/* Indexed by the value's sign bit, then by the bit length of its absolute value. */
 	__u64 buckets[2][65];
 };
 ASSERT_SIZE(struct aggregate, 1064);

@@ -7,7 +7,10 @@
 
 struct aggregate empty_aggregate;
 
-/* The key is the start of a hit's `args`; the loader sets its size. */
+/*
+ * The key is the start of a hit's `args`, with the --hist value replaced by a flag for "the key is
+ * unknown". User space sets the key's size.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);

@@ -7,7 +7,10 @@
 
 const volatile struct sample_settings settings;
 
-/* Each shard's sites in turn. Read through mmap: during a map system call, kprobes are skipped. */
+/*
+ * Indexed by shard, then site. User space reads it through mmap: during a map system call,
+ * trace_call_bpf() skips kprobe programs on that CPU.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);

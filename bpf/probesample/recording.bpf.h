@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The recording sink: thins matches out by --every and --max-rate, and sends the rest as samples.
- */
+/* The recording sink: applies --every and --max-rate, and sends the rest as perf samples. */
 #pragma once
 
 #include "probesample/counts.bpf.h"
 
 __u64 matches;
+/* --max-rate: each sample advances this time. Too far ahead of now, samples are refused. */
 __u64 rate_used_until;
-/* When samples found no room. User space zeroes the first as it records a loss. */
+/* When the ring first and last overflowed. User space zeroes the first as it records the loss. */
 __u64 first_drop_ns, last_drop_ns;
 
 struct {
@@ -93,7 +93,11 @@ int BPF_PROG(forget_thread, struct task_struct *task)
 	return 0;
 }
 
-/* From Linux 7.2 the kernel can skip forget_thread(), and a new task may get the same address. */
+/*
+ * A new task may get an exited task's address, and forget_thread() may not have run: from Linux 7.2
+ * tracepoint programs are preemptible, and __bpf_trace_run() skips a program while another task is
+ * preempted inside it on the same CPU.
+ */
 SEC("raw_tp/sched_wakeup_new")
 int BPF_PROG(clear_reused_task, struct task_struct *task)
 {

@@ -1,4 +1,4 @@
-/* Each takes its own arguments, with its name first, and returns the exit status. */
+/* The subcommands' entry points. argv[0] is the subcommand; each returns the exit status. */
 #pragma once
 
 #define DEFAULT_RECORDING "probesample.data"

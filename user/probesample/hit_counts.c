@@ -1,9 +1,10 @@
+/* Sums the per-site counters in BPF's mmapped `sites` map, and reports each interval's deltas. */
 #include "probesample/hit_counts.h"
 
 #include "lib/base/counter.h"
 
-/* People see this many sites, the busiest, and then those that were skipped. */
-#define MOST_SITES_SHOWN 20
+/* Text output shows this many of the busiest sites, and as many skipped ones. */
+#define MAX_SITES_SHOWN 20
 
 #define COUNTS_PER_SITE (sizeof(struct site_counts) / sizeof(__u64))
 
@@ -98,14 +99,15 @@ static struct site_counts report_sites(struct hit_counts *counts, const uint64_t
 	}
 	vector_sort(&rows, busiest_first);
 	vector_for_each(row, &rows) {
-		if (listed[sites->all.items[row->index].skipped != NULL]++ < MOST_SITES_SHOWN)
+		if (listed[sites->all.items[row->index].skipped != NULL]++ < MAX_SITES_SHOWN)
 			report_site(counts->plan, shown, row);
 		else
 			hidden++;
 	}
 	report_count(report, "skipped_sites", listed[1] ? "skipped sites" : NULL, listed[1]);
 	if (hidden)
-		report_note(report, NULL, "And %zu more sites, which -j lists.", hidden);
+		report_note(report, NULL, "%zu more sites are not shown: -j lists them all.",
+			    hidden);
 	vector_free(&rows);
 	return total;
 }
@@ -122,7 +124,7 @@ void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struc
 		all_samples += samples[i];
 	counts->delta = report_sites(counts, samples, sites);
 	report_counts(report, words, total, all_samples);
-	report_count(report, "rate_limited", total->rate_limited ? "over the rate" : NULL,
+	report_count(report, "rate_limited", total->rate_limited ? "over --max-rate" : NULL,
 		     total->rate_limited);
 	if (plan->at_return)
 		report_count(report, "unreturned", "not returned", hit_counts_unreturned(counts));

@@ -6,15 +6,19 @@
 
 struct hit_counts {
 	const struct plan *plan;
-	/* BPF's map: each shard's sites in turn. */
+	/* BPF's `sites` map, mmapped: indexed by shard, then site. */
 	const volatile struct site_counts *shared;
 	size_t shards;
-	/* Of the whole run, as of hit_counts_read(); and of the interval, as of
-	 * hit_counts_report(). */
+	/*
+	 * The run's totals, set by hit_counts_read(), and the interval's deltas, set by
+	 * hit_counts_report().
+	 */
 	struct site_counts total, delta;
-	/* Hits that never reached the program. */
+	/* Hits for which the kernel skipped the BPF program. */
 	uint64_t missed;
-	/* What earlier intervals have reported: by site, or NULL; and of `missed`. */
+	/*
+	 * The totals as of the previous report: per site (NULL before the first), and of `missed`.
+	 */
 	struct site_counts *reported;
 	__u64 reported_missed;
 };
@@ -22,5 +26,5 @@ struct hit_counts {
 void hit_counts_read(struct hit_counts *counts);
 /* For --return: calls that were entered, and not seen to return. */
 uint64_t hit_counts_unreturned(const struct hit_counts *counts);
-/* Adds the interval's counts, in all and by site. `samples` is by site too, or NULL. */
+/* Reports the interval's deltas, in total and per site. `samples` is indexed by site, or NULL. */
 void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report);

@@ -1,3 +1,4 @@
+/* `probesample list`: shows a function's sites and the values readable there, without probing. */
 #include "lib/host/host.h"
 #include "lib/run/load.h"
 #include "lib/run/target.h"
@@ -12,9 +13,9 @@ static const char *values;
 static const struct cli_option options[] = {
 	SITE_OPTIONS(&request),
 	{ "args", 'a', "ARG,...", .text = &values,
-	  .help = "ask about these (default: all parameters and locals)" },
+	  .help = "values to check (default: all parameters and locals)" },
 	{ "pid", 'p', "PID,...", .ids = &target.pids,
-	  .help = "look for the ELF as these processes see it" },
+	  .help = "find the -x file as these processes see it" },
 	{ 0 },
 };
 
@@ -50,11 +51,22 @@ static int list_sites(const char *function, const struct common_options *common)
 {
 	static struct sites sites;
 	static struct plan plan;
+	struct plan_request wanted = { .values = { { "-a", values, true } } };
 	struct output output;
+	int err;
 
 	request.function = function;
 	request.target = &target;
-	return target_check_ids(&target) ?: sites_find(&sites, probe_kind_for(&request)->source, &request) ?: plan_make(&plan, &sites, &(struct plan_request){ .values = { { "-a", values, true } } }) ?: output_open(&output, common->report_path, common_options_renderer(common)) ?: output_write(&output, describe(&plan)) ?: output_finish(&output);
+	err = target_check_ids(&target);
+	if (!err)
+		err = sites_find(&sites, probe_kind_for(&request)->source, &request);
+	if (!err)
+		err = plan_make(&plan, &sites, &wanted);
+	if (!err)
+		err = output_open(&output, common->report_path, common_options_renderer(common));
+	if (!err)
+		err = output_write(&output, describe(&plan));
+	return err ?: output_finish(&output);
 }
 
 int list_main(int argc, char **argv)

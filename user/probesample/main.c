@@ -1,3 +1,4 @@
+/* probesample's entry point: dispatches to the subcommand. */
 #include "lib/cli/options.h"
 #include "probesample/commands.h"
 
@@ -19,7 +20,7 @@ static void print_help(FILE *out)
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].help);
-	fputs("\nEach has a --help of its own. --check and --version work without one.\n\n"
+	fputs("\nEach command has its own --help. --check and --version need no command.\n\n"
 	      "Examples:\n"
 	      "  probesample record -x libc.so.6 malloc -f 'arg0 > 4096' -g -- ./app\n"
 	      "  probesample report\n",

@@ -1,3 +1,4 @@
+/* Builds the plan: parses the expressions, binds them at each site, and lays out the hit. */
 #include "probesample/plan.h"
 
 #include <inttypes.h>
@@ -5,7 +6,7 @@
 #include "lib/base/notes.h"
 #include "lib/base/table.h"
 
-static int blame(const char *option)
+static int option_error(const char *option)
 {
 	return error_usage("%s: %s", option, error_message());
 }
@@ -49,7 +50,7 @@ static bool is_constant(const struct plan *plan, struct syntax *term, bool at_re
 	return true;
 }
 
-/* Without -a, what the filter reads of the program is recorded. */
+/* Without -a, the default is to record the probed code's variables that the filter reads. */
 static void add_values_of_filter(struct plan *plan, const char *source, struct syntax *term)
 {
 	bool is_access;
@@ -78,7 +79,7 @@ static int choose_values(struct plan *plan, const struct plan_request *request)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(request->values) && request->values[i].text; i++)
 		if (add_values(plan, &request->values[i]))
-			return blame(request->values[i].option);
+			return option_error(request->values[i].option);
 	if (request->values[0].text)
 		return 0;
 	if (plan->at_return) {
@@ -87,7 +88,7 @@ static int choose_values(struct plan *plan, const struct plan_request *request)
 	}
 	if (request->filter)
 		add_values_of_filter(plan, request->filter, parse_whole(request->filter));
-	/* Finding them out has counted against them. */
+	/* Parse again: is_constant()'s trial binding raised the failure counts in the syntax. */
 	vector_for_each(value, &plan->values)
 		value->syntax = parse_whole(value->name);
 	return 0;
@@ -110,7 +111,7 @@ static void bind_values(struct plan *plan, size_t site)
 			value = (struct value){ node_unknown() };
 		own->layout.slots[i].node =
 			site_at_probe(&plan->sites->all.items[site], value.node);
-		/* Now, since the file that describes the enumerators may be overwritten later. */
+		/* Copy the enumerators now: their ELF file may be overwritten during the run. */
 		own->types[i] = value.type && value.type->kind == TYPE_ENUM
 					? type_expanded(value.type)
 					: value.type;
@@ -120,7 +121,7 @@ static void bind_values(struct plan *plan, size_t site)
 
 static int bind_filter(struct plan *plan, struct syntax *filter)
 {
-	const char *doubtful = NULL;
+	const char *untyped_name = NULL;
 
 	for (size_t i = 0; i < plan->sites->all.count; i++) {
 		struct binding binding = { &plan->sites->all.items[i].scope, plan->at_return };
@@ -130,15 +131,15 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 			site_at_probe(&plan->sites->all.items[i], condition);
 		plan->needs_task |= condition->needs_task;
 		if (binding.has_negation && binding.uncast_name)
-			doubtful = binding.uncast_name;
+			untyped_name = binding.uncast_name;
 	}
 	if (bind_check(filter, plan->sites->all.count))
-		return blame("-f");
-	if (doubtful)
+		return option_error("-f");
+	if (untyped_name)
 		note_warn("untyped_value",
-			  "%s has no known type, so it is its whole register: for a negative int, "
-			  "write (int)%s",
-			  doubtful, doubtful);
+			  "%s has no known type, so it is read as the whole register: for a "
+			  "negative int, write (int)%s",
+			  untyped_name, untyped_name);
 	return 0;
 }
 
@@ -146,7 +147,7 @@ static int check_values(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->values.count; i++)
 		if (bind_check(plan->values.items[i].syntax, plan->sites->all.count))
-			return blame(plan->values.items[i].option);
+			return option_error(plan->values.items[i].option);
 	return 0;
 }
 
@@ -184,7 +185,7 @@ int plan_make(struct plan *plan, const struct sites *sites, const struct plan_re
 
 	};
 	if (request->filter && !filter)
-		return blame("-f");
+		return option_error("-f");
 	err = (filter ? bind_filter(plan, filter) : 0) ?: choose_values(plan, request);
 	syntax_free(filter);
 	for (size_t site = 0; !err && site < sites->all.count; site++)

@@ -1,4 +1,4 @@
-/* What is fetched and tested at each site: -a, -f, --count-by and --hist, bound to it. */
+/* The plan: the expressions of -a, -f, --count-by and --hist, bound to each site's variables. */
 #pragma once
 
 #include "lib/output/report.h"
@@ -17,8 +17,7 @@ struct plan_request {
 	/* May be NULL. */
 	const char *filter;
 	bool at_return;
-	/* Up to the first that has no text. With none, the values are those that the filter reads.
-	 */
+	/* Ends at the first NULL `text`. If empty, the values are those that the filter reads. */
 	struct value_request values[2];
 };
 
@@ -26,13 +25,13 @@ struct plan_value {
 	/* As typed, and the option that asked for it. */
 	const char *name, *option;
 	struct syntax *syntax;
-	/* Of the first site at which it means something. All sites agree on `is_string`. */
+	/* As bound at the first site where it has a type. All sites use this `is_string`. */
 	struct value first;
 };
 
 struct site_plan {
 	struct layout layout;
-	/* NULL where the value means nothing. */
+	/* NULL for a value whose expression cannot be bound at this site. */
 	const struct type *types[LAYOUT_MAX_VALUES];
 };
 
@@ -46,8 +45,8 @@ struct plan {
 
 int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request);
 enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t value);
-/* Adds `unread_units` and `note`. */
+/* Adds the keys `unread_units` and `note`, which say what DWARF was missing or unreadable. */
 void plan_report_blind_spots(const struct plan *plan, struct report *report);
-/* Adds the site's row. With no values planned, `args` has all of its variables if `lists_all`. */
+/* Adds the site's row. If `lists_all` and the plan has no values, `args` lists every variable. */
 struct report *plan_report_site(const struct plan *plan, struct report *table, size_t site,
 				bool lists_all);

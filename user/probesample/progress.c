@@ -1,3 +1,4 @@
+/* Redraws the progress line on stderr five times a second, from 200 ms into a step. */
 #include "probesample/progress.h"
 
 #include <stdbool.h>

@@ -1,8 +1,8 @@
-/* A line on the terminal for a step that turns out slow. Nothing is shown elsewhere. */
+/* A progress line for slow steps, shown only if stderr is a terminal. */
 #pragma once
 
 #include <stddef.h>
 
-/* A total of 0 is unknown. */
+/* `total` is 0 if it is unknown. */
 void progress_show(const char *step, size_t done, size_t total);
 void progress_end(void);

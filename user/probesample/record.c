@@ -14,7 +14,7 @@
 #include "probesample/commands.h"
 #include "probesample/sinks/sink.h"
 
-#define MOST_SITE_COUNTERS 65536
+#define MAX_SITE_COUNTERS 65536
 
 enum counting {
 	COUNTING_GLOBAL,
@@ -45,7 +45,7 @@ static int keep_only_entries(const struct probe_kind *kind, struct sites *sites)
 
 	vector_for_each(site, &sites->all) {
 		if (site->kind != SITE_ENTRY)
-			site->skipped = "only the entry of an out-of-line copy has a return";
+			site->skipped = "--return works only at the entry of an out-of-line copy";
 		entries += site->kind == SITE_ENTRY;
 	}
 	if (err || entries)
@@ -80,7 +80,10 @@ static int prepare(struct run *run)
 	return err ?: plan_make(&sampler.plan, &sampler.sites, &values) ?: sink->prepare(&sampler);
 }
 
-/* Of the other programs, the sink loads its own, and the run loop those of target.bpf.h. */
+/*
+ * Turns autoload off for all programs but the templates that this run needs. Afterwards the sink
+ * turns it on for its own programs, and the run loop for those of target.bpf.h.
+ */
 static void choose_templates(struct probesample_bpf *skel, bool is_global)
 {
 	struct bpf_program *on_hit =
@@ -108,7 +111,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 	__u32 site_count = (__u32)plan->sites->all.count ?: 1, shards = 1;
 
 	while (shards < (__u32)libbpf_num_possible_cpus() &&
-	       shards * 2 * site_count <= MOST_SITE_COUNTERS)
+	       shards * 2 * site_count <= MAX_SITE_COUNTERS)
 		shards *= 2;
 	sampler.counts.shards = shards;
 	skel->rodata->settings = (struct sample_settings){
@@ -183,7 +186,9 @@ static int attach(struct run *run)
 					 bpf_program__fd(programs.templates[STAGE_ONLY]));
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
-	return err ?: programs_generate(&programs, &sampler.plan, probes->has_cookies) ?: probes_attach(probes);
+	if (!err)
+		err = programs_generate(&programs, &sampler.plan, probes->has_cookies);
+	return err ?: probes_attach(probes);
 }
 
 static int start(struct run *run)
@@ -199,7 +204,7 @@ static void read_counts(void)
 		sampler.counts.missed = probes_missed(&sampler.probes);
 }
 
-/* A command is left to finish, at full speed. */
+/* Detaches before the run's end. A launched command is left to finish, unprobed. */
 static void detach_early(struct run *run)
 {
 	run->target.state->live = false;

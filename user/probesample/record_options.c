@@ -1,3 +1,4 @@
+/* The option table and help text of `probesample record`, with its defaults and checks. */
 #include "probesample/record_options.h"
 
 #include "lib/base/clock.h"
@@ -11,14 +12,15 @@ const struct record_options *const record_options = &parsed;
 static const struct cli_option options[] = {
 	SITE_OPTIONS(&parsed.sites),
 	{ "args", 'a', "ARG,...", .text = SET(arguments),
-	  .help = "record these, as len or file->f_flags (default: the filter's)" },
+	  .help = "values to record, like file->f_flags (default: those in -f)" },
 	{ "filter", 'f', "EXPR", .text = SET(filter),
 	  .help = "keep only calls for which this C-like expression holds" },
 	{ "return", .flag = SET(at_return),
 	  .help = "sample calls as they return, with retval and duration" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
-	  .help = "also run this filter of your own" },
-	{ "pin", 0, "DIR", .text = SET(pin_folder), .help = "pin that filter's maps here" },
+	  .help = "also run the filter in this BPF object" },
+	{ "pin", 0, "DIR", .text = SET(pin_folder),
+	  .help = "pin the maps of the --bpf filter in this bpffs directory" },
 	{ "every", 0, "N", .number = SET(every), .min = 1, .max = INT64_MAX,
 	  .help = "keep the 1st, (N+1)th, ... match" },
 	{ "random", .flag = SET(is_random),
@@ -37,20 +39,20 @@ static const struct cli_option options[] = {
 	  .help = "with --count-by or --hist, report this often" },
 	{ "stacks", 'g', .flag = SET(with_stacks), .help = "record kernel and user stacks" },
 	{ "call-graph", .text = SET(call_graph), .choices = "dwarf|fp",
-	  .help = "-g by .eh_frame (the default), or cheaply by frame pointers" },
+	  .help = "like -g; unwind by .eh_frame (default) or by frame pointers" },
 	{ "keep-stack-memory", .flag = SET(keeps_memory),
-	  .help = "-g, and keep registers and stack memory for perf to unwind" },
+	  .help = "like -g; also store registers and stack for perf to unwind" },
 	{ "no-bpf-event", .flag = SET(omits_bpf_lines),
 	  .help = "leave out the source lines of BPF programs" },
 	{ "live", .flag = SET(is_live), .help = "also print samples as they come" },
 	{ "max-size", 0, "SIZE", .size = SET(max_size), .min = 65536,
 	  .help = "stop before the recording grows past this" },
 	{ "stack-size", 0, "SIZE", .size = SET(stack_size), .min = 256, .max = 61440,
-	  .help = "how much user stack to unwind (default 16K, at most 60K)" },
+	  .help = "user stack to copy (default 16K; 1K with fp; at most 60K)" },
 	{ "buffer", 0, "SIZE", .size = SET(buffer_size), .min = 131072, .max = 1U << 30,
 	  .help = "each CPU's buffer for samples (default 4M; 32M with -g)" },
 	{ "output", 'o', "FILE", .text = SET(path),
-	  .help = "the recording (default " DEFAULT_RECORDING "), or the aggregate" },
+	  .help = "the recording (default " DEFAULT_RECORDING "), or the counts" },
 	{ 0 },
 };
 
@@ -74,7 +76,7 @@ static int parse_overhead(struct record_options *set)
 	double percent = strtod(set->max_overhead, &end);
 
 	if (!(percent > 0 && percent <= 100) || (*end && strcmp(end, "%") != 0))
-		return error_usage("--max-overhead: '%s' is not a percentage above 0",
+		return error_usage("--max-overhead: '%s' is not a percentage above 0 and up to 100",
 				   set->max_overhead);
 	set->overhead_limit = percent / 100;
 	return 0;
@@ -86,7 +88,9 @@ int record_options_resolve(void)
 
 	set->with_stacks |= set->call_graph || set->keeps_memory;
 	set->follows_frame_pointers = set->call_graph && !strcmp(set->call_graph, "fp");
-	/* Frame pointers still need a little: the innermost frames often have none. */
+	/*
+	 * With fp, a little stack is still copied: the innermost frames often lack a frame pointer.
+	 */
 	if (!set->stack_size)
 		set->stack_size = set->follows_frame_pointers ? 1024 : 16384;
 	if (set->is_random && set->every == 1)

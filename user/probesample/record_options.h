@@ -1,3 +1,4 @@
+/* The parsed options of `probesample record`. */
 #pragma once
 
 #include "probesample/sites/sites.h"
@@ -7,7 +8,7 @@ struct record_options {
 	const char *arguments, *filter, *count_by, *histogram;
 	const char *counting, *path, *user_filter, *pin_folder, *max_overhead, *call_graph;
 	uint64_t every, max_rate, stack_size, max_size, interval_ns;
-	/* Per CPU; 0 picks one. */
+	/* Per CPU; 0 means the default. */
 	uint64_t buffer_size;
 	bool at_return, is_random, with_stacks, is_live;
 	bool follows_frame_pointers, keeps_memory, omits_bpf_lines;
@@ -19,5 +20,5 @@ struct record_options {
 extern const struct record_options *const record_options;
 extern const struct cli_command record_cli;
 
-/* Fills in defaults, and refuses what goes together in no sink. */
+/* Fills in defaults, and rejects the combinations that are invalid whatever the sink. */
 int record_options_resolve(void);

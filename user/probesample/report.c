@@ -1,3 +1,4 @@
+/* `probesample report`: counts a recording's samples by stack, and writes the chosen format. */
 #include <unistd.h>
 
 #include "lib/output/page.h"
@@ -6,7 +7,7 @@
 #include "probesample/replay/exports.h"
 #include "probesample/replay/summary.h"
 
-#define STACKS_FOR_PEOPLE 20
+#define DEFAULT_TEXT_TOP 20
 
 EMBED_FILE(page_script, "user/probesample/replay/page.js");
 
@@ -16,13 +17,13 @@ static uint64_t top;
 
 static const struct cli_option options[] = {
 	{ "top", 'n', "N", .number = &top, .min = 1,
-	  .help = "show only the N commonest stacks and groups (default: 20 in text)" },
+	  .help = "show only the top N stacks and groups (default: 20 in text)" },
 	{ "by", 0, "WHAT", .text = &profile.by,
 	  .help = "group by site, process, thread, or a recorded value or expression" },
 	{ "lines", .flag = &profile.has_lines,
 	  .help = "show source lines, and keep calls from different lines apart" },
 	{ "format", .text = &format, .choices = "text|json|folded|pprof|perf-script|html",
-	  .help = "for people, scripts, flame graph tools, pprof, other viewers, or a browser" },
+	  .help = "the output format (default text); folded is for flame graphs" },
 	{ 0 },
 };
 
@@ -49,7 +50,7 @@ static void render_own_page(const struct report *report, FILE *out)
 static int write_summary(const struct selection *selection, struct output *output)
 {
 	struct summary_request request = { top
-						   ?: format_is("text") ? STACKS_FOR_PEOPLE
+						   ?: format_is("text") ? DEFAULT_TEXT_TOP
 									: 0,
 					   format_is("html") };
 	struct report *report = summarize(&profile, selection, &request);

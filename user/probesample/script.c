@@ -1,3 +1,4 @@
+/* `probesample script`: prints a recording's samples one by one. */
 #include "probesample/commands.h"
 #include "probesample/replay/command.h"
 #include "probesample/replay/describe.h"

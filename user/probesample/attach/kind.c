@@ -1,4 +1,4 @@
-/* The table of kinds of probe. */
+/* The table of probe kinds. */
 #include "probesample/attach/kind.h"
 
 extern const struct probe_kind kprobe_kind, uprobe_kind;

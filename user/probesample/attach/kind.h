@@ -1,4 +1,4 @@
-/* A kind of probe: where its sites come from, and how a program gets attached to them. */
+/* The interface of a probe kind (kprobe, uprobe): how to find sites and attach programs. */
 #pragma once
 
 #include "probesample/attach/probes.h"
@@ -10,13 +10,12 @@ struct probe_kind {
 	/* Whether the user asks for this kind. `request->function` may be NULL. */
 	bool (*accepts)(const struct site_request *request);
 	const struct site_source *source;
-	/* Its hits are in kernel code: they have a kernel stack, and may be given kernel pointers.
-	 */
+	/* It probes kernel code: hits have a kernel stack, and pointers may be kernel pointers. */
 	bool in_kernel;
 
 	/* Fails, naming the remedy, if the kernel lacks this kind or has switched it off. */
 	int (*check_enabled)(void);
-	/* The same, and also if we lack the privileges. For --check. */
+	/* Like `check_enabled`, but also fails if privileges are missing. For --check. */
 	int (*check_usable)(void);
 	/* Optional. For --return: refuses, or warns of, code that a return probe would harm. */
 	int (*check_returns)(const struct sites *sites);
@@ -25,17 +24,16 @@ struct probe_kind {
 	void (*add_prologue)(bpf_code *code);
 	/* Loads and attaches each of `probes->programs`, and marks refused sites as skipped. */
 	int (*attach)(struct probes *probes);
-	/* Optional. Why the kernel gave this errno for a site; NULL for the usual words. */
+	/* Optional. Explains an errno from attaching a site, or returns NULL for the default. */
 	const char *(*explain_refusal)(int err);
 	/* Optional. Hits that the kernel did not deliver to the probe with this descriptor. */
 	uint64_t (*count_missed)(int fd);
-	/* Optional. At every poll: returns true once it has had to take the probes off. */
+	/* Optional. Polled by the run loop: returns true once the kind has detached by itself. */
 	bool (*poll)(struct probes *probes);
-	/* Optional, in place of probes_close_all(). It may be called again, or with nothing
-	 * attached. */
+	/* Optional. Replaces probes_close_all(). Safe to call twice, or with nothing attached. */
 	void (*detach)(struct probes *probes);
 
-	/* For --max-overhead: a function that only we call, and a probe that such calls hit. */
+	/* For --max-overhead: a call to time, and a probe that it hits and little else does. */
 	void (*calibration_call)(void);
 	struct perf_probe (*calibration_probe)(void);
 	/* Optional. Sets, for each site, whether the kernel's frame pointer walk adds the caller.

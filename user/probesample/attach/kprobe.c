@@ -36,7 +36,7 @@ static int check_enabled(void)
 	if (!host_has_kprobes())
 		return error_host("this kernel has no kprobes: boot one built with "
 				  "CONFIG_KPROBE_EVENTS=y, or probe a user function with -x");
-	/* A probe would attach without complaint, and never fire. */
+	/* With kprobes_all_disarmed set, register_kprobe() succeeds but the probe never fires. */
 	if (!file_read_number("/sys/kernel/debug/kprobes/enabled", 1))
 		return error_host("kprobes are switched off: echo 1 > "
 				  "/sys/kernel/debug/kprobes/enabled");
@@ -48,7 +48,7 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
-/* By address, since names repeat; but by name where the kernel hides its addresses. */
+/* Attaches by address, since names are not unique; by name if kallsyms hides addresses. */
 static int attach(struct probes *probes)
 {
 	long pmu_type = perf_probe_pmu_type("kprobe");
@@ -68,12 +68,13 @@ static int attach(struct probes *probes)
 	return err;
 }
 
+/* The EINVAL comes from check_kprobe_address_safe(). */
 static const char *explain_refusal(int err)
 {
 	return err == -EINVAL ? "the kernel forbids probes there, or has freed that code" : NULL;
 }
 
-/* Before Linux 6.7 the kernel does not tell, and this is 0. */
+/* Returns 0 before Linux 6.7, where bpf_perf_link_fill_kprobe() began to report `missed`. */
 static uint64_t count_missed(int fd)
 {
 	struct kprobe_link_info info = { 0 };

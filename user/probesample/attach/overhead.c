@@ -1,3 +1,4 @@
+/* Times one probe hit at startup, and multiplies that cost by each CPU's rate of hits. */
 #include "probesample/attach/overhead.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* The guard thread, and its three ways to detect a write: a lease, inotify and the mtime. */
 #include "probesample/attach/overwrite.h"
 
 #include <errno.h>
@@ -15,8 +16,8 @@
 #include "lib/base/text.h"
 
 /* Neither a lease nor inotify sees a write by another NFS client, or under an overlay. */
-#define DATE_CHECK_PERIOD_MS 100
-/* On each side of a probe. */
+#define MTIME_CHECK_PERIOD_MS 100
+/* How many bytes are checksummed on each side of a probe. */
 #define COMPARED_BYTES 256
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -39,7 +40,7 @@ static uint32_t checksum_around_probes(const struct overwrite_guard *guard)
 	return (uint32_t)crc;
 }
 
-/* A new date alone is no write: touch(1) gives one too. */
+/* A new mtime alone does not prove a write: touch(1) sets one too. */
 static bool has_changed(struct overwrite_guard *guard)
 {
 	struct stat now;
@@ -47,10 +48,10 @@ static bool has_changed(struct overwrite_guard *guard)
 	if (fstat(guard->file, &now))
 		return false;
 	if (now.st_size != guard->probes->sites->status.st_size ||
-	    (clock_ns_of(now.st_mtim) != guard->unchanged_date &&
+	    (clock_ns_of(now.st_mtim) != guard->unchanged_mtime &&
 	     checksum_around_probes(guard) != guard->checksum))
 		return true;
-	guard->unchanged_date = clock_ns_of(now.st_mtim);
+	guard->unchanged_mtime = clock_ns_of(now.st_mtim);
 	return false;
 }
 
@@ -81,15 +82,15 @@ int overwrite_guard_open(struct overwrite_guard *guard, struct probes *probes)
 	guard->inotify = inotify_init1(IN_CLOEXEC);
 	inotify_add_watch(guard->inotify, guard->path, IN_MODIFY);
 	guard->checksum = checksum_around_probes(guard);
-	guard->unchanged_date = clock_ns_of(sites->status.st_mtim);
+	guard->unchanged_mtime = clock_ns_of(sites->status.st_mtim);
 	if (fstat(guard->file, &status) || !is_same_file(&status, &sites->status) ||
 	    status.st_size != sites->status.st_size ||
-	    clock_ns_of(status.st_mtim) != guard->unchanged_date)
+	    clock_ns_of(status.st_mtim) != guard->unchanged_mtime)
 		return error_failed("%s changed while it was being read: run again", sites->path);
 	return 0;
 }
 
-/* A deleted file sends IN_IGNORED and the like, which are no writes. */
+/* Deleting the file queues IN_IGNORED and similar events, which are not writes. */
 static bool was_modified(int inotify)
 {
 	struct inotify_event event;
@@ -105,13 +106,13 @@ static void *guard_file(void *argument)
 				{ guard->inotify, POLLIN } };
 
 	do {
-		poll(fds, ARRAY_SIZE(fds), DATE_CHECK_PERIOD_MS);
+		poll(fds, ARRAY_SIZE(fds), MTIME_CHECK_PERIOD_MS);
 		if (fds[0].revents)
 			return NULL;
 	} while (!fds[1].revents && !(fds[2].revents && was_modified(guard->inotify)) &&
 		 !has_changed(guard));
 	probes_close_all(guard->probes);
-	guard->was_in_time = fds[1].revents && !has_changed(guard);
+	guard->detached_before_write = fds[1].revents && !has_changed(guard);
 	fcntl(guard->file, F_SETLEASE, F_UNLCK);
 	guard->has_detached = true;
 	return NULL;
@@ -124,13 +125,16 @@ int overwrite_guard_start(struct overwrite_guard *guard)
 
 	guard->stop = eventfd(0, EFD_CLOEXEC);
 	if (guard->stop < 0)
-		return error_system(errno, "cannot guard %s", guard->probes->sites->path);
+		return error_system(errno, "cannot watch %s for writes",
+				    guard->probes->sites->path);
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	errnum = pthread_create(&guard->thread, NULL, guard_file, guard);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	guard->has_thread = !errnum;
-	return errnum ? error_system(errnum, "cannot guard %s", guard->probes->sites->path) : 0;
+	return errnum ? error_system(errnum, "cannot watch %s for writes",
+				     guard->probes->sites->path)
+		      : 0;
 }
 
 void overwrite_guard_detach(struct overwrite_guard *guard)
@@ -153,7 +157,7 @@ void overwrite_guard_note(const struct overwrite_guard *guard)
 	const struct sites *sites = guard->probes->sites;
 	struct stat now;
 
-	if (guard->has_detached && guard->was_in_time)
+	if (guard->has_detached && guard->detached_before_write)
 		note_warn("file_overwritten",
 			  "%s was opened for writing, so the probes came off before it could be "
 			  "overwritten; later calls are not counted",
@@ -164,12 +168,12 @@ void overwrite_guard_note(const struct overwrite_guard *guard)
 			  "not counted, and a program that started from it in between may have "
 			  "been corrupted",
 			  sites->path);
-	/* With -p, the path leads through the process, which keeps the file that it runs. */
+	/* With -p, the path is under /proc/PID, and the process keeps the file that it mapped. */
 	else if (!text_starts_with(sites->path, "/proc/") && !stat(sites->path, &now) &&
 		 !is_same_file(&now, &sites->status))
 		note_warn(
 			"file_replaced",
 			"%s was replaced by another file, which is not probed: only programs that "
-			"started before are counted",
+			"started before then are counted",
 			sites->path);
 }

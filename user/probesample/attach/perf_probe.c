@@ -1,3 +1,4 @@
+/* Opens a kprobe or uprobe PMU event, and attaches a program by BPF link or by ioctl. */
 #include "probesample/attach/perf_probe.h"
 
 #include <bpf/bpf.h>
@@ -17,7 +18,7 @@ long perf_probe_pmu_type(const char *pmu)
 	return file_read_number(path, -1);
 }
 
-/* A link keeps its event open, so a probe needs one descriptor either way. */
+/* A cookie needs a BPF link (Linux 5.15). The link holds the event, whose fd is then closed. */
 int perf_probe_attach(const struct perf_probe *probe, int program, const uint64_t *cookie)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie ? *cookie : 0);

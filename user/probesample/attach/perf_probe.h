@@ -1,4 +1,4 @@
-/* A kprobe or uprobe made by perf_event_open(). It ends with its descriptor, unlike tracefs's. */
+/* A kprobe or uprobe made by perf_event_open(). Unlike a tracefs probe, it goes with its fd. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,7 @@ struct perf_probe {
 	bool at_return;
 };
 
-/* Of "kprobe" or "uprobe"; -1 if the kernel lacks it. */
+/* The perf event type of the "kprobe" or "uprobe" PMU; -1 if the kernel lacks it. */
 long perf_probe_pmu_type(const char *pmu);
 /* Returns a descriptor or a negative errno. `cookie` may be NULL. */
 int perf_probe_attach(const struct perf_probe *probe, int program, const uint64_t *cookie);

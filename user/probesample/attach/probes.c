@@ -1,3 +1,4 @@
+/* Attaches and detaches through the probe kind, and records why the kernel refused a site. */
 #include "probesample/attach/probes.h"
 
 #include <errno.h>

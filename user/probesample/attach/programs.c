@@ -1,3 +1,4 @@
+/* Groups sites by their generated code, and patches the template's placeholders to call it. */
 #include "probesample/attach/programs.h"
 
 #include <bpf/bpf.h>
@@ -95,7 +96,8 @@ static int load_code(const bpf_code *code, int attach_type, char *log)
 			     code->count, &options);
 }
 
-static int explain(const struct programs *programs, const bpf_code *code, int attach_type)
+static int explain_load_failure(const struct programs *programs, const bpf_code *code,
+				int attach_type)
 {
 	char *log = xcalloc(1, LOG_SIZE);
 	int err = load_code(code, attach_type, log);
@@ -105,10 +107,9 @@ static int explain(const struct programs *programs, const bpf_code *code, int at
 	if (!*log)
 		err = error_system(err, "cannot load a site's program");
 	else if (programs->user_filter)
-		err = error_usage(
-			"--bpf: within probesample's program, the verifier rejects the filter: "
-			"%s (-v shows its log)",
-			verifier_error(log));
+		err = error_usage("--bpf: the verifier rejects the filter once it is linked into "
+				  "the probe's program: %s (-v shows its log)",
+				  verifier_error(log));
 	else
 		err = error_failed("the verifier rejects a site's program: %s (-v shows its log)",
 				   verifier_error(log));
@@ -135,7 +136,7 @@ int program_load(const struct programs *programs, struct program *program, int a
 	if (program->fd >= 0)
 		close(program->fd);
 	program->fd = load_code(&code, attach_type, NULL);
-	err = program->fd < 0 ? explain(programs, &code, attach_type) : 0;
+	err = program->fd < 0 ? explain_load_failure(programs, &code, attach_type) : 0;
 	vector_free(&code);
 	return err;
 }

@@ -58,11 +58,12 @@ static int check_returns(const struct sites *sites)
 }
 
 /*
- * From Linux 6.13 the JIT gives a program one stack per CPU. A uprobe's program can be preempted
- * by itself, and would go on with the other task's values. A program with a tail call, even one
- * that never runs, keeps to its task's stack.
+ * From Linux 6.13 the JIT gives a program a private stack per CPU: see bpf_enable_priv_stack(). A
+ * uprobe program can be preempted by another task that runs the same program and overwrites that
+ * stack. check_max_stack_depth() keeps a program on its task's stack if it has a tail call, even
+ * one that never runs.
  */
-static void refuse_private_stack(bpf_code *code)
+static void disable_private_stack(bpf_code *code)
 {
 	static const struct bpf_insn dead_tail_call[] = {
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0 },
@@ -70,15 +71,20 @@ static void refuse_private_stack(bpf_code *code)
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
 	};
 
-	/* The interpreter has no such stacks, and refuses tail calls beside function calls. */
+	/*
+	 * The interpreter has no private stacks, and without the JIT the verifier rejects tail
+	 * calls in a program with subprograms: see allow_tail_call_in_subprogs().
+	 */
 	if (host_has_type("priv_stack_mode", BTF_KIND_ENUM) &&
 	    file_read_number("/proc/sys/net/core/bpf_jit_enable", 1))
 		append_code(code, dead_tail_call, ARRAY_SIZE(dead_tail_call));
 }
 
-/* A uprobe.multi link detaches at once, whereas each single uprobe waits for an RCU grace period.
+/*
+ * A uprobe.multi link (Linux 6.6) detaches all its probes at once, whereas closing each single
+ * uprobe waits for an RCU grace period in perf_trace_event_unreg().
  */
-static bool attach_together(struct probes *probes, struct program *program, const char *path)
+static bool attach_multi(struct probes *probes, struct program *program, const char *path)
 {
 	VECTOR(uint64_t) offsets = { 0 }, cookies = { 0 };
 	int link = -1;
@@ -125,8 +131,9 @@ static int attach_singly(struct probes *probes, struct program *program, struct 
 }
 
 /*
- * The kernel looks at a uprobe's instruction when it first patches a mapping. With none yet, it
- * accepts a probe that it cannot serve, and that one then never fires.
+ * prepare_uprobe() checks the probed instruction only when a mapping of the file is first patched.
+ * If nothing maps the file, attaching to an unsupported instruction succeeds and the probe never
+ * fires. Mapping the file here makes such an attach fail.
  */
 static void *map_for_patching(const char *path, size_t *size)
 {
@@ -144,22 +151,26 @@ static void *map_for_patching(const char *path, size_t *size)
 }
 
 /*
- * A uprobe for one process leaves the code of all others untouched. A command's descendants cannot
- * have that: an inherited uprobe event makes fork() fail.
+ * With -p or -t, uprobes are per process, which leaves other processes unpatched. A launched
+ * command needs system-wide uprobes to cover its descendants: an inherited uprobe event makes
+ * fork() fail, since perf_uprobe_init() reads the path again, from the forking process's memory.
  */
 static int attach_programs(struct probes *probes, const char *path)
 {
 	struct perf_probe probe = { perf_probe_pmu_type("uprobe"), path };
 	id_list pids = target_processes(probes->target);
-	/* Before Linux 6.10, a multi link for one process missed all but its main thread. */
+	/*
+	 * Before Linux 6.10 (commit 46ba0e49b642), a multi link with a pid fired only in that
+	 * process's main thread: see uprobe_prog_run().
+	 */
 	bool has_multi = !pids.count && host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT);
 	size_t size = 0;
 	void *mapping = map_for_patching(path, &size);
 	int err = 0;
 
-	/* One refused site fails a whole multi link, so then they are tried one by one. */
+	/* One refused site fails a whole multi link, so fall back to attaching sites one by one. */
 	table_for_each(struct program, program, &probes->programs->all)
-		if (!err && !(has_multi && attach_together(probes, program, path)))
+		if (!err && !(has_multi && attach_multi(probes, program, path)))
 			err = attach_singly(probes, program, probe, &pids);
 	if (mapping != MAP_FAILED)
 		munmap(mapping, size);
@@ -170,20 +181,22 @@ static int attach_programs(struct probes *probes, const char *path)
 static int attach(struct probes *probes)
 {
 	struct overwrite_guard *guard = xcalloc(1, sizeof(*guard));
+	int err;
 
 	probes->kind_state = guard;
-	return overwrite_guard_open(guard, probes) ?: attach_programs(probes, guard->path) ?: overwrite_guard_start(guard);
+	err = overwrite_guard_open(guard, probes) ?: attach_programs(probes, guard->path);
+	return err ?: overwrite_guard_start(guard);
 }
 
 static const char *explain_refusal(int err)
 {
-	/* By its words, since the kernel has two errnos for "not supported". */
+	/* Compare the text: prepare_uprobe() returns ENOTSUPP, which is shown as EOPNOTSUPP. */
 	return !strcmp(error_describe(err), error_describe(EOPNOTSUPP))
-		       ? "the kernel cannot step over that instruction"
+		       ? "the kernel cannot single-step or emulate that instruction"
 		       : NULL;
 }
 
-static bool follow_file(struct probes *probes)
+static bool poll_overwrite_guard(struct probes *probes)
 {
 	const struct overwrite_guard *guard = probes->kind_state;
 	/* Read first, so that a detach is never reported without its note. */
@@ -201,7 +214,7 @@ static void detach(struct probes *probes)
 	probes->kind_state = NULL;
 }
 
-/* The kernel has to single-step its first instruction, as it does most. */
+/* Starts with an instruction that uprobes must single-step, not emulate, as most sites do. */
 static void __attribute__((noinline)) calibration_call(void)
 {
 	static volatile long written;
@@ -231,8 +244,9 @@ static struct perf_probe calibration_probe(void)
 
 #ifdef __x86_64__
 /*
- * From Linux 6.12, for a uprobe on "push %rbp" or "endbr64": see is_uprobe_at_func_entry(). The
- * member `auprobe` came with it.
+ * From Linux 6.12, perf_callchain_user() adds the caller to the callchain of a uprobe on "push
+ * %rbp" or "endbr64": see is_uprobe_at_func_entry(). The same change added `auprobe` to struct
+ * uprobe_task, which is how it is detected here.
  */
 static void find_added_callers(const struct sites *sites, bool *adds_caller)
 {
@@ -263,10 +277,10 @@ const struct probe_kind uprobe_kind = {
 	.check_enabled = check_enabled,
 	.check_usable = check_usable,
 	.check_returns = check_returns,
-	.add_prologue = refuse_private_stack,
+	.add_prologue = disable_private_stack,
 	.attach = attach,
 	.explain_refusal = explain_refusal,
-	.poll = follow_file,
+	.poll = poll_overwrite_guard,
 	.detach = detach,
 	.calibration_call = calibration_call,
 	.calibration_probe = calibration_probe,

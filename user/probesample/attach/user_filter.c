@@ -1,3 +1,4 @@
+/* Loads the --bpf object with libbpf, and extracts the filter's relocated instructions. */
 #include "probesample/attach/user_filter.h"
 
 #include <errno.h>
@@ -23,7 +24,7 @@ const char *verifier_error(char *log)
 						  "stack depth*", "", NULL };
 	const char *last = "no reason given";
 
-	/* From Linux 7.3, pages of explanation follow the complaint. */
+	/* From Linux 7.3, bpf_diag_report_header() starts a long explanation after the error. */
 	for (char *line;
 	     (line = strsep(&log, "\n")) && !text_starts_with(line, "Verification failed");)
 		if (!text_matches_any(line, statistics))
@@ -72,7 +73,10 @@ static int open_object(struct user_filter *filter, const char *path)
 	return 0;
 }
 
-/* Nothing outlives the run unless --pin asks, whatever the object says. bpffs forbids dots. */
+/*
+ * Pins maps only with --pin, whatever the object asks for. A map such as "x.bss" is pinned as
+ * "bss", since bpffs's bpf_lookup() rejects dots. Read-only data is not pinned.
+ */
 static void choose_pins(struct bpf_object *object, const char *folder)
 {
 	struct bpf_map *map;
@@ -141,7 +145,7 @@ static int open_and_load(struct user_filter *filter, const char *path, const cha
 	return err;
 }
 
-/* libbpf trusts its input, so a child meets the file first. */
+/* A corrupt object can crash or hang libbpf, so a child process tries the file first. */
 static int try_in_child(const char *path, bool loads)
 {
 	pid_t child = fork();
@@ -156,8 +160,9 @@ static int try_in_child(const char *path, bool loads)
 		_exit(0);
 	}
 	if (child < 0 || waitpid(child, &status, 0) < 0)
-		return error_system(errno, "cannot try %s out", path);
-	return status ? error_usage("--bpf: %s is corrupt: libbpf cannot get through it", path) : 0;
+		return error_system(errno, "cannot check %s in a child process", path);
+	return status ? error_usage("--bpf: %s is corrupt: libbpf crashes or hangs on it", path)
+		      : 0;
 }
 
 int user_filter_check(const char *path)

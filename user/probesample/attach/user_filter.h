@@ -10,10 +10,10 @@ struct user_filter {
 	size_t length;
 };
 
-/* Reads the file, which needs no privileges. */
+/* Checks that the file is a filter object, without loading it. Needs no privileges. */
 int user_filter_check(const char *path);
-/* Creates its maps; with a folder, pins them there, or takes over those that are. */
+/* Loads the filter. With `pin_folder`, pins its maps there, or reuses those already pinned. */
 int user_filter_load(struct user_filter *filter, const char *path, const char *pin_folder);
 void user_filter_close(struct user_filter *filter);
-/* The line of a verifier's log that says what is wrong. It lasts as long as the process. */
+/* Returns the line of a verifier log that states the error, interned. Modifies `log`. */
 const char *verifier_error(char *log);

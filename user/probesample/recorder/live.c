@@ -1,3 +1,4 @@
+/* Taps the records as they are written to the file, and parses them as a reader would. */
 #include "probesample/recorder/live.h"
 
 #include "probesample/replay/describe.h"

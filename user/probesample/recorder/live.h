@@ -12,8 +12,8 @@ struct live {
 	int err;
 };
 
-/* Before the file's first record. */
+/* Call this before the file's first record is written. */
 void live_start(struct live *live, struct perf_file *file, struct output *output);
-/* Fails from the first failed write on. */
+/* Once a write has failed, every call returns that error. */
 int live_flush(struct live *live);
 void live_end(struct live *live);

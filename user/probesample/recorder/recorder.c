@@ -1,3 +1,4 @@
+/* Opens the perf rings, parses each BPF_OUTPUT sample, and writes it with its stack. */
 #include "probesample/recorder/recorder.h"
 
 #include <bpf/bpf.h>
@@ -64,7 +65,9 @@ int recorder_listen(struct recorder *recorder, const struct plan *plan,
 	recorder->builder.service = &recorder->stacks;
 	vector_for_each(ring, &rings->all)
 		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
-			return error_system(errno, "cannot connect CPU %u's buffer", ring->cpu);
+			return error_system(errno,
+					    "cannot add CPU %u's sample buffer to the BPF map",
+					    ring->cpu);
 	return err ? err : stack_service_listen(&recorder->stacks, wanted_sideband(kind));
 }
 
@@ -154,7 +157,7 @@ int recorder_start(struct recorder *recorder, const char *path, const struct tar
 	for (size_t i = 0; !err && i < sites->all.count; i++)
 		err = add_site(recorder, i);
 	if (!err && recorder->writer.file.is_full)
-		return error_usage("--max-size: the sites alone need more than that");
+		return error_usage("--max-size is too small: the list of sites alone does not fit");
 	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
 }
 
@@ -184,9 +187,9 @@ static void count_sample(struct recorder *recorder, size_t site, uint64_t time)
 		recorder->samples_by_site[site]++;
 		return;
 	}
-	if (!recorder->refused.count++)
-		recorder->refused.from_ns = time;
-	recorder->refused.to_ns = time;
+	if (!recorder->over_max_size.count++)
+		recorder->over_max_size.from_ns = time;
+	recorder->over_max_size.to_ns = time;
 }
 
 static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void *data, size_t size)
@@ -214,7 +217,7 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 	return err;
 }
 
-/* A perf sample's raw data is one of BPF's records. */
+/* The sample's PERF_SAMPLE_RAW data is a record from BPF, starting with struct record_header. */
 static int take_sample(void *recorder, const struct perf_sample *record)
 {
 	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));

@@ -1,4 +1,4 @@
-/* Takes the kernel's samples and its news of code, and hands named samples to the writer. */
+/* The recorder: reads perf's samples and sideband records, and writes symbolized samples. */
 #pragma once
 
 #include "probesample/recorder/sample_stack.h"
@@ -6,23 +6,23 @@
 
 struct recorder {
 	const struct plan *plan;
-	/* Its rings carry the samples too, so that each meets the mappings of its own time. */
+	/* Also reads the sample rings, so that samples and sideband records come in time order. */
 	struct stack_service stacks;
 	struct stack_builder builder;
 	struct writer writer;
 	struct sources sources;
 	uint64_t samples, *samples_by_site;
 	/* Samples that came after --max-size was reached. */
-	struct recorded_loss refused;
+	struct recorded_loss over_max_size;
 };
 
-/* Opens the rings, and puts those for samples in the map. */
+/* Opens the perf rings, and stores the sample rings in `samples_map`, a perf event array. */
 int recorder_listen(struct recorder *recorder, const struct plan *plan,
 		    const struct probe_kind *kind, int samples_map);
 /* Creates the file. With a `command`, the processes that exist already are of no interest. */
 int recorder_start(struct recorder *recorder, const char *path, const struct target_options *target,
 		   pid_t command);
 int recorder_drain(struct recorder *recorder);
-/* No more samples will come: frees the room that --max-size has kept for what ends a recording. */
+/* Call after the last sample: releases the part of --max-size reserved for the final records. */
 void recorder_end_samples(struct recorder *recorder);
 void recorder_close(struct recorder *recorder);

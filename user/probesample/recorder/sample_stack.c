@@ -1,10 +1,11 @@
+/* Builds a stack from a perf sample's callchain and user stack copy, plus the site's frames. */
 #include "probesample/recorder/sample_stack.h"
 
 #include "lib/base/file.h"
 #include "lib/host/registers.h"
 #include "probesample/record_options.h"
 
-/* The kernel's default for perf_event_max_stack, above which it refuses. */
+/* The default of perf_event_max_stack. get_callchain_buffers() rejects more than that sysctl. */
 #define KERNEL_STACK_LIMIT 127
 
 static size_t kernel_stack_limit(void)
@@ -42,7 +43,7 @@ void stack_builder_start(struct stack_builder *builder)
 		builder->kind->find_added_callers(plan->sites, builder->kernel_adds_caller);
 }
 
-/* The part of the chain that follows a marker, up to the next one. */
+/* Finds the callchain entries between a PERF_CONTEXT_* marker and the next. Returns how many. */
 static size_t chain_part(const struct raw_stack *raw, uint64_t marker, const uint64_t **part)
 {
 	size_t first = 0, end;
@@ -69,7 +70,7 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 		chain = &raw->record->ip;
 		count = 1;
 	}
-	/* At a function's entry, its caller is only in the link register. */
+	/* On arm64, at a function's entry its caller is only in the link register. */
 	if (link && count <= KERNEL_STACK_LIMIT && !builder->plan->at_return &&
 	    builder->plan->sites->all.items[raw->site].kind == SITE_ENTRY) {
 		memcpy(with_caller + 1, chain, count++ * sizeof(*chain));
@@ -98,7 +99,7 @@ static void unwind_user_frames(struct stack_builder *builder, const struct raw_s
 	stack_add_user_frames(stack, builder->service, raw->record->origin.pid, &copy);
 }
 
-/* What the machine's stack lacks: the inlined functions, or the one that has just returned. */
+/* Virtual frames are not on the real stack: inline frames, or the function that just returned. */
 static size_t count_virtual_frames(const struct plan *plan, const struct site *site)
 {
 	if (plan->at_return)
@@ -106,15 +107,18 @@ static size_t count_virtual_frames(const struct plan *plan, const struct site *s
 	return site->inline_frames.count ? site->inline_frames.count - 1 : 0;
 }
 
-static void place_in_source(struct frame *frame, const struct site *site, size_t level)
+static void set_source_line(struct frame *frame, const struct site *site, size_t index)
 {
-	if (level < site->inline_frames.count) {
-		frame->file = site->inline_frames.items[level].file;
-		frame->line = site->inline_frames.items[level].line;
+	if (index < site->inline_frames.count) {
+		frame->file = site->inline_frames.items[index].file;
+		frame->line = site->inline_frames.items[index].line;
 	}
 }
 
-/* The site knows better than its address: which alias was asked for, and which inlined call. */
+/*
+ * Names the innermost frames from the site, which unlike an address lookup knows which alias and
+ * which inlined call the user asked for.
+ */
 static void describe_site(struct stack_builder *builder, const struct site *site,
 			  size_t virtual_count)
 {
@@ -132,7 +136,7 @@ static void describe_site(struct stack_builder *builder, const struct site *site
 			.code_address = site->address,
 			.is_virtual = true,
 		};
-		place_in_source(&builder->frames[0], site, 0);
+		set_source_line(&builder->frames[0], site, 0);
 		real->code_address--;
 		return;
 	}
@@ -140,13 +144,13 @@ static void describe_site(struct stack_builder *builder, const struct site *site
 		builder->frames[i] = *real;
 		builder->frames[i].function = site->inline_frames.items[i].function;
 		builder->frames[i].is_virtual = builder->frames[i].is_inlined = true;
-		place_in_source(&builder->frames[i], site, i);
+		set_source_line(&builder->frames[i], site, i);
 	}
 	real->function = site->function;
-	place_in_source(real, site, virtual_count);
+	set_source_line(real, site, virtual_count);
 }
 
-/* Takes it off the sample's end. 0 on a machine that has none. */
+/* Removes PERF_SAMPLE_REGS_INTR from the sample's end and returns its link register; 0 on x86. */
 static uint64_t take_link_register(struct cursor *memory)
 {
 	uint64_t link = 0;

@@ -9,7 +9,7 @@ struct stack_builder {
 	const struct plan *plan;
 	const struct probe_kind *kind;
 	struct stack_service *service;
-	/* By site: the kernel puts the caller into its frame pointer walk by itself. */
+	/* Per site: whether the kernel adds the caller to the user callchain, as at an entry. */
 	bool *kernel_adds_caller;
 	struct frame frames[RECORDING_MAX_FRAMES];
 };
@@ -24,10 +24,10 @@ struct raw_stack {
 	struct cursor memory;
 };
 
-/* Adds to `attr` what the options for stacks need. */
+/* Adds to `attr` the sample fields that -g and --call-graph need. */
 void stacks_request(struct perf_event_attr *attr);
 
-/* The owner has set the first three members. */
+/* The caller must have set `plan`, `kind` and `service`. */
 void stack_builder_start(struct stack_builder *builder);
 /* The frames are valid until the next call. It takes arm64's link register off `raw->memory`. */
 struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw);

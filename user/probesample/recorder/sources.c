@@ -1,10 +1,11 @@
+/* Queues frames while recording, then looks each up in its file's DWARF or its JIT map. */
 #include "probesample/recorder/sources.h"
 
 #include "lib/symbols/debug_file.h"
 #include "probesample/dwarf/inline_frames.h"
 #include "probesample/progress.h"
 
-#define MOST_FRAMES 1000000
+#define MAX_PENDING_FRAMES 1000000
 
 static bool may_have_source(const struct sources *sources, const struct frame *frame)
 {
@@ -23,7 +24,7 @@ void sources_note_frame(void *context, uint32_t id, const struct frame *frame)
 
 	if (frame->is_virtual || frame->file || !may_have_source(sources, frame))
 		return;
-	if (sources->frames.count == MOST_FRAMES || (frame->elf && !frame->elf->dwarf_fd)) {
+	if (sources->frames.count == MAX_PENDING_FRAMES || (frame->elf && !frame->elf->dwarf_fd)) {
 		sources->left_out++;
 		return;
 	}

@@ -1,6 +1,6 @@
 /*
- * Adds inlined functions, source lines and late JIT names to the frames that were recorded.
- * DWARF is slow to read, so this waits until no sample can be lost by it.
+ * Adds inline frames, source lines and late JIT names to the recorded frames. Reading DWARF is slow
+ * enough to lose samples, so this runs after the probes are detached.
  */
 #pragma once
 
@@ -11,10 +11,10 @@ struct pending_frame {
 	uint32_t id;
 	enum code_kind kind;
 	uint64_t address;
-	/* Held until they are done with. */
+	/* References, held until sources_free(). */
 	struct elf_file *elf;
 	struct jit_map *jit;
-	/* For the kernel's code. Its symbolizer owns them. */
+	/* For a frame in a kernel module. The kernel's symbol table owns the strings. */
 	const char *module, *function;
 };
 
@@ -26,7 +26,7 @@ struct sources {
 	struct debug_info *kernel_info;
 };
 
-/* A writer's `on_new_frame`. */
+/* The writer's `on_new_frame` callback: queues the frame for sources_write(). */
 void sources_note_frame(void *sources, uint32_t id, const struct frame *frame);
 int sources_write(struct sources *sources, struct writer *writer);
 void sources_free(struct sources *sources);

@@ -24,16 +24,16 @@ static void take_row(void *context, const void *key, const void *value)
 	struct rows *rows = context;
 	__u64 *before =
 		table_get(rows->reported, key, rows->key_size, sizeof(struct aggregate), NULL);
-	__u64 growth[sizeof(struct aggregate) / sizeof(__u64)], any = 0;
+	__u64 delta[sizeof(struct aggregate) / sizeof(__u64)], any = 0;
 	struct row *row;
 
-	for (size_t i = 0; i < ARRAY_SIZE(growth); i++)
-		any |= growth[i] = counter_advance(&before[i], ((const __u64 *)value)[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(delta); i++)
+		any |= delta[i] = counter_advance(&before[i], ((const __u64 *)value)[i]);
 	if (!any)
 		return;
 	row = vector_push(&rows->all);
 	memcpy(row->key, key, rows->key_size);
-	memcpy(&row->totals, growth, sizeof(row->totals));
+	memcpy(&row->totals, delta, sizeof(row->totals));
 }
 
 static int commonest_first(const void *left, const void *right)
@@ -56,7 +56,7 @@ static void add_bucket(struct report *buckets, enum report_kind kind, uint64_t m
 	report_count(bucket, "count", NULL, count);
 }
 
-/* The kernel's side takes every value for signed. The unsigned ones that look negative are huge. */
+/* BPF buckets every value as signed, so its negative buckets hold unsigned values from 2^63 up. */
 static void add_histogram(struct report *parent, const struct plan *plan,
 			  const struct aggregate *totals)
 {

@@ -1,12 +1,14 @@
+/* Defines the aggregate sink's metrics, and converts BPF's log2 buckets to Prometheus ones. */
 #include "probesample/sinks/aggregate_metrics.h"
 
 static const struct metric hits = { "hits_total", METRIC_COUNTER, "Calls of the probed function." };
 static const struct metric unknown = { "unknown_total", METRIC_COUNTER,
-				       "Hits whose filter was unknown." };
+				       "Hits for which the filter could not be evaluated." };
 static const struct metric matches = { "matches_total", METRIC_COUNTER,
 				       "Hits that passed the filter, by the value of --count-by." };
-static const struct metric detached = { "detached", METRIC_GAUGE,
-					"1 once --max-overhead has taken the probes off." };
+static const struct metric detached = {
+	"detached", METRIC_GAUGE, "1 if the probes were detached early, as by --max-overhead."
+};
 static const struct metric unreturned = {
 	"unreturned", METRIC_GAUGE, "Calls that are still running, or whose return was lost."
 };
@@ -18,7 +20,7 @@ static const struct metric unread = {
 };
 static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER,
 					"Values of --hist that were unknown or negative." };
-/* The kernel's side counts bits, so each bound is one below a power of two. */
+/* BPF buckets values by bit length, so each upper bound is one below a power of two. */
 static const struct metric durations = {
 	"duration_seconds", METRIC_HISTOGRAM, "The durations of calls.", true, 8, 36, 1
 };
@@ -70,7 +72,7 @@ static void add_histogram(struct metrics *metrics, const struct plan *plan, stru
 					row->buckets[0][bits], 0);
 		top_bit_set += row->buckets[1][bits + 1];
 	}
-	/* Negative values have no bucket. Unsigned ones that large overflow. */
+	/* Negative values have no bucket. Unsigned values from 2^63 up go in the +Inf bucket. */
 	if (plan_value_kind(plan, 0, AGGREGATED_VALUE) == VALUE_SIGNED) {
 		metrics_add(metrics, &unplaced, labels, top_bit_set);
 		top_bit_set = 0;

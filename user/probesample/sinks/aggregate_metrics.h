@@ -4,10 +4,10 @@
 #include "probesample/replay/values.h"
 #include "probesample/sinks/sink.h"
 
-/* Refuses a key that reads a pid. The file's name becomes the label that tells runs apart. */
+/* Rejects a key that reads a pid or tid. The `probe` label is `path`'s name, without ".prom". */
 int aggregate_metrics_prepare(struct metrics *metrics, const struct plan *plan, const char *path);
-/* The interval's counts of hits, and the gauges. */
+/* Adds the interval's hit counts, and sets the gauges. */
 void aggregate_metrics_add_counts(struct metrics *metrics, const struct sampler *sampler);
-/* One key's share of the interval. `key` is NULL without --count-by. */
+/* Adds one key's deltas for the interval. `key` is NULL without --count-by. */
 void aggregate_metrics_add_row(struct metrics *metrics, const struct plan *plan,
 			       const struct shown_value *key, const struct aggregate *row);

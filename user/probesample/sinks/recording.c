@@ -9,14 +9,14 @@
 #include "probesample/sinks/sink.h"
 
 #define CHECKPOINT_PERIOD_NS (250 * NS_PER_MS)
-#define MOST_DRAIN_PAUSES 50
+#define MAX_DRAIN_PAUSES 50
 
 struct recording_state {
 	struct recorder recorder;
 	struct live live;
 	uint64_t checkpoint_at;
-	/* Dropped samples whose time is in the recording. */
-	__u64 dated_drops;
+	/* How many dropped samples the recording already has a loss record for. */
+	__u64 recorded_drops;
 };
 
 static const char *recording_path(void)
@@ -80,11 +80,11 @@ static int start(struct sampler *sampler)
 static int record_drops(struct sampler *sampler)
 {
 	struct recording_state *state = sampler->sink_state;
-	struct recorded_loss loss = { sampler->counts.total.dropped - state->dated_drops };
+	struct recorded_loss loss = { sampler->counts.total.dropped - state->recorded_drops };
 
 	if (!loss.count || state->recorder.writer.file.is_full)
 		return 0;
-	state->dated_drops += loss.count;
+	state->recorded_drops += loss.count;
 	loss.to_ns = sampler->skel->bss->last_drop_ns;
 	loss.from_ns = __atomic_exchange_n(&sampler->skel->bss->first_drop_ns, 0, __ATOMIC_RELAXED);
 	if (!loss.from_ns || loss.from_ns > loss.to_ns)
@@ -114,7 +114,7 @@ static struct recording_counts counts_to_record(const struct sampler *sampler, b
 		.lost = (is_final ? count_unwritten(sampler) : total->dropped) + total->uncounted +
 			sampler->counts.missed,
 		.is_final = is_final,
-		.is_full = recorder->refused.count > 0,
+		.is_full = recorder->over_max_size.count > 0,
 		.unreturned = hit_counts_unreturned(&sampler->counts),
 		.lost_mapping_records = recorder->stacks.lost_sideband,
 		.frames_without_source = recorder->sources.left_out,
@@ -132,8 +132,8 @@ static int checkpoint(struct sampler *sampler, bool is_final)
 	if (is_final)
 		recorder_end_samples(recorder);
 	err = record_drops(sampler);
-	if (!err && is_final && recorder->refused.count)
-		err = writer_add_loss(&recorder->writer, &recorder->refused);
+	if (!err && is_final && recorder->over_max_size.count)
+		err = writer_add_loss(&recorder->writer, &recorder->over_max_size);
 	return err ? err : writer_checkpoint(&recorder->writer, &counts);
 }
 
@@ -143,11 +143,14 @@ static int take_samples(struct sampler *sampler)
 	uint64_t hits = sampler->counts.total.hits;
 	int err = recorder_drain(&state->recorder);
 
-	if (state->recorder.refused.count && !sampler->is_detached) {
+	if (state->recorder.over_max_size.count && !sampler->is_detached) {
 		note_warn("max_size", "%s has reached --max-size: detaching", recording_path());
 		sampler->is_full = true;
 	}
-	/* The recording is still ended in good order; the last report then meets the same error. */
+	/*
+	 * Stop without an error, so that the recording is finished properly. The final report goes
+	 * to the same output, and reports the failure.
+	 */
 	if (record_options->is_live && live_flush(&state->live))
 		sampler->run->should_stop = true;
 	if (err || clock_now_ns() - state->checkpoint_at < CHECKPOINT_PERIOD_NS)
@@ -160,24 +163,24 @@ static int take_samples(struct sampler *sampler)
 	return checkpoint(sampler, false);
 }
 
-/* A program that began before counting stopped may still be writing its sample. */
+/* A BPF program that began before counting stopped may still be writing its sample. */
 static int drain(struct sampler *sampler)
 {
 	struct recorder *recorder = recorder_of(sampler);
 	int err = 0;
 
-	for (int tries = 0; !err && tries < MOST_DRAIN_PAUSES; tries++) {
+	for (int tries = 0; !err && tries < MAX_DRAIN_PAUSES; tries++) {
 		clock_sleep(SINK_DRAIN_PAUSE_NS);
 		err = recorder_drain(recorder);
 		hit_counts_read(&sampler->counts);
 		if (count_unwritten(sampler) <=
-		    recorder->refused.count + sampler->counts.total.dropped)
+		    recorder->over_max_size.count + sampler->counts.total.dropped)
 			break;
 	}
 	return err;
 }
 
-/* This sink has one report, the last. The file is whole before the slow detaching begins. */
+/* Runs once, at the end. Writes the final counts before detaching, which can be slow. */
 static int flush(struct sampler *sampler, struct sink_totals *totals)
 {
 	const struct recorder *recorder = recorder_of(sampler);
@@ -185,8 +188,8 @@ static int flush(struct sampler *sampler, struct sink_totals *totals)
 	*totals = (struct sink_totals){
 		.file = recording_path(),
 		.samples_by_site = recorder->samples_by_site,
-		.buffer_full = count_unwritten(sampler) - recorder->refused.count,
-		.max_size = recorder->refused.count,
+		.buffer_full = count_unwritten(sampler) - recorder->over_max_size.count,
+		.max_size = recorder->over_max_size.count,
 		.mapping_record = recorder->stacks.lost_sideband,
 		.frame_without_source = recorder->sources.left_out,
 	};

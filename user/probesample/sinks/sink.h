@@ -1,4 +1,4 @@
-/* A sink is a place where the hits that match go. Its BPF half is in bpf/probesample/. */
+/* The interface of a sink, which consumes matching hits. Its BPF half is in bpf/probesample/. */
 #pragma once
 
 #include "lib/run/run.h"
@@ -14,12 +14,11 @@ struct sampler {
 	struct probesample_bpf *skel;
 	struct probes probes;
 	struct hit_counts counts;
-	/* The probes came off before the end: --max-overhead, a full sink, or a write to the file.
-	 */
+	/* Detached early: by --max-overhead, a full sink, or a write to the probed file. */
 	bool is_detached;
-	/* Set by a sink that can take no more hits, to have them taken off. */
+	/* Set by a sink that can take no more hits, to have the probes detached. */
 	bool is_full;
-	/* The sink's own, from malloc(); or NULL. It is freed after the sink's `close`. */
+	/* The sink's private state, from malloc(), or NULL. Freed after the sink's `close`. */
 	void *sink_state;
 };
 
@@ -27,7 +26,7 @@ struct sampler {
 struct sink_totals {
 	const char *file;
 	const uint64_t *samples_by_site;
-	/* The report's causes of loss of the same names. */
+	/* Reported under these names in `lost_by_cause`. */
 	uint64_t buffer_full, max_size, mapping_record, frame_without_source;
 };
 
@@ -36,29 +35,31 @@ struct sink {
 	enum sink_id id;
 	/* Whether the options ask for this sink. */
 	bool (*accepts)(void);
-	/* The cause of loss for matches that its BPF half had no room to count. */
+	/* The `lost_by_cause` key under which site_counts.uncounted is reported. */
 	const char *no_room_cause;
 
-	/* Refuses the options that it does not take, and says which values BPF is to fetch. */
+	/* Rejects the options that this sink does not support, and sets the values to fetch. */
 	int (*check_options)(struct run *run, struct plan_request *request);
-	/* The sites are found, and the plan is made. No privileges have been checked. */
+	/* Called once the sites and the plan exist, before privileges are checked. */
 	int (*prepare)(struct sampler *sampler);
-	/* Sizes its maps, and has its own programs loaded. */
+	/* Called before loading: sizes the sink's maps, and enables autoload of its programs. */
 	void (*configure)(struct sampler *sampler);
-	/* The BPF object is loaded, and no probe is attached yet. */
+	/* Called after the BPF object is loaded, before any probe is attached. */
 	int (*open)(struct sampler *sampler);
-	/* Optional. Counting is about to begin. */
+	/* Optional. Called just before counting begins. */
 	int (*start)(struct sampler *sampler);
-	/* Optional. At every poll. */
+	/* Optional. Called on each iteration of the run loop. */
 	int (*poll)(struct sampler *sampler);
 
-	/* Before each report: waits for the hits that are still on their way. */
+	/* Called before each report: waits for the hits that are still in flight. */
 	int (*drain)(struct sampler *sampler);
-	/* Optional. Then, with the counts read: stores them, and fills in `totals`. */
+	/*
+	 * Optional. After `drain` and a fresh read of the counts: saves them, and fills `totals`.
+	 */
 	int (*flush)(struct sampler *sampler, struct sink_totals *totals);
-	/* Optional. Adds its own keys and metrics. */
+	/* Optional. Adds the sink's keys to the report, and its metrics. */
 	int (*report)(struct sampler *sampler, struct report *report);
-	/* Optional. Slow work, after the last report and with the probes off. */
+	/* Optional. Slow work, after the last report and after detaching. */
 	int (*conclude)(struct sampler *sampler);
 	/* Undoes `open`, if `sink_state` is set. */
 	void (*close)(struct sampler *sampler);
@@ -67,5 +68,5 @@ struct sink {
 /* Long enough for a BPF program that has begun to finish. */
 #define SINK_DRAIN_PAUSE_NS (2 * NS_PER_MS)
 
-/* The one that the options ask for. */
+/* Returns the sink that record_options asks for. */
 const struct sink *sink_choose(void);

@@ -1,4 +1,4 @@
-/* Sites in one ELF file: a program, a library, a vmlinux or a module. */
+/* Finds sites in one ELF file: a program, a library, a vmlinux or a module. */
 #include <inttypes.h>
 
 #include "probesample/dwarf/inline_frames.h"
@@ -11,7 +11,7 @@
 struct match {
 	uint64_t address, size;
 	const char *name;
-	/* DWARF has made a site of it; or it is an IFUNC's resolver, which is none. */
+	/* `is_done`: needs no site from the symbol table, as DWARF gave one or it is a resolver. */
 	bool is_done, is_resolver;
 };
 
@@ -23,8 +23,8 @@ struct search {
 	struct table matches;
 	const char *current_name;
 	size_t implementations;
-	/* DWARF has a function of that name, and not only one at a symbol's address. */
-	bool has_namesake;
+	/* A DWARF function matched by name, not merely by being at a matching symbol's address. */
+	bool has_name_in_dwarf;
 	int err;
 };
 
@@ -102,8 +102,8 @@ static void describe_point(struct site *site, const struct code_point *point, co
 
 	site->source = point_source(point);
 	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
-		site->skipped = "its line table overlaps that of discarded code, so no instruction "
-				"may start there";
+		site->skipped = "its line table overlaps that of discarded code, so the address "
+				"might be inside an instruction";
 	/* Copied, since the mapped file may be overwritten during the run. */
 	for (size_t i = 0, count = inline_frames_at_point(point, inline_frames); i < count; i++)
 		*vector_push(&site->inline_frames) =
@@ -127,12 +127,12 @@ static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
 	struct search *search = context;
 	const struct match *match = table_find(&search->matches, &entry, sizeof(entry));
 	const char *file = search->query->file;
-	bool is_namesake = has_wanted_name(search, function);
+	bool name_matches = has_wanted_name(search, function);
 	Dwarf_Die unit;
 
-	if (match ? match->is_resolver : !is_namesake)
+	if (match ? match->is_resolver : !name_matches)
 		return false;
-	search->has_namesake |= is_namesake;
+	search->has_name_in_dwarf |= name_matches;
 	return !file || path_ends_with(die_file(function, DW_AT_decl_file), file) ||
 	       path_ends_with(dwarf_diename(dwarf_diecu(function, &unit, NULL, NULL)), file);
 }
@@ -151,18 +151,23 @@ static void take_copy(void *context, const struct code_point *point)
 		  : query_names_clone(search->query) ||
 			    (!is_inlined && symbol && symbol_is_fragment(symbol)))
 		return;
-	/* An alias has the same copies. Two functions that were merged for being alike do not. */
-	if (!match && search->has_namesake && !has_wanted_name(search, &function))
+	/*
+	 * An alias shares the inlined copies of the function that it names. A function that was
+	 * merged with another by identical code folding does not.
+	 */
+	if (!match && search->has_name_in_dwarf && !has_wanted_name(search, &function))
 		return;
 	name = match && !strchr(match->name, '.') ? match->name : name_of(function);
-	/* Of the aliases of a plain entry, the one that was asked for; an IFUNC's have their own.
+	/*
+	 * Among aliases, show the name that was asked for. An IFUNC's implementation, whose `size`
+	 * is 0, keeps its own symbol.
 	 */
 	if (match && match->size)
 		symbol = match->name;
 	describe_point(add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, name, symbol,
 				point->address),
 		       point, symbol);
-	/* Several units can describe the one copy that the linker kept. */
+	/* Several compilation units can describe the one copy that the linker kept. */
 	if (!is_inlined)
 		add_match(search, point->address, name)->is_done = true;
 }
@@ -187,7 +192,10 @@ static void take_symbol(struct search *search, const struct match *match)
 		site->scope = scope_untyped(!symbol_is_clone(match->name));
 }
 
-/* The kernel checks its own offsets. A uprobe within an instruction would corrupt it. */
+/*
+ * For NAME+OFFSET. The kernel checks that a kprobe is on an instruction boundary (on x86, in
+ * can_probe()). Nothing checks a uprobe, which inside an instruction would corrupt it.
+ */
 static int take_offset(struct search *search, const struct match *match)
 {
 	uint64_t offset = search->query->offset, before = 0, after = 0;
@@ -206,7 +214,7 @@ static int take_offset(struct search *search, const struct match *match)
 			"without DWARF, an offset cannot be shown to start an instruction");
 	if (!search->target->is_kernel && before != match->address + offset)
 		return error_usage(
-			"%s is not known to start an instruction: the nearest that are, are "
+			"%s is not known to start an instruction: the nearest known starts are "
 			"+%#" PRIx64 " and +%#" PRIx64,
 			search->query->sites->function, before - match->address,
 			after - match->address < match->size ? after - match->address

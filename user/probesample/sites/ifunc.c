@@ -1,3 +1,4 @@
+/* Scans an x86-64 IFUNC resolver's bytes for instructions that load a function's address. */
 #include "probesample/sites/ifunc.h"
 
 #include <fcntl.h>
@@ -5,7 +6,7 @@
 
 #define LARGEST_RESOLVER 4096
 
-/* The bytes may not be an instruction at all, so only a known start of a function counts. */
+/* The scan tries every byte offset, so a result counts only if a function starts there. */
 static bool starts_function(struct elf_file *file, uint64_t address)
 {
 	const struct symbol *symbol = symtab_find(&file->functions, address);
@@ -17,7 +18,9 @@ static bool starts_function(struct elf_file *file, uint64_t address)
 		return false;
 	if (symbol)
 		return symbol->start == address;
-	/* In a stripped file: unwind rules begin at instructions. */
+	/*
+	 * A stripped file has no symbol, but the start of a CFI range is an instruction boundary.
+	 */
 	rule = elf_file_unwind_rule(file, address);
 	return rule && dwarf_frame_info(rule, &start, NULL, NULL) >= 0 && start == address;
 }

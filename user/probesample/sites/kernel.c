@@ -1,5 +1,4 @@
-/* Sites in the kernel and its modules: from their DWARF where that is at hand, else from kallsyms.
- */
+/* Finds sites in the kernel and its modules: from DWARF if available, else from kallsyms. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -9,17 +8,17 @@
 #include "lib/symbols/kallsyms.h"
 #include "probesample/sites/query.h"
 
-struct listed {
+struct kallsyms_match {
 	uint64_t address;
 	const char *name, *module;
 };
 
-struct listing {
+struct kernel_search {
 	struct query *query;
 	uint64_t text_start;
-	VECTOR(struct listed) matches;
+	VECTOR(struct kallsyms_match) matches;
 	/* From a name to how many functions have it. */
-	struct table namesakes;
+	struct table name_counts;
 	/* The modules whose files have been searched; the kernel itself is "". */
 	struct table searched;
 	/* From a module's name to its BTF, which is never freed: the sites' types point into it. */
@@ -28,29 +27,29 @@ struct listing {
 
 static bool consider_symbol(void *context, const struct kallsyms_line *line)
 {
-	struct listing *listing = context;
+	struct kernel_search *search = context;
 
 	if (!line->module && !strcmp(line->name, "_stext"))
-		listing->text_start = line->address;
-	if (!line->is_code || !query_matches_symbol(listing->query, line->name) ||
+		search->text_start = line->address;
+	if (!line->is_code || !query_matches_symbol(search->query, line->name) ||
 	    (line->module &&
 	     (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
 		return true;
-	*vector_push(&listing->matches) =
-		(struct listed){ line->address, intern(line->name), intern(line->module) };
-	++*(size_t *)table_get(&listing->namesakes, line->name, strlen(line->name), sizeof(size_t),
+	*vector_push(&search->matches) =
+		(struct kallsyms_match){ line->address, intern(line->name), intern(line->module) };
+	++*(size_t *)table_get(&search->name_counts, line->name, strlen(line->name), sizeof(size_t),
 			       NULL);
 	return true;
 }
 
-static const struct btf *btf_of(struct listing *listing, const char *module)
+static const struct btf *btf_of(struct kernel_search *search, const char *module)
 {
 	const struct btf **btf;
 	bool is_new;
 
 	if (!module || !host_btf())
 		return host_btf();
-	btf = table_get(&listing->module_btfs, module, strlen(module), sizeof(void *), &is_new);
+	btf = table_get(&search->module_btfs, module, strlen(module), sizeof(void *), &is_new);
 	if (is_new) {
 		char *path = xasprintf("/sys/kernel/btf/%s", module);
 
@@ -60,16 +59,17 @@ static const struct btf *btf_of(struct listing *listing, const char *module)
 	return *btf;
 }
 
-/* BTF has one prototype per name, and cannot say whose it is. */
-static int take_listed(struct listing *listing, const struct listed *symbol, struct table *taken)
+/* BTF's prototype is used only for a unique name: BTF does not say which function it describes. */
+static int take_kallsyms_match(struct kernel_search *search, const struct kallsyms_match *symbol,
+			       struct table *taken)
 {
-	struct query *query = listing->query;
-	size_t namesakes =
-		*(size_t *)table_find(&listing->namesakes, symbol->name, strlen(symbol->name));
+	struct query *query = search->query;
+	size_t name_count =
+		*(size_t *)table_find(&search->name_counts, symbol->name, strlen(symbol->name));
 	struct site *site;
 	bool is_new = true;
 
-	if (!symbol->address && (namesakes > 1 || query->offset))
+	if (!symbol->address && (name_count > 1 || query->offset))
 		return error_host(
 			"probing %s needs its address, which the kernel hides: run as root, "
 			"with sysctl kernel.kptr_restrict below 2",
@@ -81,8 +81,8 @@ static int take_listed(struct listing *listing, const struct listed *symbol, str
 	site = query_add_site(query, query->offset ? SITE_INSIDE : SITE_ENTRY, symbol->name,
 			      symbol->name, symbol->address + query->offset);
 	site->module = symbol->module;
-	if (query->offset || namesakes > 1 || symbol_is_clone(symbol->name) ||
-	    !scope_from_btf(&site->scope, btf_of(listing, symbol->module), symbol->name))
+	if (query->offset || name_count > 1 || symbol_is_clone(symbol->name) ||
+	    !scope_from_btf(&site->scope, btf_of(search, symbol->module), symbol->name))
 		site->scope = scope_untyped(!query->offset && !symbol_is_clone(symbol->name));
 	return 0;
 }
@@ -104,7 +104,7 @@ static const char *loaded_module_with(const struct build_id *id)
 	return found;
 }
 
-static int search_live_file(struct listing *listing, const char *path)
+static int search_live_file(struct kernel_search *search, const char *path)
 {
 	struct search_target target = { elf_file_open(&(struct elf_source){ path }), true };
 	struct build_id running = build_id_of_kernel(NULL);
@@ -119,54 +119,54 @@ static int search_live_file(struct listing *listing, const char *path)
 	if (!module && !build_id_equals(&running, &target.file->build_id))
 		return error_usage("%s has the build id %s, and the running kernel has %s", path,
 				   build_id_text(&target.file->build_id), build_id_text(&running));
-	if (!listing->text_start)
+	if (!search->text_start)
 		return kallsyms_require_addresses() ?: error_host("kallsyms lacks _stext");
 	if (module) {
 		elf_file_free(target.file);
 		target.file = elf_file_open(&(struct elf_source){ path, .loaded_module = module });
 	} else if (target.file->text_start) {
-		target.bias = listing->text_start - target.file->text_start;
+		target.bias = search->text_start - target.file->text_start;
 	} else {
 		return error_usage("%s has no symbols: use the vmlinux with debug information",
 				   path);
 	}
-	table_intern(&listing->searched, module ?: "");
-	target.btf = btf_of(listing, module);
-	return target.file ? search_file(listing->query, &target) : -EINVAL;
+	table_intern(&search->searched, module ?: "");
+	target.btf = btf_of(search, module);
+	return target.file ? search_file(search->query, &target) : -EINVAL;
 }
 
-static bool was_searched(const struct listing *listing, const char *module)
+static bool was_searched(const struct kernel_search *search, const char *module)
 {
-	return table_find(&listing->searched, module ?: "", module ? strlen(module) : 0) != NULL;
+	return table_find(&search->searched, module ?: "", module ? strlen(module) : 0) != NULL;
 }
 
-static int search_installed_file(struct listing *listing, const char *module)
+static int search_installed_file(struct kernel_search *search, const char *module)
 {
-	char *path = was_searched(listing, module) || !listing->text_start
+	char *path = was_searched(search, module) || !search->text_start
 			     ? NULL
 			     : debug_file_find_for_kernel(module);
-	int err = path ? search_live_file(listing, path) : 0;
+	int err = path ? search_live_file(search, path) : 0;
 
 	free(path);
 	return err;
 }
 
-static int search_running_kernel(struct listing *listing, const char *kernel_file)
+static int search_running_kernel(struct kernel_search *search, const char *kernel_file)
 {
 	struct table taken = { 0 };
-	int err = kallsyms_for_each(KALLSYMS_PATH, consider_symbol, listing);
+	int err = kallsyms_for_each(KALLSYMS_PATH, consider_symbol, search);
 
 	if (!err && kernel_file)
-		err = search_live_file(listing, kernel_file);
+		err = search_live_file(search, kernel_file);
 	if (!err)
-		err = search_installed_file(listing, NULL);
-	vector_for_each(symbol, &listing->matches) {
+		err = search_installed_file(search, NULL);
+	vector_for_each(symbol, &search->matches) {
 		if (!err && symbol->module)
-			err = search_installed_file(listing, symbol->module);
-		if (err || listing->query->file || was_searched(listing, symbol->module))
+			err = search_installed_file(search, symbol->module);
+		if (err || search->query->file || was_searched(search, symbol->module))
 			continue;
-		err = take_listed(listing, symbol, &taken);
-		listing->query->has_plain_symbols = true;
+		err = take_kallsyms_match(search, symbol, &taken);
+		search->query->has_plain_symbols = true;
 	}
 	table_clear(&taken, NULL);
 	return err;
@@ -176,18 +176,18 @@ static int search_kernel(struct query *query)
 {
 	const char *kernel_file = query->request->kernel_file;
 	struct search_target offline = { .is_kernel = true };
-	struct listing listing = { query };
+	struct kernel_search search = { query };
 	int err;
 
 	if (kernel_file && !query->request->to_probe) {
 		offline.file = elf_file_open(&(struct elf_source){ kernel_file });
 		return offline.file ? search_file(query, &offline) : -EINVAL;
 	}
-	err = search_running_kernel(&listing, kernel_file);
-	vector_free(&listing.matches);
-	table_clear(&listing.namesakes, NULL);
-	table_clear(&listing.searched, NULL);
-	table_clear(&listing.module_btfs, NULL);
+	err = search_running_kernel(&search, kernel_file);
+	vector_free(&search.matches);
+	table_clear(&search.name_counts, NULL);
+	table_clear(&search.searched, NULL);
+	table_clear(&search.module_btfs, NULL);
 	return err;
 }
 

@@ -1,3 +1,4 @@
+/* Searches process mappings and the standard directories for the -x file. */
 #include "probesample/sites/locate.h"
 
 #include <sys/stat.h>
@@ -13,8 +14,7 @@
 #define LIBRARY_FOLDERS                                                                            \
 	"/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/usr/lib:/lib:/usr/local/lib"
 
-/* Takes the text over. */
-static const char *kept(char *text)
+static const char *intern_and_free(char *text)
 {
 	const char *copy = intern(text);
 
@@ -24,7 +24,7 @@ static const char *kept(char *text)
 
 static bool try_path(struct elf_source *source, const char *path_in_root)
 {
-	const char *path = kept(xasprintf("%s%s", source->root ?: "", path_in_root));
+	const char *path = intern_and_free(xasprintf("%s%s", source->root ?: "", path_in_root));
 	struct stat status;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
@@ -35,7 +35,7 @@ static bool try_path(struct elf_source *source, const char *path_in_root)
 }
 
 /* libz.so.1 is mapped as libz.so.1.2.13, and libc means libc.so.6. */
-static bool is_called(const char *path, const char *name)
+static bool path_has_name(const char *path, const char *name)
 {
 	const char *own = name[0] == '/' ? path : basename(path);
 	size_t length = strlen(name);
@@ -55,8 +55,8 @@ static void find_mapped(struct elf_source *source, const char *name, uint32_t pi
 	for (size_t i = 0; process && !source->path && i < process->mappings.count; i++) {
 		const struct mapping *mapping = &process->mappings.items[i];
 
-		if (is_called(mapping->image->path, name)) {
-			source->path = kept(mapping_path(pid, mapping));
+		if (path_has_name(mapping->image->path, name)) {
+			source->path = intern_and_free(mapping_path(pid, mapping));
 			source->path_in_root = intern(mapping->image->path);
 		}
 	}
@@ -69,17 +69,18 @@ static void find_in_folders(struct elf_source *source, const char *name, const c
 
 	while (!source->path && (folder = strsep(&rest, ":")))
 		if (*folder == '/' || (*folder && !source->root))
-			try_path(source, kept(xasprintf("%s/%s", folder, name)));
+			try_path(source, intern_and_free(xasprintf("%s/%s", folder, name)));
 	free(copy);
 }
 
-/* One file is probed, so a process that runs another of that name would go unseen. */
+/* Fails if the name means different files in different processes, since only one is probed. */
 static int find_for_processes(struct elf_source *source, const char *name, const id_list *pids)
 {
 	struct stat first = { 0 }, other = { 0 };
 
 	vector_for_each(pid, pids) {
-		struct elf_source own = { .root = kept(xasprintf("/proc/%d/root", *pid)) };
+		struct elf_source own = { .root = intern_and_free(
+						  xasprintf("/proc/%d/root", *pid)) };
 
 		find_mapped(&own, name, (uint32_t)*pid);
 		if (!own.path && name[0] == '/')

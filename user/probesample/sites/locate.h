@@ -1,10 +1,12 @@
+/* Resolves the name given to -x into a path. */
 #pragma once
 
 #include "lib/run/options.h"
 #include "lib/symbols/elf_file.h"
 
 /*
- * Finds the file that -x names: among what the -p processes have mapped, or below their root;
- * and a name with no slash then in the current folder, the library folders and the PATH.
+ * Looks first among the mappings of the -p processes, then under their root directories. Failing
+ * that, a name with no slash is sought in the current directory, LD_LIBRARY_PATH, the standard
+ * library directories and PATH.
  */
 int locate_elf(const char *name, const struct target_options *target, struct elf_source *source);

@@ -1,3 +1,4 @@
+/* Finds sites on 5-byte nops, and scans for jumps to choose a safe neighbouring instruction. */
 #include "probesample/sites/nops.h"
 
 #include <errno.h>
@@ -7,41 +8,41 @@
 #include "probesample/dwarf/lines.h"
 #include "probesample/sites/x86.h"
 
-#define HARMFUL_LENGTH 5
+#define NOP5_LENGTH 5
 /* Compilers align a jump's target to this, or to a multiple of it. */
 #define LABEL_ALIGNMENT 8
 
-/* A site on such a nop. */
+/* A site on a 5-byte nop. */
 struct nop {
 	struct site *site;
-	/* Of the nop, and of any more that follow it. */
+	/* The address after this nop and any 5-byte nops that directly follow it. */
 	uint64_t end;
-	/* Some jump may lead there. */
+	/* Whether a direct jump may lead to the site, or to `end`. */
 	bool start_is_target, end_is_target;
 };
 
-/* An executable segment. */
+/* The bytes of an executable segment, or of one function. */
 struct code {
 	uint64_t address;
 	size_t size;
 	uint8_t *bytes;
 };
 
-static bool is_harmful(const struct x86_instruction *instruction)
+static bool is_nop5(const struct x86_instruction *instruction)
 {
-	return instruction->is_nop && instruction->length == HARMFUL_LENGTH;
+	return instruction->is_nop && instruction->length == NOP5_LENGTH;
 }
 
-/* How many bytes of them start at the offset. */
+/* Returns the length in bytes of the run of 5-byte nops at `offset`. */
 static size_t measure_nops(int fd, uint64_t offset)
 {
 	struct x86_instruction instruction;
-	uint8_t bytes[HARMFUL_LENGTH];
+	uint8_t bytes[NOP5_LENGTH];
 	size_t length = 0;
 
 	while (pread(fd, bytes, sizeof(bytes), (off_t)(offset + length)) == sizeof(bytes) &&
-	       x86_decode(bytes, sizeof(bytes), &instruction) && is_harmful(&instruction))
-		length += HARMFUL_LENGTH;
+	       x86_decode(bytes, sizeof(bytes), &instruction) && is_nop5(&instruction))
+		length += NOP5_LENGTH;
 	return length;
 }
 
@@ -61,7 +62,7 @@ static uint64_t jump_target(const struct code *code, size_t at)
 	return code->address + at + opcode_size + 4 + (uint64_t)distance;
 }
 
-/* Every byte is tried as the start of a jump, since a false one only costs a site. */
+/* Tries every byte as the start of a jump: at worst, a false match makes a site be skipped. */
 static void mark_targets(const struct code *code, struct table *targets)
 {
 	for (size_t at = 0; at < code->size; at++) {
@@ -73,7 +74,7 @@ static void mark_targets(const struct code *code, struct table *targets)
 	}
 }
 
-/* As a switch makes. One through the GOT leaves the function, and does not count. */
+/* Looks for an indirect jmp, as a switch compiles to. One through the GOT leaves the function. */
 static bool may_jump_indirectly(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i + 1 < size; i++)
@@ -83,7 +84,10 @@ static bool may_jump_indirectly(const uint8_t *bytes, size_t size)
 	return false;
 }
 
-/* Decodes from the line table's last address before the nop. Returns false unless that is sure. */
+/*
+ * Finds the instruction before `address`, by decoding from the nearest line table address. Returns
+ * false if that is uncertain, or if the instruction is a branch or another 5-byte nop.
+ */
 static bool find_previous(struct debug_info *info, const struct code *function, uint64_t address,
 			  struct x86_instruction *previous)
 {
@@ -98,7 +102,7 @@ static bool find_previous(struct debug_info *info, const struct code *function, 
 	for (; at < address; at += previous->length)
 		if (!x86_decode(function->bytes + (at - function->address), address - at, previous))
 			return false;
-	return !previous->branches && !is_harmful(previous);
+	return !previous->branches && !is_nop5(previous);
 }
 
 static void move_probe(struct site *site, int64_t distance)
@@ -119,7 +123,7 @@ static bool place_beside(const struct nop *nop, const struct code *function,
 		move_probe(site, (int64_t)(nop->end - site->address));
 		return true;
 	}
-	/* What follows is most likely the head of a loop, which the nop aligns. */
+	/* What follows the nop is probably a loop head, which runs more often. Try just before. */
 	if (nop->start_is_target || has_switch || site->kind == SITE_ENTRY ||
 	    !find_previous(info, function, site->address, &previous))
 		return false;
@@ -129,7 +133,7 @@ static bool place_beside(const struct nop *nop, const struct code *function,
 	return true;
 }
 
-/* `bytes` is NULL if it cannot be read. */
+/* The result's `bytes` is NULL if the code cannot be read. */
 static struct code read_code(int fd, const struct elf_file *file, uint64_t address, size_t size)
 {
 	struct code code = { address, size };
@@ -145,7 +149,7 @@ static struct code read_code(int fd, const struct elf_file *file, uint64_t addre
 	return code;
 }
 
-/* In all of the file's code, since a function's cold part jumps back from afar. */
+/* Scans all of the file's code, since a function's .cold part jumps back from far away. */
 static bool find_targets(int fd, const struct elf_file *file, struct table *targets)
 {
 	bool is_whole = true;

@@ -1,3 +1,4 @@
+/* Parses the FUNCTION operand, and matches it against names, including compilers' clones. */
 #include "probesample/sites/query.h"
 
 #include <ctype.h>

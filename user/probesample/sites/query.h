@@ -1,5 +1,4 @@
-/* What FUNCTION asks for, and what has been found so far. Shared by the places that are searched.
- */
+/* The parsed FUNCTION operand and the search's results so far, for kernel and user searches. */
 #pragma once
 
 #include "lib/symbols/elf_file.h"
@@ -19,26 +18,27 @@ struct query {
 
 	struct sites *sites;
 	struct suggestions near;
-	/* Set when there is nothing to probe, for the second search that collects names. */
+	/* Set for the second search, which collects similar names after the first found no site. */
 	bool is_suggesting;
-	/* Some DWARF was searched; some symbols were taken from kallsyms, with none. */
+	/* Whether any DWARF was searched, and whether any site came from kallsyms alone. */
 	bool had_dwarf, has_plain_symbols;
-	/* DWARF that is there could not be read, as a clause; or NULL. */
+	/* Why existing DWARF could not be read, as a clause for a message; or NULL. */
 	char *dwarf_problem;
 };
 
 int query_parse(struct query *query, const char *text);
 bool query_matches_name(struct query *query, const char *name);
-/* Also NAME.isra.0 and the like, but not the pieces that are entered from the function itself. */
+/* Also matches clones such as NAME.isra.0, but not fragments or __pfx_ and __cfi_ padding. */
 bool query_matches_symbol(struct query *query, const char *symbol);
-/* It names one of the compiler's copies, and so no other. */
+/* Whether the user named a clone or fragment in full, as in NAME.isra.0. Only that one matches. */
 bool query_names_clone(const struct query *query);
-/* Beyond MAX_SITES, the site is not kept. */
+/* Past MAX_SITES, each new site replaces the last, and sites_find() then fails. */
 struct site *query_add_site(struct query *query, enum site_kind kind, const char *name,
 			    const char *function, uint64_t address);
 
+/* A .cold or .part piece, which calls reach through the function's own entry. */
 bool symbol_is_fragment(const char *symbol);
-/* The compiler may have changed how it is called. */
+/* A compiler-made copy, such as NAME.constprop.0, whose parameters may differ from NAME's. */
 bool symbol_is_clone(const char *symbol);
 
 struct search_target {

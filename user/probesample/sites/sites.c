@@ -1,3 +1,4 @@
+/* Runs the search for a function's sites, and explains an empty or incomplete result. */
 #include "probesample/sites/sites.h"
 
 #include "lib/base/notes.h"

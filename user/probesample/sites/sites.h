@@ -1,4 +1,4 @@
-/* The places at which a function is probed: every copy of it. */
+/* Sites: the addresses at which a function is probed, one for each copy of it. */
 #pragma once
 
 #include <sys/stat.h>
@@ -10,25 +10,25 @@
 #define MAX_SITES 10000
 
 enum site_kind {
-	SITE_ENTRY,   /* of an out-of-line copy */
-	SITE_INLINED, /* the start of an inlined one */
+	SITE_ENTRY,   /* the entry of an out-of-line copy */
+	SITE_INLINED, /* the start of an inlined copy */
 	SITE_INSIDE,  /* a line or an offset */
 };
 
-/* Its texts last as long as the process. */
+/* Its strings last as long as the process. */
 struct site {
 	enum site_kind kind;
 	/* In the running kernel, or as the file has it. 0 if the kernel hides it. */
 	uint64_t address;
-	/* Of the probe, which may be this many bytes beside the site: see nops.h. */
+	/* The probe's file offset, and its distance in bytes from the site: see nops.h. */
 	uint64_t file_offset;
 	int64_t probe_distance;
-	/* What the instruction under a probe before the site has yet to write. */
+	/* If the probe is one instruction early: what that instruction has not yet written. */
 	uint32_t unwritten_registers;
 	bool has_unwritten_memory;
 	/* The function that was asked for, and the symbol whose code holds the site. */
 	const char *name, *function;
-	/* The inlined functions around it, and then `function`. Empty without DWARF. */
+	/* The inline frames at the site, innermost first, then `function`. Empty without DWARF. */
 	VECTOR(struct inline_frame) inline_frames;
 	/* Each may be NULL. `skipped` says why it is not probed. */
 	const char *source, *module, *skipped;
@@ -40,10 +40,9 @@ struct sites {
 	const char *function;
 	/* The ELF file of user code, or NULL. */
 	const char *path;
-	/* Of that file, when it was read. */
+	/* That file's stat() when the sites were read. */
 	struct stat status;
-	/* Its exceptions or its runtime walk the stack, and fail on a return address that is not
-	 * theirs. */
+	/* C++ exceptions and Go's runtime walk the stack, and fail on a uretprobe's trampoline. */
 	bool has_exceptions, is_go;
 	VECTOR(struct site) all;
 	/* The kernel's DWARF, without its modules'; or NULL. */
@@ -60,7 +59,7 @@ struct site_request {
 	const char *function, *elf_name, *kernel_file, *debug_file;
 	/* The processes of -p and -t, whose view of the file system is used to find -x. */
 	const struct target_options *target;
-	/* A -k file must then be of the running kernel, and addresses are that kernel's. */
+	/* For `record`: a -k file must match the running kernel, and addresses are runtime ones. */
 	bool to_probe;
 };
 
@@ -79,7 +78,7 @@ struct query;
 
 /* Where one kind of probe finds its sites. */
 struct site_source {
-	/* Adds them, with query_add_site(). */
+	/* Adds each matching site with query_add_site(). */
 	int (*search)(struct query *query);
 	/* How the user can get DWARF for that code, as a clause. The caller frees it. */
 	char *(*dwarf_remedy)(const struct sites *sites);
@@ -87,9 +86,11 @@ struct site_source {
 
 extern const struct site_source kernel_sites, user_sites;
 
-/* What the probe must compute to get the site's value; unknown where it cannot. */
+/*
+ * Rewrites an expression for a probe that was moved off its site. Values that are not yet written
+ * at the probe become unknown.
+ */
 const struct node *site_at_probe(const struct site *site, const struct node *node);
 int sites_find(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request);
-/* Those that are not probed. */
 size_t sites_count_skipped(const struct sites *sites);

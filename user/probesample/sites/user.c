@@ -1,4 +1,4 @@
-/* Sites in a program or library. */
+/* Finds sites in the program or library that -x names. */
 #include "lib/base/text.h"
 #include "lib/symbols/debug_file.h"
 #include "probesample/sites/locate.h"

@@ -1,3 +1,4 @@
+/* A table-driven partial decoder: prefixes, REX, opcode, ModRM, displacement and immediate. */
 #include "probesample/sites/x86.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ enum destination {
 	TO_NOTHING,
 	TO_REG,	   /* the ModRM byte's register */
 	TO_RM,	   /* its other operand */
-	TO_MEMORY, /* the same, which is otherwise a vector register */
+	TO_MEMORY, /* like TO_RM, but a register there is a vector register */
 	TO_OPCODE, /* the register in the opcode's low bits */
 	TO_STACK,
 	TO_BRANCH,
@@ -23,7 +24,7 @@ enum immediate {
 	NO_IMMEDIATE,
 	ONE_BYTE,
 	FOUR_BYTES,
-	/* Two bytes with the prefix 0x66, and else four; the second has eight with REX.W. */
+	/* Both are 2 bytes with the prefix 0x66, else 4. REGISTER_SIZED is 8 with REX.W. */
 	OPERAND_SIZED,
 	REGISTER_SIZED,
 };
@@ -90,7 +91,7 @@ static const struct form *form_of(unsigned int opcode)
 	return NULL;
 }
 
-/* Returns whether any of them is not 0. */
+/* Advances past `count` bytes, and returns whether any of them is nonzero. */
 static bool skip_bytes(const uint8_t **next, size_t count)
 {
 	uint8_t any = 0;
@@ -128,7 +129,7 @@ static size_t immediate_size(enum immediate immediate, const struct fields *fiel
 	return immediate == FOUR_BYTES ? 4 : immediate == ONE_BYTE;
 }
 
-/* Opcodes that these bits turn into some other instruction. */
+/* Whether a prefix or ModRM's reg field makes the opcode mean something other than its form. */
 static bool is_other_instruction(const struct form *form, const struct fields *fields)
 {
 	if (fields->opcode == 0x90)
@@ -196,7 +197,7 @@ static void describe_effects(struct x86_instruction *instruction, const struct f
 
 bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instruction)
 {
-	/* With room to read on past the end, so that the length is checked only once. */
+	/* Padded, so that decoding can run past `size` and the length is checked only once. */
 	uint8_t padded[3 * X86_LONGEST_INSTRUCTION] = { 0 };
 	const uint8_t *next = padded;
 	struct fields fields = { 0 };

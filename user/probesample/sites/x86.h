@@ -18,5 +18,5 @@ struct x86_instruction {
 	bool is_nop;
 };
 
-/* False if it is unknown, or longer than `size`. */
+/* Returns false if the instruction is unknown, or longer than `size`. */
 bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instruction);
