@@ -19,8 +19,8 @@ ASSERT_SIZE(struct histogram, 4248);
 #define HISTOGRAM_TABLE_BITS 13
 
 /*
- * BPF cannot count leading zeros. For a value of up to HISTOGRAM_TABLE_BITS, less its low five,
- * this says how many bits it has beyond five.
+ * BPF cannot count leading zeros, so this table stands in. For a value of up to
+ * HISTOGRAM_TABLE_BITS bits, entry `value >> 5` is how many bits the value has beyond five.
  */
 static const __u8 histogram_extra_bits[256] __attribute__((unused)) = {
 	[1] = 1,	 [2 ... 3] = 2,	  [4 ... 7] = 3,    [8 ... 15] = 4,
@@ -49,7 +49,7 @@ SHARED_INLINE __u64 histogram_upper_bound(unsigned int index)
 	return octave ? (__u64)(HISTOGRAM_STEPS + step + 1) << (octave - 1) : step + 1;
 }
 
-/* Where there are many histograms, each has one bucket per power of two, and the overflow. */
+/* A compact form, for tables of many histograms: a bucket per power of two, and the overflow. */
 #define HISTOGRAM_OCTAVES (HISTOGRAM_OVERFLOW / HISTOGRAM_STEPS + 1)
 
 SHARED_INLINE __u64 histogram_octave(__u64 ns)
@@ -62,7 +62,7 @@ SHARED_INLINE __u64 histogram_octave_bound(unsigned int octave)
 	return (__u64)HISTOGRAM_STEPS << octave;
 }
 
-/* For one writer at a time. */
+/* Not atomic: a histogram must have one writer at a time. */
 SHARED_INLINE void histogram_add(struct histogram *histogram, __u64 ns)
 {
 	__u64 index = histogram_index(ns);

@@ -27,8 +27,8 @@ static __always_inline struct task_struct *current_task(void)
 }
 
 /*
- * A thread's id as the namespace with that inode sees it, or 0 if it cannot.
- * bpf_get_ns_current_pid_tgid() misses the tasks of namespaces nested further in.
+ * A thread's id in the PID namespace with that inode, or 0 if the thread is not visible there.
+ * bpf_get_ns_current_pid_tgid() fails for the tasks of namespaces nested inside that one.
  */
 static __noinline __attribute__((unused)) __u32 task_id_in(struct task_struct *task, __u32 inode)
 {
@@ -72,7 +72,7 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 #define FIRST_ARGUMENT_FIELD di
 #define SECOND_ARGUMENT_FIELD si
 
-/* In one read, since the order of the registers is ABI. They are intact on exit too. */
+/* One read for all, since the layout of pt_regs is ABI. The registers are intact on exit too. */
 static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
 								  bool is_32bit, bool on_exit)
 {
@@ -91,7 +91,7 @@ static __always_inline bool is_user_mode(const struct pt_regs *regs)
 {
 	__u16 selector = 0;
 
-	/* Its type shrank in 6.9, so only the offset is asked for. */
+	/* pt_regs.cs shrank to 16 bits in Linux 6.9, so only its offset is relocated. */
 	bpf_core_read(&selector, sizeof(selector), &regs->cs);
 	return selector & 3;
 }
@@ -126,7 +126,7 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 #define FIRST_ARGUMENT_FIELD regs[0]
 #define SECOND_ARGUMENT_FIELD regs[1]
 
-/* On exit, the result has replaced the first. */
+/* On exit, the result has replaced the first argument in x0; orig_x0 keeps the argument. */
 static __always_inline struct syscall_arguments syscall_arguments(const struct pt_regs *regs,
 								  bool is_32bit, bool on_exit)
 {
@@ -164,7 +164,7 @@ static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 	return (__u32)BPF_CORE_READ(regs, SYSCALL_NUMBER_FIELD);
 }
 
-/* The field was renamed in Linux 5.14. */
+/* task_struct.state became __state in Linux 5.14. */
 static __always_inline __u32 task_state(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->__state))
@@ -177,13 +177,16 @@ static __always_inline bool is_in_32bit_syscall(struct task_struct *task)
 	return BPF_CORE_READ(task, ABI_FIELD) & ABI_IS_32BIT;
 }
 
-/* From Linux 5.15, typed pointers let the current call be read with plain loads. */
+/*
+ * From Linux 5.15, bpf_task_pt_regs() returns a BTF-typed pointer, so the current system call can
+ * be read with plain loads instead of bpf_probe_read_kernel().
+ */
 static __always_inline bool has_typed_pointers(void)
 {
 	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
 }
 
-/* Typed where it can be. Fetch it once: with return thunks, each helper call is dear. */
+/* BTF-typed if has_typed_pointers(). Call it once: return thunks make each helper call costly. */
 static __always_inline struct task_struct *current_typed_task(void)
 {
 	return has_typed_pointers() ? bpf_get_current_task_btf() : current_task();

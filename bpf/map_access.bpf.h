@@ -21,7 +21,7 @@ static __always_inline int serve_map_request(void *map, __u32 value_size)
 	return !value || bpf_probe_read_kernel(map_request.value, value_size, value);
 }
 
-/* User space finds the program by this name. */
+/* Defines the program access_<map>, which user space looks up by that name. */
 #define MAP_ACCESS(map, value_type)                                                                \
 	_Static_assert(sizeof(value_type) <= sizeof(map_request.value), #map " has large values"); \
 	SEC("raw_tp")                                                                              \

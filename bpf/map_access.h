@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * How user space reaches a hash map while a run counts.
+ * How user space reads and writes a hash map while probes are counting.
  *
- * The map system calls raise the CPU's bpf_prog_active (see bpf_disable_instrumentation()), and
- * stay preemptible. Until they end, the kernel skips kprobe and fprobe programs on that CPU, for
- * interrupts and for every task that preempts the caller. So user space instead fills this
- * request and runs the map's access program, through BPF_PROG_TEST_RUN, which raises nothing.
+ * The bpf() map commands raise the CPU's bpf_prog_active (see bpf_disable_instrumentation()), and
+ * stay preemptible. Until they return, the kernel skips kprobe and fprobe programs on that CPU, for
+ * interrupts and for every task that preempts the caller. So user space instead fills this request
+ * and runs the map's access program through BPF_PROG_TEST_RUN, which leaves bpf_prog_active alone.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * Both engines; the loader picks one's programs by their prefix. These hooks run in any context,
- * so they touch only preallocated arrays, and each CPU writes only its own entry.
+ * preemptlat's BPF object, with both engines; tracer.c loads one's programs by their name prefix.
+ * These hooks run in any context, so they touch only preallocated arrays, and each CPU mostly
+ * writes only its own entry.
  */
 #include "preemptlat/canary.bpf.h"
 #include "preemptlat/handlers.bpf.h"

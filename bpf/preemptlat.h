@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The settings, per-CPU state and ring records that preemptlat's BPF and user space share. */
 #pragma once
 
 #include "histogram.h"
@@ -22,7 +23,7 @@ enum handler_level {
 	LEVELS,
 };
 
-/* Tells the shared programs, which follow interrupt handlers, whose hooks to call. */
+/* Tells the programs in handlers.bpf.h, which serve both engines, whose hooks to call. */
 enum engine_id {
 	ENGINE_TRACE,
 	ENGINE_CANARY,
@@ -48,12 +49,15 @@ struct kernel_addresses {
 };
 ASSERT_SIZE(struct kernel_addresses, 48);
 
-/* What one CPU measured of one kind. Intervals take turns between two of these. */
+/*
+ * What one CPU measured of one kind. Each CPU has two slots of these: BPF writes current_slot while
+ * user space reads the other, and user space swaps them at the end of each interval.
+ */
 struct measurements {
 	__u64 over_threshold;
-	/* Cases over the threshold that found no room in the ring. */
+	/* Latency events that found no room in the ring. */
 	__u64 dropped;
-	/* Sections and wake-ups whose length could not be had. */
+	/* Sections and wake-ups whose length is unknown. */
 	__u64 unmeasured;
 	struct histogram histogram;
 };
@@ -62,19 +66,23 @@ struct linear_histogram {
 	__u64 counts[LINEAR_BUCKETS + 1];
 };
 
-/* For the canary, the "section" is its wait for the CPU. */
+/* A preempt-off or irq-off section in progress. For the canary: its wait for the CPU. */
 struct open_section {
 	/* 0 if none is open. */
 	__u64 start_ns;
+	/* The tracepoint's two arguments: see latency_record.opened_at. */
 	__u64 site[2];
-	/* Time in handlers, valid if `handlers_of` equals start_ns: opening need not clear it. */
-	__u64 handlers_of, softirq_ns, hardirq_ns;
+	/*
+	 * Time in handlers. Valid only if handler_times_start_ns equals start_ns, so that opening a
+	 * section need not clear it.
+	 */
+	__u64 handler_times_start_ns, softirq_ns, hardirq_ns;
 };
 
 struct handler_run {
 	__u64 start_ns, end_ns;
-	/* The function; for a softirq, its number. */
-	__u64 what;
+	/* The handler's address, or 0 if unknown; for a softirq, its number. */
+	__u64 handler_id;
 	__u64 level;
 };
 
@@ -95,7 +103,7 @@ enum interrupted_mode {
 	INTERRUPTED_KERNEL,
 };
 
-/* What an interrupt saw of a section that was still open. */
+/* A sample that an interrupt took while a section was still open. */
 struct inside_sample {
 	__u64 section_start_ns, time_ns;
 	__u64 task;
@@ -114,18 +122,19 @@ enum wait_reason {
 
 struct canary_state {
 	__u64 task;
-	/* Set when its timer has fired on another CPU, until the news arrives on this one. */
+	/* When its timer fired on another CPU; 0 once the wake-up has reached this one. */
 	__u64 remote_wakeup_ns;
 	__u64 deadline_ns;
-	/* When it last got the CPU other than from its timer, as after SIGCONT. */
+	/* When it last got the CPU without a timer wake-up, as after SIGCONT. */
 	__u64 resumed_ns;
-	/* For the thread: how late it last got the CPU. */
+	/* From the last deadline until it got the CPU. The thread reads this to set the next. */
 	__u64 delay_ns;
 	__u64 waited_ns[WAIT_REASONS];
-	/* The stretch since the last task switch, and the longest one so far. */
+	/* A stretch is the part of a wait between two task switches. */
 	__u64 stretch_start_ns, longest_stretch_ns;
 	__u32 is_throttled;
 	__s32 priority;
+	/* The task that had the CPU for the longest stretch. */
 	__u64 holder_task;
 	struct task_info holder;
 	struct call_chain holder_stack;
@@ -133,11 +142,11 @@ struct canary_state {
 
 struct cpu_state {
 	struct open_section open[KINDS];
-	/* Asleep, or running a KVM guest; and then, how many handlers are running. */
+	/* Whether the CPU is idle or in a KVM guest; and if so, how many handlers are running. */
 	__u32 is_paused, paused_depth;
-	/* One more than the preempt count that a timer sees on top of preemptible code; or 0. */
+	/* 1 + the preempt count seen in a timer interrupt of preemptible code; 0 until known. */
 	__s64 preemptible_count;
-	/* The hardirq that is running was opened by a timer's callback, and ends with it. */
+	/* enter_timer() opened the running hardirq, which has no tracepoint of its own. */
 	__u64 timer_opened_hardirq;
 	struct handler_run running[LEVELS], last_slow;
 	struct measurements measured[2][KINDS];
@@ -146,14 +155,14 @@ struct cpu_state {
 };
 ASSERT_SIZE(struct cpu_state, 18536);
 
-/* The facts of one case over the threshold. User space draws the conclusions. */
+/* The ring record of a latency event: a measurement over the threshold. cause.c classifies it. */
 struct latency_record {
 	__u64 end_ns, ns;
-	/* Its CPU, slot and kind had this many cases with it. */
+	/* A sequence number: over_threshold of its CPU, slot and kind, this event included. */
 	__u64 number;
 	__u32 cpu;
 	__u8 kind, slot;
-	/* Of what an interrupt stopped: see struct inside_sample. */
+	/* Of the code that the interrupt came in: see struct inside_sample. */
 	__u8 interrupted_mode, inside_in_softirq;
 	struct task_info task;
 	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
@@ -163,7 +172,7 @@ struct latency_record {
 	__u64 waited_ns[WAIT_REASONS];
 	/* -1 if unknown. */
 	__s64 preempt_count;
-	/* What precedes the instruction that a late timer interrupted. */
+	/* The code bytes just before the instruction that a late timer interrupted. */
 	__u8 code[LATENCY_CODE_BYTES];
 	struct call_chain inside, end;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* What lets one header serve BPF, its loader and the unit tests. */
+/* Types and macros that let one header compile for BPF, user space and the unit tests. */
 #pragma once
 
 #ifdef __bpf__

@@ -27,7 +27,7 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } target_cgroup SEC(".maps");
 
-/* Ids as the caller sees them: 0 for a task outside its PID namespace. */
+/* Ids in the tool's PID namespace: 0 for a task outside it. */
 static __always_inline __u32 task_tid(struct task_struct *task)
 {
 	if (target_settings.pid_namespace)
@@ -91,8 +91,7 @@ static __always_inline bool target_is_comm(const __u64 *comm)
 {
 	__u64 differences = 0;
 
-	/* What follows the NUL is left over from earlier names, so it cannot be compared in words.
-	 */
+	/* Byte by byte: what follows the NUL may be left over from a previous name. */
 #pragma unroll
 	for (int i = 0; i < COMM_SIZE; i++) {
 		__u8 wanted = ((const volatile __u8 *)target_settings.comm)[i];
@@ -104,7 +103,7 @@ static __always_inline bool target_is_comm(const __u64 *comm)
 	return !differences;
 }
 
-/* The name of the thread or of its process: thread pools rename their threads. */
+/* Matches the name of the thread or of its process, since thread pools rename their threads. */
 static __always_inline bool target_has_comm(void)
 {
 	__u64 comm[COMM_SIZE / 8];
@@ -116,7 +115,7 @@ static __always_inline bool target_has_comm(void)
 	return target_is_comm(comm);
 }
 
-/* The helpers know only cgroup v2. */
+/* BPF's cgroup helpers know only v2, so this walks the task's css_set to find the v1 cgroup. */
 static __noinline __attribute__((unused)) __u64 current_v1_cgroup(void)
 {
 	const struct list_head *head, *link;
@@ -163,7 +162,7 @@ static __always_inline bool target_has_cgroup(void)
 {
 	if (target_settings.cgroup_hierarchy)
 		return is_under_v1_cgroup(current_v1_cgroup());
-	/* The helper's errors are negative, so not false. */
+	/* The helper returns a negative errno on failure, which must not count as true. */
 	return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
 }
 
@@ -173,7 +172,11 @@ static __always_inline void target_admit_command(__u32 pid)
 	target_state.awaited_pid = 0;
 }
 
-/* From Linux 7.2 the kernel can skip target_exec(), so the task's own flags are asked too. */
+/*
+ * From Linux 7.2, tracepoint programs are preemptible, and __bpf_trace_run() skips one while
+ * another task of the CPU is preempted inside it. target_exec() can thus be missed, so this detects
+ * the exec from the task's flags.
+ */
 static __noinline __attribute__((unused)) bool target_command_has_execed(__u32 pid)
 {
 	const __u32 forked_without_exec = 0x40; /* PF_FORKNOEXEC */
@@ -197,7 +200,7 @@ static __always_inline bool target_has_process(void)
 	       target_command_has_execed(pid);
 }
 
-/* A task's ids stay watched, so a caller that has seen it before can spare that test. */
+/* A task that matched by id always will, so `was_watched` lets the caller skip that test. */
 static __always_inline bool target_is_still_current(bool was_watched)
 {
 	if (!target_state.live)
@@ -218,9 +221,10 @@ static __always_inline bool target_is_current(void)
 }
 
 /*
- * Every new task gets its own marks, so a reused id never inherits those of the last owner.
- * This runs in the parent, with interrupts off. sched_process_fork does not: from Linux 7.2 a
- * program there can be preempted, and is then skipped for the other tasks of its CPU.
+ * Sets the marks of every new task, so a reused id never inherits those of its last owner.
+ * wake_up_new_task() fires this in the parent, with interrupts off. sched_process_fork would not
+ * do: from Linux 7.2 a program there can be preempted, and is then skipped for the other tasks of
+ * its CPU.
  */
 SEC("raw_tp/sched_wakeup_new")
 int BPF_PROG(target_fork, struct task_struct *child)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Whom to watch: what the run loop tells target.bpf.h. */
+/* Which tasks and CPUs to watch: the settings and state that user space gives target.bpf.h. */
 #pragma once
 
 #include "shared.h"
@@ -9,7 +9,7 @@
 /* The kernel's own ceiling on pid_max. */
 #define TARGET_MAX_ID (1U << 22)
 
-/* The target_ids map has two bits for each id of the caller's PID namespace. */
+/* The target_ids map has two mark bits for each id in the tool's PID namespace. */
 #define TARGET_MARK_PROCESS 1ULL
 #define TARGET_MARK_THREAD 2ULL
 #define TARGET_IDS_PER_WORD 32
@@ -21,7 +21,7 @@ struct target_settings {
 	__u64 comm[COMM_SIZE / 8];
 	/* For a cgroup v1: its hierarchy's number. */
 	__u32 cgroup_hierarchy;
-	/* The inode of the caller's PID namespace, or 0 for the initial one. */
+	/* The inode of the tool's PID namespace, or 0 for the initial one. */
 	__u32 pid_namespace;
 	__u8 by_id, by_cgroup, by_comm, by_cpu;
 	__u8 follow_children;
@@ -32,9 +32,11 @@ ASSERT_SIZE(struct target_settings, 1056);
 struct target_state {
 	/* For a cgroup v1: its inode, which changes if it is removed and made again. */
 	__u64 cgroup_id;
-	/* Every probe starts and stops counting at once, however long attaching takes. */
+	/* Probes count only while this is set, so all start and stop at the same moment. */
 	__u32 live;
-	/* The child that is watched from its exec on: until then it runs the tool's own code. */
+	/*
+	 * The pid of `-- COMMAND` until it execs. Before that it runs our code, and is not watched.
+	 */
 	__u32 awaited_pid;
 };
 ASSERT_SIZE(struct target_state, 16);

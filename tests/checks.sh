@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# What tests are written with.
+# The assertions and helpers that shell tests use.
 
 cleanups=()
-# The pids that start_tool and start_stopped leave.
+# The pids that start_tool and start_stopped set.
 tool='' stopped=''
 
 fail() {
@@ -133,7 +133,7 @@ as_nobody() {
 	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
 }
 
-# Puts the shell's id in a cgroup for one command.
+# in_cgroup CGROUP COMMAND...: runs the command in that cgroup.
 in_cgroup() (
 	echo "$BASHPID" >"$1/cgroup.procs"
 	shift
@@ -181,7 +181,7 @@ use_preemption_model() {
 	echo "$1" >$switch
 }
 
-# Linux 7.3 no longer lets it be switched off.
+# Linux 7.3 does not let kernel.ftrace_enabled be set to 0.
 can_switch_ftrace_off() {
 	echo 0 2>/dev/null >/proc/sys/kernel/ftrace_enabled && echo 1 >/proc/sys/kernel/ftrace_enabled
 }
@@ -197,8 +197,8 @@ load_kvm() {
 	insmod /modules/kvm-amd.ko
 }
 
-# Those of epollcount's that the support table promises on this kernel, whether exact there or not.
-# Assign it to a variable: a failure inside a `for` list would go unnoticed.
+# The epollcount backends that docs/support.md promises on this kernel, exact or not. Assign the
+# output to a variable: a failure inside a `for` list would go unnoticed.
 backends() {
 	local backend found=''
 	for backend in fentry fprobe tracepoint; do
@@ -214,7 +214,7 @@ promised() {
 		$2 == feature { print $column }' /docs/support.md
 }
 
-# Those that miss no call of a task that is preempted. Assign it, as above.
+# The backends that miss no call of a preempted task. Assign the output, as for backends().
 exact_backends() {
 	if [ "$(promised 'epollcount, fprobe backend')" = yes ]; then
 		echo fprobe
@@ -233,7 +233,7 @@ resident_kb() {
 	awk '/^RssAnon:/ { print $2 }' "/proc/$1/status"
 }
 
-# The fewest of several counts, since a tool opens files in /proc for a moment.
+# A process's open descriptors: the lowest of several counts, since tools briefly open /proc files.
 lasting_descriptors() {
 	local descriptors _
 	for _ in 1 2 3 4 5; do
@@ -243,7 +243,8 @@ lasting_descriptors() {
 	done | sort -n | sed -n 1p
 }
 
-# beside_busy_task COMMAND...: runs it at real-time priority, and then ends the tool.
+# beside_busy_task COMMAND...: runs it at real-time priority beside a task that is busy with system
+# calls, and then stops the tool.
 beside_busy_task() {
 	local neighbour
 	busy system-calls 1 &

@@ -1,9 +1,10 @@
 # shellcheck shell=bash
+# Assertions on epollcount's findings.
 
-# For epollcount.
+# Extra options for epollcount.
 OPTIONS=()
 
-# diagnose KIND|nothing COMMAND...: that finding and no other, with the fd that the command prints.
+# diagnose KIND|nothing COMMAND...: expects only that finding, on the fd that the command prints.
 diagnose() {
 	local kind=$1
 	shift

@@ -183,7 +183,7 @@ struct css_set {
 	struct list_head cgrp_links;
 };
 
-/* Before Linux 5.14. */
+/* Before Linux 5.14 renamed `state` to `__state`. */
 struct task_struct___old {
 	long state;
 };
@@ -235,6 +235,7 @@ struct rq {
 	struct dl_rq dl;
 };
 
+/* x86, from Linux 6.2 to 6.14. */
 struct pcpu_hot {
 	int preempt_count;
 };

@@ -7,7 +7,10 @@
 
 #include "preemptlat/state.bpf.h"
 
-/* Each thread runs this itself, on its CPU: ids would depend on the PID namespace. */
+/*
+ * Each canary thread runs this on its own CPU, through BPF_PROG_TEST_RUN, to register its
+ * task_struct. A thread id would depend on the PID namespace.
+ */
 SEC("raw_tp")
 int canary_register(void *ctx)
 {
@@ -22,7 +25,10 @@ int canary_register(void *ctx)
 	return 0;
 }
 
-/* Since 6.12, a deadline server for ordinary tasks has mostly taken the flag's place. */
+/*
+ * From Linux 6.12, a deadline server for ordinary tasks (see dl_server_start()) mostly replaces
+ * rt_rq.rt_throttled, so a runnable deadline entity counts as throttling too.
+ */
 static __always_inline bool realtime_is_throttled(void)
 {
 	const struct rq *rq = (const void *)this_cpu_address(addresses.runqueue);
@@ -51,7 +57,7 @@ static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 
 		bpf_probe_read_kernel(
 			record->code, sizeof(record->code),
 			(const void *)(instruction_pointer(regs) - sizeof(record->code)));
-	/* Earlier in this interrupt, or in one just before it. */
+	/* Handlers that ran before the timer in this interrupt, or in one just before it. */
 	if (hardirq->start_ns)
 		record->hardirq_ns = overlap(hardirq->start_ns, now, record);
 	if (slow->level != LEVEL_SOFTIRQ && slow->end_ns <= hardirq->start_ns)
@@ -80,7 +86,7 @@ static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, 
 	__u64 lateness = now > due ? now - due : 0;
 	__u32 slot = slot_now();
 
-	/* It was held up or stopped past its deadline, so its timer is late by nobody's fault. */
+	/* The canary was running or stopped at its deadline, so the lateness is not a latency. */
 	if (bpf_get_current_task() == cpu->canary.task || cpu->canary.resumed_ns > due) {
 		cpu->canary.remote_wakeup_ns = 0;
 		if (lateness > settings.threshold_ns)
@@ -93,7 +99,10 @@ static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, 
 	return sample_inside(ctx, cpu, now);
 }
 
-/* From Linux 6.1 the freezer leaves a sleeper in its sleep, and its timer then wakes nobody. */
+/*
+ * From Linux 6.1 the cgroup v1 freezer freezes a sleeper without waking it (see
+ * __set_task_frozen()). Its timer still fires, but wakes nobody.
+ */
 static __always_inline bool is_frozen(struct task_struct *task)
 {
 	const __u32 frozen = 0x8000; /* TASK_FROZEN */
@@ -101,20 +110,23 @@ static __always_inline bool is_frozen(struct task_struct *task)
 	return task_state(task) & frozen;
 }
 
-/* Any timer's. Only a canary's is followed by the address of a task that has enlisted. */
+/*
+ * Runs for every hrtimer, and reads each as the hrtimer_sleeper of do_nanosleep(). Only a canary's
+ * timer has a registered canary in `task`.
+ */
 static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *timer, __u64 now)
 {
 	struct task_struct *task = BPF_CORE_READ((const struct hrtimer_sleeper *)timer, task);
-	__u32 home = (__u32)BPF_CORE_READ(task, wake_cpu);
-	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &home);
+	__u32 task_cpu = (__u32)BPF_CORE_READ(task, wake_cpu);
+	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &task_cpu);
 
 	if (!task || !cpu || cpu->canary.task != (__u64)task || !target_state.live)
 		return;
 	if (is_frozen(task))
 		return;
 	cpu->canary.deadline_ns = (__u64)BPF_CORE_READ(timer, _softexpires);
-	/* The kernel moves the timers of nohz_full CPUs away, and wakes their tasks by IPI. */
-	if (home == bpf_get_smp_processor_id())
+	/* get_nohz_timer_target() moves a nohz_full CPU's timers away: the wake-up comes by IPI. */
+	if (task_cpu == bpf_get_smp_processor_id())
 		canary_woken(ctx, cpu, cpu->canary.deadline_ns, now);
 	else
 		cpu->canary.remote_wakeup_ns = now;
@@ -126,7 +138,7 @@ static __always_inline void canary_hardirq_entry(void *ctx, struct cpu_state *cp
 		canary_woken(ctx, cpu, cpu->canary.remote_wakeup_ns, now);
 }
 
-/* At a switch away from the task that has had the CPU since the last one. */
+/* At a task switch during the wait: accounts for the time that the outgoing task had the CPU. */
 static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 now, bool is_last)
 {
 	struct canary_state *canary = &cpu->canary;
@@ -138,7 +150,7 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 		canary->waited_ns[WAIT_THROTTLED] += ns;
 	else
 		canary->waited_ns[WAIT_UNPREEMPTED] += ns;
-	/* If the next task ranks below the canary, the scheduler has passed the canary over. */
+	/* After a switch, a task of lower priority can run only if the canary is throttled. */
 	canary->is_throttled = true;
 	canary->stretch_start_ns = now;
 	if (ns < canary->longest_stretch_ns ||
@@ -172,7 +184,10 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 	bool is_last = next == cpu->canary.task;
 	__u32 slot = slot_now();
 
-	/* A CPU that polls while idle needs no interrupt, so nothing is learnt of interrupts. */
+	/*
+	 * A CPU that polls while idle is woken without an IPI (see set_nr_if_polling()), so this
+	 * wake-up has no irq part.
+	 */
 	if (cpu->canary.remote_wakeup_ns) {
 		if (!is_last)
 			return 0;

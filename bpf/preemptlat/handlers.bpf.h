@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Follows interrupt handlers, for both engines. Without this, their time would be blamed on
- * whatever they interrupted. An interrupt is also the one chance to look inside a section.
+ * Times interrupt handlers, for both engines. Without this, their time would be blamed on whatever
+ * they interrupted. An interrupt is also the one chance to take a stack inside a section.
  */
 #pragma once
 
 #include "preemptlat/canary.bpf.h"
 #include "preemptlat/trace.bpf.h"
 
-/* A preempt count that was read in a hardirq, which shows where this kernel has those bits. */
+/* A preempt count read in a hardirq. It shows where the hardirq bits are: Linux 7.3 moved them. */
 __s64 count_in_hardirq;
 
-/* Again each time that the section doubles in age, so the sample is from its greater part. */
+/* Samples again whenever the section has doubled in age, so the sample is from its later part. */
 static __always_inline void sample_if_due(void *ctx, struct cpu_state *cpu, __u64 now)
 {
 	__u64 start = cpu->open[KIND_PREEMPT].start_ns;
@@ -23,7 +23,7 @@ static __always_inline void sample_if_due(void *ctx, struct cpu_state *cpu, __u6
 		sample_inside(ctx, cpu, now);
 }
 
-static __always_inline int enter_handler(void *ctx, enum handler_level level, __u64 what)
+static __always_inline int enter_handler(void *ctx, enum handler_level level, __u64 handler_id)
 {
 	struct cpu_state *cpu = this_cpu();
 	__u64 now;
@@ -34,8 +34,8 @@ static __always_inline int enter_handler(void *ctx, enum handler_level level, __
 		trace_handler_entry(cpu);
 	now = bpf_ktime_get_ns();
 	cpu->running[level].start_ns = now;
-	cpu->running[level].what = what;
-	/* Only timers come at a fair moment: other interrupts may be the section's own doing. */
+	cpu->running[level].handler_id = handler_id;
+	/* Only timers sample without bias: the section's own code may cause other interrupts. */
 	if (level == LEVEL_TIMER && cpu->running[LEVEL_HARDIRQ].start_ns)
 		sample_if_due(ctx, cpu, now);
 	if (level == LEVEL_HARDIRQ && settings.engine == ENGINE_CANARY)
@@ -48,8 +48,8 @@ static __always_inline void charge_section(struct open_section *section, enum ha
 {
 	if (!section->start_ns || now < section->start_ns)
 		return;
-	if (section->handlers_of != section->start_ns) {
-		section->handlers_of = section->start_ns;
+	if (section->handler_times_start_ns != section->start_ns) {
+		section->handler_times_start_ns = section->start_ns;
 		section->softirq_ns = section->hardirq_ns = 0;
 	}
 	if (start < section->start_ns)
@@ -60,7 +60,9 @@ static __always_inline void charge_section(struct open_section *section, enum ha
 		section->hardirq_ns += now - start;
 }
 
-/* A handler that spent most of its time in a slow inner one leaves the blame there. */
+/*
+ * Sets last_slow, unless a slow nested handler took most of this one's time and is there already.
+ */
 static __always_inline void note_if_slow(struct cpu_state *cpu, enum handler_level level,
 					 __u64 start, __u64 now)
 {
@@ -69,7 +71,7 @@ static __always_inline void note_if_slow(struct cpu_state *cpu, enum handler_lev
 	if (now - start < settings.threshold_ns / 4 ||
 	    (slow->start_ns >= start && slow->end_ns - slow->start_ns > (now - start) / 2))
 		return;
-	*slow = (struct handler_run){ start, now, cpu->running[level].what, level };
+	*slow = (struct handler_run){ start, now, cpu->running[level].handler_id, level };
 }
 
 static __always_inline int leave_handler(void *ctx, enum handler_level level)
@@ -94,7 +96,7 @@ static __always_inline int leave_handler(void *ctx, enum handler_level level)
 	return 0;
 }
 
-/* Exits come first, and so are attached first: no entry is left without its exit. */
+/* libbpf attaches in source order. Exits come first, so that no entry is left without its exit. */
 SEC("raw_tp/softirq_exit")
 int leave_softirq(void *ctx)
 {
@@ -150,7 +152,7 @@ int BPF_PROG(enter_timer, const struct hrtimer *timer)
 	return enter_handler(ctx, LEVEL_TIMER, (__u64)BPF_CORE_READ(timer, function));
 }
 
-/* x86 has a pair of tracepoints for each of its own vectors; the loader attaches these to all. */
+/* x86 has a pair of tracepoints for each of its own vectors; tracer.c attaches these to all. */
 SEC("raw_tp")
 int leave_vector(void *ctx)
 {
@@ -163,7 +165,7 @@ int enter_vector(void *ctx)
 	return enter_handler(ctx, LEVEL_HARDIRQ, 0);
 }
 
-/* For the vectors that have none; attached by hand. */
+/* For vectors without tracepoints, such as Hyper-V's VMBus; tracer.c attaches these. */
 SEC("kretprobe")
 int leave_probed_vector(void *ctx)
 {

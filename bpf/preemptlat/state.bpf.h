@@ -32,7 +32,7 @@ struct {
 	__uint(max_entries, 4096);
 } events SEC(".maps");
 
-/* For the hooks that only end something, and find nothing open on a CPU that is not watched. */
+/* Skips the -C test, for hooks that only close something: an unwatched CPU has nothing open. */
 static __always_inline struct cpu_state *this_cpu_watched_or_not(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -108,7 +108,7 @@ static __noinline int count_linear(enum latency_kind kind, __u32 slot, __u64 ns)
 	return 0;
 }
 
-/* Returns whether it is a case: the caller then goes on to begin_event(). */
+/* Returns whether it is a latency event: the caller then goes on to begin_event(). */
 static __always_inline bool measure(struct cpu_state *cpu, enum latency_kind kind, __u32 slot,
 				    __u64 ns)
 {
@@ -135,9 +135,9 @@ static __always_inline void add_slow_handler(const struct cpu_state *cpu,
 	if (overlap(run->start_ns, run->end_ns, record) < record->ns / 4)
 		return;
 	if (run->level != LEVEL_SOFTIRQ)
-		record->handler = run->what;
+		record->handler = run->handler_id;
 	else if (addresses.softirq_actions)
-		record->handler = read_word(addresses.softirq_actions + 8 * run->what);
+		record->handler = read_word(addresses.softirq_actions + 8 * run->handler_id);
 }
 
 /* The last quarter of the ring is kept for new maxima, so that a flood cannot hide the worst. */
@@ -170,7 +170,7 @@ begin_event(struct cpu_state *cpu, enum latency_kind kind, __u32 slot, __u64 ns,
 	return record;
 }
 
-/* Waking the tool for every case would disturb what it measures. */
+/* Waking user space for every event would disturb what it measures. */
 static __always_inline void submit_event(struct latency_record *record)
 {
 	bool is_urgent = !target_state.live ||
@@ -182,7 +182,7 @@ static __always_inline void submit_event(struct latency_record *record)
 static __always_inline void add_handler_times(const struct open_section *section, __u64 start,
 					      struct latency_record *record)
 {
-	if (section->handlers_of == start) {
+	if (section->handler_times_start_ns == start) {
 		record->softirq_ns = section->softirq_ns;
 		record->hardirq_ns = section->hardirq_ns;
 	}
@@ -198,7 +198,7 @@ static __always_inline void add_inside_sample(const struct cpu_state *cpu, __u64
 	}
 }
 
-/* In a hardirq. 0 if unknown. */
+/* The kernel's get_irq_regs(), so for use in a hardirq only. NULL if unknown. */
 static __always_inline const struct pt_regs *interrupted_registers(void)
 {
 	return (const void *)read_word(this_cpu_address(addresses.interrupted_registers));
@@ -216,7 +216,7 @@ static __always_inline __s64 read_preempt_count(void)
 #ifdef __TARGET_ARCH_arm64
 	return BPF_CORE_READ(current_task(), thread_info.preempt.count);
 #else
-	/* From 6.2 to 6.14 it is a member of pcpu_hot. */
+	/* From Linux 6.2 to 6.14, x86 keeps the count in pcpu_hot instead of __preempt_count. */
 	const struct pcpu_hot *hot = (const void *)this_cpu_address(addresses.hot_variables);
 	__u64 plain;
 
@@ -227,7 +227,11 @@ static __always_inline __s64 read_preempt_count(void)
 #endif
 }
 
-/* What a tracepoint itself adds to the count differs by kernel: interrupted user code shows it. */
+/*
+ * Calling a tracepoint program adds to the preempt count, by an amount that differs between kernels
+ * (see __bpf_trace_run()). So the count that means "preemptible" is learnt from interrupts of user
+ * code.
+ */
 static __always_inline bool interrupted_code_is_preemptible(struct cpu_state *cpu)
 {
 	const __s64 preempt_and_softirq_bits = 0xffff;
@@ -241,7 +245,10 @@ static __always_inline bool interrupted_code_is_preemptible(struct cpu_state *cp
 	return count == cpu->preemptible_count;
 }
 
-/* In a hardirq. The stack is the canary's main cost: code that holds nothing is spared it. */
+/*
+ * Runs in a hardirq. The stack is the canary's main cost, so it is not taken of idle or preemptible
+ * code.
+ */
 static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 {
 	struct inside_sample *inside = &cpu->inside;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The exact engine: pairs the preemptirq tracepoints. Sections cross task switches. */
+/* The trace engine: pairs the preemptirq tracepoints, per CPU, as sections cross task switches. */
 #pragma once
 
 #include "preemptlat/state.bpf.h"
@@ -56,7 +56,7 @@ static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum
 		return;
 	now = bpf_ktime_get_ns();
 	cpu->open[kind].start_ns = 0;
-	/* This clock can step back a little when the kernel adjusts it. */
+	/* The clock, ktime_get_mono_fast_ns(), can step back a little during an update. */
 	if (now < start)
 		now = start;
 	slot = slot_now();
@@ -64,7 +64,7 @@ static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum
 		report_section(ctx, cpu, PACK(kind, slot, has_site), start, now);
 }
 
-/* Until everything is attached, a start might never get its end. */
+/* Sections open only once `live` is set: until all hooks are attached, an end could be missed. */
 #define SECTION_HOOKS(name, kind)                                                                  \
 	SEC("raw_tp/" #name "_disable")                                                            \
 	int trace_##name##_off(__u64 *ctx)                                                         \
@@ -89,8 +89,9 @@ SECTION_HOOKS(preempt, KIND_PREEMPT)
 SECTION_HOOKS(irq, KIND_IRQ)
 
 /*
- * A CPU sleeps, and runs a KVM guest, with preemption off and often interrupts too. Yet it is
- * free to react at once, so that time is no section.
+ * A CPU idles, and runs a KVM guest, with preemption off and often interrupts too. Yet it can react
+ * at once, so that time is not a section. ftrace excludes idle by stop_critical_timings(), which
+ * fires no tracepoint.
  */
 static __always_inline int pause_sections(void *ctx)
 {
@@ -105,7 +106,7 @@ static __always_inline int pause_sections(void *ctx)
 	return 0;
 }
 
-/* The irq section opens by itself: the kernel reports interrupts off as it wakes. */
+/* Reopens only the preempt section: irq_disable fires as the CPU wakes, and opens the other. */
 static __always_inline int resume_sections(void)
 {
 	struct cpu_state *cpu = this_cpu();
@@ -127,7 +128,7 @@ int BPF_PROG(trace_idle, __u32 idle_state)
 	return idle_state == leaving_idle ? resume_sections() : pause_sections(ctx);
 }
 
-/* These two are attached by hand, once the kvm module is there. */
+/* For kvm_entry and kvm_exit. engines/trace.c attaches these once the kvm module is loaded. */
 SEC("raw_tp")
 int trace_guest_entry(void *ctx)
 {

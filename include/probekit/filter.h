@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * For filters that `probesample record --bpf FILE.o` runs. Include <linux/bpf.h> or a vmlinux.h,
- * then <bpf/bpf_helpers.h>, then this, and write
+ * The interface for filters that `probesample record --bpf FILE.o` runs. Include <linux/bpf.h> or
+ * a vmlinux.h, then <bpf/bpf_helpers.h>, then this, and write
  *
  *	PROBESAMPLE_FILTER(hit)
  *	{
@@ -21,17 +21,17 @@ struct probesample_hit {
 	unsigned int site;
 	unsigned int pid, tid, cpu, reserved;
 	char comm[16];
-	/* The values of -a, in order, and extended by their sign. For strings, see below. */
+	/* The values of -a, in order, sign-extended. For strings, use probesample_string(). */
 	unsigned long long args[PROBESAMPLE_WORDS];
 };
 
 #define probesample_known(hit, index) (!((hit)->unknown >> (index)&1))
-/* A string's word says where its bytes are, further on in `args`. */
+/* For a string, args[index] holds the offset of its bytes, which lie further on in `args`. */
 #define probesample_string(hit, index) ((const char *)(hit)->args + ((hit)->args[index] & 0xf8))
 
 /*
- * Return 0 to drop the hit. The program around your function lets libbpf load the object, with
- * its maps; probesample then calls the function from its own program, on that program's stack.
+ * Return 0 to drop the hit. The wrapper program exists only so that libbpf loads the object and its
+ * maps. probesample calls your function from its own BPF program, whose stack it shares.
  */
 #define PROBESAMPLE_FILTER(hit)                                                                    \
 	static __attribute__((noinline, used)) int probesample_keep(                               \

@@ -19,7 +19,7 @@ struct emulator {
 	char frame[EMULATED_FRAME];
 };
 
-/* A map's descriptor is its place here. */
+/* Stands in for the glob maps: a map's descriptor is its index here. */
 static struct glob emulated_globs[64];
 static size_t emulated_glob_count;
 
@@ -147,7 +147,7 @@ static inline uint64_t emulate(struct emulator *state, const struct bpf_insn *at
 	return r[0];
 }
 
-/* Records the value as the only one, and runs that. Returns a negative errno past a limit. */
+/* Generates and runs code that records only `node`. Returns a negative errno past a limit. */
 static inline int emulate_value(struct emulator *state, const struct node *node, uint64_t *value,
 				bool *is_known)
 {

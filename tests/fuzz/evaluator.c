@@ -1,4 +1,4 @@
-/* The generated code must compute what C does. */
+/* Fuzzes the code generator: the BPF code for an expression must compute what C does. */
 #include "oracle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

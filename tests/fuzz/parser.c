@@ -1,4 +1,4 @@
-/* Any text is refused, or becomes code that stays within its memory. */
+/* Fuzzes the expression parser: any text is refused, or becomes code that stays in its memory. */
 #include "oracle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

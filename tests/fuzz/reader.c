@@ -1,4 +1,4 @@
-/* Any bytes, as a recording, through everything that `script` and `report` do with one. */
+/* Fuzzes the recording reader, and everything that `script` and `report` do with a recording. */
 #include "lib/output/output.h"
 #include "probesample/replay/describe.h"
 #include "probesample/replay/exports.h"

@@ -1,3 +1,4 @@
+/* Tests probesample's expressions, against C, fnmatch() and known DWARF locations. */
 #include <fnmatch.h>
 
 #include "../fuzz/oracle.h"
@@ -24,7 +25,7 @@ static void expect_value(const char *text, int64_t wanted)
 		  (int64_t)result);
 }
 
-/* The C compiler reads the same text. */
+/* The C compiler evaluates the same text, as the oracle. */
 #pragma GCC diagnostic ignored "-Wparentheses"
 #define EXPECT_AS_IN_C(...) expect_value(#__VA_ARGS__, (int64_t)(__VA_ARGS__))
 

@@ -1,3 +1,4 @@
+/* Tests histogram bucket bounds, percentiles and overflow. */
 #include "lib/output/histogram.h"
 
 #include "lib/base/vector.h"

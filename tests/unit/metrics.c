@@ -1,3 +1,4 @@
+/* Tests how Prometheus metrics accumulate over intervals. */
 #include "lib/output/metrics.h"
 
 #include "lib/base/file.h"

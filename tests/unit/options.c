@@ -1,3 +1,4 @@
+/* Tests the command-line parser and its error messages. */
 #include "lib/cli/options.h"
 
 #include "unit.h"

@@ -1,3 +1,4 @@
+/* Tests preemptlat's preemption model, causes, culprits and reports. */
 #include "lib/base/clock.h"
 #include "preemptlat/cause.h"
 #include "preemptlat/report/heatmap.h"

@@ -1,3 +1,4 @@
+/* Tests writing and reading recordings, including truncated and corrupt ones. */
 #include <sys/stat.h>
 
 #include "probesample/recording/reader.h"
@@ -47,7 +48,9 @@ static void remove_recording(void)
 
 TestSuite(recording, .init = write_recording, .fini = remove_recording);
 
-/* How many samples there are, or -1 if the file is refused. It visits all that each refers to. */
+/*
+ * The number of samples, or -1 if the file is refused. Also reads all that each sample refers to.
+ */
 static int count_samples(bool *is_damaged)
 {
 	struct reader reader;

@@ -1,3 +1,4 @@
+/* Tests escaping, numbers and durations in text, JSON and HTML output. */
 #include <jansson.h>
 
 #include "lib/base/text.h"

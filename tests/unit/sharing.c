@@ -1,3 +1,4 @@
+/* Tests how epollcount finds descriptors that several waiters share. */
 #include "epollcount/diagnose/sharing.h"
 
 #include <sys/epoll.h>
@@ -28,7 +29,7 @@ static struct worker_group group_with(size_t loops, size_t workers_each, uint32_
 	return group;
 }
 
-/* Over all registrations that can cause a herd. Frees the family. */
+/* Sums the waiters of all registrations that can cause a herd. Frees the group. */
 static size_t sum_of_waiters(struct worker_group group)
 {
 	struct sharing sharing = sharing_of(&group);

@@ -1,3 +1,4 @@
+/* Tests kernel symbols and process mappings as they change over time. */
 #include "lib/base/clock.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/kernel.h"

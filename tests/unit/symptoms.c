@@ -1,3 +1,4 @@
+/* Tests the thresholds of epollcount's symptoms. */
 #include "epollcount/diagnose/symptoms.h"
 
 #include "unit.h"

@@ -12,7 +12,7 @@
 #define expect_contains(text, part)                                                                \
 	cr_assert(strstr(text, part) != NULL, "'%s' is not in '%s'", part, text)
 
-/* Seeded, so that a failure comes again. */
+/* A fixed seed, so that a failure can be reproduced. */
 static inline uint64_t random_bits(void)
 {
 	static uint64_t state = 0x70726f62656b6974;
@@ -28,7 +28,7 @@ static inline uint64_t random_below(uint64_t limit)
 	return random_bits() % limit;
 }
 
-/* Small and large values alike. */
+/* A random value with a random number of bits, so that small values are as likely as large. */
 static inline uint64_t random_magnitude(unsigned int bits)
 {
 	return random_bits() >> (64 - bits + random_below(bits));

@@ -1,3 +1,4 @@
+/* Tests the parsers of times, ids, sizes and CPU lists. */
 #include "lib/cli/options.h"
 #include "unit.h"
 

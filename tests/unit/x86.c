@@ -1,3 +1,4 @@
+/* Tests the x86 instruction decoder, partly against objdump. */
 #include "probesample/sites/x86.h"
 
 #include "unit.h"
@@ -11,7 +12,7 @@ enum {
 	R9 = 1 << 9
 };
 
-/* Returns how many there were. They end at the first thing that is no pair of hex digits. */
+/* Parses pairs of hex digits up to the first other text, and returns the number of bytes. */
 static size_t parse_bytes(const char *text, uint8_t *bytes)
 {
 	size_t count = 0;

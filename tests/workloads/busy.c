@@ -111,7 +111,7 @@ static void make_system_calls(long waits_too, long unused)
 	}
 }
 
-/* Each is a record for whoever follows the mappings of code. */
+/* Each executable mapping makes the kernel send an mmap sideband record. */
 static void map_code(long count, long unused)
 {
 	(void)unused;

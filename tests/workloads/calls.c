@@ -61,7 +61,7 @@ static OWN_FRAME void outer(size_t size)
 	NO_TAIL_CALL();
 }
 
-/* `deep` allocations of 77777 bytes through outer(), and `shallow` ones of 55555 around it. */
+/* `deep` allocations of 77777 bytes through outer(), and `shallow` of 55555 through inner(). */
 static OWN_FRAME void allocate(long deep, long shallow)
 {
 	while (deep--)
@@ -100,7 +100,7 @@ static void refill_cache(long size, long unused)
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < 12; i++) {
 			chunks[i] = malloc((size_t)size);
-			/* Keeps the chunks from merging. Later it would sort them into bins. */
+			/* Stops chunks merging. In round two it would sort them into bins. */
 			if (!round)
 				sink = malloc(2000);
 		}

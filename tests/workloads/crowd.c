@@ -38,7 +38,7 @@ static void ignore_all(long count, long batch)
 		epoll_wait(epoll, events, (int)batch, -1);
 }
 
-/* Healthy, and behind: each is read, and becomes ready again at once. */
+/* Healthy but saturated: each descriptor is read, and becomes ready again at once. */
 static void serve_all(long count, long batch)
 {
 	int epoll = epoll_with_eventfds(count, 1);
@@ -77,8 +77,8 @@ static void end_soon(int number)
 }
 
 /*
- * All are idle but one, which `is_ignored` or not. It goes on from SIGCONT to SIGTERM, with a
- * sleep after each round, and prints its longest round in microseconds.
+ * All descriptors are idle but one, which is never read if `is_ignored`. Runs from SIGCONT to
+ * SIGTERM, with a sleep after each round, and prints its longest round in microseconds.
  */
 static void time_rounds(long count, long is_ignored)
 {

@@ -10,7 +10,7 @@ __u64 spin_ns, deadline;
 /* The hooks spin once when this is set, and only on this CPU. */
 __u32 armed, armed_cpu, owner_pid;
 
-/* Global functions are verified once each, so nesting them loops for long without bpf_loop(). */
+/* The verifier checks a global function once, so nested ones can loop long without bpf_loop(). */
 #define SPIN_LEVEL(name, is_done)                                                                  \
 	__noinline int name(void)                                                                  \
 	{                                                                                          \

@@ -14,7 +14,10 @@
 
 static struct inject_bpf *skel;
 
-/* Midway between ticks, so that no tick lengthens a short section; and apart from the last. */
+/*
+ * Sleeps until between two ticks, so that no tick lengthens a short section, and well after the
+ * previous section.
+ */
 static void sleep_to_quiet_moment(void)
 {
 	uint64_t at = (clock_now_ns() / TICK_NS + 3) * TICK_NS + TICK_NS / 3;

@@ -45,7 +45,7 @@ static char *generate(void)
 	return code;
 }
 
-/* The pause lets the recorder read the map as it is now. */
+/* The pause lets the recorder read the JIT's perf map file before it changes. */
 static OWN_FRAME void call(char *code, long pause_us)
 {
 	((void (*)(void (*)(void)))code)(allocate);

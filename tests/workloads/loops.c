@@ -30,7 +30,7 @@ static void ignore_hangup(long milliseconds, long unused)
 	ignore_events(epoll_with(served, EPOLLIN), milliseconds);
 }
 
-/* With `count`, on that many descriptors. */
+/* Leaves EPOLLOUT registered on `count` writable sockets, or on one if `count` is 0. */
 static void leave_epollout_on(long milliseconds, long count)
 {
 	int epoll = epoll_create1(0), ends[2];

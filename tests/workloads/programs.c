@@ -42,7 +42,7 @@ static void run_once(const struct programs_bpf *skel, const char *name)
 		"run");
 }
 
-/* Each is loaded on one CPU and run on the next. A pause lets its address be used again. */
+/* Each program is loaded on one CPU and run on the next. A pause lets its address be reused. */
 static void alternate(long count, long pause_us)
 {
 	for (long i = 0; i < count; i++) {

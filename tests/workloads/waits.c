@@ -140,7 +140,7 @@ static void get_denied(long count, long unused)
 		expect_error(epoll_pwait(0, events, 1, 0, NULL), EPERM);
 }
 
-/* The filter fails each call with its maxevents as the errno: `count` of them per loop. */
+/* A seccomp filter fails each call with its maxevents as the errno: `count` errnos per loop. */
 static void fail_in_every_way(long loops, long count)
 {
 	struct sock_filter rules[] = {
@@ -197,7 +197,7 @@ static void wait_for_nothing(long count, long timeout_ms)
 	}
 }
 
-/* With no pause, it never ends. */
+/* Renames the task `count` times; or forever, if `pause_us` is 0. */
 static void rename_often(long count, long pause_us)
 {
 	fail_waits(1, 0);
@@ -270,7 +270,7 @@ static void fail_when_continued(long count, long count_in_thread)
 		fail_in_threads(1, count_in_thread);
 }
 
-/* One wait, until SIGUSR1; then `count` failing ones, and a sleep that is no wait. */
+/* One wait, until SIGUSR1; then `count` failing ones, and a sleep outside epoll. */
 static void block(long count, long unused)
 {
 	(void)unused;

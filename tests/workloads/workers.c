@@ -14,7 +14,7 @@ static uint32_t mask = EPOLLIN;
 static bool takes_turns;
 static long accept_delay_us;
 static int timeout_ms = -1;
-/* On one CPU, the others then wake for each event and find it gone. */
+/* If set, on one CPU, the other workers wake for each event and find it gone. */
 static bool first_always_wins;
 
 static __attribute__((noreturn)) void *work(void *unused)

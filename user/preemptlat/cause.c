@@ -1,3 +1,4 @@
+/* Classifies a latency event by its handler times, wait reasons and interrupted instruction. */
 #include "preemptlat/cause.h"
 
 #include <glob.h>
@@ -7,16 +8,19 @@
 #include "preemptlat/engines/engine.h"
 
 #define IN_SOFTIRQ 0x100
-/* Linux 7.3 moved these bits up, and counts the disabling of interrupts in their old place. */
+/*
+ * preempt_count's hardirq and NMI bits. Linux 7.3 moved them up from bits 16-23, which there count
+ * the disabling of interrupts (see include/linux/preempt.h).
+ */
 #define IN_HARDIRQ_OR_NMI_LOW 0x00ff0000
 #define IN_HARDIRQ_OR_NMI_HIGH 0xff000000
 #define IN_HARDIRQ_HIGH 0x0f000000
-/* A virtual CPU lists no idle states, and still takes a while to wake. */
-#define LEAST_IDLE_EXIT_LIMIT_NS (500 * NS_PER_US)
+/* A virtual CPU may list no idle states, and still takes a while to wake. */
+#define MIN_IDLE_EXIT_LIMIT_NS (500 * NS_PER_US)
 
 uint64_t idle_exit_limit_of_host(void)
 {
-	uint64_t limit = LEAST_IDLE_EXIT_LIMIT_NS;
+	uint64_t limit = MIN_IDLE_EXIT_LIMIT_NS;
 	glob_t found;
 
 	if (glob("/sys/devices/system/cpu/cpu0/cpuidle/state*/latency", 0, NULL, &found))
@@ -46,8 +50,8 @@ const char *context_of(const struct latency_record *record, const struct classif
 }
 
 /*
- * A pending interrupt comes right after the instruction that allows it. One that was late and
- * came anywhere else was not held back by this code.
+ * A pending interrupt is delivered right after the sti or popf that enables interrupts. If a late
+ * timer interrupted any other instruction, this code did not delay it. True when in doubt.
  */
 static bool just_enabled_interrupts(const struct latency_record *record,
 				    const struct frame *innermost)
@@ -56,12 +60,12 @@ static bool just_enabled_interrupts(const struct latency_record *record,
 	const uint8_t sti = 0xfb, popf = 0x9d, *code = record->code;
 	const size_t reach = 10;
 
-	/* The instruction after sti still runs, and may be a call. */
+	/* The instruction after sti still runs. If it is a call, we are at a function's start. */
 	if (record->interrupted_mode == INTERRUPTED_UNKNOWN || !innermost || !innermost->function ||
 	    innermost->address == innermost->function_start)
 		return true;
 	for (size_t i = LATENCY_CODE_BYTES - reach; i < LATENCY_CODE_BYTES; i++) {
-		/* The same byte is common as the operand of mov and cmp. */
+		/* The same bytes are common as the ModRM byte after a mov or cmp opcode. */
 		bool is_operand = code[i - 1] == 0x89 || code[i - 1] == 0x83 || code[i - 1] == 0x39;
 
 		if ((code[i] == sti || code[i] == popf) && !is_operand)

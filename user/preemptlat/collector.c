@@ -1,3 +1,4 @@
+/* Drains the BPF ring, and assigns each record to its interval by slot and sequence number. */
 #include "preemptlat/collector.h"
 
 #include <errno.h>
@@ -7,8 +8,8 @@
 #include "preemptlat.skel.h"
 #include "preemptlat/cause.h"
 
-/* Naming cases can cause cases, so one drain takes only so many. */
-#define MOST_PER_DRAIN 16384
+/* Handling events can cause more of them, so a drain must be bounded. */
+#define MAX_RECORDS_PER_DRAIN 16384
 
 static int take_record(void *context, void *data, size_t size)
 {
@@ -16,7 +17,7 @@ static int take_record(void *context, void *data, size_t size)
 
 	if (size >= sizeof(struct latency_record))
 		memcpy(vector_push(&collector->pending), data, sizeof(struct latency_record));
-	return collector->pending.count < MOST_PER_DRAIN ? 0 : -EAGAIN;
+	return collector->pending.count < MAX_RECORDS_PER_DRAIN ? 0 : -EAGAIN;
 }
 
 static void read_symbols(struct stack_service *stacks, struct kernel_addresses *addresses)
@@ -37,10 +38,10 @@ static void read_symbols(struct stack_service *stacks, struct kernel_addresses *
 		.hot_variables = variables[6].address,
 	};
 	if (!addresses->per_cpu_offsets)
-		note_warn(
-			"no_kernel_variables",
-			"kallsyms shows no variables (CONFIG_KALLSYMS_ALL), so contexts are "
-			"unknown, and throttling or a hypervisor can be mistaken for kernel code");
+		note_warn("no_kernel_variables",
+			  "kallsyms lists no variables (CONFIG_KALLSYMS_ALL is off), so the "
+			  "context of latency events is unknown, and RT throttling or a "
+			  "hypervisor can be mistaken for kernel code");
 }
 
 int collector_start(struct collector *collector, struct run *run, struct tracer *tracer)
@@ -50,7 +51,8 @@ int collector_start(struct collector *collector, struct run *run, struct tracer 
 	collector->interval.keeps_stacks = options_want_format("folded");
 	collector->whole_run.keeps_stacks = preemptlat_options->html_path != NULL;
 	if (stack_service_listen(&collector->stacks, 0))
-		note_warn("no_bpf_names", "BPF programs loaded from now on will have no names: %s",
+		note_warn("no_bpf_names",
+			  "stack frames in BPF programs loaded from now on will have no names: %s",
 			  error_message());
 	read_symbols(&collector->stacks, &tracer->skel->bss->addresses);
 	collector->classifier = (struct classifier){
@@ -61,7 +63,7 @@ int collector_start(struct collector *collector, struct run *run, struct tracer 
 	collector->ring = ring_buffer__new(bpf_map__fd(tracer->skel->maps.events), take_record,
 					   collector, NULL);
 	if (!collector->ring)
-		return error_system(errno, "cannot map the ring of latency events");
+		return error_system(errno, "cannot map the ring buffer for latency events");
 	run_poll_fd(run, bpf_map__fd(tracer->skel->maps.events));
 	vector_for_each(ring, &collector->stacks.rings.all)
 		run_poll_fd(run, ring->fd);
@@ -84,8 +86,8 @@ static int add_event(struct collector *collector, const struct latency_record *r
 	return output_write(&collector->run->output, line);
 }
 
-static bool is_due(const struct latency_record *record, unsigned int slot,
-		   const struct snapshot *snapshot)
+static bool is_in_interval(const struct latency_record *record, unsigned int slot,
+			   const struct snapshot *snapshot)
 {
 	size_t counter = ((size_t)record->cpu * 2 + record->slot) * KINDS + record->kind;
 
@@ -93,7 +95,10 @@ static bool is_due(const struct latency_record *record, unsigned int slot,
 			: record->slot == slot;
 }
 
-/* Cases first and news second: then the news of every program in a case has come. */
+/*
+ * Reads latency records before sideband records, so that the KSYMBOL record of every BPF program in
+ * their stacks has arrived.
+ */
 static int drain(struct collector *collector, unsigned int slot, const struct snapshot *snapshot)
 {
 	size_t kept = 0;
@@ -103,7 +108,7 @@ static int drain(struct collector *collector, unsigned int slot, const struct sn
 	collector->classifier.count_in_hardirq = *collector->count_in_hardirq;
 	err = stack_service_drain(&collector->stacks, NULL, NULL);
 	vector_for_each(record, &collector->pending) {
-		if (!err && is_due(record, slot, snapshot))
+		if (!err && is_in_interval(record, slot, snapshot))
 			err = add_event(collector, record);
 		else
 			collector->pending.items[kept++] = *record;
@@ -117,7 +122,7 @@ int collector_drain(struct collector *collector, unsigned int slot)
 	return drain(collector, slot, NULL);
 }
 
-/* A case that another CPU is still writing holds up all that follow it in the ring. */
+/* Retries, since a record that a CPU has reserved and not yet submitted blocks all later ones. */
 int collector_catch_up(struct collector *collector, const struct snapshot *snapshot)
 {
 	uint64_t deadline = clock_now_ns() + NS_PER_SECOND;

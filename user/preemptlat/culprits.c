@@ -1,3 +1,4 @@
+/* Keeps the longest latency events in a sorted list, and sites and stacks in bounded tables. */
 #include "preemptlat/culprits.h"
 
 static void add_to_totals(struct event_totals *totals, uint64_t ns)
@@ -22,7 +23,7 @@ static void add_to_worst(struct culprits *culprits, const struct latency_event *
 	culprits->worst.items[at] = *event;
 }
 
-/* The symbolizer's names are unique, so their addresses will do as keys. */
+/* The symbolizer interns names, so their addresses will do as keys. */
 static void add_to_site(struct culprits *culprits, const struct latency_event *event)
 {
 	const void *key[] = { kind_names[event->kind], cause_names[event->cause], event->function };

@@ -1,4 +1,4 @@
-/* Adds cases up: the worst ones, and the totals by site, by cause and by stack. */
+/* Aggregates latency events: the longest ones, and the totals by site, by cause and by stack. */
 #pragma once
 
 #include "lib/base/table.h"
@@ -14,6 +14,7 @@ struct event_totals {
 	uint64_t count, total_ns, max_ns;
 };
 
+/* A site: the events with the same kind, cause and blamed function. */
 struct culprit {
 	struct event_totals totals;
 	struct latency_event worst;
@@ -24,7 +25,7 @@ struct culprits {
 	/* Longest first. */
 	VECTOR(struct latency_event) worst;
 	struct table sites, stacks;
-	/* Only folded output and the page need every stack. */
+	/* Only folded output and the HTML page need every stack. */
 	bool keeps_stacks;
 	struct event_totals by_cause[CAUSES];
 };

@@ -1,3 +1,4 @@
+/* Symbolizes a BPF record's stacks, picks the function to blame, and reports the event. */
 #include "preemptlat/latency_event.h"
 
 #include "lib/base/text.h"
@@ -13,7 +14,7 @@ const char *const cause_names[CAUSES] = {
 	"hypervisor_or_firmware",
 };
 
-/* Between a tracepoint and the code that caused it. */
+/* The frames between our BPF program and the code that fired the tracepoint. */
 static const char *const tracing_frames[] = {
 	"__bpf_trace_*",
 	"__traceiter_*",
@@ -114,7 +115,7 @@ static void drop_own_frames(struct stack *stack)
 	stack_drop_frames(stack, first);
 }
 
-/* Where the entry has no name, what is ours cannot be told from what is not: all stays. */
+/* Drops the frames of the interrupt that took the stack; none if its entry is not recognised. */
 static void drop_interrupt(struct stack *stack)
 {
 	for (size_t i = 0; i < stack->count; i++) {
@@ -152,7 +153,7 @@ static const char *function_to_blame(const struct stack *stack)
 
 	while (frame + 1 < end && function_is_helper(frame->function))
 		frame++;
-	/* A BPF program answers for its subprograms. */
+	/* A BPF subprogram's time is blamed on its main program. */
 	for (const struct frame *caller = frame; caller < end && is_bpf_program(frame); caller++) {
 		if (is_bpf_program(caller))
 			frame = caller;
@@ -190,7 +191,7 @@ static void blame_handler(struct latency_event *event, const struct latency_reco
 	}
 	if (event->function)
 		event->stack.names[event->stack.count++] = event->function;
-	/* Of the end's frames, only the interrupt's entry is also among the handler's callers. */
+	/* Of the end stack's frames, only the interrupt entry is also a caller of the handler. */
 	for (size_t i = 0; classifier->engine->ends_in_holder && i < end->count; i++) {
 		if (frame_is_interrupt_entry(&end->frames[i])) {
 			event->stack.names[event->stack.count++] = end->frames[i].function;
@@ -204,7 +205,7 @@ static void blame_code(struct latency_event *event, const struct stack *inside,
 {
 	event->stack_is_inside = inside->count > 0;
 	keep_names(&event->stack, inside->count ? inside : end);
-	/* The trace engine's end is exactly the holder's. The canary's may be long after it. */
+	/* The trace engine's end stack is the culprit's. The canary's may be from long after. */
 	event->function = function_to_blame(
 		!classifier->engine->ends_in_holder && inside->count ? inside : end);
 }
@@ -250,7 +251,7 @@ static void report_names(struct report *parent, const char *key, const char *lab
 
 void event_report_stack(struct report *parent, const struct latency_event *event, bool show)
 {
-	const char *label = event->stack_is_inside ? "inside it" : "at its end";
+	const char *label = event->stack_is_inside ? "stack during the event" : "stack at its end";
 
 	report_names(parent, "stack", show ? label : NULL, &event->stack);
 	report_text(parent, "stack_at", NULL,

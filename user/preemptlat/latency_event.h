@@ -1,4 +1,6 @@
-/* A case over the threshold, with its frames named and its cause decided. */
+/*
+ * A latency event: a measurement over the threshold, with its frames named and its cause decided.
+ */
 #pragma once
 
 #include "lib/output/report.h"
@@ -9,7 +11,7 @@ enum cause {
 	CAUSE_KERNEL_CODE,
 	CAUSE_SOFTIRQ,
 	CAUSE_HARDIRQ,
-	/* For these, no code on the CPU is to blame. */
+	/* For the rest, no kernel code is to blame. */
 	CAUSE_HIGHER_PRIORITY_TASK,
 	CAUSE_RT_THROTTLING,
 	CAUSE_IDLE_EXIT,
@@ -19,7 +21,7 @@ enum cause {
 
 extern const char *const cause_names[CAUSES];
 
-/* The names are the symbolizer's. */
+/* The symbolizer owns the names. */
 struct frame_names {
 	size_t count;
 	const char *names[LATENCY_MAX_FRAMES + 1];
@@ -34,7 +36,7 @@ struct latency_event {
 	struct task_info task;
 	/* Each is NULL if unknown. `function` is the one to blame. */
 	const char *function, *context, *opened_in, *closed_in;
-	/* `stack` is from inside where an interrupt got there, and from the end otherwise. */
+	/* `stack` was sampled by an interrupt during the event, rather than taken at its end. */
 	bool stack_is_inside;
 	struct frame_names stack, end_stack;
 };
@@ -42,7 +44,7 @@ struct latency_event {
 struct classifier {
 	const struct engine *engine;
 	struct stack_service *stacks;
-	/* An idle CPU that is later than this was not merely waking up. */
+	/* A longer delay on an idle CPU is too long to be its exit from an idle state. */
 	uint64_t idle_exit_limit_ns;
 	/* A preempt count that was read in a hardirq; 0 or less if there is none. */
 	int64_t count_in_hardirq;
@@ -52,7 +54,7 @@ struct classifier {
 bool function_is_helper(const char *function);
 void event_from_record(struct latency_event *event, const struct latency_record *record,
 		       const struct classifier *classifier);
-/* People see the stacks only if `show_stacks`. */
+/* Text output has the stack only if `show_stacks`; JSON always has it. */
 void event_report(struct report *parent, const struct latency_event *event, bool as_row,
 		  bool show_stacks);
 void event_report_task(struct report *parent, const struct latency_event *event, bool as_row);

@@ -1,3 +1,4 @@
+/* preemptlat's main(), and its callbacks for the shared run loop. */
 #include "lib/base/clock.h"
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
@@ -13,11 +14,13 @@
 #include "lib/perf/events.h"
 #include "preemptlat.skel.h"
 
-/* Nearly always, enough for a program that had read the old slot's number to finish. If not,
- * its count waits in that slot for a later interval. */
+/*
+ * How long to wait after swapping slots, for BPF programs that still write the old one. The count
+ * of a program that takes longer stays in that slot for a later interval.
+ */
 #define SLOT_GRACE_NS (200 * NS_PER_US)
 
-#define NOTED_PAUSE_NS (100 * NS_PER_MS)
+#define MIN_NOTED_PAUSE_NS (100 * NS_PER_MS)
 
 EMBED_FILE(page_script, "user/preemptlat/report/page.js");
 
@@ -30,7 +33,7 @@ static struct output page;
 static struct {
 	__u64 reports, max_ns, over_threshold, lost;
 	__u64 misses, lost_sideband;
-} so_far;
+} run_totals;
 
 static void render_own_page(const struct report *report, FILE *out)
 {
@@ -83,7 +86,7 @@ static int poll_engine(struct run *run)
 		tracer.setup.engine->poll(&tracer);
 	if (page.file)
 		heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
-	/* --stop-above: the kernel's side has stopped by itself. */
+	/* For --stop-above, BPF clears `live` itself. */
 	run->should_stop = !run->target.state->live;
 	return collector_drain(&collector, tracer.skel->bss->current_slot);
 }
@@ -108,18 +111,19 @@ static void report_losses(struct run *run, struct report *report)
 							    : (struct unmeasured){ 0 };
 
 	report_duration(report, "unmeasured_ns", skipped.ns ? "unmeasured" : NULL, skipped.ns);
-	if (skipped.ns >= NOTED_PAUSE_NS)
+	if (skipped.ns >= MIN_NOTED_PAUSE_NS)
 		note_add("paused",
 			 "nothing was measured for %s, while preemptlat was stopped, frozen or "
 			 "held up",
 			 text_duration(skipped.ns).text);
 	run_add_loss(run, "case_without_room", snapshot.dropped);
 	run_add_loss(run, "unmeasured", snapshot.unmeasured + skipped.count);
-	run_add_loss(run, "missed_event", counter_advance(&so_far.misses, tracer_misses(&tracer)));
+	run_add_loss(run, "missed_event",
+		     counter_advance(&run_totals.misses, tracer_misses(&tracer)));
 	run_add_loss(run, "symbol_record",
-		     counter_advance(&so_far.lost_sideband, collector.stacks.lost_sideband));
+		     counter_advance(&run_totals.lost_sideband, collector.stacks.lost_sideband));
 	vector_for_each(loss, &run->losses)
-		so_far.lost += loss->count;
+		run_totals.lost += loss->count;
 }
 
 static int write_page(void)
@@ -130,11 +134,11 @@ static int write_page(void)
 	report_text(report, "engine", NULL, tracer.setup.engine->name);
 	report_text(report, "kernel", NULL, host_release());
 	report_duration(report, "duration_ns", NULL, clock_now_ns() - heatmap.start_ns);
-	report_count(report, "lost", NULL, so_far.lost);
+	report_count(report, "lost", NULL, run_totals.lost);
 	summary_report_setup(report, &tracer.setup);
 	summary_report_sites(report, "sites", NULL, &collector.whole_run);
-	summary_report_verdict(report, &tracer.setup, &collector.whole_run, so_far.over_threshold,
-			       so_far.max_ns);
+	summary_report_verdict(report, &tracer.setup, &collector.whole_run,
+			       run_totals.over_threshold, run_totals.max_ns);
 	culprits_report_stacks(report, &collector.whole_run);
 	heatmap_report(report, &heatmap, &tracer.setup);
 	report_notes(report, 0);
@@ -148,10 +152,10 @@ static int report_interval(struct run *run, struct report *report)
 	uint64_t max_ns;
 
 	summary_report_setup(report, &tracer.setup);
-	report_count(report, "over_threshold", "over it", snapshot.over_threshold);
+	report_count(report, "over_threshold", "over threshold", snapshot.over_threshold);
 	max_ns = summary_report_histograms(report, &tracer.setup, &snapshot);
 	summary_report_culprits(report, culprits);
-	if (run->is_final && so_far.reports)
+	if (run->is_final && run_totals.reports)
 		summary_report_sites(report, "run_sites", "Sites of the whole run",
 				     &collector.whole_run);
 	summary_report_verdict(report, &tracer.setup, culprits, snapshot.over_threshold, max_ns);
@@ -162,12 +166,12 @@ static int report_interval(struct run *run, struct report *report)
 	collector_begin_interval(&collector);
 	report_losses(run, report);
 
-	so_far.reports++;
-	so_far.over_threshold += snapshot.over_threshold;
-	if (max_ns > so_far.max_ns)
-		so_far.max_ns = max_ns;
+	run_totals.reports++;
+	run_totals.over_threshold += snapshot.over_threshold;
+	if (max_ns > run_totals.max_ns)
+		run_totals.max_ns = max_ns;
 	run->limit_passed = preemptlat_options->fail_above_ns &&
-			    so_far.max_ns > preemptlat_options->fail_above_ns;
+			    run_totals.max_ns > preemptlat_options->fail_above_ns;
 	return !err && run->is_final && page.file ? write_page() : err;
 }
 

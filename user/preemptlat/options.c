@@ -1,3 +1,4 @@
+/* preemptlat's option table, help text, defaults and checks of option combinations. */
 #include "preemptlat/options.h"
 
 #include "lib/base/clock.h"
@@ -22,31 +23,32 @@ const struct preemptlat_options *const preemptlat_options = &parsed;
 
 static const struct cli_option options[] = {
 	{ "engine", .text = SET(engine), .choice_at = engine_name_at,
-	  .help = "exact, or for stock kernels (default: trace where it sees all)" },
-	{ "kind", .text = SET(kind), .choices = "preempt|irq", .help = "measure only this kind" },
+	  .help = "exact, or sampled on any kernel (default: trace if supported)" },
+	{ "kind", .text = SET(kind), .choices = "preempt|irq",
+	  .help = "measure only preempt-off or only irq-off latency" },
 	{ "threshold", 0, "TIME", .threshold = SET(threshold_ns),
-	  .help = "what is longer is a latency event, with a stack (default 100us)" },
+	  .help = "record longer latencies as events, with stacks (default 100us)" },
 	{ "period", 0, "TIME", .threshold = SET(period_ns), .min = 100 * NS_PER_US,
 	  .max = NS_PER_SECOND, .help = "how often the canary wakes (default 1ms)" },
 	{ "priority", 0, "N", .number = SET(priority), .min = 1, .max = 99,
 	  .help = "the canary's SCHED_FIFO priority (default 95)" },
 	{ "linear", 0, "WIDTH", .threshold = SET(linear_width_ns), .min = 1, .max = NS_PER_SECOND,
-	  .help = "4096 even buckets of this width, such as 256ns" },
+	  .help = "use 4096 linear buckets of this width, such as 256ns" },
 	{ "per-cpu", .flag = SET(per_cpu),
 	  .help = "show every CPU's histogram, even with more than four" },
 	{ "top", 0, "N", .number = SET(top), .min = 1, .max = 100,
 	  .help = "how many events and sites the text shows (default 5)" },
 	{ "sort", .text = SET(sort), .choices = "max|total",
-	  .help = "rank sites by worst case (default) or by total time" },
-	{ "events", .flag = SET(events), .help = "also print each event as it comes" },
+	  .help = "rank sites by longest event (default) or by total time" },
+	{ "events", .flag = SET(events), .help = "also print each latency event as it happens" },
 	{ "format", .text = SET(format), .choices = "text|json|folded",
-	  .help = "folded gives stacks weighted by nanoseconds" },
+	  .help = "output format; folded gives stacks weighted by nanoseconds" },
 	{ "html", 0, "FILE", .text = SET(html_path),
 	  .help = "also write a page with heat maps and a flame graph" },
 	{ "fail-above", 0, "TIME", .threshold = SET(fail_above_ns), .min = 1,
-	  .help = "exit with 4 if anything took longer" },
+	  .help = "exit with 4 if any latency exceeds TIME" },
 	{ "stop-above", 0, "TIME", .threshold = SET(stop_above_ns), .min = 1,
-	  .help = "end the run at the first event that takes longer" },
+	  .help = "end the run at the first latency that exceeds TIME" },
 	{ 0 },
 };
 
@@ -57,7 +59,7 @@ const struct cli_command preemptlat_cli = {
 	.examples =
 		"  preemptlat -d 10                      histograms and culprits of ten seconds\n"
 		"  preemptlat --events --threshold 1ms   each event as it happens\n"
-		"  preemptlat --html stalls.html -d 1m   heat maps and a flame graph\n"
+		"  preemptlat --html report.html -d 1m   heat maps and a flame graph\n"
 		"  preemptlat --fail-above 2ms -- ./job  a gate for CI\n",
 	.tables = { options },
 	.max_operands = 2,
@@ -83,7 +85,7 @@ int options_resolve(const struct common_options *common)
 {
 	struct preemptlat_options *set = &parsed;
 
-	/* What ends or fails the run deserves a stack. */
+	/* Whatever ends or fails the run should be a latency event, so that it has a stack. */
 	if (set->threshold_ns == NOT_GIVEN)
 		set->threshold_ns = at_most(at_most(DEFAULT_THRESHOLD_NS, set->stop_above_ns),
 					    set->fail_above_ns);

@@ -1,3 +1,4 @@
+/* preemptlat's parsed command-line options. */
 #pragma once
 
 #include "lib/run/options.h"

@@ -1,3 +1,4 @@
+/* Computes an interval's deltas from the mmapped per-CPU counters, one slot at a time. */
 #include "preemptlat/snapshot.h"
 
 #include "lib/base/alloc.h"
@@ -30,15 +31,15 @@ void snapshot_reset(struct snapshot *snapshot)
 	}
 }
 
-static void add_growth(struct snapshot *snapshot, struct cpu_interval *interval,
-		       struct measurements *seen, volatile struct measurements *kernel)
+static void add_delta(struct snapshot *snapshot, struct cpu_interval *interval,
+		      struct measurements *seen, volatile struct measurements *kernel)
 {
 	struct measurements now = *kernel;
-	struct histogram growth;
+	struct histogram delta;
 
 	kernel->histogram.max_ns = 0;
-	histogram_subtract(&growth, &now.histogram, &seen->histogram);
-	histogram_merge(&interval->histogram, &growth);
+	histogram_subtract(&delta, &now.histogram, &seen->histogram);
+	histogram_merge(&interval->histogram, &delta);
 	snapshot->over_threshold += now.over_threshold - seen->over_threshold;
 	snapshot->dropped += now.dropped - seen->dropped;
 	snapshot->unmeasured += now.unmeasured - seen->unmeasured;
@@ -53,8 +54,8 @@ void snapshot_add_slot(struct snapshot *snapshot, volatile struct cpu_state *cpu
 			struct cpu_interval *interval = snapshot_of(snapshot, cpu, kind);
 			size_t at = (cpu * 2 + slot) * KINDS + kind;
 
-			add_growth(snapshot, interval, &snapshot->seen[at],
-				   &cpus[cpu].measured[slot][kind]);
+			add_delta(snapshot, interval, &snapshot->seen[at],
+				  &cpus[cpu].measured[slot][kind]);
 			for (size_t i = 0; interval->linear && i <= LINEAR_BUCKETS; i++)
 				interval->linear->counts[i] += counter_advance(
 					&snapshot->seen_linear[at].counts[i], linear[at].counts[i]);

@@ -23,7 +23,7 @@ struct snapshot {
 
 void snapshot_init(struct snapshot *snapshot, size_t cpu_count, bool with_linear);
 void snapshot_reset(struct snapshot *snapshot);
-/* Adds what a slot has gained, and clears its maxima. The kernel must have left that slot. */
+/* Adds a slot's deltas, and clears its maxima. BPF must no longer be writing that slot. */
 void snapshot_add_slot(struct snapshot *snapshot, volatile struct cpu_state *cpus,
 		       const volatile struct linear_histogram *linear, unsigned int slot);
 void snapshot_free(struct snapshot *snapshot);

@@ -1,3 +1,4 @@
+/* Selects and configures the BPF programs, and attaches those that libbpf cannot auto-attach. */
 #include "preemptlat/tracer.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 
 #define MIB (1U << 20)
 
+/* x86's irq_vectors tracepoints: each has NAME_entry and NAME_exit. */
 static const char *const vectors[] = {
 	"local_timer", "call_function", "call_function_single", "reschedule", "irq_work",
 };
@@ -120,7 +122,7 @@ int tracer_open(struct tracer *tracer, struct run *run)
 	return 0;
 }
 
-/* The exit first, so that no entry is left without one. */
+/* Attaches the exit first, so that no entry is left without its exit. */
 bool tracer_attach_pair(struct tracer *tracer, const char *stem, const struct bpf_program *entry,
 			const struct bpf_program *exit)
 {
@@ -155,8 +157,8 @@ static void follow_vmbus(struct tracer *tracer)
 	if (!attach_kprobe(tracer, tracer->skel->progs.leave_probed_vector, true) ||
 	    !attach_kprobe(tracer, tracer->skel->progs.enter_probed_vector, false))
 		note_add("vmbus_not_followed",
-			 "without a kprobe on Hyper-V's device interrupts, their time is blamed on "
-			 "the code that they interrupt: kprobes may need CAP_SYS_ADMIN");
+			 "cannot attach a kprobe to Hyper-V's device interrupts, so their time is "
+			 "blamed on the code that they interrupt: kprobes may need CAP_SYS_ADMIN");
 }
 
 static void list_unwatched(struct setup *setup)
@@ -187,7 +189,8 @@ int tracer_attach(struct tracer *tracer)
 	if (tracer->setup.engine->attach)
 		err = tracer->setup.engine->attach(tracer);
 	if (!err && !cpu_set_count(&tracer->setup.watched))
-		err = error_host("every CPU that we may use is isolated: name some with -C");
+		err = error_host("no CPU to watch: all are isolated or outside this process's "
+				 "cpuset; name isolated ones with -C");
 	list_unwatched(&tracer->setup);
 	return err;
 }

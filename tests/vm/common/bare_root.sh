@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # kernels: 5.10
 # machine: counted
-# Each binary alone, in a root that has nothing else but /proc, /sys and /dev.
+# Each tool works alone, in a root file system that has only /proc, /sys and /dev.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

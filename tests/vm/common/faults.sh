@@ -2,16 +2,16 @@
 # kernels: 6.1
 # slow: yes
 # machine: smp
-# What can go wrong around all three tools.
+# All three tools under faults: SIGKILL, blocked output, few privileges and hostile names.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
 EACH_TOOL=('preemptlat --period 10ms' epollcount 'probesample record -x calls probed -g')
-# Each writes to standard output all the time.
+# Commands that write to standard output all the time.
 TALKERS=('preemptlat --period 10ms -j 10ms' 'epollcount -j 10ms' 'probesample record -x calls probed --live -j')
 
-# Programs, links and maps; breakpoints in a file; and real-time threads.
+# No BPF program, link or map, no kprobe and no preemptlat thread remains.
 nothing_is_left() {
 	[ -z "$(bpftool prog list)$(bpftool link list)$(bpftool map list | grep -v 'libbpf\|pid_iter\|^[[:space:]]')" ] &&
 		! grep -q . /sys/kernel/debug/kprobes/list && ! grep -qs preemptlat /proc/[0-9]*/task/*/comm
@@ -26,7 +26,7 @@ test_sigkill_at_any_moment() {
 			# shellcheck disable=SC2086
 			strace -o traced -e trace=$calls $command -d 100ms >/dev/null 2>&1
 			total=$(grep -c "^$calls" traced || true)
-			# The last ones depend on how the run goes.
+			# The number of bpf() calls at the end varies from run to run.
 			[ $calls != bpf ] || total=$((total - 10))
 			for nth in $(seq "$total" -$((total / 2 + 1)) 1); do
 				# shellcheck disable=SC2086

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # kernels: 5.10 6.12 6.18 newest sanitized
 # machine: counted
-# Being watched changes nothing that a program computes, and holds it up nowhere.
+# Tracing a program neither changes its results nor blocks it.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-# The program checks its own results, so its status tells of corruption.
+# The program checks its own results, so its exit status shows any corruption.
 record_nops() {
 	probesample record -j -x /corpus/nops "$@" -- /corpus/nops >report
 	probesample script -j >samples
@@ -17,7 +17,8 @@ test_five_byte_nops() {
 	expect report '.hits == 100' '.sites[0] | .address != .probe_address'
 	expect_lines samples 'map(.args.value) == [range(1; 101)]' 'all(.args.limit == 77)' \
 		'all(.stack[:3] == ["straight", "call_straight", "main"])'
-	# The next instruction is a loop's head. The one before has yet to store, or to set `rounds`.
+	# The instruction after the nop is a loop's head, so the probe moves to the one before,
+	# which has yet to store to memory or to set `rounds`.
 	record_nops after_store -a rounds,limit -g
 	expect_lines samples 'map(.args.rounds) == [range(1; 101)]' 'all(.args.limit == null)' \
 		'all(.stack[:3] == ["after_store", "call_after_store", "main"])'
@@ -88,7 +89,7 @@ test_file_replaced() {
 	expect report '.hits == 2 and (.detached | not)' '.notes | map(.kind) == ["file_replaced"]'
 }
 
-# At real-time priority, only a lock of ours can hold the loop up.
+# At real-time priority, only a lock that epollcount holds can delay the loop.
 test_no_call_is_held_up() {
 	local is_ignored findings
 	for is_ignored in 0 1; do

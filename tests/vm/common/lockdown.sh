@@ -2,7 +2,7 @@
 # kernels: 5.10
 # machine: smp
 # boot: maxcpus=1 four_cpus lockdown=integrity
-# A boot of its own, since lockdown cannot be undone.
+# The tools under kernel lockdown. It cannot be undone, so these tests have a boot of their own.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,7 +2,7 @@
 # kernels: newest
 # slow: yes
 # machine: counted
-# The causes of loss that take a flood to bring about. Each must be counted, and exactly.
+# Each cause of loss that takes a flood to bring about is counted exactly.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -78,7 +78,7 @@ test_no_room_for_key() {
 	expect report '.counts | length == 10240' '.lost == 60 and .lost_by_cause.no_room_for_key == 60'
 }
 
-# The count's map is filled from outside, which takes less than as many live threads.
+# bpftool fills the thread_matches map, which is cheaper than starting 32,768 threads.
 test_no_room_for_thread() {
 	local id
 	start_tool report probesample record -j -x calls probed --every 2 --counting per-thread
@@ -91,7 +91,7 @@ test_no_room_for_thread() {
 	expect report '.hits == 7 and .samples == 0' '.lost_by_cause.no_room_for_thread == 7'
 }
 
-# The kernel skips kprobes during a map system call.
+# The kernel skips kprobe programs during a bpf() map command: see bpf_disable_instrumentation().
 test_missed_hit() {
 	start_tool report probesample record -j htab_map_update_elem --comm bpftool
 	bpftool map create /sys/fs/bpf/some type hash key 1 value 1 entries 1 name some

@@ -1,14 +1,14 @@
 # shellcheck shell=bash
 # kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
 # machine: counted
-# A real-time task preempts one that is busy with system calls, and so often inside our programs.
+# Counts stay exact when a real-time task preempts another task inside our BPF programs.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
 MODEL=/sys/kernel/debug/sched/preempt
 
-# Those that this kernel can be switched to, or "own".
+# The preempting models that this kernel can be switched to, or "own" if it offers none.
 preempting_models() {
 	grep -oswE 'full|lazy' $MODEL || echo own
 }
@@ -34,7 +34,8 @@ test_other_system_calls_pay_nothing() {
 	expect_equal "${watched#* }" "${bare#* }"
 }
 
-# The neighbour is preempted inside the uprobe's program. Its own arguments are all larger.
+# The background task is preempted inside the uprobe's program. Its arguments are all larger than
+# the real-time task's, so a mix-up would change the counts.
 test_uprobes_keep_their_values() {
 	local side
 	is_realtime_kernel || use_preemption_model full

@@ -2,7 +2,7 @@
 # kernels: 6.1 newest sanitized
 # slow: 6.1
 # machine: smp
-# What the tools share, mostly seen through epollcount.
+# The shared run loop (targets, commands, intervals, refusals), mostly tested through epollcount.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,12 +2,13 @@
 # kernels: 6.12 6.18 newest newest-rt
 # slow: yes
 # machine: counted
-# The kernel skips a BPF program while another task of the CPU is preempted inside it.
+# Counts are exact, or the misses reported, when the kernel skips a BPF program. It does so while
+# another task of the CPU is preempted inside that program.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-# Reports at the shortest interval, of rows that come and go: the tool's own work is preempted.
+# Frequent reports of short-lived rows keep the tool busy, so that the workload preempts it.
 test_exact_beside_our_own_work() {
 	is_realtime_kernel || use_preemption_model full
 	start_tool report epollcount -j --by epoll 10ms

@@ -2,7 +2,7 @@
 # kernels: trace
 # machine: smp
 # timeout: 400
-# All three at once, while processes, threads and BPF programs come and go.
+# No tool leaks memory or descriptors while processes, threads and BPF programs come and go.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

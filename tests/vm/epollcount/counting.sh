@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # kernels: 6.1 6.12 6.12-rt 6.18 newest newest-rt
 # machine: smp
+# epollcount's counts under preemption, missed exits and backend fallback, and against strace.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -14,7 +15,7 @@ test_competing_threads() {
 	expect report '.lost == 0' '.processes[0] | .calls == 80000 and .errors == {EBADF: 80000}'
 }
 
-# There a preempted fentry program makes other tasks skip it.
+# Under full preemption, a task preempted in an fentry program makes other tasks skip it.
 test_exact_under_full_preemption() {
 	is_realtime_kernel || use_preemption_model full
 	hide /sys/kernel/debug
@@ -77,7 +78,7 @@ test_falls_back_when_fentry_is_refused() {
 	expect out '.backend != "fentry"' '.calls == 100'
 }
 
-# fentry and fprobe programs then attach, and count nothing.
+# With kernel.ftrace_enabled=0, fentry and fprobe programs attach but never run.
 test_falls_back_without_ftrace() {
 	can_switch_ftrace_off || skip "this kernel keeps ftrace on"
 	start_tool report epollcount --backend "$(awk '{ print $(NF - 1) }' <<<"$ALL_BACKENDS")"
@@ -89,7 +90,8 @@ test_falls_back_without_ftrace() {
 	expect_refusal 3 'fentry.*--backend tracepoint' epollcount --backend fentry -- true
 	epollcount --check -j >report
 	expect report '.backend == "tracepoint"' '.checks[] | select(.name == "backend fentry") | .ok | not'
-	# The kernel keeps stale flags of hooks that came off meanwhile, and would warn of them later.
+	# ftrace keeps stale flags for hooks detached while it was off, and would warn of them
+	# later.
 	echo 1 >/proc/sys/kernel/ftrace_enabled
 	epollcount --backend fentry -- true >/dev/null
 }
@@ -105,7 +107,7 @@ redis_answers() {
 	redis-cli ping >/dev/null 2>&1
 }
 
-# Both see redis-server from its exec to its exit.
+# Both epollcount and strace see redis-server from its exec to its exit.
 test_redis_agrees_with_strace() {
 	local backend calls
 	for backend in $BACKENDS; do

@@ -2,7 +2,7 @@
 # kernels: 6.1 newest sanitized
 # slow: yes
 # machine: smp
-# The findings that take a CPU flat out. The wall clock's hiccups must not count as stalls here.
+# epollcount's findings for loops that use a whole CPU. Host noise must not count as blocking here.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -36,7 +36,7 @@ test_spin_among_thousands() {
 	done
 }
 
-# More descriptors are served than a look has room to follow.
+# More descriptors are served than an event capture has room to track.
 test_spin_beside_thousands_that_are_served() {
 	diagnose spin crowd mostly-served 6000 64
 	expect_finding '.descriptors == 1'

@@ -2,7 +2,7 @@
 # kernels: 6.12 newest
 # slow: yes
 # machine: counted
-# Times, and each timed threshold from both sides.
+# epollcount's measured times, and each time-based finding just above and below its threshold.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -111,7 +111,8 @@ test_eintr_storm() {
 	diagnose nothing loops signals 800 25
 }
 
-# At 50 runs a second, the polls past each run's 8th come to 1,000 a second at 28.
+# There are 50 runs of polls a second, and each run's first 8 polls do not count. So the threshold
+# of 1,000 a second lies at 28 polls a run.
 test_busy_poll() {
 	diagnose busy_poll loops polls 800 32
 	diagnose nothing loops polls 800 24
@@ -125,7 +126,7 @@ test_herd() {
 	diagnose nothing workers threads 1600 1
 }
 
-# Three waits that began before the look stay open through it, or time out at some point in it.
+# Three waits that began before the event capture stay open through it, or time out during it.
 test_herd_of_workers_that_never_get_an_event() {
 	local timeout
 	for timeout in -1 250 330; do
@@ -134,7 +135,7 @@ test_herd_of_workers_that_never_get_an_event() {
 	done
 }
 
-# A wait from before the run times out in the first look, and the next wait in the second.
+# A preexisting wait times out in the first event capture, and the next wait in the second.
 test_herd_with_waits_that_span_looks() {
 	local timeout server
 	for timeout in 700 925 1150; do

@@ -2,7 +2,7 @@
 # kernels: 6.1 newest
 # slow: yes
 # machine: smp
-# epollcount's calls stay exact, or what does not fit is counted.
+# epollcount's call counts are exact, and what does not fit in its maps is counted as lost.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,6 +2,7 @@
 # kernels: 6.1
 # slow: yes
 # machine: counted
+# epollcount with very many short-lived threads, whose rows must be reused.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,6 +2,7 @@
 # kernels: newest
 # slow: yes
 # machine: smp
+# epollcount's full-screen view, driven through tmux.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,13 +2,14 @@
 # kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
 # slow: 6.1
 # machine: counted
+# preemptlat's canary engine finds injected latencies, with the right length, cause and stack.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
 CANARY=(preemptlat --engine canary -j)
 
-# The cases whose stack or blame names the injector.
+# A jq filter for the latency events that have a frame matching the regex.
 injected() {
 	echo "[.worst[] | select(any(.stack[]; test(\"$1\")))]"
 }
@@ -87,7 +88,7 @@ test_higher_priority_hog() {
 		'.worst[0] | .stack == [] and .function == null' '.sites | any(.max_ns >= 10e6) | not'
 }
 
-# The ordinary task is what the throttling makes room for, and it is innocent.
+# The ordinary task runs while real-time tasks are throttled, and must not be blamed.
 test_realtime_throttling() {
 	local server=/sys/kernel/debug/sched/fair_server/cpu0
 	set_until_end /proc/sys/kernel/sched_rt_runtime_us 150000
@@ -116,14 +117,15 @@ test_gates_events_and_folded_stacks() {
 	expect_equal "$(awk '/_inject_preempt/ { ns += $NF } END { print (ns > 16e6 && ns < 18.1e6) }' out)" 1
 }
 
-# From 6.18, kallsyms calls one of them code.
+# From Linux 6.18, Debian's kallsyms gives the variable softirq_vec the type of code.
 test_kernel_variables_are_found() {
 	"${CANARY[@]}" -d 100ms >report
 	expect report '.notes == []'
 	expect_refusal 2 'no function softirq_vec in the kernel' probesample list softirq_vec
 }
 
-# A timer interrupt that lands inside the program for a soft timer finds that program busy.
+# If a timer interrupt comes while enter_timer runs for a soft timer, the kernel skips the nested
+# run.
 test_missed_events_are_counted() {
 	is_realtime_kernel || skip "only here do ordinary sleeps end in soft timers"
 	"${CANARY[@]}" --period 100us -- sh -c 'calls probed 4000 23 & calls probed 4000 37; wait' >report

@@ -3,6 +3,7 @@
 # slow: yes
 # machine: smp
 # boot: isolcpus=1 nohz_full=1
+# The canary engine leaves isolated and nohz_full CPUs alone unless -C names them.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,7 +2,7 @@
 # kernels: 6.1 newest
 # slow: yes
 # machine: counted
-# Hyper-V's interrupt vectors, as far as an emulator can show them.
+# preemptlat with Hyper-V's interrupt vectors, as far as an emulator can imitate them.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -2,7 +2,7 @@
 # kernels: 5.10 newest newest-rt
 # slow: yes
 # machine: counted
-# While the tool is stopped, it measures nothing.
+# Time that preemptlat spends stopped or frozen is reported as unmeasured, never as a delay.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

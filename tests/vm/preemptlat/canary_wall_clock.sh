@@ -2,7 +2,7 @@
 # kernels: newest
 # slow: yes
 # machine: smp
-# Causes that take real time, which a guest with counted time does not have.
+# The canary's idle_exit and hypervisor causes, which need a guest on the wall clock (no -icount).
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -13,8 +13,8 @@ test_idle_exit() {
 		'map(select(.cause == "idle_exit")) | length > 0 and all(.stack == [] and .pid == null)'
 }
 
-# The runner stops the whole VM for half a second. If that comes while the kernel has interrupts
-# off, nothing in the guest can tell: so it is the majority of five that counts.
+# The runner stops the whole VM for half a second. If the kernel has interrupts off just then, the
+# guest cannot tell that from an irq-off section, so three of five tries are enough.
 test_hypervisor_is_not_blamed_on_code() {
 	local _
 	taskset 2 busy spin 60000 &

@@ -3,7 +3,7 @@
 # slow: yes
 # machine: counted
 # boot: preempt=none
-# From Linux 7.0, x86 ignores that argument and runs lazy.
+# The reported preemption model is the real one: from Linux 7.0, x86 ignores preempt=none.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # kernels: trace
 # machine: smp
-# Tracing these hooks has crashed kernels under this load. The runner fails on any warning or hang.
+# Both engines under heavy load and CPU hotplug. Tracing these hooks has crashed kernels under such
+# load; the runner fails on any kernel warning or hang.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -31,9 +31,9 @@ test_idle_is_no_section() {
 		'.irq.max_ns < 1e6' '.worst | any(.pid == 0) | not' '.lost == 0'
 }
 
-# least_under_tracer TRACER COMMAND...: the least of the readings that COMMAND prints.
-# ftrace keeps the machine's longest section, whoever's it is, and an interrupt at the end of
-# the injected one lengthens it. Both only ever add.
+# least_under_tracer TRACER COMMAND...: the lowest of the readings that COMMAND prints. ftrace keeps
+# the longest section of any task, and an interrupt at the end of the injected one lengthens it.
+# Both errors only raise a reading.
 least_under_tracer() {
 	echo 0 >$TRACING/options/function-trace
 	echo "$1" >$TRACING/current_tracer
@@ -114,7 +114,8 @@ test_canary_finds_module_sections() {
 		all(.ns > 4e6 and .ns < 5.1e6 and any(.stack[]; test("preemptirqtest")))'
 }
 
-# Prints our count and ftrace's for a loop. ftrace's window is the narrower, by a constant.
+# Prints our count of sections and ftrace's, for a loop. ftrace traces for a slightly shorter time,
+# so the counts differ by a constant.
 count_both() {
 	echo >$TRACING/trace
 	preemptlat -j --kind "$1" -- sh -c "echo 1 >$TRACING/tracing_on; busy pipe $2 >/dev/null
@@ -148,7 +149,7 @@ test_handlers_on_an_idle_cpu() {
 		'.worst[0].context == "hardirq"'
 }
 
-# As a lockdep kernel's types have it.
+# Hides the preempt_disable tracepoint in a copy of the BTF, to imitate a lockdep kernel.
 test_only_the_irq_pair() {
 	cp /sys/kernel/btf/vmlinux types
 	printf X | dd of=types bs=1 conv=notrunc 2>/dev/null \

@@ -2,6 +2,7 @@
 # kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
 # slow: 6.1
 # machine: smp
+# probesample's main jobs: kernel and user probes, filters, stacks and losses.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -1,4 +1,4 @@
-# Holds our samples against what corpus/ask-gdb.sh printed, function by function and call by call.
+# Compares our samples with what corpus/ask-gdb.sh printed, function by function and call by call.
 def by_function: group_by(.name) | map({(.[0].name): map(.args)}) | add;
 
 # An integer, a pointer or an enumerator; null for anything else.

@@ -2,7 +2,7 @@
 # kernels: 6.12 newest
 # slow: yes
 # machine: smp
-# Kernel and BPF frames, by address and time.
+# probesample names kernel and BPF frames by address and time.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -26,10 +26,10 @@ test_twenty_programs() {
 	hide /sys/kernel
 	as_nobody probesample script -j >samples
 	expect_twenty_programs samples
-	# Before 5.18 each program has pages of its own, at random.
+	# Before Linux 5.18 each program has pages of its own, at a random offset.
 	[[ $(uname -r) == 5.10.* ]] ||
 		expect_lines samples 'map([.frames[1] | (.address[:-2], .function)]) | group_by(.[0]) | any(unique | length > 1)'
-	# One that was gone before the recorder got a CPU has no lines.
+	# A program that was unloaded before the recorder got a CPU has no source lines.
 	expect_lines samples 'map(.frames[1:3] | map(select(.kind == "bpf").line | values)) | unique - [[]] == [[9, 21], [15]]'
 	expect_equal "$(gojq -r '.stack[] | select(test("bpf_prog_[0-9a-f]{16}|bpf_test_run$"))' samples)" "$(cat theirs)"
 	as_nobody probesample script -j --kallsyms kallsyms >again

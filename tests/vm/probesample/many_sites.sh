@@ -2,7 +2,8 @@
 # kernels: 5.10 newest
 # slow: yes
 # machine: counted
-# 6.12 takes all uprobes in one link. 5.10 needs a descriptor and a program for each.
+# probesample with thousands of probe sites. Linux 6.12 takes all uprobes in one link; 5.10 needs a
+# descriptor and a program for each.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -15,7 +16,7 @@ test_two_thousand_sites() {
 	expect_lines samples 'all(.stack[0] == "many_\(.args.number)")'
 }
 
-# For one process the probes go on and off one by one. strace makes that slow.
+# With -p, probes are attached and detached one by one. strace makes that slow.
 test_recording_is_whole_before_detaching() {
 	/corpus/many stop &
 	stopped=$!

@@ -2,7 +2,7 @@
 # kernels: newest sanitized
 # slow: yes
 # machine: smp
-# Recordings that end badly, and what reports make of good ones.
+# probesample's recordings: those that end badly, and the reports made from good ones.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"

@@ -90,7 +90,7 @@ test_refused_site_is_skipped() {
 		'.sites | any(.name == "do_epoll_wait" and .hits == 3 and .skipped == null)'
 }
 
-# Its files are in a mount namespace of its own, and only there.
+# The process's files exist only in its own mount namespace.
 test_process_in_a_container() {
 	mkdir app
 	start_stopped unshare -m sh -c 'mount -t tmpfs none app; cp /usr/bin/calls app/inside

@@ -165,7 +165,7 @@ test_frame_pointers() {
 		probesample script -j >samples
 		expect_lines samples ".[0].stack == ($CHAIN | .[index(\"$function\"):])"
 	done
-	# With none, what is given is still right.
+	# Without frame pointers the stack is cut short, but the frames that it has are right.
 	probesample record -x calls probed --call-graph fp -- calls recurse 50 >/dev/null
 	probesample script -j >samples
 	expect_lines samples '.[0] | .stack_cut_short and (.stack[2:] | unique == ["recurse"])'

@@ -21,8 +21,8 @@ static void lock_memory(const struct tracer *tracer)
 	(void)tracer;
 	if (mlockall(MCL_CURRENT | MCL_ONFAULT))
 		note_warn("memory_not_locked",
-			  "cannot lock memory (%s), so paging may delay the canaries: raise ulimit "
-			  "-l",
+			  "cannot lock memory (%s), so paging may delay the canary threads: "
+			  "raise ulimit -l",
 			  error_describe(errno));
 }
 
@@ -64,8 +64,9 @@ const struct engine canary_engine = {
 	.measures = "wakeups",
 	.noun = "delay",
 	.headings = { "Preempt (wake to run)", "Irq (timer lateness)" },
-	.histogram = LATENCY_HISTOGRAM("wakeup_delay_seconds",
-				       "The canary's delays, which are lower bounds of stalls."),
+	.histogram = LATENCY_HISTOGRAM(
+		"wakeup_delay_seconds",
+		"Wake-up delays of the canary threads: lower bounds of the latency."),
 	.is_sampled = true,
 	.irq_ends_in_interrupt = true,
 	.disturbs_cpus = true,

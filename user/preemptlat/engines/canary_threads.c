@@ -1,3 +1,4 @@
+/* Runs one pinned SCHED_FIFO thread per CPU, which sleeps to an absolute deadline each period. */
 #include "preemptlat/engines/canary_threads.h"
 
 #include <errno.h>
@@ -34,7 +35,7 @@ struct canary {
 	atomic_int status;
 	atomic_bool should_stop;
 	atomic_uint_fast64_t skipped;
-	/* Of `skipped`; the main thread's. */
+	/* How much of `skipped` has been reported. Only the main thread uses it. */
 	__u64 reported;
 };
 
@@ -63,8 +64,11 @@ static enum thread_status set_up_thread(const struct canary *canary)
 	return register_thread(canary) ? RUNNING : REGISTRATION_REFUSED;
 }
 
-/* The first beat after the thread got the CPU. Those before it passed during a measured delay. */
-static uint64_t next_deadline(struct canary *canary, uint64_t deadline, bool counts)
+/*
+ * The deadline of the next wake-up. Deadlines that passed during a measured delay are part of that
+ * delay; any others that have passed count as skipped.
+ */
+static uint64_t next_deadline(struct canary *canary, uint64_t deadline, bool is_counting)
 {
 	uint64_t period = preemptlat_options->period_ns, delay = canary->state->delay_ns;
 	uint64_t now = clock_now_ns();
@@ -73,7 +77,7 @@ static uint64_t next_deadline(struct canary *canary, uint64_t deadline, bool cou
 	deadline += (delay / period + 1) * period;
 	if (deadline > now && deadline <= now + period)
 		return deadline;
-	if (counts && deadline + period <= now)
+	if (is_counting && deadline + period <= now)
 		canary->skipped += (now - deadline) / period;
 	return now + period - (now + period - deadline % period) % period;
 }
@@ -138,11 +142,13 @@ static int wait_for_start(const struct canary *canary, struct setup *setup, uint
 			"the canary needs BPF_PROG_TEST_RUN for raw tracepoints: boot Linux "
 			"5.10 or later");
 	if (canary->status == CPU_FORBIDDEN && setup->cpus_are_named)
-		return error_host("our cpuset does not allow CPU %u: run in a cgroup that has it",
-				  canary->cpu);
+		return error_host(
+			"CPU %u is outside this process's cpuset: run in a cgroup that includes it",
+			canary->cpu);
 	if (canary->status == STARTING)
 		note_warn("late_canary",
-			  "CPU %u is too busy to start its canary, and is watched once it does",
+			  "CPU %u is too busy to start its canary thread, and is not measured "
+			  "until the thread starts",
 			  canary->cpu);
 	if (canary->status != CPU_FORBIDDEN)
 		cpu_set_add(&setup->watched, canary->cpu);

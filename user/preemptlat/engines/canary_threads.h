@@ -10,7 +10,7 @@ struct canaries {
 	size_t count;
 };
 
-/* Starts one on each watched CPU. Those that our cpuset forbids are no longer watched. */
+/* Starts a thread on each watched CPU. CPUs outside our cpuset leave `setup->watched`. */
 int canaries_start(struct canaries *canaries, struct setup *setup, int register_program,
 		   volatile struct cpu_state *states, const volatile struct target_state *target);
 

@@ -5,7 +5,10 @@
 #include "preemptlat/cause.h"
 #include "preemptlat/tracer.h"
 
-/* From 1 us to 17 s. Each engine names its own, so that no query can mix their measurements. */
+/*
+ * A Prometheus histogram from 1 us to 17 s. Each engine gives its own a different name, so that no
+ * query can mix their measurements.
+ */
 #define LATENCY_HISTOGRAM(name, help)                                                              \
 	{                                                                                          \
 		name, METRIC_HISTOGRAM, help, true, 10, 34                                         \
@@ -24,7 +27,7 @@ struct engine {
 	const char *name;
 	enum engine_id id;
 
-	/* The report's `measures`; one measurement, in the verdict; the histograms' headings. */
+	/* The report's `measures`; the verdict's word for a measurement; histogram headings. */
 	const char *measures, *noun, *headings[KINDS];
 	struct metric histogram;
 	/* It samples once per --period, so its times are lower bounds. */
@@ -36,25 +39,26 @@ struct engine {
 	/* It disturbs the CPUs that it watches, so it leaves isolated ones alone unless -C asks. */
 	bool disturbs_cpus;
 
-	/* Optional. Narrows `setup->measures` to what it can do here, or fails if that is too
-	 * little. */
+	/* Optional. Narrows `setup->measures` to what this kernel allows; fails if too little. */
 	int (*choose_kinds)(struct setup *setup);
 	/* Optional. Whether one of its own programs is to be loaded; by default all are. */
 	bool (*needs_program)(const struct setup *setup, const char *program);
-	/* Optional. The programs are attached. It may take CPUs out of the watched set. */
+	/* Optional. Runs once the programs are attached. It may remove CPUs from `watched`. */
 	int (*attach)(struct tracer *tracer);
-	/* Optional. Counting is about to begin. */
+	/* Optional. Runs just before counting begins. */
 	void (*start)(const struct tracer *tracer);
-	/* Optional. At every poll. */
+	/* Optional. Runs at every poll of the run loop. */
 	void (*poll)(struct tracer *tracer);
-	/* Optional. Since the last call. */
+	/* Optional. What went unmeasured since the last call. */
 	struct unmeasured (*take_unmeasured)(struct tracer *tracer);
 	/* Optional. Undoes `attach`, however far that got. */
 	void (*close)(struct tracer *tracer);
 
 	/* The report's `meaning`, in sentences. The caller frees it. */
 	char *(*explain)(const struct setup *setup);
-	/* Optional. The cause of an event that no handler or other task explains; else kernel code.
+	/*
+	 * Optional. The cause of an event that no handler or other task explains. The default is
+	 * CAUSE_KERNEL_CODE.
 	 */
 	enum cause (*remaining_cause)(const struct latency_record *record,
 				      const struct frame *innermost,

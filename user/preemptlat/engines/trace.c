@@ -12,7 +12,7 @@ struct trace_state {
 	bool follows_guests;
 };
 
-/* A kernel with lockdep has the irq pair alone. */
+/* Checks each pair of tracepoints by itself: a lockdep kernel has only the irq pair. */
 static int choose_kinds(struct setup *setup)
 {
 	setup->measures[KIND_PREEMPT] &= host_has_tracepoint("preempt_disable");
@@ -23,12 +23,12 @@ static int choose_kinds(struct setup *setup)
 	if (preemptlat_options->engine || !options_want_kind(KIND_PREEMPT))
 		return 0;
 	if (!setup->measures[KIND_PREEMPT])
-		return error_host(
-			"this kernel has only the irq tracepoints: use them with --engine trace");
+		return error_host("this kernel has the irq tracepoints but not the preempt ones: "
+				  "use --engine trace to measure irq-off sections only");
 	if (!model_preempts_kernel(setup->model))
 		return error_host(
-			"without full preemption it misses long stretches of kernel code: "
-			"boot with preempt=full, or insist with --engine trace");
+			"without full preemption, the trace engine misses long stretches of kernel "
+			"code: boot with preempt=full, or force it with --engine trace");
 	return 0;
 }
 

@@ -1,9 +1,9 @@
-/* The histograms of a report. Scripts get every CPU; people get what fits on a screen. */
+/* The histograms of a report. JSON has every CPU; text has what fits on a screen. */
 #include "lib/output/histogram.h"
 #include "preemptlat/report/summary.h"
 
-#define MOST_CPUS_WITH_BARS 4
-#define MOST_CPUS_IN_TABLE 8
+#define MAX_CPUS_WITH_BARS 4
+#define MAX_CPUS_IN_TABLE 8
 
 struct cpu_row {
 	unsigned int cpu;
@@ -62,7 +62,7 @@ static uint64_t add_kind(struct report *parent, const struct setup *setup,
 			*vector_push(&rows) = (struct cpu_row){ cpu, interval };
 		merge(&all, interval);
 	}
-	with_bars = preemptlat_options->per_cpu || rows.count <= MOST_CPUS_WITH_BARS;
+	with_bars = preemptlat_options->per_cpu || rows.count <= MAX_CPUS_WITH_BARS;
 	report_histogram_summary(parent, &all.histogram);
 	add_buckets(parent, "", &all);
 	list = report_add(parent, REPORT_LIST, "cpus", with_bars && rows.count > 1 ? "" : NULL);
@@ -70,9 +70,9 @@ static uint64_t add_kind(struct report *parent, const struct setup *setup,
 		add_cpu(list, row, "");
 	if (!with_bars) {
 		list = report_add(parent, REPORT_TABLE, NULL,
-				  "The CPUs with the longest cases (--per-cpu shows all)");
+				  "The CPUs with the highest latency (--per-cpu shows all)");
 		vector_sort(&rows, longest_first);
-		for (size_t i = 0; i < rows.count && i < MOST_CPUS_IN_TABLE; i++)
+		for (size_t i = 0; i < rows.count && i < MAX_CPUS_IN_TABLE; i++)
 			add_cpu(list, &rows.items[i], NULL);
 	}
 	vector_free(&rows);

@@ -1,3 +1,4 @@
+/* Fills heat maps from histogram deltas at each poll, merging pairs of columns when full. */
 #include "preemptlat/report/heatmap.h"
 
 #include "lib/base/clock.h"
@@ -58,7 +59,7 @@ static void update_series(struct heat_series *series, const volatile struct cpu_
 
 void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now)
 {
-	/* What is read now happened during the poll period before. */
+	/* The deltas date from the poll period that just ended: place them at its middle. */
 	uint64_t elapsed = now - heatmap->start_ns;
 	uint64_t middle = elapsed > FIRST_COLUMN_NS / 2 ? elapsed - FIRST_COLUMN_NS / 2 : 0;
 

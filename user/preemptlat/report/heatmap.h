@@ -1,4 +1,4 @@
-/* Counts by time and by power of two of the length, per CPU and kind, in bounded memory. */
+/* Heat maps of latency over time for the HTML page: one per CPU and kind, in bounded memory. */
 #pragma once
 
 #include "lib/output/report.h"
@@ -16,7 +16,7 @@ struct heatmap {
 };
 
 void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now);
-/* Puts what the histograms have gained in the column of that time. */
+/* Adds the histograms' deltas since the last call to the column for `now`. */
 void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now);
 void heatmap_report(struct report *parent, const struct heatmap *heatmap,
 		    const struct setup *setup);

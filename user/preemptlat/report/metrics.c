@@ -1,13 +1,14 @@
+/* Defines the latency event metrics, and feeds them from each interval's snapshot and culprits. */
 #include "preemptlat/report/metrics.h"
 
 #include "lib/output/histogram.h"
 
 static const struct metric longest = { "longest_seconds", METRIC_GAUGE,
-				       "The longest in the last interval.", true };
-static const struct metric cases = { "cases_total", METRIC_COUNTER,
-				     "Cases over the threshold, by cause." };
-static const struct metric event_time = { "case_seconds_total", METRIC_COUNTER, "Their time.",
-					  true };
+				       "The longest latency in the last interval.", true };
+static const struct metric event_count = { "cases_total", METRIC_COUNTER,
+					   "Latency events (over the threshold), by cause." };
+static const struct metric event_time = { "case_seconds_total", METRIC_COUNTER,
+					  "Total length of the latency events, by cause.", true };
 
 static void add_kind(struct metrics *metrics, const struct engine *engine,
 		     const struct snapshot *snapshot, enum latency_kind kind)
@@ -34,7 +35,7 @@ void metrics_add_interval(struct metrics *metrics, const struct setup *setup,
 		struct labels labels = { "cause", cause_names[cause], "engine",
 					 setup->engine->name };
 
-		metrics_add(metrics, &cases, labels, culprits->by_cause[cause].count);
+		metrics_add(metrics, &event_count, labels, culprits->by_cause[cause].count);
 		metrics_add(metrics, &event_time, labels, culprits->by_cause[cause].total_ns);
 	}
 }

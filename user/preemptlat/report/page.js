@@ -39,7 +39,7 @@ function drawAxes(pen, scale) {
 	});
 }
 
-// Rare long cases are the point, so a count of one is already a clear colour.
+// Rare long events matter most, so a count of one already has a clear colour.
 function drawCells(pen, scale, cells) {
 	for (const {column, row, count} of cells) {
 		const heat = Math.log(count) / Math.log(scale.most), isOver = row - 1 >= scale.threshold;
@@ -90,7 +90,7 @@ function drawPage(body) {
 
 	addNotes(body);
 	if (report.stacks.length) {
-		add(body, "h2", `Time in cases over ${duration(report.threshold_ns)}`);
+		add(body, "h2", `Time in latency events over ${duration(report.threshold_ns)}`);
 		addFlameGraph(body, report.stacks, duration);
 	}
 	if (report.sites.length) {

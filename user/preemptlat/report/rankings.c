@@ -1,4 +1,4 @@
-/* The cases, sites and causes of a report. Scripts get all; people get the top, each stack once. */
+/* A report's events, sites and causes. JSON has all; text has the top ones, each stack once. */
 #include "preemptlat/report/summary.h"
 
 static bool is_first_showing(struct table *shown, const struct latency_event *event)
@@ -79,9 +79,9 @@ static void add_causes(struct report *report, const struct culprits *culprits)
 
 void summary_report_culprits(struct report *report, const struct culprits *culprits)
 {
-	static const char *const labels[] = { "Sites by worst case", "Sites by total time" };
+	static const char *const labels[] = { "Sites by longest event", "Sites by total time" };
 	struct report *all = report_add(report, REPORT_TABLE, "worst", NULL);
-	struct report *top = report_add(report, REPORT_TABLE, NULL, "Worst cases");
+	struct report *top = report_add(report, REPORT_TABLE, NULL, "Longest latency events");
 	bool by_total = sorts_by_total();
 	struct table shown = { 0 };
 

@@ -1,4 +1,4 @@
-/* Builds preemptlat's report. */
+/* The parts of preemptlat's report: setup, histograms, rankings and verdict. */
 #pragma once
 
 #include "preemptlat/culprits.h"
