@@ -77,7 +77,7 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 		count(&counts->unknown);
 	if (verdict != VERDICT_YES)
 		return 0;
-	if (!settings.needs_task)
+	if (!settings.reads_task_fields)
 		describe_task(hit);
 	if (settings.has_user_filter && !(__u32)CALL_PLACEHOLDER(PLACEHOLDER_USER_FILTER, hit, 0L))
 		return 0;
@@ -95,7 +95,7 @@ static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
 
 	if (!is_watched())
 		return 0;
-	if (settings.needs_task)
+	if (settings.reads_task_fields)
 		describe_task(&hit);
 	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
 			    per_thread);
@@ -115,7 +115,7 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 		return 0;
 	bpf_probe_read_kernel(&hit, sizeof(hit), saved);
 	bpf_map_delete_elem(&open_calls, &key);
-	if (settings.needs_task)
+	if (settings.reads_task_fields)
 		describe_task(&hit);
 	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
 			    per_thread);

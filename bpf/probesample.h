@@ -64,7 +64,7 @@ struct sample_settings {
 	__u32 recorder_pid;
 	/* How many leading bytes of a struct probesample_hit are sent as the sample. */
 	__u32 sample_size;
-	__u8 is_random, needs_task, has_user_filter, counts_firings;
+	__u8 is_random, reads_task_fields, has_user_filter, counts_firings;
 	/* An enum sink_id. */
 	__u8 sink;
 	__u8 padding[3];

@@ -150,7 +150,9 @@ __noinline __u32 find_or_add_row(__u64 detail, __u32 kind, __u32 process, __u64 
 		known = bpf_map_lookup_elem(&row_slots, &key);
 		return known ? *known : 0;
 	}
-	row->state = ROW_IS_LIVE;
+	/* Under ROW_ADD, the task may have exited on another CPU since the key was published. */
+	if (*(volatile __typeof__(row->state) *)&row->state == ROW_IS_FREE)
+		row->state = ROW_IS_LIVE;
 	add(&detail_rows, kind != ROW_PROCESS);
 	add(&rows_made, 1);
 	return slot;

@@ -171,6 +171,6 @@ static inline bool agrees_with_c(const void *choices, size_t size)
 			 is_known, wanted.bits);
 	free(oracle.text);
 	vector_free(&scope.variables);
-	nodes_forget();
+	nodes_free_all();
 	return agrees;
 }

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	set_arguments(&state, (uint64_t[6]){ MEMORY_START, MEMORY_START + 32 });
 	evaluate_text(&state, &scope, text, &value, &is_known);
 	vector_free(&scope.variables);
-	nodes_forget();
+	nodes_free_all();
 	free(text);
 	return 0;
 }

@@ -52,6 +52,8 @@ test_mistakes_get_suggestions() {
 	expect_refusal 2 'no statement of' probesample list "${pie[@]}" shapes.c:1
 	expect_refusal 2 'needs DWARF' probesample list -x calls calls.c:20
 	expect_refusal 2 'cannot be shown to start an instruction' probesample list -x calls probed+1
+	expect_refusal 2 'is an IFUNC' probesample list -x libc.so.6 strlen+4
+	expect_refusal 2 'retval is unknown: .* clone' probesample record "${pie[@]}" t_cloned --return -f retval
 }
 
 test_debug_file_of_another_build() {

@@ -29,7 +29,8 @@ static void write_recording(void)
 	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x1000, "inner" }), 0);
 	for (uint64_t i = 0; i < SAMPLES; i++) {
 		struct sample sample = { { 1, 2, 100 + i }, 0, "sixteen-byte-name", &i, i == 5, 1 };
-		struct stack stack = { frames, 2 + i % 2, 2, i % 2 ? STACK_TOO_DEEP : STACK_WHOLE };
+		struct stack stack = { frames, 2 + i % 2, 2,
+				       i % 2 ? STACK_TOO_DEEP : STACK_COMPLETE };
 
 		cr_assert_eq(writer_add_sample(&writer, &sample, &stack), 0);
 	}

@@ -36,8 +36,8 @@ Test(stacks, a_missing_or_long_kernel_chain_has_its_reason)
 
 Test(stacks, every_problem_has_words)
 {
-	cr_assert_null(stack_problem_text(STACK_WHOLE));
-	for (enum stack_problem problem = STACK_WHOLE + 1; problem < STACK_PROBLEMS; problem++)
+	cr_assert_null(stack_problem_text(STACK_COMPLETE));
+	for (enum stack_problem problem = STACK_COMPLETE + 1; problem < STACK_PROBLEMS; problem++)
 		cr_assert_not_null(stack_problem_text(problem), "problem %d", problem);
 }
 
@@ -85,7 +85,7 @@ static void copy_a_thread(void)
 	pthread_t thread;
 
 	cr_assert(!pthread_create(&thread, NULL, thread_main, &problem));
-	cr_assert(!pthread_join(thread, NULL) && problem == STACK_WHOLE);
+	cr_assert(!pthread_join(thread, NULL) && problem == STACK_COMPLETE);
 }
 
 Test(stacks, kernel_frames_come_before_user_frames)
@@ -99,7 +99,7 @@ Test(stacks, kernel_frames_come_before_user_frames)
 	kept = stack_copy(&stack);
 	stack_service_close(&service);
 
-	cr_assert(kept.problem == STACK_WHOLE && kept.kernel_count == 2 && kept.count > 4);
+	cr_assert(kept.problem == STACK_COMPLETE && kept.kernel_count == 2 && kept.count > 4);
 	cr_assert_str_eq(kept.frames[0].function, "schedule");
 	cr_assert_str_eq(kept.frames[1].function, "do_syscall_64");
 	expect_contains(kept.frames[2].function, "copy_own_stack");
@@ -114,7 +114,7 @@ Test(stacks, a_short_user_stack_has_its_reason)
 	copy_a_thread();
 	copy.user.size = 8;
 	stack_add_user_frames(&short_copy, &service, (uint32_t)getpid(), &copy.user);
-	cr_assert(short_copy.count == 1 && short_copy.problem == STACK_PAST_THE_COPY);
+	cr_assert(short_copy.count == 1 && short_copy.problem == STACK_COPY_TOO_SMALL);
 	stack_add_user_frames(&no_process, &service, INT32_MAX, &copy.user);
 	cr_assert(!no_process.count && no_process.problem == STACK_UNKNOWN_MAPPING);
 }

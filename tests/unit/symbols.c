@@ -1,4 +1,6 @@
 /* Tests kernel symbols and process mappings as they change over time. */
+#include <sys/stat.h>
+
 #include "lib/base/clock.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/kernel.h"
@@ -16,7 +18,7 @@ static const char *name_at(uint64_t address, uint64_t seconds)
 	return kernel_symbols_find(symbols, address, seconds * NS_PER_SECOND).function ?: "?";
 }
 
-static void announce(const char *name, uint64_t start, uint64_t seconds, uint16_t flags)
+static void apply_ksymbol(const char *name, uint64_t start, uint64_t seconds, uint16_t flags)
 {
 	struct perf_ksymbol *record = xcalloc(1, sizeof(*record) + strlen(name) + 1);
 
@@ -46,9 +48,9 @@ Test(kernel_symbols, programs_are_named_by_address_and_time)
 {
 	symbols = kernel_symbols_new(file_holding(CORE "9000 t bpf_prog_old\t[bpf]\n"),
 				     file_holding(""), NULL);
-	announce("bpf_prog_old", 0x9000, 10, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
-	announce("bpf_prog_new", 0x9000, 20, 0);
-	announce("bpf_prog_new", 0x9000, 30, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+	apply_ksymbol("bpf_prog_old", 0x9000, 10, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+	apply_ksymbol("bpf_prog_new", 0x9000, 20, 0);
+	apply_ksymbol("bpf_prog_new", 0x9000, 30, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
 	cr_assert_str_eq(name_at(0x9010, 5), "bpf_prog_old");
 	cr_assert_str_eq(name_at(0x9010, 15), "?");
 	cr_assert_str_eq(name_at(0x9010, 25), "bpf_prog_new");
@@ -92,6 +94,31 @@ static void map_pages(struct processes *processes, uint64_t first, uint64_t coun
 				       .offset = offset };
 	processes_apply(processes, &record->header);
 	free(record);
+}
+
+Test(processes, a_build_id_flag_left_by_another_session_loses_no_file)
+{
+	char *program = realpath("/proc/self/exe", NULL);
+	struct perf_mmap2 *record = xcalloc(1, sizeof(*record) + strlen(program) + 1);
+	struct processes processes = { 0 };
+	struct stat status;
+	char *found;
+
+	cr_assert(!stat(program, &status));
+	*record = (struct perf_mmap2){ .header = { PERF_RECORD_MMAP2,
+						   PERF_RECORD_MISC_MMAP_BUILD_ID },
+				       .pid = INT32_MAX,
+				       .size = 1,
+				       .inode = status.st_ino };
+	memcpy(record->path, program, strlen(program) + 1);
+	processes_apply(&processes, &record->header);
+	found = mapping_path(INT32_MAX,
+			     process_mapping_at(processes_find(&processes, INT32_MAX), 0));
+	cr_assert_str_eq(found ?: "", program);
+	processes_free(&processes);
+	free(found);
+	free(record);
+	free(program);
 }
 
 Test(processes, later_mappings_replace_earlier_ones_and_fork_copies_them)

@@ -61,7 +61,8 @@ Test(symptoms, spin)
 {
 	cr_assert(is_spin(100, 5, 90) && !is_spin(100, 6, 90) && !is_spin(100, 5, 89));
 	cr_assert(is_spin(20, 0, 20) && !is_spin(19, 0, 19));
-	cr_assert(is_futile(100, 1) && !is_futile(99, 1) && is_futile(10, 0) && !is_futile(9, 0));
+	cr_assert(is_event_unhandled(100, 1) && !is_event_unhandled(99, 1) &&
+		  is_event_unhandled(10, 0) && !is_event_unhandled(9, 0));
 }
 
 Test(symptoms, herd_and_imbalance)
@@ -87,6 +88,6 @@ Test(symptoms, a_large_batch_may_take_longer)
 	window = WITH([COUNTER_READY] = 20, [COUNTER_EVENTS] = 20000);
 	window.buckets[TIME_WAITING][histogram_octave(9 * NS_PER_MS)] = 20;
 	cr_assert(!symptoms_in_a_second(window, 20));
-	cr_assert(is_mostly_neglected(90, 100) && !is_mostly_neglected(89, 100));
-	cr_assert(!is_mostly_neglected(0, 0));
+	cr_assert(is_mostly_unhandled(90, 100) && !is_mostly_unhandled(89, 100));
+	cr_assert(!is_mostly_unhandled(0, 0));
 }

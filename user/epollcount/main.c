@@ -217,26 +217,25 @@ static void report_findings(struct run *run, struct report *report)
 	findings_report(findings, report);
 	if (run_metrics(run))
 		metrics_add_findings(run_metrics(run), findings);
-	run->limit_passed |= epollcount_options->fail_on_finding && table_count(&findings->all);
+	run->limit_exceeded |= epollcount_options->fail_on_finding && table_count(&findings->all);
 }
 
 static void report_losses(struct run *run, const uint64_t *losses)
 {
 	run_add_loss(run, "missed_entry",
-		     counter_advance(&reported.skipped_entries, reconciler.skipped.entries));
+		     counter_delta(&reported.skipped_entries, reconciler.skipped.entries));
 	run_add_loss(run, "missed_exit", losses[LOSS_MISSED_EXIT] + missed_exits_at_end);
-	run_add_loss(
-		run, "missed_task_event",
-		counter_advance(&reported.skipped_task_events, reconciler.skipped.task_events));
+	run_add_loss(run, "missed_task_event",
+		     counter_delta(&reported.skipped_task_events, reconciler.skipped.task_events));
 	run_add_loss(
 		run, "inconclusive_look",
-		counter_advance(&reported.inconclusive_captures, diagnosis.capture.inconclusive));
+		counter_delta(&reported.inconclusive_captures, diagnosis.capture.inconclusive));
 	run_add_loss(run, "no_room_for_process", losses[LOSS_NO_ROOM_FOR_CALL]);
 	run_add_loss(run, "no_room_for_detail", losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	run_add_loss(run, "no_room_for_result", losses[LOSS_NO_ROOM_FOR_RESULT]);
 	run_add_loss(run, "no_room_for_finding", diagnosis.context.findings.dropped);
 	run_add_loss(run, "unreadable_loop",
-		     counter_advance(&reported.unreadable_loops, inspector.unreadable_loops));
+		     counter_delta(&reported.unreadable_loops, inspector.unreadable_loops));
 	run_add_loss(run, "unreadable_timeout", losses[LOSS_UNREADABLE_TIMEOUT]);
 }
 
@@ -248,7 +247,7 @@ static int report_interval(struct run *run, struct report *report)
 	if (err)
 		return err;
 	for (size_t i = 0; i < LOSSES; i++)
-		losses[i] = counter_advance(&reported.losses[i], skel->bss->losses[i]);
+		losses[i] = counter_delta(&reported.losses[i], skel->bss->losses[i]);
 	summary.calls += losses[LOSS_NO_ROOM_FOR_CALL];
 	losses[LOSS_NO_ROOM_FOR_CALL] += summary.calls_without_row;
 	losses[LOSS_NO_ROOM_FOR_DETAIL] += summary.calls_without_group + preexisting.unfollowed;
@@ -273,7 +272,7 @@ static void close_backend(struct run *run)
 
 int main(int argc, char **argv)
 {
-	static const struct need needs[] = {
+	static const struct requirement needs[] = {
 		{ "descriptors and stacks", host_require_inspection },
 		{ "stacks on CPU", perf_require_events },
 		{ 0 },

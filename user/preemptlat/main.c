@@ -119,9 +119,9 @@ static void report_losses(struct run *run, struct report *report)
 	run_add_loss(run, "case_without_room", snapshot.dropped);
 	run_add_loss(run, "unmeasured", snapshot.unmeasured + skipped.count);
 	run_add_loss(run, "missed_event",
-		     counter_advance(&run_totals.misses, tracer_misses(&tracer)));
+		     counter_delta(&run_totals.misses, tracer_misses(&tracer)));
 	run_add_loss(run, "symbol_record",
-		     counter_advance(&run_totals.lost_sideband, collector.stacks.lost_sideband));
+		     counter_delta(&run_totals.lost_sideband, collector.stacks.lost_sideband));
 	vector_for_each(loss, &run->losses)
 		run_totals.lost += loss->count;
 }
@@ -170,8 +170,8 @@ static int report_interval(struct run *run, struct report *report)
 	run_totals.over_threshold += snapshot.over_threshold;
 	if (max_ns > run_totals.max_ns)
 		run_totals.max_ns = max_ns;
-	run->limit_passed = preemptlat_options->fail_above_ns &&
-			    run_totals.max_ns > preemptlat_options->fail_above_ns;
+	run->limit_exceeded = preemptlat_options->fail_above_ns &&
+			      run_totals.max_ns > preemptlat_options->fail_above_ns;
 	return !err && run->is_final && page.file ? write_page() : err;
 }
 
@@ -186,7 +186,7 @@ static void close_engine(struct run *run)
 
 int main(int argc, char **argv)
 {
-	static const struct need needs[] = {
+	static const struct requirement needs[] = {
 		{ "kernel symbols", kallsyms_require_addresses },
 		{ "names of new BPF programs", perf_require_events },
 		{ 0 },

@@ -57,7 +57,7 @@ void snapshot_add_slot(struct snapshot *snapshot, volatile struct cpu_state *cpu
 			add_delta(snapshot, interval, &snapshot->seen[at],
 				  &cpus[cpu].measured[slot][kind]);
 			for (size_t i = 0; interval->linear && i <= LINEAR_BUCKETS; i++)
-				interval->linear->counts[i] += counter_advance(
+				interval->linear->counts[i] += counter_delta(
 					&snapshot->seen_linear[at].counts[i], linear[at].counts[i]);
 		}
 	}

@@ -176,8 +176,8 @@ int tracer_attach(struct tracer *tracer)
 	struct preemptlat_bpf *skel = tracer->skel;
 	int err = 0;
 
-	tracer->cpus = map_share(skel->maps.cpus);
-	tracer->linear = tracer->cpus ? map_share(skel->maps.linear) : NULL;
+	tracer->cpus = map_mmap(skel->maps.cpus);
+	tracer->linear = tracer->cpus ? map_mmap(skel->maps.linear) : NULL;
 	if (!tracer->linear)
 		return -ENOMEM;
 	for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
@@ -214,8 +214,8 @@ void tracer_close(struct tracer *tracer)
 		bpf_link__destroy(*link);
 	vector_free(&tracer->links);
 	if (tracer->skel) {
-		map_unshare(tracer->skel->maps.cpus, tracer->cpus);
-		map_unshare(tracer->skel->maps.linear, tracer->linear);
+		map_munmap(tracer->skel->maps.cpus, tracer->cpus);
+		map_munmap(tracer->skel->maps.linear, tracer->linear);
 	}
 	preemptlat_bpf__destroy(tracer->skel);
 	*tracer = (struct tracer){ 0 };

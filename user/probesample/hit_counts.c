@@ -29,7 +29,7 @@ static struct site_counts take_delta(struct hit_counts *counts, size_t site)
 	add_site(counts, site, &delta);
 	for (size_t i = 0; i < COUNTS_PER_SITE; i++)
 		((__u64 *)&delta)[i] =
-			counter_advance((__u64 *)&counts->reported[site] + i, ((__u64 *)&delta)[i]);
+			counter_delta((__u64 *)&counts->reported[site] + i, ((__u64 *)&delta)[i]);
 	return delta;
 }
 

@@ -76,7 +76,7 @@ int list_main(int argc, char **argv)
 	int err = common_options_parse(&common, OPTIONS_JSON | OPTIONS_OUTPUT, &cli, argc, argv,
 				       &arguments);
 
-	if (err == CLI_ANSWERED)
+	if (err == CLI_HELP_SHOWN)
 		return STATUS_DONE;
 	if (!err && !arguments.operand_count)
 		err = error_usage("name the function to list");

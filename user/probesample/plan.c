@@ -44,7 +44,7 @@ static bool is_constant(const struct plan *plan, struct syntax *term, bool at_re
 	vector_for_each(site, &plan->sites->all) {
 		struct value value = bind_value(&(struct binding){ &site->scope, at_return }, term);
 
-		if (value.type && value.node->op != OP_CONSTANT && !value.node->needs_task)
+		if (value.type && value.node->op != OP_CONSTANT && !value.node->reads_task_fields)
 			return false;
 	}
 	return true;
@@ -115,7 +115,7 @@ static void bind_values(struct plan *plan, size_t site)
 		own->types[i] = value.type && value.type->kind == TYPE_ENUM
 					? type_expanded(value.type)
 					: value.type;
-		plan->needs_task |= value.node->needs_task;
+		plan->reads_task_fields |= value.node->reads_task_fields;
 	}
 }
 
@@ -129,7 +129,7 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 
 		plan->by_site[i].layout.filter =
 			site_at_probe(&plan->sites->all.items[i], condition);
-		plan->needs_task |= condition->needs_task;
+		plan->reads_task_fields |= condition->reads_task_fields;
 		if (binding.has_negation && binding.uncast_name)
 			untyped_name = binding.uncast_name;
 	}

@@ -39,7 +39,7 @@ struct plan {
 	const struct sites *sites;
 	VECTOR(struct plan_value) values;
 	struct site_plan *by_site;
-	bool at_return, needs_task;
+	bool at_return, reads_task_fields;
 	unsigned int string_size, recorded_size;
 };
 

@@ -123,7 +123,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.recorder_pid = (__u32)getpid(),
 		.sample_size = (__u32)offsetof(struct probesample_hit, args) + plan->recorded_size,
 		.is_random = options->is_random,
-		.needs_task = plan->needs_task,
+		.reads_task_fields = plan->reads_task_fields,
 		.has_user_filter = options->user_filter != NULL,
 		.counts_firings = options->max_overhead != NULL,
 		.sink = (__u8)sink->id,
@@ -172,7 +172,7 @@ static int attach(struct run *run)
 	struct probes *probes = &sampler.probes;
 	int err;
 
-	sampler.counts.shared = map_share_readonly(sampler.skel->maps.sites);
+	sampler.counts.shared = map_mmap_readonly(sampler.skel->maps.sites);
 	if (!sampler.counts.shared)
 		return -ENOMEM;
 	err = sink->open(&sampler);
@@ -254,7 +254,7 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 
 	run_add_loss(run, "buffer_full", totals->buffer_full);
 	run_add_loss(run, "max_size", totals->max_size);
-	run_add_loss(run, "missed_hit", counter_advance(&counts->reported_missed, counts->missed));
+	run_add_loss(run, "missed_hit", counter_delta(&counts->reported_missed, counts->missed));
 	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted);
 	run_add_loss(run, "mapping_record", totals->mapping_record);
 	run_add_loss(run, "frame_without_source", totals->frame_without_source);
@@ -304,7 +304,7 @@ static void close_object(struct run *run)
 	free(sampler.sink_state);
 	sampler.sink_state = NULL;
 	if (sampler.skel)
-		map_unshare(sampler.skel->maps.sites, sampler.counts.shared);
+		map_munmap(sampler.skel->maps.sites, sampler.counts.shared);
 	sampler.counts.shared = NULL;
 	probesample_bpf__destroy(sampler.skel);
 	sampler.skel = NULL;
@@ -328,14 +328,14 @@ int record_main(int argc, char **argv)
 		.conclude = conclude,
 		.close = close_object,
 	};
-	VECTOR(struct need) needs = { 0 };
+	VECTOR(struct requirement) needs = { 0 };
 	const struct probe_kind *kind;
 	int status;
 
-	*vector_push(&needs) = (struct need){ "kernel symbols", kallsyms_require_addresses };
+	*vector_push(&needs) = (struct requirement){ "kernel symbols", kallsyms_require_addresses };
 	for (size_t i = 0; (kind = probe_kind_at(i)); i++)
-		*vector_push(&needs) = (struct need){ kind->name, kind->check_usable };
-	*vector_push(&needs) = (struct need){ "user stacks", host_require_inspection };
+		*vector_push(&needs) = (struct requirement){ kind->name, kind->check_usable };
+	*vector_push(&needs) = (struct requirement){ "user stacks", host_require_inspection };
 	vector_push(&needs);
 	tool.needs = needs.items;
 	status = run_tool(&tool, argc, argv);

@@ -126,6 +126,8 @@ test_only_bpf_and_perfmon() {
 	expect_text err 'cannot look into pid [0-9]+.*--check'
 	expect_status 0 "${bare[@]}" epollcount --check
 	expect_text out 'descriptors and stacks +no +missing CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH'
+	expect_status 0 "${bare[@]/%perfmon/perfmon,+dac_read_search}" epollcount --check
+	expect_text out 'descriptors and stacks +no +missing CAP_SYS_PTRACE, '
 	expect_status 3 "${bare[@]}" preemptlat --check
 	expect_text out 'engine canary +no .*CAP_SYS_NICE' 'kernel symbols +no .*CAP_SYSLOG'
 	expect_status 3 "${bare[@]}" probesample --check

@@ -23,11 +23,11 @@ struct reading {
 int row_table_open(struct row_table *table, struct epollcount_bpf *skel)
 {
 	table->skel = skel;
-	table->rows = map_share_readonly(skel->maps.rows);
+	table->rows = map_mmap_readonly(skel->maps.rows);
 	if (!table->rows || !skel->rodata->settings.measures)
 		return table->rows ? 0 : -ENOMEM;
-	table->measures = map_share_readonly(skel->maps.measures);
-	table->threads = table->measures ? map_share_readonly(skel->maps.threads) : NULL;
+	table->measures = map_mmap_readonly(skel->maps.measures);
+	table->threads = table->measures ? map_mmap_readonly(skel->maps.threads) : NULL;
 	return table->threads ? 0 : -ENOMEM;
 }
 
@@ -54,7 +54,7 @@ static struct row_tracker *track_row(struct row_table *table, __u32 slot)
 
 void row_table_find_new(struct row_table *table)
 {
-	if (!counter_advance(&table->rows_seen, table->skel->bss->rows_made))
+	if (!counter_delta(&table->rows_seen, table->skel->bss->rows_made))
 		return;
 	for (__u32 slot = 1; slot < EPOLL_ROWS; slot++)
 		if (__atomic_load_n(&table->rows[slot].state, __ATOMIC_ACQUIRE) != ROW_IS_FREE)
@@ -215,7 +215,7 @@ static int read_errors(const struct row_table *table, struct table *readings)
 
 static __u64 advance_if_later(__u64 *delivered, __u64 total)
 {
-	return total > *delivered ? counter_advance(delivered, total) : 0;
+	return total > *delivered ? counter_delta(delivered, total) : 0;
 }
 
 static void deliver_delta(const struct row_table *table, struct reading *reading)
@@ -225,7 +225,7 @@ static void deliver_delta(const struct row_table *table, struct reading *reading
 	struct totals delta = { 0 };
 
 	for (size_t i = 0; i < CALL_KINDS; i++)
-		delta.calls[i] = counter_advance(&tracker->calls[i], reading->calls[i]);
+		delta.calls[i] = counter_delta(&tracker->calls[i], reading->calls[i]);
 	for (size_t i = 0; i < COUNTERS; i++)
 		delta.counters[i] = reading->measures.counters[i] - tracker->measures.counters[i];
 	for (size_t time = 0; time < TIMES; time++)
@@ -241,8 +241,8 @@ static void deliver_delta(const struct row_table *table, struct reading *reading
 		advance_if_later(&tracker->busy_ns,
 				 sums[TIME_BUSY] + reading->open_busy_ns + tracker->extra_busy_ns);
 	vector_for_each(error, &reading->errors) {
-		__u64 growth = counter_advance(error_count_of(&tracker->errors, error->errnum),
-					       error->count);
+		__u64 growth = counter_delta(error_count_of(&tracker->errors, error->errnum),
+					     error->count);
 
 		if (growth)
 			*error_count_of(&delta.errors, error->errnum) = growth;
@@ -305,9 +305,9 @@ void row_table_close(struct row_table *table)
 	if (!table->skel)
 		return;
 	table_clear(&table->trackers, release_tracker);
-	map_unshare(table->skel->maps.rows, table->rows);
+	map_munmap(table->skel->maps.rows, table->rows);
 	table_clear(&table->outdated, NULL);
-	map_unshare(table->skel->maps.measures, table->measures);
-	map_unshare(table->skel->maps.threads, table->threads);
+	map_munmap(table->skel->maps.measures, table->measures);
+	map_munmap(table->skel->maps.threads, table->threads);
 	*table = (struct row_table){ 0 };
 }

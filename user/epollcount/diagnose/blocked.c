@@ -85,7 +85,7 @@ static enum stack_problem copy_stack(struct thread_copy *copy, const struct loop
 	    after.sleeps == before->sleeps && after.preemptions == before->preemptions)
 		return problem;
 	return after.is_runnable && before->is_runnable ? thread_copy_on_cpu(copy, tid)
-							: STACK_THREAD_MOVED_ON;
+							: STACK_THREAD_RAN;
 }
 
 /* The caller frees the result with stack_free_copy(). */
@@ -99,7 +99,7 @@ static struct stack take_stack(const struct loop *loop, uint32_t tid,
 	stack.problem = may_take_stack(loop->context, now) ? copy_stack(&copy, loop, tid, thread)
 							   : STACK_RATE_LIMITED;
 	if (row_busy_since(loop->tracker) != loop->stall.start_ns)
-		stack_set_problem(&stack, STACK_THREAD_MOVED_ON);
+		stack_set_problem(&stack, STACK_THREAD_RAN);
 	if (!stack.problem)
 		stack_add_user_frames(&stack, &loop->context->stacks, loop_pid(loop), &copy.user);
 	return stack_copy(&stack);

@@ -96,8 +96,8 @@ void capture_end(struct capture *capture)
 			   &(__u32){ captured->loop->tracker->row->global_pid });
 	bpf_link__destroy(capture->link);
 	capture->link = NULL;
-	capture->skips = counter_advance(
-		&capture->all_skips, program_misses(bpf_program__fd(skel->progs.capture_fd_use)));
+	capture->skips = counter_delta(&capture->all_skips,
+				       program_misses(bpf_program__fd(skel->progs.capture_fd_use)));
 	/*
 	 * If the fd uses cannot be read, every fd would seem unhandled, so ignore the events too.
 	 */

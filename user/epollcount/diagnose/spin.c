@@ -49,7 +49,7 @@ static bool is_unhandled(const struct suspect *suspect, enum evidence evidence)
 	const struct registration *registration = &suspect->registration;
 	uint64_t count = suspect->event_count.count;
 
-	if (!is_futile(count, 0) && !(evidence == STAYED_READY && registration->is_ready))
+	if (!is_event_unhandled(count, 0) && !(evidence == STAYED_READY && registration->is_ready))
 		return false;
 	/*
 	 * With EPOLLET every event is a new one, unless the loop re-arms the fd with epoll_ctl().
@@ -61,7 +61,7 @@ static bool is_unhandled(const struct suspect *suspect, enum evidence evidence)
 	 */
 	if (registration->is_stale && !suspect->use.rearms)
 		return true;
-	return !suspect->use.successes || is_futile(count, suspect->use.successes);
+	return !suspect->use.successes || is_event_unhandled(count, suspect->use.successes);
 }
 
 /* Registrations that had events or are ready. `all` maps a file and an fd to a struct suspect. */
@@ -163,7 +163,7 @@ static struct suspects find_spin(const struct capture *capture,
 		events += event_count->count;
 	candidates = find_candidates(capture, captured);
 	suspects = find_suspects(&candidates, STAYED_READY);
-	if (!is_mostly_neglected(suspects.futile_events, events)) {
+	if (!is_mostly_unhandled(suspects.futile_events, events)) {
 		suspects = find_suspects(&candidates, RETURNED_OFTEN);
 		if (!is_spin(returns, wakeups, suspects.futile_events))
 			suspects.count = 0;

@@ -57,7 +57,7 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
 	return found;
 }
 
-bool is_futile(uint64_t events, uint64_t successes)
+bool is_event_unhandled(uint64_t events, uint64_t successes)
 {
 	return events >= 10 && successes * 100 <= events;
 }
@@ -67,7 +67,7 @@ bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile)
 	return returns >= 20 && wakeups * 20 <= returns && is_at_least_percent(futile, returns, 90);
 }
 
-bool is_mostly_neglected(uint64_t neglected, uint64_t events)
+bool is_mostly_unhandled(uint64_t neglected, uint64_t events)
 {
 	return events && is_at_least_percent(neglected, events, 90);
 }

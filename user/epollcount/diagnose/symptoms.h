@@ -22,9 +22,9 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns);
 /* Whether a capture shows a spin. `futile` counts the events of fds that were never handled. */
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile);
 /* Whether an fd was returned often, with next to no successful system calls on it. */
-bool is_futile(uint64_t events, uint64_t successes);
+bool is_event_unhandled(uint64_t events, uint64_t successes);
 /* Whether nearly all captured events are of fds that stayed ready and were never handled. */
-bool is_mostly_neglected(uint64_t neglected, uint64_t events);
+bool is_mostly_unhandled(uint64_t neglected, uint64_t events);
 /* Whether enough threads for a herd woke about equally often. `wakeups` has a count per thread. */
 bool wake_together(const uint64_t *wakeups, size_t threads);
 bool is_herd(uint64_t wakeups, uint64_t events);

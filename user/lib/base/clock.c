@@ -32,7 +32,7 @@ uint64_t clock_kernel_ns(void)
 	return clock_now_ns() - (uint64_t)offset;
 }
 
-uint64_t clock_date_of(uint64_t kernel_ns)
+uint64_t clock_realtime_of(uint64_t kernel_ns)
 {
 	struct timespec now;
 

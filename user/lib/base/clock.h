@@ -34,6 +34,6 @@ static inline void clock_sleep(uint64_t ns)
 }
 
 /* Converts a clock_kernel_ns() time to CLOCK_REALTIME, the clock of file timestamps. */
-uint64_t clock_date_of(uint64_t kernel_ns);
+uint64_t clock_realtime_of(uint64_t kernel_ns);
 /* CLOCK_MONOTONIC as BPF and perf events see it: without our time namespace's offset. */
 uint64_t clock_kernel_ns(void);

@@ -4,7 +4,7 @@
 #include <linux/types.h>
 
 /* Returns the counter's delta since `*reported`, and stores `now` there. */
-static inline __u64 counter_advance(__u64 *reported, __u64 now)
+static inline __u64 counter_delta(__u64 *reported, __u64 now)
 {
 	__u64 growth = now - *reported;
 

@@ -44,7 +44,7 @@ int error_host(const char *format, ...)
 	char *text;
 
 	FORMAT_ARGUMENTS(text, format);
-	error_set(STATUS_HOST_CANNOT, text);
+	error_set(STATUS_UNSUPPORTED, text);
 	return -EOPNOTSUPP;
 }
 

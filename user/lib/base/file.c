@@ -106,7 +106,7 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
-size_t file_share_of_limit(size_t most)
+size_t file_descriptor_budget(size_t most)
 {
 	struct rlimit files;
 

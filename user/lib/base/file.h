@@ -18,7 +18,7 @@ size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t s
 int file_write_all(int fd, const void *data, size_t size);
 
 /* A budget of descriptors for one cache: `most`, or a quarter of RLIMIT_NOFILE if that is less. */
-size_t file_share_of_limit(size_t most);
+size_t file_descriptor_budget(size_t most);
 
 typedef void number_visitor(void *context, uint32_t number);
 /* Visits up to `limit` numeric entries (pids, tids or descriptors) of a /proc folder. */

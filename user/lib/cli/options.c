@@ -195,7 +195,7 @@ int cli_parse(const struct cli_command *command, int argc, char **argv,
 	else if (wants_version)
 		cli_print_version(stdout);
 	if (wants_help || wants_version)
-		return CLI_ANSWERED;
+		return CLI_HELP_SHOWN;
 	if (at == argc)
 		return 0;
 	if (!command->takes_command)

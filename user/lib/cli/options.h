@@ -54,8 +54,8 @@ struct cli_arguments {
 	char **command;
 };
 
-/* Returns 0, a negative errno, or CLI_ANSWERED after printing the help or the version. */
-#define CLI_ANSWERED 1
+/* Returns 0, a negative errno, or CLI_HELP_SHOWN after printing the help or the version. */
+#define CLI_HELP_SHOWN 1
 int cli_parse(const struct cli_command *command, int argc, char **argv,
 	      struct cli_arguments *arguments);
 

@@ -97,16 +97,17 @@ int host_require_privileges(void)
 int host_require_inspection(void)
 {
 	bool can_trace = host_has_capability(CAP_SYS_PTRACE);
+	bool can_read =
+		host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE);
 
-	if (can_trace &&
-	    (host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE)))
+	if (can_trace && can_read)
 		return 0;
-	return error_host("missing %s, to read the files and stacks of other users' processes",
-			  can_trace ? "CAP_DAC_READ_SEARCH"
-				    : "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+	return error_host("missing %s%s%s, to read the files and stacks of other users' processes",
+			  can_trace ? "" : "CAP_SYS_PTRACE", can_trace || can_read ? "" : " and ",
+			  can_read ? "" : "CAP_DAC_READ_SEARCH");
 }
 
-void host_allow_many_files(void)
+void host_raise_nofile_limit(void)
 {
 	struct rlimit files;
 

@@ -13,6 +13,6 @@ int host_require_inspection(void);
 __u32 host_pid_namespace(void);
 
 /* Raises the soft RLIMIT_NOFILE to the hard one: a run can need a descriptor per CPU or probe. */
-void host_allow_many_files(void);
+void host_raise_nofile_limit(void);
 /* Fails unless some descriptors are left, so that no later read of /proc fails unnoticed. */
 int host_require_spare_files(void);

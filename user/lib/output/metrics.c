@@ -38,11 +38,15 @@ static char *temporary_for(const char *path)
 
 static FILE *create_anew(const char *temporary)
 {
+	FILE *file;
 	int fd;
 
 	unlink(temporary);
 	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	return fd < 0 || fchmod(fd, 0644) ? NULL : fdopen(fd, "w");
+	file = fd < 0 || fchmod(fd, 0644) ? NULL : fdopen(fd, "w");
+	if (!file && fd >= 0)
+		close(fd);
+	return file;
 }
 
 int metrics_open(struct metrics *metrics, const char *tool, const char *path)

@@ -6,11 +6,11 @@
 
 /*
  * Sample fields of every ring and recording. With sample_id_all, other records end with the same
- * fields except the IP: see struct perf_origin.
+ * fields except the IP: see struct perf_sample_id.
  */
 #define PERF_COMMON_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
-struct perf_origin {
+struct perf_sample_id {
 	uint32_t pid, tid;
 	uint64_t time;
 	uint32_t cpu, padding;
@@ -19,7 +19,7 @@ struct perf_origin {
 struct perf_sample {
 	struct perf_event_header header;
 	uint64_t ip;
-	struct perf_origin origin;
+	struct perf_sample_id origin;
 };
 
 struct perf_mmap2 {
@@ -72,9 +72,9 @@ struct perf_lost {
 	uint64_t id, count;
 };
 
-static inline const struct perf_origin *perf_origin_of(const struct perf_event_header *record)
+static inline const struct perf_sample_id *perf_sample_id_of(const struct perf_event_header *record)
 {
 	if (record->type == PERF_RECORD_SAMPLE)
 		return &((const struct perf_sample *)record)->origin;
-	return (const struct perf_origin *)((const char *)record + record->size) - 1;
+	return (const struct perf_sample_id *)((const char *)record + record->size) - 1;
 }

@@ -102,7 +102,7 @@ int rings_add_sideband(struct rings *rings, unsigned int sideband)
 		.read_format = PERF_FORMAT_LOST,
 		.ksymbol = true,
 		.bpf_event = !!(sideband & SIDEBAND_BPF_PROGRAMS),
-		.wakeup_watermark = sideband & SIDEBAND_AT_ONCE ? WAKE_AT_ONCE : 0,
+		.wakeup_watermark = sideband & SIDEBAND_WAKE_EACH ? WAKE_AT_ONCE : 0,
 		.mmap = processes_too,
 		.mmap2 = processes_too,
 		.comm = processes_too,
@@ -125,13 +125,13 @@ static uint64_t next_time(const struct ring *ring)
 	const struct perf_event_header *header = ring_at(ring, ring->tail);
 	uint64_t origin = header->type == PERF_RECORD_SAMPLE
 				  ? offsetof(struct perf_sample, origin)
-				  : header->size - sizeof(struct perf_origin);
+				  : header->size - sizeof(struct perf_sample_id);
 
-	return *(const uint64_t *)ring_at(ring,
-					  ring->tail + origin + offsetof(struct perf_origin, time));
+	return *(const uint64_t *)ring_at(ring, ring->tail + origin +
+							offsetof(struct perf_sample_id, time));
 }
 
-/* Synthesizes one PERF_RECORD_LOST, without a perf_origin, for the losses not yet delivered. */
+/* Synthesizes one PERF_RECORD_LOST, without a perf_sample_id, for the losses not yet delivered. */
 static int deliver_losses(struct ring *ring, uint64_t total, record_handler *handle, void *context)
 {
 	struct perf_lost record = { { PERF_RECORD_LOST, 0, sizeof(record) },

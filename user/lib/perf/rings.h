@@ -35,7 +35,7 @@ enum sideband {
 	SIDEBAND_PROCESSES = 1,
 	SIDEBAND_BPF_PROGRAMS = 2,
 	/* Wake the reader for each record: it must open files and programs before they are gone. */
-	SIDEBAND_AT_ONCE = 4,
+	SIDEBAND_WAKE_EACH = 4,
 };
 
 /* Adds a sideband ring on each online CPU. `sideband` is a mask of enum sideband. */

@@ -45,7 +45,7 @@ int check_host(struct run *run)
 	const char *chosen = no_privileges || no_btf ? NULL : try_methods(run, checks);
 	int err;
 
-	for (const struct need *need = tool->needs; need && need->name; need++)
+	for (const struct requirement *need = tool->needs; need && need->name; need++)
 		add_check(checks, need->name, need->check());
 	report_text(report, "kernel", "kernel", host_release());
 	report_number(report, REPORT_BOOL, "usable", "usable", chosen != NULL);

@@ -29,7 +29,7 @@ static void add_own_cost(struct exporter *exporter)
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
 	getrusage(RUSAGE_SELF, &usage);
 	metrics_add(metrics, &cpu, (struct labels){ 0 },
-		    counter_advance(&exporter->cpu_ns, clock_ns_of(used)));
+		    counter_delta(&exporter->cpu_ns, clock_ns_of(used)));
 	metrics_add(metrics, &memory, (struct labels){ 0 }, (uint64_t)usage.ru_maxrss * 1024);
 }
 
@@ -46,7 +46,7 @@ int exporter_write(struct exporter *exporter, const struct exported_interval *in
 		metrics_add(metrics, &lost, (struct labels){ "cause", loss->cause }, loss->count);
 	metrics_add(metrics, &observed, (struct labels){ 0 }, interval->duration_ns);
 	add_own_cost(exporter);
-	metrics_add(metrics, &written, (struct labels){ 0 }, clock_date_of(clock_kernel_ns()));
+	metrics_add(metrics, &written, (struct labels){ 0 }, clock_realtime_of(clock_kernel_ns()));
 
 	/* Counters are cumulative, so a failed write loses no counts: the next one has them. */
 	err = metrics_write(metrics);

@@ -128,12 +128,12 @@ int load_best_method(struct run *run)
 		if (!load_allows_method(run, method))
 			continue;
 		err = load_method(run, method);
-		if (!err || error_status() != STATUS_HOST_CANNOT)
+		if (!err || error_status() != STATUS_UNSUPPORTED)
 			break;
 		log_verbose("%s %s: %s", tool->method_key, tool->method_name(method),
 			    error_message());
 	}
-	if (err && error_status() == STATUS_HOST_CANNOT && run->forced_method &&
+	if (err && error_status() == STATUS_UNSUPPORTED && run->forced_method &&
 	    tool->method_name(run->method + 1))
 		return error_host("%s %s: %s; try --%s %s", tool->method_key, run->forced_method,
 				  error_message(), tool->method_key, most_portable_method(tool));

@@ -97,17 +97,17 @@ static void *share(const struct bpf_map *map, int protection)
 	return NULL;
 }
 
-void *map_share(const struct bpf_map *map)
+void *map_mmap(const struct bpf_map *map)
 {
 	return share(map, PROT_READ | PROT_WRITE);
 }
 
-const volatile void *map_share_readonly(const struct bpf_map *map)
+const volatile void *map_mmap_readonly(const struct bpf_map *map)
 {
 	return share(map, PROT_READ);
 }
 
-void map_unshare(const struct bpf_map *map, const volatile void *values)
+void map_munmap(const struct bpf_map *map, const volatile void *values)
 {
 	if (values)
 		munmap((void *)values, shared_size(map));

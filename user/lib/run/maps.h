@@ -28,9 +28,9 @@ typedef void map_visitor(void *context, const void *key, const void *value);
 int map_for_each(const struct hash_map *map, map_visitor *visit, void *context);
 
 /* Maps the values of a BPF_F_MMAPABLE array into memory. NULL with the error set on failure. */
-void *map_share(const struct bpf_map *map);
-const volatile void *map_share_readonly(const struct bpf_map *map);
-void map_unshare(const struct bpf_map *map, const volatile void *values);
+void *map_mmap(const struct bpf_map *map);
+const volatile void *map_mmap_readonly(const struct bpf_map *map);
+void map_munmap(const struct bpf_map *map, const volatile void *values);
 
 /* Runs a program with BPF_PROG_TEST_RUN. Returns its result, or a negative errno. */
 int program_run(int program);

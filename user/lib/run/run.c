@@ -226,7 +226,7 @@ static int check_or_measure(struct run_loop *loop)
 		return err;
 	run->command_pid = loop->command.pid;
 	signals_install();
-	host_allow_many_files();
+	host_raise_nofile_limit();
 	err = run->options->check ? check_host(run) : measure(loop);
 	command_end(&loop->command);
 	load_undo(run);
@@ -239,13 +239,13 @@ int run_tool(const struct tool *tool, int argc, char **argv)
 	int err = common_options_parse(&loop.options, tool->option_groups, tool->cli, argc, argv,
 				       &loop.run.arguments);
 
-	if (err == CLI_ANSWERED)
+	if (err == CLI_HELP_SHOWN)
 		return STATUS_DONE;
 	loop.run.options = &loop.options;
 	load_init();
 	if (err || validate(&loop) || check_or_measure(&loop))
 		return error_print();
-	if (loop.run.limit_passed)
-		return STATUS_LIMIT_PASSED;
+	if (loop.run.limit_exceeded)
+		return STATUS_LIMIT_EXCEEDED;
 	return loop.command_failed ? STATUS_COMMAND_FAILED : STATUS_DONE;
 }

@@ -15,7 +15,7 @@
 struct run;
 
 /* A requirement of one of the tool's modes, beyond BPF, for --check to test. */
-struct need {
+struct requirement {
 	const char *name;
 	/* On failure, sets an error that names the remedy. */
 	int (*check)(void);
@@ -44,7 +44,7 @@ struct tool {
 	/* COMMAND and its descendants are watched, and nothing else. */
 	bool follows_command;
 	/* Optional. An array that ends with a NULL name. */
-	const struct need *needs;
+	const struct requirement *needs;
 
 	/* Optional. Validates the tool's own arguments, before privileges are checked. */
 	int (*prepare)(struct run *run);
@@ -92,8 +92,8 @@ struct run {
 	pid_t command_pid;
 	/* Counting has stopped, and this report is the last. */
 	bool is_final;
-	/* Set by the tool: end the run now; exit with STATUS_LIMIT_PASSED. */
-	bool should_stop, limit_passed;
+	/* Set by the tool: end the run now; exit with STATUS_LIMIT_EXCEEDED. */
+	bool should_stop, limit_exceeded;
 };
 
 /* Registers a skeleton with the run loop. Its BPF source must include target.bpf.h. */

@@ -43,7 +43,7 @@ static void apply_sideband(struct stack_service *service, const struct perf_even
 	case PERF_RECORD_KSYMBOL:
 		if (service->kernel)
 			kernel_symbols_apply(service->kernel, (const void *)record,
-					     perf_origin_of(record)->time);
+					     perf_sample_id_of(record)->time);
 		break;
 	default:
 		processes_apply(&service->processes, record);

@@ -14,7 +14,7 @@ const char *stack_problem_text(enum stack_problem problem)
 	static const char *const texts[STACK_PROBLEMS] = {
 		[STACK_NOT_SAMPLED] = "no sample was taken in time",
 		[STACK_RATE_LIMITED] = "the limit on stacks per second was reached",
-		[STACK_THREAD_MOVED_ON] = "the thread ran while its stack was being read",
+		[STACK_THREAD_RAN] = "the thread ran while its stack was being read",
 		[STACK_MEMORY_UNREADABLE] = "the thread's memory could not be read",
 		[STACK_NO_PERF_EVENT] = "a perf event to sample the running thread was refused",
 		[STACK_NO_KERNEL_FRAMES] = "the kernel gave no call chain",
@@ -22,7 +22,7 @@ const char *stack_problem_text(enum stack_problem problem)
 		[STACK_UNKNOWN_MAPPING] = "an address is in no known mapping",
 		[STACK_NO_UNWIND_RULE] = "a function has no usable unwind rule",
 		[STACK_NO_FRAME_POINTER] = "a function keeps no frame pointer",
-		[STACK_PAST_THE_COPY] = "the stack is larger than the part that was copied",
+		[STACK_COPY_TOO_SMALL] = "the stack is larger than the part that was copied",
 		[STACK_TOO_DEEP] = "the stack has too many frames",
 	};
 

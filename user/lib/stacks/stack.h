@@ -5,10 +5,10 @@
 
 /* Why a stack is missing, or ends before its outermost frame. */
 enum stack_problem {
-	STACK_WHOLE,
+	STACK_COMPLETE,
 	STACK_NOT_SAMPLED,
 	STACK_RATE_LIMITED,
-	STACK_THREAD_MOVED_ON,
+	STACK_THREAD_RAN,
 	STACK_MEMORY_UNREADABLE,
 	STACK_NO_PERF_EVENT,
 	STACK_NO_KERNEL_FRAMES,
@@ -16,7 +16,7 @@ enum stack_problem {
 	STACK_UNKNOWN_MAPPING,
 	STACK_NO_UNWIND_RULE,
 	STACK_NO_FRAME_POINTER,
-	STACK_PAST_THE_COPY,
+	STACK_COPY_TOO_SMALL,
 	STACK_TOO_DEEP,
 	STACK_PROBLEMS,
 };
@@ -35,7 +35,7 @@ struct stack {
 #define STACK_IN(array)                                                                            \
 	((struct stack){ .frames = (array), .capacity = sizeof(array) / sizeof((array)[0]) })
 
-/* The problem as a clause for a message; NULL for STACK_WHOLE. */
+/* The problem as a clause for a message; NULL for STACK_COMPLETE. */
 const char *stack_problem_text(enum stack_problem problem);
 
 /* Keeps the first problem, which is the innermost. */

@@ -21,7 +21,7 @@ enum stack_problem thread_copy_off_cpu(struct thread_copy *copy, uint32_t tid,
 
 	user_registers_from_kernel(saved_registers, copy->registers);
 	copy->user = (struct user_stack){ copy->registers, copy->bytes, size };
-	return size ? STACK_WHOLE : STACK_MEMORY_UNREADABLE;
+	return size ? STACK_COMPLETE : STACK_MEMORY_UNREADABLE;
 }
 
 static enum stack_problem copy_first_sample(struct thread_copy *copy,
@@ -46,7 +46,7 @@ static enum stack_problem copy_first_sample(struct thread_copy *copy,
 									: sizeof(copy->bytes) };
 	memcpy(copy->registers, sampled.registers, sizeof(copy->registers));
 	memcpy(copy->bytes, sampled.bytes, copy->user.size);
-	return STACK_WHOLE;
+	return STACK_COMPLETE;
 }
 
 enum stack_problem thread_copy_on_cpu(struct thread_copy *copy, uint32_t tid)

@@ -279,7 +279,7 @@ static enum stack_problem follow_chain(struct stack *stack, const struct user_st
 		frame = &stack->frames[stack->count++];
 		rules = name_frame(stack->process, pc, false, frame);
 		if ((rules && rules->is_outermost) || is_named(frame, first_functions))
-			return STACK_WHOLE;
+			return STACK_COMPLETE;
 		if (!has_frame_record(stack->process, rules))
 			return STACK_NO_FRAME_POINTER;
 	}
@@ -313,7 +313,7 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		uint64_t record;
 
 		if ((rules && rules->is_outermost) || starts_goroutine(frame))
-			return STACK_WHOLE;
+			return STACK_COMPLETE;
 		if (!frame->object)
 			return STACK_UNKNOWN_MAPPING;
 		if (user->chain_length && has_frame_record(process, rules) &&
@@ -323,9 +323,9 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		state.read_past_copy = false;
 		if (has_rule ? !move_to_caller(&state, rules)
 			     : !has_frame_record(process, rules) || !follow_frame_pointer(&state))
-			return state.read_past_copy ? STACK_PAST_THE_COPY : STACK_NO_UNWIND_RULE;
+			return state.read_past_copy ? STACK_COPY_TOO_SMALL : STACK_NO_UNWIND_RULE;
 		if (!state.registers[REGISTER_PC])
-			return STACK_WHOLE;
+			return STACK_COMPLETE;
 		is_exact = has_rule && rules->is_signal_frame;
 	}
 	return STACK_TOO_DEEP;

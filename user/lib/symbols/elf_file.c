@@ -165,10 +165,10 @@ static void keep_dwarf(struct elf_file *file, int fd)
 	if (elf_file_is_go(file))
 		file->go_frames = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	file->has_dwarf = elf_find_section(elf, ".debug_info") != NULL;
-	if (!file->has_dwarf || kept_descriptors >= file_share_of_limit(MAX_KEPT_DESCRIPTORS) ||
+	if (!file->has_dwarf || kept_descriptors >= file_descriptor_budget(MAX_KEPT_DESCRIPTORS) ||
 	    fstat(fd, &status))
 		return;
-	file->dwarf_date = clock_ns_of(status.st_mtim);
+	file->dwarf_mtime = clock_ns_of(status.st_mtim);
 	file->dwarf_fd = fcntl(fd, F_DUPFD_CLOEXEC, 1);
 	if (file->dwarf_fd > 0)
 		kept_descriptors++;

@@ -29,7 +29,7 @@ struct elf_file {
 	uint32_t serial;
 	/* With `keeps_dwarf`: the descriptor, or 0; and the file's mtime when it was opened. */
 	int dwarf_fd;
-	uint64_t dwarf_date;
+	uint64_t dwarf_mtime;
 	/* With `keeps_dwarf`: DWARF exists, even if no descriptor could be spared for it. */
 	bool has_dwarf;
 	/* From when the file was opened. */

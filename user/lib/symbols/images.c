@@ -68,7 +68,7 @@ static char *keep_if_same(const struct image *image, char *path, bool is_the_map
 
 	if (!stat(path, &status) && S_ISREG(status.st_mode) &&
 	    (image->inode ? !((status.st_ino ^ image->inode) & INODE_BITS) : is_the_mapping) &&
-	    (!image->date || image->date == clock_ns_of(status.st_mtim)))
+	    (!image->mtime || image->mtime == clock_ns_of(status.st_mtim)))
 		return path;
 	free(path);
 	return NULL;
@@ -119,16 +119,16 @@ static int open_held(const struct images *images, const struct image *image)
 
 static int open_present_contents(const struct images *images, uint32_t pid, struct mapping mapping)
 {
-	struct image undated = *mapping.image;
+	struct image any_mtime = *mapping.image;
 	char *path;
 	int fd;
 
-	undated.date = 0;
-	mapping.image = &undated;
+	any_mtime.mtime = 0;
+	mapping.image = &any_mtime;
 	path = mapping_path(pid, &mapping);
 	fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
 	free(path);
-	return fd < 0 ? open_held(images, &undated) : fd;
+	return fd < 0 ? open_held(images, &any_mtime) : fd;
 }
 
 void images_keep_open(struct images *images, uint32_t pid, struct mapping *mapping, uint64_t time)
@@ -141,15 +141,16 @@ void images_keep_open(struct images *images, uint32_t pid, struct mapping *mappi
 	if (fd < 0 || fstat(fd, &status))
 		return;
 	date = clock_ns_of(status.st_mtim);
-	if (date > clock_date_of(time) && date <= clock_date_of(clock_kernel_ns()))
+	if (date > clock_realtime_of(time) && date <= clock_realtime_of(clock_kernel_ns()))
 		date = MTIME_OVERWRITTEN;
-	if (image->date && image->date != date)
+	if (image->mtime && image->mtime != date)
 		image = get_by_key(
 			images, xasprintf("%" PRIu64 "@%s", date, (char *)table_key(image, NULL)),
 			image->path, strlen(image->path), image->inode);
-	image->date = date;
+	image->mtime = date;
 	mapping->image = image;
-	if (image->was_tried || image->fd || open_images >= file_share_of_limit(MAX_OPEN_IMAGES)) {
+	if (image->was_tried || image->fd ||
+	    open_images >= file_descriptor_budget(MAX_OPEN_IMAGES)) {
 		close(fd);
 	} else {
 		image->fd = fd;

@@ -12,7 +12,7 @@ struct image {
 	char *path;
 	uint64_t inode;
 	/* The file's mtime in nanoseconds, or 0 if it has not been checked. */
-	uint64_t date;
+	uint64_t mtime;
 	/* An O_PATH descriptor that keeps the file reachable until it is parsed; or 0. */
 	int fd;
 	/* Read when a frame first falls in it; NULL if that failed. */

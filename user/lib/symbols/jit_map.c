@@ -61,7 +61,7 @@ static uint64_t start_realtime_of(uint32_t pid)
 		field = strchr(field + 1, ' ');
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	if (field)
-		date = clock_date_of(clock_kernel_ns()) - clock_ns_of(uptime) +
+		date = clock_realtime_of(clock_kernel_ns()) - clock_ns_of(uptime) +
 		       strtoull(field, NULL, 10) * tick_ns;
 	free(text);
 	return date;
@@ -89,8 +89,8 @@ struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at)
 
 	map->serial = ++serial;
 	map->pid = pid;
-	map->min_mtime =
-		(started_at ? clock_date_of(started_at) : start_realtime_of(pid)) - MTIME_SLACK_NS;
+	map->min_mtime = (started_at ? clock_realtime_of(started_at) : start_realtime_of(pid)) -
+			 MTIME_SLACK_NS;
 	map->owner = file_read_status((int)pid, "Uid");
 	map->path_in_root = xasprintf("/proc/%u/root/tmp/perf-%lu.map", pid, own_pid_of(pid));
 	return map;

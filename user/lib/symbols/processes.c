@@ -155,6 +155,10 @@ void processes_rescan(struct processes *processes)
 	processes_scan(processes, 0);
 }
 
+/*
+ * PERF_RECORD_MISC_MMAP_BUILD_ID is ignored. From Linux 5.12, perf_event_mmap_output() can leave it
+ * set after serving a session that asked for build ids, but it still gives us the inode.
+ */
 static void apply_mmap(struct processes *processes, const struct perf_mmap2 *record)
 {
 	struct file_identity identity = { record->major, record->minor, record->inode,
@@ -163,16 +167,9 @@ static void apply_mmap(struct processes *processes, const struct perf_mmap2 *rec
 				   images_get(&processes->images, &identity, record->path) };
 	struct process *process = get_process(processes, record->pid);
 
-	/*
-	 * If another perf session asks for build ids (Linux 5.12 and later),
-	 * perf_event_mmap_output() can leave this flag set in our record too. Do not trust the
-	 * inode field then.
-	 */
-	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-		mapping.image->inode = 0;
 	if (processes->follows_all || process->is_followed)
 		images_keep_open(&processes->images, record->pid, &mapping,
-				 perf_origin_of(&record->header)->time);
+				 perf_sample_id_of(&record->header)->time);
 	add_mapping(process, mapping);
 }
 
@@ -212,7 +209,7 @@ void processes_apply(struct processes *processes, const struct perf_event_header
 	if (record->type == PERF_RECORD_MMAP2)
 		apply_mmap(processes, (const void *)record);
 	else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-		apply_exec(processes, task->pid, perf_origin_of(record)->time);
+		apply_exec(processes, task->pid, perf_sample_id_of(record)->time);
 	else if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
 		apply_fork(processes, task);
 	else if (record->type == PERF_RECORD_EXIT)

@@ -188,7 +188,7 @@ struct unmeasured canaries_take_skipped(struct canaries *canaries)
 
 	for (size_t i = 0; i < canaries->count; i++) {
 		struct canary *canary = &canaries->threads[i];
-		uint64_t periods = counter_advance(&canary->reported, canary->skipped);
+		uint64_t periods = counter_delta(&canary->reported, canary->skipped);
 
 		skipped.count += periods;
 		if (periods * preemptlat_options->period_ns > skipped.ns)

@@ -54,7 +54,7 @@ static void update_series(struct heat_series *series, const volatile struct cpu_
 		totals[row_of(i)] += cpu->measured[0][kind].histogram.buckets[i] +
 				     cpu->measured[1][kind].histogram.buckets[i];
 	for (size_t row = 0; row < HEATMAP_ROWS; row++)
-		series->cells[column][row] += counter_advance(&series->seen[row], totals[row]);
+		series->cells[column][row] += counter_delta(&series->seen[row], totals[row]);
 }
 
 void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cpus, uint64_t now)

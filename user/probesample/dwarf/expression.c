@@ -89,10 +89,10 @@ static const struct node *entry_value(const struct machine *machine, Dwarf_Attri
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!context.is_real_entry || dwarf_getlocation(inner, &ops, &count))
+	if (!context.is_out_of_line_entry || dwarf_getlocation(inner, &ops, &count))
 		return node_unknown();
 	context.attribute = inner;
-	context.is_real_entry = false;
+	context.is_out_of_line_entry = false;
 	place = expression_place(&context, ops, count);
 	return place.count == 1 ? place.pieces[0].node : node_unknown();
 }

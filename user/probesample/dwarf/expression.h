@@ -10,7 +10,7 @@ struct expression_context {
 	/* Load bias: the run-time address minus the address in the ELF file. */
 	const struct node *bias;
 	/* At the out-of-line function's entry, where DW_OP_entry_value is the current value. */
-	bool is_real_entry;
+	bool is_out_of_line_entry;
 	/* The attribute that holds the operations; NULL if they are a CFI rule. */
 	Dwarf_Attribute *attribute;
 };

@@ -19,7 +19,7 @@ static int dup_dwarf_fd(const struct elf_file *file)
 {
 	struct stat status;
 
-	if (fstat(file->dwarf_fd, &status) || clock_ns_of(status.st_mtim) != file->dwarf_date)
+	if (fstat(file->dwarf_fd, &status) || clock_ns_of(status.st_mtim) != file->dwarf_mtime)
 		return -1;
 	return fcntl(file->dwarf_fd, F_DUPFD_CLOEXEC, 0);
 }

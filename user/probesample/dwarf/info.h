@@ -43,7 +43,7 @@ struct code_point {
 	/* The address is the entry of the innermost function, which may be inlined. */
 	bool is_start;
 	/* The address is the entry of the out-of-line function, before its prologue has run. */
-	bool is_real_entry;
+	bool is_out_of_line_entry;
 };
 
 /* NULL, with the error set, if the file has no DWARF that can be read. */

@@ -39,7 +39,7 @@ static struct inline_frame innermost_source(const struct code_point *point)
 	}
 	if (point->is_start)
 		return source_of(&function, DW_AT_decl_file, DW_AT_decl_line);
-	if (!point->info->is_kernel && point_has_doubtful_lines(point))
+	if (!point->info->is_kernel && point_has_unreliable_lines(point))
 		return (struct inline_frame){ 0 };
 	row = dwarf_getsrc_die(dwarf_diecu(&function, &unit, NULL, NULL), point->address);
 	dwarf_lineno(row, &line);

@@ -104,7 +104,8 @@ const char *point_source(const struct code_point *point)
 	return format_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
 }
 
-void point_neighbours(const struct code_point *point, uint64_t *at_or_before, uint64_t *after)
+void point_instruction_bounds(const struct code_point *point, uint64_t *at_or_before,
+			      uint64_t *after)
 {
 	Dwarf_Die function = point->scopes[0], unit;
 	Dwarf_Lines *rows;
@@ -135,7 +136,7 @@ static int extend_by_discarded(Dwarf_Die *function, void *extent)
 	return DWARF_CB_OK;
 }
 
-bool point_has_doubtful_lines(const struct code_point *point)
+bool point_has_unreliable_lines(const struct code_point *point)
 {
 	Dwarf_Die function = point->scopes[0], unit;
 	uint64_t extent = 0;

@@ -9,11 +9,12 @@ void search_line(struct debug_info *info, const char *file, int line, point_visi
 /* "file:line", or NULL if unknown. At the entry of an inlined copy, this is the call site. */
 const char *point_source(const struct code_point *point);
 /* The nearest line table addresses on each side of the point: known instruction boundaries. */
-void point_neighbours(const struct code_point *point, uint64_t *at_or_before, uint64_t *after);
+void point_instruction_bounds(const struct code_point *point, uint64_t *at_or_before,
+			      uint64_t *after);
 /*
  * Whether the line table is unreliable at the point. The rows of a function that the linker
  * discarded start at address 0, and dwarf_getsrclines() sorts them in among those of real code.
  */
-bool point_has_doubtful_lines(const struct code_point *point);
+bool point_has_unreliable_lines(const struct code_point *point);
 /* Whether `path` is `tail`, or ends with a slash and `tail`. */
 bool path_ends_with(const char *path, const char *tail);

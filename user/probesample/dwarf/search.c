@@ -119,7 +119,7 @@ void point_mark_entries(struct code_point *point)
 
 	point->is_start = die_entry(point->info, &point->scopes[point_function(point)], &entry) &&
 			  entry == point->address;
-	point->is_real_entry =
+	point->is_out_of_line_entry =
 		die_entry(point->info, &point->scopes[0], &entry) && entry == point->address;
 }
 

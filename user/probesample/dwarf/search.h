@@ -26,5 +26,5 @@ bool search_unit(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
 
 /* The index of the innermost function in `point->scopes`. */
 size_t point_function(const struct code_point *point);
-/* Sets `is_start` and `is_real_entry`. */
+/* Sets `is_start` and `is_out_of_line_entry`. */
 void point_mark_entries(struct code_point *point);

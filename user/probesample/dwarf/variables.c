@@ -53,7 +53,7 @@ static const struct node *find_cfa(const struct code_point *point,
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (point->is_real_entry)
+	if (point->is_out_of_line_entry)
 		return node_plus(node_leaf(OP_REGISTER, REGISTER_SP), ENTRY_CFA_OFFSET);
 	if (!rule && (debug_frame = dwarf_getcfi(point->info->dwarf)) &&
 	    !dwarf_cfi_addrframe(debug_frame, point->address, &own))
@@ -67,7 +67,7 @@ static const struct node *find_cfa(const struct code_point *point,
 static struct expression_context context_at(const struct code_point *point)
 {
 	struct expression_context context = { node_unknown(), node_unknown(),
-					      .is_real_entry = point->is_real_entry };
+					      .is_out_of_line_entry = point->is_out_of_line_entry };
 	Dwarf_Die function = point->scopes[0];
 	Dwarf_Attribute frame_base;
 	bool everywhere;
@@ -111,7 +111,8 @@ static struct variable describe(const struct lookup_state *state, Dwarf_Die *die
 					&everywhere);
 	else if (die_constant(die, &constant))
 		variable.place = place_of_value(node_constant(constant));
-	*is_premature = state->context.is_real_entry && everywhere && is_in_frame(&variable.place);
+	*is_premature =
+		state->context.is_out_of_line_entry && everywhere && is_in_frame(&variable.place);
 	if (*is_premature)
 		variable.place = (struct place){ 0 };
 	return variable;
@@ -167,7 +168,7 @@ static void add_parameters(struct scope *scope, const struct code_point *point, 
 				point->is_start, vector_push(&is_premature));
 	}
 	scope->parameter_count = scope->variables.count;
-	if (is_premature.count && point->is_real_entry && point->depth == 1 && !is_clone &&
+	if (is_premature.count && point->is_out_of_line_entry && point->depth == 1 && !is_clone &&
 	    die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal)
 		fill_in_from_abi(scope, is_premature.items);
 	vector_free(&is_premature);

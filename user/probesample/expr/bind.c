@@ -141,6 +141,9 @@ static struct operand unknown_name(const struct binding *binding, struct syntax 
 	struct operand nothing;
 	char *names = NULL;
 
+	if (binding->at_return && !strcmp(term->text, "retval"))
+		return bind_failed(term, "retval is unknown: this function is a compiler's clone, "
+					 "or has a calling convention of its own");
 	if (!strcmp(term->text, "retval") || !strcmp(term->text, "duration"))
 		return bind_failed(term, "%s needs --return", term->text);
 	vector_for_each(variable, &scope->variables) {

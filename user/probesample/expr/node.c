@@ -41,12 +41,12 @@ static const struct node *make(struct node wanted)
 	node->size = 1;
 	node->may_be_unknown = can_fail(node);
 	node->needs_return = node->op == OP_RESULT || node->op == OP_RETURN_TIME;
-	node->needs_task = node->op >= OP_PID && node->op <= OP_COMM;
+	node->reads_task_fields = node->op >= OP_PID && node->op <= OP_COMM;
 	for (size_t i = 0; i < 2 && children[i]; i++) {
 		node->size += children[i]->size;
 		node->may_be_unknown |= children[i]->may_be_unknown && node->op != OP_DEFINED;
 		node->needs_return |= children[i]->needs_return;
-		node->needs_task |= children[i]->needs_task;
+		node->reads_task_fields |= children[i]->reads_task_fields;
 	}
 	if (node->size > LARGEST_SIZE)
 		node->size = LARGEST_SIZE;
@@ -187,7 +187,7 @@ const struct node *node_select(const struct node *condition, const struct node *
 		otherwise);
 }
 
-void nodes_forget(void)
+void nodes_free_all(void)
 {
 	table_clear(&nodes, NULL);
 }

@@ -58,7 +58,7 @@ struct node {
 
 	/* Nodes in the whole tree, counting shared ones each time. Saturates. */
 	uint32_t size;
-	bool may_be_unknown, needs_return, needs_task;
+	bool may_be_unknown, needs_return, reads_task_fields;
 };
 
 const struct node *node_leaf(enum opcode op, uint64_t number);
@@ -100,4 +100,4 @@ static inline bool node_is_string(const struct node *node)
 bool node_compute(enum opcode op, uint64_t a, uint64_t b, uint64_t *result);
 
 /* Frees every node. For tests that make millions. */
-void nodes_forget(void);
+void nodes_free_all(void);

@@ -14,7 +14,7 @@ static void take_record(void *context, const struct perf_event_header *record)
 	if (!live->has_begun)
 		live->err = contents_begin(&live->contents, record, "the recording");
 	else if (record->type != PERF_RECORD_SAMPLE)
-		contents_take(&live->contents, record);
+		contents_add_record(&live->contents, record);
 	else if ((stack = contents_parse_sample(&live->contents, record, &sample)))
 		live->err = output_write(live->output,
 					 describe_sample(&live->contents, &sample, stack));

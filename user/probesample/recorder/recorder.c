@@ -49,7 +49,7 @@ static unsigned int wanted_sideband(const struct probe_kind *kind)
 {
 	if (!record_options->with_stacks)
 		return SIDEBAND_PROCESSES;
-	return SIDEBAND_PROCESSES | SIDEBAND_AT_ONCE |
+	return SIDEBAND_PROCESSES | SIDEBAND_WAKE_EACH |
 	       (kind->in_kernel && !record_options->omits_bpf_lines ? SIDEBAND_BPF_PROGRAMS : 0);
 }
 
@@ -92,7 +92,8 @@ static int open_recording(struct recorder *recorder, const char *path)
 	recorder->sources.kernel_info = plan->sites->kernel_info;
 	recorder->writer.on_new_frame = sources_note_frame;
 	recorder->writer.context = &recorder->sources;
-	recorder->writer.kept_registers = record_options->keeps_memory ? UNWIND_PERF_REGISTERS : 0;
+	recorder->writer.sample_regs_user =
+		record_options->keeps_memory ? UNWIND_PERF_REGISTERS : 0;
 	/* An eighth is kept for the last counts and for source lines. */
 	recorder->writer.file.size_limit = record_options->max_size - record_options->max_size / 8;
 	return writer_open(&recorder->writer, path, &description);
@@ -196,7 +197,7 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 {
 	size_t values_size = recorder->plan->recorded_size;
 	size_t hit_size = offsetof(struct probesample_hit, args) + values_size;
-	const struct perf_origin *origin = &raw->record->origin;
+	const struct perf_sample_id *origin = &raw->record->origin;
 	struct probesample_hit hit;
 	struct stack stack;
 	int err;
@@ -204,7 +205,10 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 	if (size < hit_size)
 		return error_failed(UNKNOWN_LAYOUT);
 	memcpy(&hit, data, hit_size);
-	raw->site = hit.site % recorder->plan->sites->all.count;
+	/* A --bpf filter could have written to it. */
+	if (hit.site >= recorder->plan->sites->all.count)
+		return error_failed(UNKNOWN_LAYOUT);
+	raw->site = hit.site;
 	stack = stack_builder_build(&recorder->builder, raw);
 	err = name_enumerators(recorder, &hit)
 		      ?: writer_add_sample(

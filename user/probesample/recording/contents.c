@@ -168,7 +168,7 @@ static bool take_metadata(struct contents *contents, enum own_kind kind, struct 
 	return true;
 }
 
-bool contents_take(struct contents *contents, const struct perf_event_header *record)
+bool contents_add_record(struct contents *contents, const struct perf_event_header *record)
 {
 	struct cursor body;
 	uint32_t kind = own_kind(record, &body);
@@ -199,7 +199,7 @@ const struct recorded_stack *contents_parse_sample(struct contents *contents,
 						   struct sample *sample)
 {
 	struct cursor body = body_of(record);
-	const struct perf_origin *origin;
+	const struct perf_sample_id *origin;
 	const struct own_sample *own;
 	const void *values;
 	size_t count;

@@ -56,7 +56,7 @@ struct contents {
 int contents_begin(struct contents *contents, const struct perf_event_header *record,
 		   const char *name);
 /* Parses any later record except a sample. False if the record is damaged. */
-bool contents_take(struct contents *contents, const struct perf_event_header *record);
+bool contents_add_record(struct contents *contents, const struct perf_event_header *record);
 /*
  * Returns the sample's stack, or NULL if the record is damaged. `sample` points into `record` and
  * `contents`, and is valid until the next call.

@@ -134,7 +134,7 @@ static uint64_t written_size(const struct perf_file *file)
 	return file->header.data.offset + file->header.data.size;
 }
 
-int perf_file_end(struct perf_file *file, const struct perf_origin *origin)
+int perf_file_end(struct perf_file *file, const struct perf_sample_id *origin)
 {
 	struct perf_event_header *header = (void *)(file->buffer + file->record_at);
 	const uint64_t zeros = 0;

@@ -42,7 +42,7 @@ void perf_file_put(struct perf_file *file, const void *data, size_t size);
  * Pads the record. `origin` is its sample_id trailer, which every kernel record type needs except
  * PERF_RECORD_SAMPLE; otherwise pass NULL.
  */
-int perf_file_end(struct perf_file *file, const struct perf_origin *origin);
+int perf_file_end(struct perf_file *file, const struct perf_sample_id *origin);
 
 /* Puts the fields of a struct that follow its header. */
 #define perf_file_put_body(file, record)                                                           \

@@ -96,7 +96,7 @@ static void read_definitions(struct reader *reader)
 
 	while (!reader->damage && read_record(reader)) {
 		if (reader->record->type != PERF_RECORD_SAMPLE) {
-			if (!contents_take(&reader->contents, reader->record))
+			if (!contents_add_record(&reader->contents, reader->record))
 				stop_at_damage(reader, "a record is damaged");
 		} else if (!contents_parse_sample(&reader->contents, reader->record, &sample)) {
 			stop_at_damage(reader, "a sample is damaged");

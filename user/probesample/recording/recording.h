@@ -70,7 +70,7 @@ struct recorded_loss {
 };
 
 struct sample {
-	struct perf_origin origin;
+	struct perf_sample_id origin;
 	uint32_t site;
 	/* Ends at a NUL, or after COMM_SIZE bytes. */
 	const char *comm;
@@ -78,6 +78,6 @@ struct sample {
 	uint64_t unknown_values;
 	/* The length of `values`: a word for each argument, then the string buffers. */
 	size_t word_count;
-	/* With writer.kept_registers: the sample's REGS_USER and STACK_USER data, unchanged. */
+	/* With writer.sample_regs_user: the sample's REGS_USER and STACK_USER data, unchanged. */
 	struct cursor memory;
 };

@@ -30,7 +30,7 @@ int synthesize_event_name(struct synthesizer *synthesizer, const char *name)
 
 static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 *record,
 		       const struct build_id *id, const char *path,
-		       const struct perf_origin *origin)
+		       const struct perf_sample_id *origin)
 {
 	if (id && id->size) {
 		misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
@@ -58,7 +58,7 @@ int synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_ident
 	if (!kernel->text_start)
 		return 0;
 	return put_mapping(synthesizer->file, PERF_RECORD_MISC_KERNEL, &record, &kernel->build_id,
-			   "[kernel.kallsyms]_stext", &(struct perf_origin){ 0 });
+			   "[kernel.kallsyms]_stext", &(struct perf_sample_id){ 0 });
 }
 
 int synthesize_task(struct synthesizer *synthesizer, const struct sample *sample)
@@ -91,7 +91,7 @@ static void extend_over_read_only_data(struct perf_mmap2 *record, const struct e
 			record->size = segment.p_offset + segment.p_filesz - record->offset;
 }
 
-static int synthesize_mapping(struct synthesizer *synthesizer, const struct perf_origin *origin,
+static int synthesize_mapping(struct synthesizer *synthesizer, const struct perf_sample_id *origin,
 			      struct mapping *mapping)
 {
 	struct perf_mmap2 record = { .pid = origin->pid, .tid = origin->tid };
@@ -111,7 +111,7 @@ static int synthesize_mapping(struct synthesizer *synthesizer, const struct perf
 }
 
 static int put_ksymbol(struct perf_file *file, const struct known_function *function,
-		       uint16_t flags, const struct perf_origin *origin)
+		       uint16_t flags, const struct perf_sample_id *origin)
 {
 	struct perf_ksymbol record = {
 		.start = function->start,
@@ -127,7 +127,7 @@ static int put_ksymbol(struct perf_file *file, const struct known_function *func
 }
 
 /* For module and BPF code. First unregisters any earlier symbols that overlap the function. */
-static int synthesize_function(struct synthesizer *synthesizer, const struct perf_origin *origin,
+static int synthesize_function(struct synthesizer *synthesizer, const struct perf_sample_id *origin,
 			       const struct frame *frame)
 {
 	struct known_function added = { frame->function_start, frame->function_size,
@@ -152,7 +152,7 @@ static int synthesize_function(struct synthesizer *synthesizer, const struct per
 	return err ? err : put_ksymbol(synthesizer->file, known, 0, origin);
 }
 
-int synthesize_frame(struct synthesizer *synthesizer, const struct perf_origin *origin,
+int synthesize_frame(struct synthesizer *synthesizer, const struct perf_sample_id *origin,
 		     const struct process *process, const struct frame *frame)
 {
 	if (frame->kind == CODE_USER)

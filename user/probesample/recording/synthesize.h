@@ -23,6 +23,6 @@ struct synthesizer {
 int synthesize_event_name(struct synthesizer *synthesizer, const char *name);
 int synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_identity *kernel);
 int synthesize_task(struct synthesizer *synthesizer, const struct sample *sample);
-int synthesize_frame(struct synthesizer *synthesizer, const struct perf_origin *origin,
+int synthesize_frame(struct synthesizer *synthesizer, const struct perf_sample_id *origin,
 		     const struct process *process, const struct frame *frame);
 void synthesizer_free(struct synthesizer *synthesizer);

@@ -42,11 +42,14 @@ static int add_json(struct writer *writer, enum own_kind kind, json_t *json)
 int writer_open(struct writer *writer, const char *path,
 		const struct recording_description *description)
 {
+	int err;
+
 	writer->synthesizer.file = &writer->file;
-	writer->synthesizer.maps_read_only_data = writer->kept_registers != 0;
+	writer->synthesizer.maps_read_only_data = writer->sample_regs_user != 0;
 	writer->argument_count = description->argument_count;
-	return perf_file_create(&writer->file, path, writer->kept_registers, description->object != NULL)
-		       ?: add_json(writer, OWN_DESCRIPTION, description_to_json(description))
+	err = perf_file_create(&writer->file, path, writer->sample_regs_user,
+			       description->object != NULL);
+	return err ?: add_json(writer, OWN_DESCRIPTION, description_to_json(description))
 		       ?: synthesize_event_name(&writer->synthesizer, description->function);
 }
 
@@ -254,11 +257,11 @@ int writer_add_sample(struct writer *writer, const struct sample *sample, const 
 	perf_file_begin(&writer->file, PERF_RECORD_SAMPLE,
 			stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
 	perf_file_put_body(&writer->file, &record);
-	put_callchain(&writer->file, stack, writer->kept_registers != 0);
+	put_callchain(&writer->file, stack, writer->sample_regs_user != 0);
 	perf_file_put(&writer->file, &raw_size, sizeof(raw_size));
 	perf_file_put(&writer->file, &own, sizeof(own));
 	perf_file_put(&writer->file, sample->values, values_size);
-	if (writer->kept_registers)
+	if (writer->sample_regs_user)
 		perf_file_put(&writer->file, sample->memory.next,
 			      (size_t)(sample->memory.end - sample->memory.next));
 	return perf_file_end(&writer->file, NULL);
@@ -280,7 +283,7 @@ int writer_add_loss(struct writer *writer, const struct recorded_loss *loss)
 	 */
 	perf_file_begin(&writer->file, PERF_RECORD_LOST, 0);
 	perf_file_put_body(&writer->file, &record);
-	return perf_file_end(&writer->file, &(struct perf_origin){ 0 });
+	return perf_file_end(&writer->file, &(struct perf_sample_id){ 0 });
 }
 
 int writer_checkpoint(struct writer *writer, const struct recording_counts *counts)

@@ -11,7 +11,7 @@ struct writer {
 	void (*on_new_frame)(void *context, uint32_t id, const struct frame *frame);
 	void *context;
 	/* Optional; set before writer_open(). The sample_regs_user mask for --keep-stack-memory. */
-	uint64_t kept_registers;
+	uint64_t sample_regs_user;
 
 	struct synthesizer synthesizer;
 	size_t argument_count;

@@ -87,13 +87,14 @@ int replay_main(const struct cli_command *cli, int argc, char **argv, replay_job
 	int err = common_options_parse(&common, OPTIONS_JSON | OPTIONS_OUTPUT, cli, argc, argv,
 				       &arguments);
 
-	if (err == CLI_ANSWERED)
+	if (err == CLI_HELP_SHOWN)
 		return STATUS_DONE;
 	if (!err)
-		err = protect_input(common.report_path)
-			      ?: open_input(&selection)
-			      ?: output_open(&output, common.report_path, common_options_renderer(&common))
-			      ?: job(&common, &selection, &output) ?: output_finish(&output);
+		err = protect_input(common.report_path) ?: open_input(&selection);
+	if (!err)
+		err = output_open(&output, common.report_path, common_options_renderer(&common));
+	if (!err)
+		err = job(&common, &selection, &output) ?: output_finish(&output);
 	if (!err)
 		note_what_is_missing(&selection, output.has_notes);
 	selection_close(&selection);

@@ -28,7 +28,7 @@ static void take_row(void *context, const void *key, const void *value)
 	struct row *row;
 
 	for (size_t i = 0; i < ARRAY_SIZE(delta); i++)
-		any |= delta[i] = counter_advance(&before[i], ((const __u64 *)value)[i]);
+		any |= delta[i] = counter_delta(&before[i], ((const __u64 *)value)[i]);
 	if (!any)
 		return;
 	row = vector_push(&rows->all);

@@ -101,7 +101,8 @@ static void describe_point(struct site *site, const struct code_point *point, co
 	Dwarf_Die function = point->scopes[0], unit;
 
 	site->source = point_source(point);
-	if (site->kind == SITE_INSIDE && !point->info->is_kernel && point_has_doubtful_lines(point))
+	if (site->kind == SITE_INSIDE && !point->info->is_kernel &&
+	    point_has_unreliable_lines(point))
 		site->skipped = "its line table overlaps that of discarded code, so the address "
 				"might be inside an instruction";
 	/* Copied, since the mapped file may be overwritten during the run. */
@@ -111,7 +112,7 @@ static void describe_point(struct site *site, const struct code_point *point, co
 					       intern(inline_frames[i].file),
 					       inline_frames[i].line };
 	if (dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
-		site->scope = scope_untyped(point->is_real_entry);
+		site->scope = scope_untyped(point->is_out_of_line_entry);
 	else
 		site->scope = scope_at(point, symbol && symbol_is_clone(symbol));
 }
@@ -203,12 +204,16 @@ static int take_offset(struct search *search, const struct match *match)
 	struct site *site;
 	bool is_described;
 
+	if (!match->size)
+		return error_usage("%s is an IFUNC or has no size, so it takes no offset: use the "
+				   "name that list shows for one of its sites",
+				   match->name);
 	if (offset >= match->size)
 		return error_usage("%s is only %" PRIu64 " bytes long", match->name, match->size);
 	is_described =
 		search->info && search_address(search->info, match->address + offset, &point);
 	if (is_described)
-		point_neighbours(&point, &before, &after);
+		point_instruction_bounds(&point, &before, &after);
 	if (!search->target->is_kernel && !is_described)
 		return error_usage(
 			"without DWARF, an offset cannot be shown to start an instruction");

@@ -94,9 +94,10 @@ static bool find_previous(struct debug_info *info, const struct code *function, 
 	struct code_point point;
 	uint64_t at, after;
 
-	if (!info || !search_address(info, address - 1, &point) || point_has_doubtful_lines(&point))
+	if (!info || !search_address(info, address - 1, &point) ||
+	    point_has_unreliable_lines(&point))
 		return false;
-	point_neighbours(&point, &at, &after);
+	point_instruction_bounds(&point, &at, &after);
 	if (at < function->address || at >= address)
 		return false;
 	for (; at < address; at += previous->length)
