@@ -91,3 +91,15 @@ Test(symptoms, a_large_batch_may_take_longer)
 	cr_assert(is_mostly_unhandled(90, 100) && !is_mostly_unhandled(89, 100));
 	cr_assert(!is_mostly_unhandled(0, 0));
 }
+
+Test(symptoms, the_last_window_of_a_spin_is_not_saturation)
+{
+	const unsigned int spinning = SYMPTOM_NEVER_SLEEPS | SYMPTOM_SATURATED;
+
+	cr_assert_eq(lasting_symptoms(spinning, spinning, false), SYMPTOM_NEVER_SLEEPS);
+	cr_assert_eq(lasting_symptoms(spinning, SYMPTOM_SATURATED, false), 0);
+	cr_assert_eq(lasting_symptoms(spinning, spinning, true), spinning);
+	cr_assert_eq(lasting_symptoms(SYMPTOM_SATURATED, SYMPTOM_SATURATED, false),
+		     SYMPTOM_SATURATED);
+	cr_assert_eq(lasting_symptoms(0, SYMPTOM_SATURATED, true), 0);
+}

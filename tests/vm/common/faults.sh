@@ -118,6 +118,12 @@ test_target_execs_and_exits() {
 	expect stacks '.stacks[0] | .count == 6 and (.stack | index("fail_waits"))'
 }
 
+test_unreadable_spin_is_not_saturation() {
+	loops writable 600000 12 >/dev/null &
+	expect_status 0 as_nobody --inh-caps '+bpf,+perfmon' --ambient-caps '+bpf,+perfmon' epollcount -j -d 2
+	expect out '.lost_by_cause.unreadable_loop > 0' '.processes | any(.full_batches > 100)' '.findings == []'
+}
+
 test_only_bpf_and_perfmon() {
 	local bare=(as_nobody --inh-caps '+bpf,+perfmon' --ambient-caps '+bpf,+perfmon')
 	loops writable 600000 >/dev/null &

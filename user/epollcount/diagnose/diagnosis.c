@@ -65,8 +65,10 @@ static void finish_capture(struct diagnosis *diagnosis)
 					       captured->counters[COUNTER_CAPTURED_RETURNS];
 
 			finding_free(loop->spin);
-			loop->spin = is_inconclusive ? NULL : spin_check(capture, captured);
-			loop->is_spin_ruled_out = !is_inconclusive && !loop->spin;
+			loop->is_spin_ruled_out = false;
+			loop->spin = is_inconclusive ? NULL
+						     : spin_check(capture, captured,
+								  &loop->is_spin_ruled_out);
 			capture->inconclusive += is_inconclusive;
 			if (loop->spin)
 				loop_add_finding(loop, finding_copy(loop->spin));
@@ -140,17 +142,13 @@ static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool nev
 	capture_add(capture, loop);
 }
 
-/* A symptom counts when two windows in a row have it. */
 static void check_loop(struct diagnosis *diagnosis, struct loop *loop, uint64_t length_ns,
 		       uint64_t now)
 {
 	unsigned int symptoms = symptoms_of(&loop->window, length_ns);
-	unsigned int lasting = symptoms & loop->symptoms;
+	unsigned int lasting = lasting_symptoms(loop->symptoms, symptoms, loop->is_spin_ruled_out);
 
 	follow_spin(diagnosis, loop, symptoms & SYMPTOM_NEVER_SLEEPS, length_ns, now);
-	/* A spin fills batches too, so `saturated` waits until a capture has ruled a spin out. */
-	if ((symptoms & SYMPTOM_NEVER_SLEEPS) && !loop->is_spin_ruled_out)
-		lasting &= ~(unsigned int)SYMPTOM_SATURATED;
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if (lasting & (*kind)->symptom)
 			loop_add_finding(loop, (*kind)->from_window(loop, length_ns));

@@ -30,6 +30,8 @@ struct suspects {
 	struct suspect worst;
 	size_t count;
 	uint64_t futile_events;
+	/* The registrations could not be read, or the loop was closed meanwhile. */
+	bool is_incomplete;
 };
 
 /* These types of fd are consumed through shared memory, with no system call to observe. */
@@ -169,6 +171,8 @@ static struct suspects find_spin(const struct capture *capture,
 			suspects.count = 0;
 	}
 	table_clear(&candidates, NULL);
+	suspects.is_incomplete =
+		!descriptor_is_epoll(loop_pid(captured->loop), loop_epfd(captured->loop));
 	return suspects;
 }
 
@@ -220,7 +224,8 @@ static void explain_spin(struct finding *finding, const struct loop *loop,
 	free(what);
 }
 
-struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured)
+struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
+			   bool *is_ruled_out)
 {
 	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], rate;
 	struct suspects suspects = find_spin(capture, captured);
@@ -229,8 +234,10 @@ struct finding *spin_check(const struct capture *capture, const struct captured_
 	char *mask, *evidence;
 
 	if (!suspects.count ||
-	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd)))
+	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd))) {
+		*is_ruled_out = !suspects.is_incomplete;
 		return NULL;
+	}
 	/*
 	 * Take the higher of two lower bounds: the capture slows the loop down, and the spin may
 	 * have begun partway through the window before it.
@@ -251,6 +258,8 @@ struct finding *spin_check(const struct capture *capture, const struct captured_
 		stale_fd_explain(finding, captured->loop, &suspects.worst.registration, evidence);
 	else
 		explain_spin(finding, captured->loop, &suspects, evidence);
+	/* One made while the process exits lacks details, and must not replace an earlier one. */
+	finding->weight = descriptor_is_epoll(loop_pid(captured->loop), loop_epfd(captured->loop));
 	free(evidence);
 	free(mask);
 	return finding;

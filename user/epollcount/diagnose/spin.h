@@ -3,8 +3,9 @@
 
 #include "epollcount/diagnose/capture.h"
 
-/* The finding, or NULL if the loop is only busy. */
-struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured);
+/* The finding, or NULL. Sets `*is_ruled_out` if the loop is known to be only busy. */
+struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
+			   bool *is_ruled_out);
 
 extern const struct finding_kind stale_fd_finding;
 /* Sets the message, naming who keeps the file open. `evidence` completes the phrase "it ...". */

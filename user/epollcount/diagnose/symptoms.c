@@ -57,6 +57,14 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
 	return found;
 }
 
+unsigned int lasting_symptoms(unsigned int previous, unsigned int current, bool is_spin_ruled_out)
+{
+	/* A spin fills batches too, even in its last window, which may be too short to show it. */
+	if (((previous | current) & SYMPTOM_NEVER_SLEEPS) && !is_spin_ruled_out)
+		current &= ~(unsigned int)SYMPTOM_SATURATED;
+	return previous & current;
+}
+
 bool is_event_unhandled(uint64_t events, uint64_t successes)
 {
 	return events >= 10 && successes * 100 <= events;
