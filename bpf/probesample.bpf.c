@@ -82,10 +82,14 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 	if (settings.has_user_filter && !(__u32)CALL_PLACEHOLDER(PLACEHOLDER_USER_FILTER, hit, 0L))
 		return 0;
 	count(&counts->matched);
-	if (settings.sink == SINK_AGGREGATE)
-		add_to_aggregate(hit, counts);
-	else
+	switch ((enum sink_id)settings.sink) {
+	case SINK_RECORDING:
 		add_to_recording(regs, hit, counts, per_thread);
+		break;
+	case SINK_AGGREGATE:
+		add_to_aggregate(hit, counts);
+		break;
+	}
 	return 0;
 }
 

@@ -38,6 +38,16 @@ test_every_cause_has_a_test() {
 	done
 }
 
+test_every_finding_has_a_test() {
+	local kind kinds
+	# shellcheck disable=SC2016
+	kinds=$(sed -n '/^| `kind`/,/^$/p' "$TESTS/../docs/epollcount.md" | sed -n '3,$s/^| `\([a-z_]*\)`.*/\1/p')
+	[ "$(wc -l <<<"$kinds")" -ge 9 ]
+	for kind in $kinds; do
+		grep -qE "diagnose $kind " "$TESTS"/vm/epollcount/*.sh || fail "no test has the finding $kind"
+	done
+}
+
 test_bad_usage() {
 	expect_refusal 2 "-p: 'abc' is not a list of ids" epollcount -p abc
 	expect_refusal 2 '-p: no process 4194303' epollcount -p 4194303

@@ -179,7 +179,7 @@ static int attach(struct run *run)
 	if (!err && record_options->user_filter) {
 		programs.user_filter = &user_filter;
 		err = user_filter_load(&user_filter, record_options->user_filter,
-				       run->options->check ? NULL : record_options->pin_folder);
+				       run->options->check ? NULL : record_options->pin_directory);
 	}
 	if (!err && record_options->max_overhead)
 		err = overhead_calibrate(&overhead, probes->kind,

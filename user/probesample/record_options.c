@@ -19,7 +19,7 @@ static const struct cli_option options[] = {
 	  .help = "sample calls as they return, with retval and duration" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run the filter in this BPF object" },
-	{ "pin", 0, "DIR", .text = SET(pin_folder),
+	{ "pin", 0, "DIR", .text = SET(pin_directory),
 	  .help = "pin the maps of the --bpf filter in this bpffs directory" },
 	{ "every", 0, "N", .number = SET(every), .min = 1, .max = INT64_MAX,
 	  .help = "keep the 1st, (N+1)th, ... match" },
@@ -95,7 +95,7 @@ int record_options_resolve(void)
 		set->stack_size = set->follows_frame_pointers ? 1024 : 16384;
 	if (set->is_random && set->every == 1)
 		return error_usage("--random needs --every N");
-	if (set->pin_folder && !set->user_filter)
+	if (set->pin_directory && !set->user_filter)
 		return error_usage("--pin needs --bpf");
 	return set->max_overhead ? parse_overhead(set) : 0;
 }

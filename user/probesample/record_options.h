@@ -6,7 +6,7 @@
 struct record_options {
 	struct site_request sites;
 	const char *arguments, *filter, *count_by, *histogram;
-	const char *counting, *path, *user_filter, *pin_folder, *max_overhead, *call_graph;
+	const char *counting, *path, *user_filter, *pin_directory, *max_overhead, *call_graph;
 	uint64_t every, max_rate, stack_size, max_size, interval_ns;
 	/* Per CPU; 0 means the default. */
 	uint64_t buffer_size;

@@ -131,12 +131,12 @@ static void consider_descriptor(void *context, uint32_t epfd)
 static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid)
 {
 	struct process_search search = { preexisting, pid };
-	char folder[32];
+	char directory[32];
 
-	snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
-	for_each_number_in(folder, UINT64_MAX, note_if_running, &search);
-	snprintf(folder, sizeof(folder), "/proc/%u/fd", pid);
-	for_each_number_in(folder, MAX_DESCRIPTORS_SEARCHED, consider_descriptor, &search);
+	snprintf(directory, sizeof(directory), "/proc/%u/task", pid);
+	for_each_number_in(directory, UINT64_MAX, note_if_running, &search);
+	snprintf(directory, sizeof(directory), "/proc/%u/fd", pid);
+	for_each_number_in(directory, MAX_DESCRIPTORS_SEARCHED, consider_descriptor, &search);
 }
 
 void preexisting_find(struct preexisting *preexisting)

@@ -19,13 +19,13 @@ struct cgroup_listing {
 	size_t prefix;
 };
 
-static void note_cgroup(void *context, const char *folder, uint64_t id)
+static void note_cgroup(void *context, const char *directory, uint64_t id)
 {
 	const struct cgroup_listing *listing = context;
 	char **path = table_get(listing->paths, &id, sizeof(id), sizeof(*path), NULL);
 
 	if (!*path)
-		*path = xstrdup(folder[listing->prefix] ? folder + listing->prefix : "/");
+		*path = xstrdup(directory[listing->prefix] ? directory + listing->prefix : "/");
 }
 
 static void free_path(void *path)

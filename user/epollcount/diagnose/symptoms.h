@@ -10,11 +10,11 @@
 #define MIN_EVENTS_COMPARED 100
 
 enum symptom {
-	SYMPTOM_NEVER_SLEEPS = 1,
-	SYMPTOM_BUSY_POLL = 2,
-	SYMPTOM_SATURATED = 4,
-	SYMPTOM_IDLE_WAKEUPS = 8,
-	SYMPTOM_EINTR_STORM = 16,
+	SYMPTOM_NEVER_SLEEPS = 1 << 0,
+	SYMPTOM_BUSY_POLL = 1 << 1,
+	SYMPTOM_SATURATED = 1 << 2,
+	SYMPTOM_IDLE_WAKEUPS = 1 << 3,
+	SYMPTOM_EINTR_STORM = 1 << 4,
 };
 
 /* A set of enum symptom, for one loop in one window. */

@@ -179,11 +179,11 @@ static void consider_duplicate(void *context, uint32_t fd)
 
 static bool search_process(struct duplicate_search *search, uint32_t holder)
 {
-	char folder[32];
+	char directory[32];
 
 	search->holder = holder;
-	snprintf(folder, sizeof(folder), "/proc/%u/fd", holder);
-	for_each_number_in(folder, MAX_DESCRIPTORS_SEARCHED, consider_duplicate, search);
+	snprintf(directory, sizeof(directory), "/proc/%u/fd", holder);
+	for_each_number_in(directory, MAX_DESCRIPTORS_SEARCHED, consider_duplicate, search);
 	return search->duplicate >= 0;
 }
 

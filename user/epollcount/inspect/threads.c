@@ -13,10 +13,10 @@ struct walk {
 	uint32_t pid;
 };
 
-static void add_members(void *context, const char *folder, uint64_t id)
+static void add_members(void *context, const char *directory, uint64_t id)
 {
 	struct walk *walk = context;
-	char *text = file_read("%s/%s", folder,
+	char *text = file_read("%s/%s", directory,
 			       walk->target->cgroup.hierarchy ? "tasks" : "cgroup.threads");
 	char *rest = text;
 	const char *line;
@@ -53,7 +53,7 @@ static void take_thread(void *context, uint32_t tid)
 	if (options->tids.count && !is_listed(&options->tids, tid) &&
 	    !is_listed(&options->pids, walk->pid))
 		return;
-	if (walk->target->cgroup.folder && !table_find(&walk->members, &tid, sizeof(tid)))
+	if (walk->target->cgroup.directory && !table_find(&walk->members, &tid, sizeof(tid)))
 		return;
 	if (!options->comm || has_name(tid, options->comm) || has_name(walk->pid, options->comm))
 		walk->visit(walk->context, walk->pid, tid);
@@ -61,11 +61,11 @@ static void take_thread(void *context, uint32_t tid)
 
 static void take_process(void *context, uint32_t pid)
 {
-	char folder[32];
+	char directory[32];
 
 	((struct walk *)context)->pid = pid;
-	snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
-	for_each_number_in(folder, UINT64_MAX, take_thread, context);
+	snprintf(directory, sizeof(directory), "/proc/%u/task", pid);
+	for_each_number_in(directory, UINT64_MAX, take_thread, context);
 }
 
 void for_each_watched_thread(const struct target *target, thread_visitor *visit, void *context)
@@ -73,8 +73,8 @@ void for_each_watched_thread(const struct target *target, thread_visitor *visit,
 	struct walk walk = { target, visit, context };
 	id_list pids = target_processes(target->options);
 
-	if (target->cgroup.folder)
-		cgroup_walk(target->cgroup.folder, add_members, &walk);
+	if (target->cgroup.directory)
+		cgroup_walk(target->cgroup.directory, add_members, &walk);
 	vector_for_each(pid, &pids)
 		take_process(&walk, (uint32_t)*pid);
 	if (!target->options->pids.count && !target->options->tids.count)

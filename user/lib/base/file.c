@@ -114,9 +114,9 @@ size_t file_descriptor_budget(size_t most)
 									      : most;
 }
 
-void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context)
+void for_each_number_in(const char *directory, uint64_t limit, number_visitor *visit, void *context)
 {
-	DIR *listing = opendir(folder);
+	DIR *listing = opendir(directory);
 	const struct dirent *entry;
 
 	while (listing && limit && (entry = readdir(listing))) {

@@ -1,4 +1,4 @@
-/* Helpers to read small files and list folders, mostly in /proc and /sys. */
+/* Helpers to read small files and list directories, mostly in /proc and /sys. */
 #pragma once
 
 #include <stddef.h>
@@ -21,5 +21,6 @@ int file_write_all(int fd, const void *data, size_t size);
 size_t file_descriptor_budget(size_t most);
 
 typedef void number_visitor(void *context, uint32_t number);
-/* Visits up to `limit` numeric entries (pids, tids or descriptors) of a /proc folder. */
-void for_each_number_in(const char *folder, uint64_t limit, number_visitor *visit, void *context);
+/* Visits up to `limit` numeric entries (pids, tids or descriptors) of a /proc directory. */
+void for_each_number_in(const char *directory, uint64_t limit, number_visitor *visit,
+			void *context);

@@ -140,20 +140,20 @@ static bool is_trusted(uid_t owner)
 	return !owner || owner == geteuid();
 }
 
-/* Anyone who can write to the folder could have planted a hard link to a victim file in it. */
-static bool may_be_planted(int fd, const char *folder)
+/* Anyone who can write to the directory could have planted a hard link to a victim file in it. */
+static bool may_be_planted(int fd, const char *directory)
 {
 	struct stat file, parent;
 
 	return !fstat(fd, &file) && S_ISREG(file.st_mode) && file.st_nlink > 1 &&
-	       !stat(folder, &parent) &&
+	       !stat(directory, &parent) &&
 	       (!is_trusted(parent.st_uid) || (parent.st_mode & (S_IWGRP | S_IWOTH)));
 }
 
 static int open_following(const char *name, const char *path, int links);
 
 /* Reads the symlink's owner and target from one descriptor, so it cannot be swapped in between. */
-static int follow_link(const char *name, const char *path, const char *folder, int links)
+static int follow_link(const char *name, const char *path, const char *directory, int links)
 {
 	int link = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), fd;
 	char target[PATH_MAX] = { 0 }, *next;
@@ -170,7 +170,7 @@ static int follow_link(const char *name, const char *path, const char *folder, i
 		fd = open(path, O_WRONLY | O_CLOEXEC);
 		fd = fd < 0 ? error_system(errno, "cannot write %s", name) : fd;
 	} else {
-		next = *target == '/' ? xstrdup(target) : xasprintf("%s/%s", folder, target);
+		next = *target == '/' ? xstrdup(target) : xasprintf("%s/%s", directory, target);
 		fd = open_following(name, next, links + 1);
 		free(next);
 	}
@@ -182,15 +182,15 @@ static int follow_link(const char *name, const char *path, const char *folder, i
 static int open_following(const char *name, const char *path, int links)
 {
 	char *copy = xstrdup(path);
-	const char *folder = dirname(copy);
+	const char *directory = dirname(copy);
 	int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), errnum = errno;
 	struct stat status;
 
 	if (fd < 0 && links < MAX_SYMLINKS && !lstat(path, &status) && S_ISLNK(status.st_mode)) {
-		fd = follow_link(name, path, folder, links);
+		fd = follow_link(name, path, directory, links);
 	} else if (fd < 0) {
 		fd = error_system(errnum, "cannot write %s", name);
-	} else if (may_be_planted(fd, folder)) {
+	} else if (may_be_planted(fd, directory)) {
 		close(fd);
 		fd = error_usage(
 			"cannot write %s: it is a hard link that another user may have made", name);

@@ -27,26 +27,26 @@ static uint32_t hierarchy_of(const struct mntent *mount)
 	return found;
 }
 
-/* Fills in `cgroup` if `folder` is a directory on this mount. Takes ownership of `folder`. */
-static bool set_if_on_mount(struct cgroup *cgroup, const struct mntent *mount, char *folder)
+/* Fills in `cgroup` if `directory` is a directory on this mount. Takes ownership of `directory`. */
+static bool set_if_on_mount(struct cgroup *cgroup, const struct mntent *mount, char *directory)
 {
 	struct stat own, root;
 
-	if (stat(folder, &own) || !S_ISDIR(own.st_mode) || stat(mount->mnt_dir, &root) ||
+	if (stat(directory, &own) || !S_ISDIR(own.st_mode) || stat(mount->mnt_dir, &root) ||
 	    own.st_dev != root.st_dev) {
-		free(folder);
+		free(directory);
 		return false;
 	}
-	free(cgroup->folder);
+	free(cgroup->directory);
 	free(cgroup->mount);
-	*cgroup = (struct cgroup){ folder, xstrdup(mount->mnt_dir), own.st_ino,
+	*cgroup = (struct cgroup){ directory, xstrdup(mount->mnt_dir), own.st_ino,
 				   !strcmp(mount->mnt_type, "cgroup") ? hierarchy_of(mount) : 0 };
 	return true;
 }
 
 /* Returns how many hierarchies of that file system type contain the cgroup. */
 static size_t search_mounts(struct cgroup *cgroup, const char *type, const char *name,
-			    bool is_folder)
+			    bool is_directory)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	const struct mntent *mount;
@@ -57,8 +57,8 @@ static size_t search_mounts(struct cgroup *cgroup, const char *type, const char 
 
 		if (!strcmp(mount->mnt_type, type) &&
 		    set_if_on_mount(cgroup, mount,
-				    is_folder ? xstrdup(name)
-					      : xasprintf("%s/%s", mount->mnt_dir, name)))
+				    is_directory ? xstrdup(name)
+						 : xasprintf("%s/%s", mount->mnt_dir, name)))
 			count += !count || cgroup->hierarchy != before;
 	}
 	if (mounts)
@@ -75,10 +75,10 @@ int cgroup_find(struct cgroup *cgroup, const char *name)
 
 	if (count > 1)
 		return error_usage(
-			"-c: %zu cgroup v1 hierarchies have '%s': give its folder, such as %s",
-			count, name, cgroup->folder);
+			"-c: %zu cgroup v1 hierarchies have '%s': give its directory, such as %s",
+			count, name, cgroup->directory);
 	return count ? 0
-		     : error_usage("-c: no cgroup '%s': give its folder, or its path as in "
+		     : error_usage("-c: no cgroup '%s': give its directory, or its path as in "
 				   "/proc/PID/cgroup",
 				   name);
 }
@@ -103,37 +103,37 @@ uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 
 	while (mount && !id && (line = strsep(&rest, "\n"))) {
 		struct stat status;
-		char *folder;
+		char *directory;
 
 		/* A path outside our cgroup namespace starts with "/..". */
 		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy ||
 		    !strsep(&line, ":") || !line || text_starts_with(line, "/.."))
 			continue;
-		folder = xasprintf("%s%s", mount, line);
-		id = stat(folder, &status) ? 0 : status.st_ino;
-		free(folder);
+		directory = xasprintf("%s%s", mount, line);
+		id = stat(directory, &status) ? 0 : status.st_ino;
+		free(directory);
 	}
 	free(text);
 	return id;
 }
 
-void cgroup_walk(const char *folder, cgroup_visitor *visit, void *context)
+void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context)
 {
-	DIR *listing = opendir(folder);
+	DIR *listing = opendir(directory);
 	const struct dirent *entry;
 	struct stat status;
 
 	if (!listing)
 		return;
 	if (!fstat(dirfd(listing), &status))
-		visit(context, folder, status.st_ino);
+		visit(context, directory, status.st_ino);
 	while ((entry = readdir(listing))) {
 		char *child;
 
 		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
 		    !strcmp(entry->d_name, ".."))
 			continue;
-		child = xasprintf("%s/%s", folder, entry->d_name);
+		child = xasprintf("%s/%s", directory, entry->d_name);
 		cgroup_walk(child, visit, context);
 		free(child);
 	}

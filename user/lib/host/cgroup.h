@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 struct cgroup {
-	char *folder;
+	char *directory;
 	/* Where its hierarchy is mounted. */
 	char *mount;
 	uint64_t id;
@@ -12,13 +12,13 @@ struct cgroup {
 	uint32_t hierarchy;
 };
 
-/* `name` is the cgroup's folder, or its path within a hierarchy as /proc/PID/cgroup shows it. */
+/* `name` is the cgroup's directory, or its path within a hierarchy as /proc/PID/cgroup shows it. */
 int cgroup_find(struct cgroup *cgroup, const char *name);
 /*
  * The id of the thread's cgroup in the same hierarchy as `other` (v2 if `other` is zeroed), or 0 if
  * it cannot be found.
  */
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid);
-/* Visits a folder and each cgroup below it. */
-typedef void cgroup_visitor(void *context, const char *folder, uint64_t id);
-void cgroup_walk(const char *folder, cgroup_visitor *visit, void *context);
+/* Visits a directory and each cgroup below it. */
+typedef void cgroup_visitor(void *context, const char *directory, uint64_t id);
+void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context);

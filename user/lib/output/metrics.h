@@ -42,7 +42,7 @@ struct metrics {
 	struct table families, label_values;
 };
 
-/* Fails unless the file's folder can be written. */
+/* Fails unless the file's directory can be written. */
 int metrics_open(struct metrics *metrics, const char *tool, const char *path);
 void metrics_begin_interval(struct metrics *metrics);
 void metrics_add(struct metrics *metrics, const struct metric *metric, struct labels labels,

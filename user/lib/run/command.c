@@ -92,7 +92,7 @@ void command_end(struct command *command)
 void command_protect_files(char **argv)
 {
 	const char *role = "one of the command's files";
-	char *folders, *rest, *folder;
+	char *directories, *rest, *directory;
 
 	if (!argv || !argv[0])
 		return;
@@ -102,12 +102,12 @@ void command_protect_files(char **argv)
 		if (strchr(*word, '='))
 			path_protect(strchr(*word, '=') + 1, role);
 	}
-	rest = folders = xstrdup(getenv("PATH") ?: "");
-	while (!strchr(argv[0], '/') && (folder = strsep(&rest, ":"))) {
-		char *path = xasprintf("%s/%s", folder, argv[0]);
+	rest = directories = xstrdup(getenv("PATH") ?: "");
+	while (!strchr(argv[0], '/') && (directory = strsep(&rest, ":"))) {
+		char *path = xasprintf("%s/%s", directory, argv[0]);
 
 		path_protect(path, role);
 		free(path);
 	}
-	free(folders);
+	free(directories);
 }

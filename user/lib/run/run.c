@@ -74,7 +74,7 @@ static int write_report(struct run_loop *loop, uint64_t now)
 	run->losses.count = 0;
 	metrics_begin_interval(&run->exporter.metrics);
 	err = tool->report(run, report);
-	if (run->target.cgroup.folder)
+	if (run->target.cgroup.directory)
 		run_add_loss(run, "cgroup_replaced", run->target.cgroup_replacements);
 	run->target.cgroup_replacements = 0;
 	add_losses(run, report);

@@ -51,16 +51,16 @@ static bool has_listed_ids(const struct target_options *options)
 	return options->pids.count || options->tids.count;
 }
 
-/* For cgroup v2, the BPF cgroup array takes a descriptor of the cgroup's folder. */
+/* For cgroup v2, the BPF cgroup array takes a descriptor of the cgroup's directory. */
 static int open_cgroup(struct target *target)
 {
 	if (target->cgroup.hierarchy)
 		return 0;
 	if (target->cgroup_fd >= 0)
 		close(target->cgroup_fd);
-	target->cgroup_fd = open(target->cgroup.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	target->cgroup_fd = open(target->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return target->cgroup_fd < 0
-		       ? error_system(errno, "-c: cannot open %s", target->cgroup.folder)
+		       ? error_system(errno, "-c: cannot open %s", target->cgroup.directory)
 		       : 0;
 }
 
@@ -96,7 +96,7 @@ void target_configure(const struct target *target, bool follows_command)
 	settings->pid_namespace = host_pid_namespace();
 	settings->follow_children = follows_command;
 	settings->by_id = settings->follow_children || has_listed_ids(options);
-	settings->by_cgroup = target->cgroup.folder != NULL;
+	settings->by_cgroup = target->cgroup.directory != NULL;
 	settings->cgroup_hierarchy = target->cgroup.hierarchy;
 	settings->by_cpu = cpu_set_count(&options->cpus) > 0;
 	memcpy(settings->cpus, options->cpus.bits, sizeof(settings->cpus));
@@ -153,9 +153,9 @@ void target_follow_cgroup(struct target *target)
 	uint64_t old_id = target->cgroup.id;
 	struct stat status;
 
-	if (!target->cgroup.folder)
+	if (!target->cgroup.directory)
 		return;
-	if (stat(target->cgroup.folder, &status)) {
+	if (stat(target->cgroup.directory, &status)) {
 		note_add("cgroup_removed", "the cgroup %s was removed during the run",
 			 target->options->cgroup);
 		return;

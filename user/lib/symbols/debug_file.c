@@ -12,7 +12,7 @@
 
 #include "lib/base/alloc.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define LARGEST_MINI_DEBUG_INFO ((size_t)256 << 20)
 
 Elf *elf_begin_reading(int fd)
@@ -84,13 +84,13 @@ static char *find_by_build_id(const char *root, const struct build_id *id)
 {
 	const char *hex = build_id_text(id);
 	char *path = keep_if_matching(
-		xasprintf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, hex, hex + 2), id,
+		xasprintf("%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, hex, hex + 2), id,
 		NULL);
 
 	return path || !*root ? path : find_by_build_id("", id);
 }
 
-static char *folder_of(const char *path)
+static char *directory_of(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
@@ -100,22 +100,23 @@ static char *folder_of(const char *path)
 char *debug_file_find(Elf *elf, const char *path, const char *root)
 {
 	struct build_id id = build_id_of_elf(elf);
-	char *found = find_by_build_id(root, &id), *real, *folder;
+	char *found = find_by_build_id(root, &id), *real, *directory;
 	GElf_Word crc = 0;
 	const char *link = dwelf_elf_gnu_debuglink(elf, &crc);
 
 	if (found || !link)
 		return found;
 	real = *root ? NULL : realpath(path, NULL);
-	folder = folder_of(real ?: path);
+	directory = directory_of(real ?: path);
 	if (strcmp(link, basename(real ?: path)) != 0)
-		found = keep_if_matching(xasprintf("%s%s/%s", root, folder, link), &id, &crc);
+		found = keep_if_matching(xasprintf("%s%s/%s", root, directory, link), &id, &crc);
 	if (!found)
-		found = keep_if_matching(xasprintf("%s%s/.debug/%s", root, folder, link), &id, &crc)
-				?: keep_if_matching(
-					   xasprintf("%s" DEBUG_FOLDER "%s/%s", root, folder, link),
-					   &id, &crc);
-	free(folder);
+		found = keep_if_matching(xasprintf("%s%s/.debug/%s", root, directory, link), &id,
+					 &crc)
+				?: keep_if_matching(xasprintf("%s" DEBUG_DIRECTORY "%s/%s", root,
+							      directory, link),
+						    &id, &crc);
+	free(directory);
 	free(real);
 	return found;
 }
@@ -123,12 +124,12 @@ char *debug_file_find(Elf *elf, const char *path, const char *root)
 char *debug_file_find_shared(const char *path, const char *root, const char *name,
 			     const struct build_id *id)
 {
-	char *real = realpath(path, NULL), *folder = folder_of(real ?: path);
+	char *real = realpath(path, NULL), *directory = directory_of(real ?: path);
 	char *found = keep_if_matching(*name == '/' ? xasprintf("%s%s", root, name)
-						    : xasprintf("%s/%s", folder, name),
+						    : xasprintf("%s/%s", directory, name),
 				       id, NULL);
 
-	free(folder);
+	free(directory);
 	free(real);
 	return found ?: find_by_build_id(root, id);
 }
@@ -136,8 +137,8 @@ char *debug_file_find_shared(const char *path, const char *root, const char *nam
 char *debug_file_find_for_kernel(const char *module)
 {
 	static const char *const places[][2] = {
-		{ DEBUG_FOLDER "/boot/vmlinux-", "" },
-		{ DEBUG_FOLDER "/lib/modules/", "/vmlinux" },
+		{ DEBUG_DIRECTORY "/boot/vmlinux-", "" },
+		{ DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
 		{ "/lib/modules/", "/build/vmlinux" },
 		{ "/boot/vmlinux-", "" },
 	};

@@ -1,7 +1,8 @@
 /*
  * Finds separate debug files that match a binary's build.
  *
- * `root` is the root folder of the process that runs the code, or "". The caller frees each path.
+ * `root` is the root directory of the process that runs the code, or "". The caller frees each
+ * path.
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 struct elf_source {
 	/* Where it can be opened. */
 	const char *path;
-	/* If a process maps the file: that process's root folder, and the path within it. */
+	/* If a process maps the file: that process's root directory, and the path within it. */
 	const char *root, *path_in_root;
 	/* The debug file to use instead of looking for one. */
 	const char *debug_path;

@@ -36,7 +36,8 @@ struct probe_kind {
 	/* For --max-overhead: a call to time, and a probe that it hits and little else does. */
 	void (*calibration_call)(void);
 	struct perf_probe (*calibration_probe)(void);
-	/* Optional. Sets, for each site, whether the kernel's frame pointer walk adds the caller.
+	/*
+	 * Optional. Sets, for each site, whether the kernel's frame pointer walk adds the caller.
 	 */
 	void (*find_added_callers)(const struct sites *sites, bool *adds_caller);
 };

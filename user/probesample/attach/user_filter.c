@@ -77,14 +77,14 @@ static int open_object(struct user_filter *filter, const char *path)
  * Pins maps only with --pin, whatever the object asks for. A map such as "x.bss" is pinned as
  * "bss", since bpffs's bpf_lookup() rejects dots. Read-only data is not pinned.
  */
-static void choose_pins(struct bpf_object *object, const char *folder)
+static void choose_pins(struct bpf_object *object, const char *directory)
 {
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, object) {
 		const char *name = bpf_map__name(map), *dot = strrchr(name, '.');
-		char *path = folder && !(dot && bpf_map__map_flags(map) & BPF_F_RDONLY_PROG)
-				     ? xasprintf("%s/%s", folder, dot ? dot + 1 : name)
+		char *path = directory && !(dot && bpf_map__map_flags(map) & BPF_F_RDONLY_PROG)
+				     ? xasprintf("%s/%s", directory, dot ? dot + 1 : name)
 				     : NULL;
 
 		bpf_map__set_pin_path(map, path);
@@ -111,13 +111,13 @@ static int find_function(struct user_filter *filter, const struct bpf_program *p
 	return error_usage("--bpf: %s was not made by PROBESAMPLE_FILTER", path);
 }
 
-static int load_object(struct user_filter *filter, const char *path, const char *pin_folder)
+static int load_object(struct user_filter *filter, const char *path, const char *pin_directory)
 {
 	struct bpf_program *program = bpf_object__find_program_by_name(filter->object, ENTRY_NAME);
 	char *log = xcalloc(1, LOG_SIZE);
 	int err;
 
-	choose_pins(filter->object, pin_folder);
+	choose_pins(filter->object, pin_directory);
 	bpf_program__set_log_buf(program, log, LOG_SIZE);
 	err = bpf_object__load(filter->object);
 	if (err && *log && log_is_verbose)
@@ -131,14 +131,14 @@ static int load_object(struct user_filter *filter, const char *path, const char 
 	return err ? err : find_function(filter, program, path);
 }
 
-static int open_and_load(struct user_filter *filter, const char *path, const char *pin_folder,
+static int open_and_load(struct user_filter *filter, const char *path, const char *pin_directory,
 			 bool loads)
 {
 	libbpf_print_fn_t usual = libbpf_set_print(keep_first_warning);
 	int err = open_object(filter, path);
 
 	if (!err && loads)
-		err = load_object(filter, path, pin_folder);
+		err = load_object(filter, path, pin_directory);
 	libbpf_set_print(usual);
 	free(first_warning);
 	first_warning = NULL;
@@ -174,9 +174,9 @@ int user_filter_check(const char *path)
 	return err;
 }
 
-int user_filter_load(struct user_filter *filter, const char *path, const char *pin_folder)
+int user_filter_load(struct user_filter *filter, const char *path, const char *pin_directory)
 {
-	return try_in_child(path, true) ?: open_and_load(filter, path, pin_folder, true);
+	return try_in_child(path, true) ?: open_and_load(filter, path, pin_directory, true);
 }
 
 void user_filter_close(struct user_filter *filter)

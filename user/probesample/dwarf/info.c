@@ -118,9 +118,9 @@ static const char *own_text(Dwarf_Die *die, unsigned int attribute)
 	return dwarf_formstring(dwarf_attr(die, attribute, &found));
 }
 
-static bool is_special_file(const char *folder, const char *name)
+static bool is_special_file(const char *directory, const char *name)
 {
-	char *path = *name == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
+	char *path = *name == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
 	struct stat status;
 	bool is_special = !stat(path, &status) && !S_ISREG(status.st_mode);
 
@@ -135,10 +135,11 @@ static bool may_open_dwo(const struct debug_info *info, Dwarf_Die *skeleton, con
 	char *path = file->dwarf_fd ? xasprintf("/proc/self/fd/%d", file->dwarf_fd)
 				    : xstrdup(file->debug_path ?: file->path);
 	char *real = realpath(path, NULL);
-	const char *folder = real ? dirname(real) : ".",
+	const char *directory = real ? dirname(real) : ".",
 		   *comp_dir = own_text(skeleton, DW_AT_comp_dir) ?: ".";
-	char *below = *comp_dir == '/' ? xstrdup(comp_dir) : xasprintf("%s/%s", folder, comp_dir);
-	bool is_safe = !is_special_file(folder, name) && !is_special_file(below, name);
+	char *below =
+		*comp_dir == '/' ? xstrdup(comp_dir) : xasprintf("%s/%s", directory, comp_dir);
+	bool is_safe = !is_special_file(directory, name) && !is_special_file(below, name);
 
 	free(below);
 	free(real);

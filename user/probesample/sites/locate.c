@@ -11,7 +11,7 @@
 #else
 #define MULTIARCH "aarch64-linux-gnu"
 #endif
-#define LIBRARY_FOLDERS                                                                            \
+#define LIBRARY_DIRECTORIES                                                                        \
 	"/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/usr/lib:/lib:/usr/local/lib"
 
 static const char *intern_and_free(char *text)
@@ -63,13 +63,14 @@ static void find_mapped(struct elf_source *source, const char *name, uint32_t pi
 	processes_free(&processes);
 }
 
-static void find_in_folders(struct elf_source *source, const char *name, const char *folders)
+static void find_in_directories(struct elf_source *source, const char *name,
+				const char *directories)
 {
-	char *copy = xstrdup(folders ? folders : ""), *rest = copy, *folder;
+	char *copy = xstrdup(directories ? directories : ""), *rest = copy, *directory;
 
-	while (!source->path && (folder = strsep(&rest, ":")))
-		if (*folder == '/' || (*folder && !source->root))
-			try_path(source, intern_and_free(xasprintf("%s/%s", folder, name)));
+	while (!source->path && (directory = strsep(&rest, ":")))
+		if (*directory == '/' || (*directory && !source->root))
+			try_path(source, intern_and_free(xasprintf("%s/%s", directory, name)));
 	free(copy);
 }
 
@@ -86,7 +87,7 @@ static int find_for_processes(struct elf_source *source, const char *name, const
 		if (!own.path && name[0] == '/')
 			try_path(&own, name);
 		else if (!strchr(name, '/'))
-			find_in_folders(&own, name, LIBRARY_FOLDERS);
+			find_in_directories(&own, name, LIBRARY_DIRECTORIES);
 		if (!own.path || stat(own.path, source->path ? &other : &first))
 			continue;
 		if (!source->path)
@@ -102,7 +103,8 @@ static int find_for_processes(struct elf_source *source, const char *name, const
 
 int locate_elf(const char *name, const struct target_options *target, struct elf_source *source)
 {
-	const char *places[] = { ".", getenv("LD_LIBRARY_PATH"), LIBRARY_FOLDERS, getenv("PATH") };
+	const char *places[] = { ".", getenv("LD_LIBRARY_PATH"), LIBRARY_DIRECTORIES,
+				 getenv("PATH") };
 	id_list pids = target_processes(target);
 	int err = find_for_processes(source, name, &pids);
 
@@ -110,7 +112,7 @@ int locate_elf(const char *name, const struct target_options *target, struct elf
 	if (!source->path && strchr(name, '/'))
 		source->path = name;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		find_in_folders(source, name, places[i]);
+		find_in_directories(source, name, places[i]);
 	if (!err && !source->path)
 		return error_usage("no program or library is called %s: give its path", name);
 	return err;
