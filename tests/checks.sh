@@ -161,7 +161,7 @@ start_stopped() {
 	wait_until is_stopped $stopped
 }
 
-# Hides a file or folder of the kernel's for this test.
+# Hides a file or directory of the kernel's for this test.
 hide() {
 	if [ -d "$1" ]; then
 		mount -t tmpfs none "$1"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # harness.sh NAME...: runs tests, in a guest or on the host. PATH/TEST is the function
-# test_TEST in PATH.sh. Each gets an empty folder and a time limit, and fails at its first
+# test_TEST in PATH.sh. Each gets an empty directory and a time limit, and fails at its first
 # failing command.
 
 TESTS=$(cd "$(dirname "$0")" && pwd)
@@ -29,7 +29,7 @@ seconds_for() {
 # end_late GROUP SECONDS: SIGTERM first, so that the test can undo its changes to the guest.
 end_late() {
 	sleep "$2"
-	touch "$folder.late"
+	touch "$directory.late"
 	kill -TERM -- "-$1"
 	kill -CONT -- "-$1"
 	sleep 10
@@ -41,7 +41,7 @@ run_in_time() {
 	local seconds status watchdog
 	seconds=$(seconds_for "$1")
 	set -m
-	run_test "$1" </dev/null >"$folder.log" 2>&1 &
+	run_test "$1" </dev/null >"$directory.log" 2>&1 &
 	group=$!
 	end_late "$group" "$seconds" >/dev/null 9>&- &
 	watchdog=$!
@@ -51,31 +51,31 @@ run_in_time() {
 	status=$?
 	kill -KILL -- "${groups[@]}"
 	wait "$watchdog"
-	if [ -e "$folder.late" ]; then
-		echo "timeout: still running after $seconds s" >>"$folder.log"
+	if [ -e "$directory.late" ]; then
+		echo "timeout: still running after $seconds s" >>"$directory.log"
 		status=1
 	fi
 	# A sanitizer's report fails the test, whatever that made of the tool's status.
-	! cat "$folder".sanitizer.* >>"$folder.log" || status=1
+	! cat "$directory".sanitizer.* >>"$directory.log" || status=1
 	return "$status"
 } 2>/dev/null
 
 groups=()
 trap 'kill -TERM -- "${groups[@]}"; exit 1' INT TERM
 for name; do
-	folder=$(mktemp -d)
-	chmod 777 "$folder"
-	cd "$folder" || exit
-	export ASAN_OPTIONS=detect_leaks=0:log_path=$folder.sanitizer
-	export UBSAN_OPTIONS=print_stacktrace=1:log_path=$folder.sanitizer
+	directory=$(mktemp -d)
+	chmod 777 "$directory"
+	cd "$directory" || exit
+	export ASAN_OPTIONS=detect_leaks=0:log_path=$directory.sanitizer
+	export UBSAN_OPTIONS=print_stacktrace=1:log_path=$directory.sanitizer
 	run_in_time "$name"
 	case $? in
 	0) echo "ok $name" ;;
-	"$SKIPPED") echo "skip $name ($(tail -n 1 "$folder.log"))" ;;
+	"$SKIPPED") echo "skip $name ($(tail -n 1 "$directory.log"))" ;;
 	*)
-		tail -n 40 "$folder.log" | cut -c1-4000 | sed 's/^/# /'
+		tail -n 40 "$directory.log" | cut -c1-4000 | sed 's/^/# /'
 		echo "FAIL $name"
 		;;
 	esac
-	cd / && rm -rf "$folder" "$folder".*
+	cd / && rm -rf "$directory" "$directory".*
 done

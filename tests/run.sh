@@ -38,7 +38,7 @@ is_in_suite() {
 	[ "${SUITE:-$part}" = $part ]
 }
 
-# The name that tests know a kernel by. A folder, or a series outside the matrix, goes for the newest.
+# The name that tests know a kernel by. A directory, or a series outside the matrix, goes for the newest.
 matrix_name() {
 	case $1 in
 	5.10 | 6.1 | 6.12 | 6.18 | *[0-9t]-rt | trace | arm64 | sanitized) echo "$1" ;;

@@ -26,7 +26,7 @@ foreign_includes() {
 library_cycles() {
 	local cycle
 	cycle=$(grep -roE '#include "lib/[a-z_]+' user/lib | sed -E 's|^user/lib/([^/]*)/.*lib/|\1 |' | tsort 2>&1 >/dev/null) ||
-		echo "folders of user/lib include each other: $(sed -n 's/^tsort: \([a-z_]*\)$/\1/p' <<<"$cycle" | sort -u | paste -sd' ')"
+		echo "directories of user/lib include each other: $(sed -n 's/^tsort: \([a-z_]*\)$/\1/p' <<<"$cycle" | sort -u | paste -sd' ')"
 }
 
 files_without_a_job() {

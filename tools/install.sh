@@ -8,7 +8,7 @@ action=$1 build=$2 prefix=$4 into=$3$4
 cd "$PROBEKIT_ROOT"
 mapfile -t TOOLS < <(printf '%s\n' user/*/main.c | cut -d/ -f2)
 
-# place MODE FOLDER FILE...
+# place MODE DIRECTORY FILE...
 place() {
 	local file
 	for file in "${@:3}"; do

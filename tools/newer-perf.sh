@@ -30,5 +30,5 @@ lock_cache newer-perf
 refresh_lists
 use_suite "$SUITE"
 version=$(package_field linux-perf Version)
-folder=$(cached "peers/perf-$version" unpack)
-echo "$folder/perf"
+directory=$(cached "peers/perf-$version" unpack)
+echo "$directory/perf"

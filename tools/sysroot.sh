@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints a folder with Debian's arm64 libraries to link, and the programs that an arm64 guest needs.
+# Prints a directory with Debian's arm64 libraries to link, and the programs that an arm64 guest needs.
 set -euo pipefail
 shopt -s inherit_errexit
 # shellcheck source=tools/lib.sh

@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=tools/apt.sh
 . "$PROBEKIT_ROOT/tools/apt.sh"
 
-out=${1:?give the folder for the binaries}
+out=${1:?give the directory for the binaries}
 tree=$PROBEKIT_CACHE/trixie
 [ "$(id -u)" -eq 0 ] || die "debootstrap needs root"
 refresh_lists

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build.sh FOLDER: builds the programs whose debug information the tests read, in every form.
+# build.sh DIRECTORY: builds the programs whose debug information the tests read, in every form.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../../tools/lib.sh"

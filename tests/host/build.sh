@@ -6,7 +6,7 @@
 
 ROOT=$TESTS/..
 
-# In folders of its own, so that the build under test is left alone.
+# In directories of its own, so that the build under test is left alone.
 private_make() {
 	MAKEFLAGS='' make -C "$ROOT" BUILD="$PWD/build" SKEL="$PWD/skel" "$@"
 }

@@ -1,4 +1,4 @@
-# complete.zsh FOLDER LINE: types the line and a tab into an interactive zsh, and prints what it shows.
+# complete.zsh DIRECTORY LINE: types the line and a tab into an interactive zsh, and prints what it shows.
 zmodload zsh/zpty
 zpty shell zsh -f
 zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -u -D"

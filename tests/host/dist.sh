@@ -7,7 +7,7 @@
 
 ROOT=$TESTS/..
 
-# The main jobs, with the tools in FOLDER; then each alone in a root with only /proc, /sys and /dev.
+# The main jobs, with the tools in DIRECTORY; then each alone in a root with only /proc, /sys and /dev.
 run_main_jobs() {
 	cat >job <<-'END'
 		KERNEL=6.12 bash /tests/harness.sh vm/common/support/table vm/common/bare_root/main_jobs

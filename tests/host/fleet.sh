@@ -7,7 +7,7 @@
 
 RULES=$TESTS/../packaging/prometheus/probekit.rules.yml
 
-# run_guest NAME KERNEL STALL_US LOOP: leaves NAME/before and NAME/after, each a folder of *.prom files.
+# run_guest NAME KERNEL STALL_US LOOP: leaves NAME/before and NAME/after, each a directory of *.prom files.
 run_guest() {
 	cat >"$1.job" <<-END
 		set -e

@@ -9,7 +9,7 @@ ROOT=$TESTS/..
 
 test_units() {
 	local units=etc/systemd/system target
-	local names=(systemd/units/{metrics_come_and_go,folder_of_another_user,bad_usage_is_not_retried})
+	local names=(systemd/units/{metrics_come_and_go,directory_of_another_user,bad_usage_is_not_retried})
 	mkdir -p $units/service.d var/tmp run
 	cp "$ROOT"/packaging/systemd/* $units
 	for target in sysinit basic; do

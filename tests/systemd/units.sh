@@ -42,14 +42,14 @@ test_metrics_come_and_go() {
 }
 
 # With the manual's remedy.
-test_folder_of_another_user() {
+test_directory_of_another_user() {
 	prepare_host
 	chown 65534:65534 $METRICS
 	echo 'OPTIONS=--period 10ms 1' >/etc/probekit/preemptlat.conf
 	systemctl start preemptlat
 	wait_until grep -q "cannot write $METRICS/preemptlat.prom.*Permission denied" /run/preemptlat.service.log
 	mkdir /etc/systemd/system/preemptlat.service.d
-	printf '[Service]\nCapabilityBoundingSet=CAP_DAC_OVERRIDE\n' >/etc/systemd/system/preemptlat.service.d/folder.conf
+	printf '[Service]\nCapabilityBoundingSet=CAP_DAC_OVERRIDE\n' >/etc/systemd/system/preemptlat.service.d/directory.conf
 	systemctl daemon-reload
 	systemctl restart preemptlat
 	wait_until has_metric preemptlat '^preemptlat_info'

@@ -8,10 +8,11 @@ Test(metrics, intervals_add_up_in_fixed_buckets_and_gauges_start_afresh)
 {
 	static const struct metric times = { "t_seconds", METRIC_HISTOGRAM, "T.", true, 10, 11 };
 	static const struct metric gauge = { "g", METRIC_GAUGE, "G." };
-	char folder[] = "/tmp/probekit-unit-XXXXXX", *text;
+	char directory[] = "/tmp/probekit-unit-XXXXXX", *text;
 	struct metrics metrics = { 0 };
 
-	cr_assert(mkdtemp(folder) && !chdir(folder) && !metrics_open(&metrics, "x", "x.prom"));
+	cr_assert(mkdtemp(directory) && !chdir(directory) &&
+		  !metrics_open(&metrics, "x", "x.prom"));
 	metrics_add(&metrics, &gauge, (struct labels){ "name", "a\"\\\n" }, 5);
 	for (int interval = 0; interval < 2; interval++) {
 		metrics_begin_interval(&metrics);
@@ -27,5 +28,5 @@ Test(metrics, intervals_add_up_in_fixed_buckets_and_gauges_start_afresh)
 			       "x_t_seconds_bucket{le=\"+Inf\"} 6\n"
 			       "x_t_seconds_sum 2.000002000\nx_t_seconds_count 6");
 	free(text);
-	cr_assert(!unlink("x.prom") && !rmdir(folder));
+	cr_assert(!unlink("x.prom") && !rmdir(directory));
 }

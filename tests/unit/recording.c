@@ -8,7 +8,7 @@
 
 #define SAMPLES 6
 
-static char folder[] = "/tmp/probekit-unit-XXXXXX", bytes[8192];
+static char directory[] = "/tmp/probekit-unit-XXXXXX", bytes[8192];
 static size_t size;
 
 static void write_recording(void)
@@ -24,7 +24,7 @@ static void write_recording(void)
 	struct writer writer = { 0 };
 	FILE *file;
 
-	cr_assert(mkdtemp(folder) && !chdir(folder));
+	cr_assert(mkdtemp(directory) && !chdir(directory));
 	cr_assert_eq(writer_open(&writer, "data", &description), 0);
 	cr_assert_eq(writer_add_site(&writer, &(struct recorded_site){ 0x1000, "inner" }), 0);
 	for (uint64_t i = 0; i < SAMPLES; i++) {
@@ -44,7 +44,7 @@ static void write_recording(void)
 static void remove_recording(void)
 {
 	unlink("data");
-	rmdir(folder);
+	rmdir(directory);
 }
 
 TestSuite(recording, .init = write_recording, .fini = remove_recording);

@@ -39,9 +39,9 @@ compare_listing() {
 # The recording is made up by our own writer: 12 frames a sample, in 1,000 distinct stacks.
 compare_reporting() (
 	local our_ms our_kb their_ms their_kb large_kb
-	folder=$(mktemp -d)
-	trap 'rm -rf "$folder"' EXIT
-	cd "$folder"
+	directory=$(mktemp -d)
+	trap 'rm -rf "$directory"' EXIT
+	cd "$directory"
 	"$BUILD/bench/samples" write 1000000 1000
 	read -r our_ms our_kb < <(fastest "$BUILD/bin/probesample" report -n 1000)
 	read -r their_ms their_kb < <(fastest perf report -i probesample.data --stdio)

@@ -6,7 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/../lib.sh"
 
 usage() {
-	die "usage: --kernel NAME|FOLDER --initramfs FILE [--machine smp|counted] [--boot ARGUMENTS]" \
+	die "usage: --kernel NAME|DIRECTORY --initramfs FILE [--machine smp|counted] [--boot ARGUMENTS]" \
 		"[--timeout SECONDS] --shell|SCRIPT"
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # initramfs.sh OUT ITEM...: packs a guest's whole root file system.
 # An ITEM is a program, by path or by name, which goes to /usr/bin with its libraries;
-# or a folder, ending in a slash, which goes to the root. With SYSROOT set, names are its programs.
+# or a directory, ending in a slash, which goes to the root. With SYSROOT set, names are its programs.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../lib.sh"

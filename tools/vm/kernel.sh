@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the folder of a test kernel, after fetching or building it if the cache lacks it.
+# Prints the directory of a test kernel, after fetching or building it if the cache lacks it.
 # Installs nothing and needs no root. Exits with 77 if the mirror no longer has that kernel.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -106,7 +106,7 @@ trace) provide=(trace_kernel) ;;
 *) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, 6.18, newest, newest-rt, arm64 or trace" ;;
 esac
 command -v apt-get >/dev/null ||
-	die "test kernels come from Debian through apt; elsewhere, give a folder that holds a vmlinuz as the kernel"
+	die "test kernels come from Debian through apt; elsewhere, give a directory that holds a vmlinuz as the kernel"
 lock_cache "kernel-$name"
 refresh_lists
 "${provide[@]}"

@@ -14,11 +14,11 @@ alone() {
 }
 
 test_main_jobs() {
-	local folder
-	for folder in proc sys dev; do
-		mkdir -p root/$folder
-		mount --bind /$folder root/$folder
-		afterwards umount "$PWD/root/$folder"
+	local directory
+	for directory in proc sys dev; do
+		mkdir -p root/$directory
+		mount --bind /$directory root/$directory
+		afterwards umount "$PWD/root/$directory"
 	done
 	start_tool report alone preemptlat -j --threshold 3ms
 	inject preempt 5000 3

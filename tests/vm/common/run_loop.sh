@@ -42,19 +42,19 @@ is_noted() {
 
 # As when a service is restarted.
 test_cgroup_that_is_made_anew() {
-	local folder
+	local directory
 	mkdir v1
 	mount -t cgroup -o none,name=restarted none v1
 	afterwards umount "$PWD/v1"
-	for folder in /sys/fs/cgroup/app "$PWD/v1/app"; do
-		make_cgroup "$folder"
-		start_tool report "${COUNT[@]}" -c "$folder" 200ms
-		in_cgroup "$folder" waits fail 3
-		wait_until rmdir "$folder"
+	for directory in /sys/fs/cgroup/app "$PWD/v1/app"; do
+		make_cgroup "$directory"
+		start_tool report "${COUNT[@]}" -c "$directory" 200ms
+		in_cgroup "$directory" waits fail 3
+		wait_until rmdir "$directory"
 		wait_until is_noted cgroup_removed
-		mkdir "$folder"
+		mkdir "$directory"
 		wait_until is_noted cgroup_replaced
-		in_cgroup "$folder" waits fail 40
+		in_cgroup "$directory" waits fail 40
 		stop_tool INT
 		expect_lines report 'map(.calls) | add == 43' 'map(.lost_by_cause.cgroup_replaced) | add == 1'
 	done
