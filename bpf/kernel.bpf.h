@@ -101,10 +101,18 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 	return BPF_CORE_READ(regs, ip);
 }
 
-/* Returning pops the return address. */
-static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, bool has_returned)
+/* For a probe's own context, which can be read directly. */
+static __always_inline __u64 probed_address(const struct pt_regs *regs)
 {
-	return regs->sp - (has_returned ? sizeof(long) : 0);
+	return regs->ip;
+}
+
+/* Go keeps the current goroutine in a register. Its assembly functions take stack arguments. */
+#define GO_STACK_ARGUMENTS 0
+
+static __always_inline __u64 goroutine_register(const struct pt_regs *regs)
+{
+	return regs->r14;
 }
 
 #elif defined(__TARGET_ARCH_arm64)
@@ -150,9 +158,16 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 	return BPF_CORE_READ(regs, pc);
 }
 
-static __always_inline __u64 stack_pointer_at_entry(const struct pt_regs *regs, bool has_returned)
+static __always_inline __u64 probed_address(const struct pt_regs *regs)
 {
-	return regs->sp;
+	return regs->pc;
+}
+
+#define GO_STACK_ARGUMENTS 8
+
+static __always_inline __u64 goroutine_register(const struct pt_regs *regs)
+{
+	return regs->regs[28];
 }
 
 #else

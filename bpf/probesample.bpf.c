@@ -5,26 +5,15 @@
  * attach/programs.c links it into a copy of the template.
  */
 #include "probesample/aggregate.bpf.h"
+#include "probesample/calls.bpf.h"
+#include "probesample/faults.bpf.h"
+#include "probesample/processes.bpf.h"
 #include "probesample/recording.bpf.h"
 
 /* For --max-overhead: how often a probe fired on each CPU, in any task, targeted or not. */
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
 
-/*
- * Identifies a call for --return. The stack pointer tells recursive calls apart. The site tells a
- * function from one that it tail-calls, since both start with the same stack pointer.
- */
-struct call_key {
-	__u64 task, stack_pointer, site;
-};
-
-/* The values fetched at each call's entry. An LRU hash, since some calls never return. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__type(key, struct call_key);
-	__type(value, struct probesample_hit);
-} open_calls SEC(".maps");
+struct code_request code_request;
 
 /* Sets up a call's two arguments. User space replaces "r0 = number" with the call itself. */
 #define CALL_PLACEHOLDER(number, first, second)                                                    \
@@ -45,8 +34,7 @@ static __always_inline void count_firing(void)
 
 static __always_inline bool is_watched(void)
 {
-	count_firing();
-	return target_is_current() &&
+	return target_is_still_current(settings.has_pid_links) &&
 	       (target_settings.by_id || current_pid() != settings.recorder_pid);
 }
 
@@ -61,7 +49,7 @@ static __always_inline void describe_task(struct probesample_hit *hit)
 }
 
 static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample_hit *hit,
-					__u64 verdict, bool per_thread)
+					__u64 verdict, bool per_thread, const __u64 *return_address)
 {
 	struct site_counts *counts;
 
@@ -84,7 +72,7 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 	count(&counts->matched);
 	switch ((enum sink_id)settings.sink) {
 	case SINK_RECORDING:
-		add_to_recording(regs, hit, counts, per_thread);
+		add_to_recording(regs, hit, counts, per_thread, return_address);
 		break;
 	case SINK_AGGREGATE:
 		add_to_aggregate(hit, counts);
@@ -97,53 +85,97 @@ static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
 {
 	struct probesample_hit hit;
 
+	count_firing();
 	if (!is_watched())
 		return 0;
 	if (settings.reads_task_fields)
 		describe_task(&hit);
 	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
-			    per_thread);
+			    per_thread, NULL);
 }
 
-/* Calls the site code twice: with a NULL hit to get the site's index, then to finish the hit. */
+static __always_inline __u64 role_of_probe(struct pt_regs *regs)
+{
+	return CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, 0L);
+}
+
+/* At an exit of the function, or after its return. */
 static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 {
-	struct call_key key = { bpf_get_current_task(), stack_pointer_at_entry(regs, true), 0 };
-	const struct probesample_hit *saved;
-	struct probesample_hit hit;
+	struct {
+		struct probesample_hit hit;
+		/* Room for the return address, even if every value is in use. */
+		__u64 spare;
+	} sample;
+	__u64 role = role_of_probe(regs), return_address;
+	struct open_call *call;
+	struct call_key key;
 
+	/* A session's result at the entry says whether to leave the return address alone. */
+	if (settings.has_sessions && (role & ROLE_REPLACES_ADDRESS) &&
+	    bpf_get_func_ip(regs) == probed_address(regs))
+		return !is_watched();
 	count_firing();
-	key.site = CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, 0L);
-	saved = bpf_map_lookup_elem(&open_calls, &key);
-	if (!saved || !target_state.live)
+	call = target_state.live ? find_call(&key, regs, role) : NULL;
+	if (!call)
 		return 0;
-	bpf_probe_read_kernel(&hit, sizeof(hit), saved);
-	bpf_map_delete_elem(&open_calls, &key);
+	if (settings.is_go && settings.reads_after)
+		follow_moved_stack(call, key.owner);
+	bpf_probe_read_kernel(&sample.hit, sizeof(sample.hit), &call->hit);
+	return_address = role & ROLE_REPLACES_ADDRESS ? 0 : call->return_address;
+	close_call(&key, call);
 	if (settings.reads_task_fields)
-		describe_task(&hit);
-	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
-			    per_thread);
+		describe_task(&sample.hit);
+	return dispatch_hit(regs, &sample.hit,
+			    CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &sample.hit), per_thread,
+			    &return_address);
 }
 
 SEC("kprobe")
 int enter_call(struct pt_regs *regs)
 {
-	struct probesample_hit hit;
-	struct site_counts *counts;
-	struct call_key key;
+	struct open_call call;
 
+	count_firing();
 	if (!is_watched())
 		return 0;
-	describe_task(&hit);
-	if (CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit) != VERDICT_YES)
-		return 0;
-	key = (struct call_key){ bpf_get_current_task(), stack_pointer_at_entry(regs, false),
-				 hit.site };
-	bpf_map_update_elem(&open_calls, &key, &hit, BPF_ANY);
-	counts = counts_of(hit.site);
-	if (counts)
-		count(&counts->entered);
+	__builtin_memset(&call.stack, 0,
+			 sizeof(call) - __builtin_offsetof(struct open_call, stack));
+	describe_task(&call.hit);
+	if (CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &call.hit) == VERDICT_YES)
+		open_call(&call, regs, role_of_probe(regs));
 	return 0;
+}
+
+/*
+ * At a tail call. Another library can supply the function that a tail call through the GOT reaches.
+ * So from that jump until the call arrives in a function whose exits are probed, its return can be
+ * missed.
+ */
+SEC("kprobe")
+int follow_call(struct pt_regs *regs)
+{
+	__u64 role = role_of_probe(regs);
+	struct open_call *call;
+	struct call_key key;
+
+	count_firing();
+	call = find_call(&key, regs, role);
+	if (call && (role & ROLE_REENTERS))
+		call->is_reentering = true;
+	else if (call)
+		call->may_be_missed = (role & (ROLE_DEPARTS | ROLE_MAY_BE_MISSED)) != 0;
+	return 0;
+}
+
+/* Run by BPF_PROG_TEST_RUN. Returns whether it failed. */
+SEC("raw_tp")
+int read_code(void *context)
+{
+	__u64 size = code_request.size;
+
+	return size > sizeof(code_request.bytes) ||
+	       bpf_probe_read_kernel(code_request.bytes, size, (void *)code_request.address);
 }
 
 /*

@@ -17,7 +17,10 @@
 ASSERT_SIZE(struct probesample_hit, 296);
 
 enum record_type {
-	/* A struct probesample_hit, cut after the values that are recorded. */
+	/*
+	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
+	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
+	 */
 	RECORD_HIT,
 };
 
@@ -46,6 +49,30 @@ enum sink_id {
 #define PLACEHOLDER_SITE_CODE 0x5173c0de
 #define PLACEHOLDER_USER_FILTER 0x05e2f117
 
+/*
+ * With --return, the site code gives the probe's role if it is called without a hit: the site's
+ * index, these flags, and in the upper half how far the stack pointer has moved since the entry.
+ */
+#define ROLE_SITE_MASK 0xffff
+#define ROLE_STACK_SHIFT 32
+enum role_flag {
+	/* The site has a uretprobe or kretprobe, and this is its entry or that probe. */
+	ROLE_REPLACES_ADDRESS = 1 << 16,
+	/* An entry that a loop leads back to, within one call. */
+	ROLE_MAY_REENTER = 1 << 17,
+	/* The probe is in a function that the site's function tail-calls, or may be. */
+	ROLE_IN_CALLEE = 1 << 18,
+	/* A tail call through the GOT, and the entry of a function that it is expected to reach. */
+	ROLE_DEPARTS = 1 << 19,
+	ROLE_ARRIVES = 1 << 20,
+	/* The probe is on the instruction after a call. */
+	ROLE_IN_CALLER = 1 << 21,
+	/* A tail call that leads back to the site. */
+	ROLE_REENTERS = 1 << 22,
+	/* The site has an exit with no probe. */
+	ROLE_MAY_BE_MISSED = 1 << 23,
+};
+
 /* The result of -f, as the generated site code returns it. */
 enum verdict {
 	VERDICT_NO,
@@ -67,9 +94,15 @@ struct sample_settings {
 	__u8 is_random, reads_task_fields, has_user_filter, counts_firings;
 	/* An enum sink_id. */
 	__u8 sink;
-	__u8 padding[3];
+	__u8 in_kernel, is_go;
+	/* Uretprobes are uprobe sessions, whose program also runs at the entry. */
+	__u8 has_sessions;
+	/* Some value uses after(). */
+	__u8 reads_after;
+	/* The kernel runs the programs in the processes of -p only. */
+	__u8 has_pid_links;
 };
-ASSERT_SIZE(struct sample_settings, 48);
+ASSERT_SIZE(struct sample_settings, 56);
 
 struct site_counts {
 	__u64 hits, matched, unknown;
@@ -82,6 +115,57 @@ struct site_counts {
 	__u64 entered;
 };
 ASSERT_SIZE(struct site_counts, 64);
+
+/* The site tells a function from one that it tail-calls, since both have the same frame. */
+struct call_key {
+	/* The task, for a kernel function; the goroutine, for a Go function; or else 0. */
+	__u64 owner;
+	/* Where the call is on its stack. */
+	__u64 frame;
+	__u32 process, site;
+};
+
+/* The start of Go's struct g. */
+struct go_stack {
+	__u64 low, high;
+};
+
+struct open_call {
+	struct probesample_hit hit;
+	__u64 return_address;
+	/* The thread's innermost call when this one was entered, or zeros. */
+	struct call_key outer;
+	/* In Go, its goroutine's stack at the entry. */
+	struct go_stack stack;
+	/* It can return without passing a probe, so an unseen end does not show unwinding. */
+	__u8 may_be_missed;
+	__u8 has_replaced_address;
+	/* The next entry at this frame is no new call. */
+	__u8 is_reentering;
+	__u8 padding[5];
+};
+ASSERT_SIZE(struct open_call, 352);
+
+/* Calls that were entered, and will have no sample. */
+struct call_counts {
+	__u64 unwound, missed, without_room;
+};
+
+/* Knows an instruction wherever its file is mapped: by its place in a page, and its first two
+ * bytes. */
+#define FAULT_KEY(address, bytes) ((__u32)((address)&0xfff) << 16 | (bytes))
+
+struct new_process {
+	__u32 pid;
+	/* Otherwise it has called exec, and may be known already. */
+	__u32 is_forked;
+};
+
+/* A piece of the running kernel's code, which user space has the program `read_code` copy. */
+struct code_request {
+	__u64 address, size;
+	__u8 bytes[8192];
+};
 
 /* When aggregating, a hit's first value is for --hist and its second for --count-by. */
 #define AGGREGATED_VALUE 0

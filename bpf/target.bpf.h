@@ -201,18 +201,23 @@ static __always_inline bool target_has_process(void)
 }
 
 /* A task that matched by id always will, so `was_watched` lets the caller skip that test. */
-static __always_inline bool target_is_still_current(bool was_watched)
+static __always_inline bool target_has_task(bool was_watched)
 {
-	if (!target_state.live)
-		return false;
-	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
-		return false;
 	if (target_settings.by_id && !was_watched && !target_has_process() &&
 	    !(target_marks(current_tid()) & TARGET_MARK_THREAD))
 		return false;
 	if (target_settings.by_cgroup && !target_has_cgroup())
 		return false;
 	return !target_settings.by_comm || target_has_comm();
+}
+
+static __always_inline bool target_is_still_current(bool was_watched)
+{
+	if (!target_state.live)
+		return false;
+	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
+		return false;
+	return target_has_task(was_watched);
 }
 
 static __always_inline bool target_is_current(void)

@@ -37,7 +37,7 @@ test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick 
 	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) tests/run.sh --kernels '$(or $(K),$(QUICK_KERNELS))' $(if $(T),'$(T)')
 
 test-all: ## every kernel, the packages and the other viewers; REST=1 leaves out what make test runs
-	+$(call with_packages,build vm test kernel peers cross fleet,test-all-programs)
+	+$(call with_packages,build vm test kernel peers languages cross fleet,test-all-programs LANGUAGES=1)
 	@BUILD=$(BUILD) SUITE=$(if $(REST),rest) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
 
 soak: ## all three tools under load for half an hour, with flat memory
@@ -70,7 +70,7 @@ format: ## lay the C code out
 .PHONY: workloads
 workloads: $(WORKLOADS)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
-test-programs: $(FUZZERS) $(BUILD)/unit $(BUILD)/initramfs.cpio
+test-programs: $(FUZZERS) $(BUILD)/oracles/against_objdump $(BUILD)/unit $(BUILD)/initramfs.cpio
 
 test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized $(BUILD)/sanitized/initramfs.cpio
 
@@ -100,6 +100,9 @@ $(BUILD)/unit: $(call objects,$(UNIT_SOURCES)) $(LIBRARY)
 $(SKEL)/%.skel.h: $(BUILD)/obj/tests/workloads/%.bpf.o
 	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
+$(BUILD)/oracles/%: $(BUILD)/obj/tests/oracles/%.o $(LIBRARY)
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
 $(BUILD)/bench/samples: $(call objects,tools/bench/samples.c) $(LIBRARY)
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -static -pthread $^ $(STATIC_LIBS) -o $@
 
@@ -115,6 +118,10 @@ $(BUILD)/workloads/task32: tests/workloads/task32.S
 $(BUILD)/corpus/pie: $(wildcard tests/corpus/* tests/filters/* examples/* include/*/*)
 	$(call show,CORPUS) tests/corpus/build.sh $(@D)
 
+# Programs in C++, Rust and Go. Only `make test-all` has their compilers, and sets LANGUAGES.
+$(BUILD)/languages/server: $(wildcard tests/languages/*)
+	$(call show,CORPUS) tests/languages/build.sh $(@D) $(BPF_ARCH)
+
 # libFuzzer targets, with the code under test built again under the sanitizers.
 FUZZED := $(addprefix user/lib/,$(addprefix base/,alloc.c error.c notes.c paths.c table.c text.c) cli/values.c \
 		$(addprefix output/,folded.c json.c report.c text.c) symbols/build_id.c) \
@@ -122,6 +129,11 @@ FUZZED := $(addprefix user/lib/,$(addprefix base/,alloc.c error.c notes.c paths.
 	$(filter-out %/command.c,$(wildcard user/probesample/expr/*.c user/probesample/replay/*.c))
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
 	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/fuzz/decoder: $(BUILD)/obj/fuzz/tests/fuzz/decoder.o $(LIBRARY) \
+		$(patsubst %.c,$(BUILD)/obj/fuzz/%.o,$(wildcard user/probesample/code/*.c))
+	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) $(LIBRARY) \
+		$$($(PKG_CONFIG) --libs $(PACKAGES)) -o $@
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz/%.o)
 	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
@@ -133,13 +145,14 @@ GUEST_PROGRAMS := gojq
 else
 GUEST_CORPUS := $(BUILD)/corpus/
 endif
-GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(wildcard tests/*.sh tests/vm/*/* tests/fixtures/*) \
+GUEST_LANGUAGES := $(if $(LANGUAGES)$(wildcard $(BUILD)/languages/server),$(BUILD)/languages/)
+GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(GUEST_LANGUAGES:%=%server) $(wildcard tests/*.sh tests/vm/*/* tests/fixtures/*) \
 	docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
 $(BUILD)/initramfs.cpio: $(BINARIES) $(GUEST_FILES)
 $(BUILD)/sanitized/initramfs.cpio: $(TOOLS:%=$(BUILD)/sanitized/bin/%) $(GUEST_FILES)
 $(BUILD)/initramfs.cpio $(BUILD)/sanitized/initramfs.cpio:
 	$(call show,CPIO) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/vm/initramfs.sh $@ $(TOOLS:%=$(@D)/bin/%) \
-		$(WORKLOADS) $(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS)
+		$(WORKLOADS) $(GUEST_PROGRAMS) tests/ docs/ $(GUEST_CORPUS) $(GUEST_LANGUAGES)
 
 C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h user/*/*.[ch] user/*/*/*.[ch] tests/*/*.[ch] tools/*.h tools/*/*.c include/*/*.h examples/*.c)
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))

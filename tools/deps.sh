@@ -18,8 +18,9 @@ declare -A GROUPS_OF_PACKAGES=(
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
 		gdb:gdb dwz:dwz libc6-dbg:../lib/debug/.build-id
 		libclang-rt-14-dev:../lib/clang tmux:tmux"
-	[bench]="time:time bpftrace:bpftrace libbpf-tools:syscount"
+	[bench]="time:time libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk"
+	[languages]="g++:g++ golang-go:go rustc:rustc"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
 		git:git dpkg:dpkg-deb xz-utils:xz"
 	[fleet]="qemu-system-arm:qemu-system-aarch64 prometheus:promtool

@@ -18,7 +18,7 @@ enum bpf_func_id {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, r10, ip, sp, cs, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, r10, r14, ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {
@@ -188,13 +188,29 @@ struct task_struct___old {
 	long state;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct mm_struct {
+	struct uprobes_state uprobes_state;
+};
+
+struct uprobe_task {
+	unsigned int depth;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags, in_execve : 1;
 	int pid, tgid, prio, wake_cpu;
 	unsigned int __state;
 	int on_cpu;
-	void *stack, *mm;
+	void *stack;
 	struct sched_entity se;
 	unsigned long nvcsw, nivcsw;
 	__u64 start_time;
@@ -204,6 +220,8 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
+	struct mm_struct *mm;
+	struct uprobe_task *utask;
 	char comm[16];
 };
 

@@ -72,9 +72,13 @@ static __always_inline void note_drop(struct site_counts *counts)
 	count(&counts->dropped);
 }
 
+/* If `return_address` is given, there must be room for it after `hit`. */
 static __always_inline void add_to_recording(struct pt_regs *regs, struct probesample_hit *hit,
-					     struct site_counts *counts, bool per_thread)
+					     struct site_counts *counts, bool per_thread,
+					     const __u64 *return_address)
 {
+	__u32 size = settings.sample_size;
+
 	if (!is_due(counts, per_thread))
 		return;
 	if (!is_within_rate()) {
@@ -82,7 +86,15 @@ static __always_inline void add_to_recording(struct pt_regs *regs, struct probes
 		return;
 	}
 	count(&counts->kept);
-	if (bpf_perf_event_output(regs, &samples, BPF_F_CURRENT_CPU, hit, settings.sample_size))
+	if (return_address) {
+		char *end = (char *)hit;
+
+		/* Or the compiler would assume that the address is inside the hit. */
+		OPAQUE(end);
+		*(__u64 *)(end + size) = *return_address;
+		size += sizeof(*return_address);
+	}
+	if (bpf_perf_event_output(regs, &samples, BPF_F_CURRENT_CPU, hit, size))
 		note_drop(counts);
 }
 

@@ -67,6 +67,10 @@ clang -O2 -g -ffunction-sections -Wl,--gc-sections,-z,noseparate-code "$SOURCES/
 gcc -O2 -g "$SOURCES/nops.c" -o nops
 gcc -Os -g "$SOURCES/rebuilt.c" -o rebuilt-first
 gcc -Os -g -DSECOND "$SOURCES/rebuilt.c" -o rebuilt-second
+gcc -O2 -g "$SOURCES/outputs.c" -o outputs
+gcc -O0 -g "$SOURCES/outputs.c" -o outputs-O0
+clang -O2 -g "$SOURCES/hoisted.c" -o hoisted
+gcc -O2 -shared -fPIC "$SOURCES/interposer.c" -o interposer.so
 chains
 debug_file_forms
 copy_libc_debug_file

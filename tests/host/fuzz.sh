@@ -23,3 +23,7 @@ test_reader() {
 	done
 	"$BUILD/fuzz/reader" -seed=1 -runs=3000 -timeout=20 -rss_limit_mb=1024 seeds
 }
+
+test_decoder() {
+	"$BUILD/fuzz/decoder" -seed=1 -runs=100000 -max_len=64
+}

@@ -27,6 +27,60 @@ test_copies_and_their_arguments() {
 	expect report '.sites | length > 5 and all(.function | test("memcpy|memmove"))'
 }
 
+test_offsets_without_a_line_table() {
+	local start address accepted=() offset
+	start=$(probesample list -j -x calls probed | gojq -r '.sites[0].address')
+	for offset in {1..12}; do
+		printf -v address %x $((start + offset))
+		! probesample list -x calls "probed+$offset" >/dev/null 2>&1 || accepted+=("$address")
+	done
+	expect_equal "${accepted[*]}" "$(objdump -d --no-show-raw-insn --start-address "$start" \
+		--stop-address $((start + 40)) "$BUILD/workloads/calls" | sed -n 's/^ *\([0-9a-f]*\):\t.*/\1/p' |
+		while read -r address; do
+			((16#$address <= start || 16#$address > start + 12)) || echo "$address"
+		done | paste -sd' ')"
+}
+
+test_decoder_agrees_with_objdump() {
+	objdump -d --insn-width=16 "$(gcc -print-file-name=libc.so.6)" | "$BUILD/oracles/against_objdump" x86 >result
+	expect result '.compared > 200000' '.different == 0' '.refused == 0'
+}
+
+# objdump is the judge of which instructions are emulated.
+test_most_of_libc_is_emulated() {
+	local libc
+	libc=$(gcc -print-file-name=libc.so.6)
+	! grep -qw user_shstk /proc/cpuinfo || skip 'with shadow stacks, no probe goes on a call'
+	objcopy -R .note.gnu.build-id -R .gnu_debuglink "$libc" libc
+	nm -D --defined-only libc | sed -n 's/^0*\([0-9a-f]*\) [TW] .*/"0x\1"/p' >exported
+	objdump -d --no-show-raw-insn libc |
+		sed -En 's/^ *([0-9a-f]*):\t(push +%r|j[a-z]* +[0-9a-f]|call +[0-9a-f]|nop$).*/"0x\1"/p' >emulated
+	probesample list -j -x ./libc '*' >report
+	# shellcheck disable=SC2016
+	gojq --slurpfile exported exported --slurpfile emulated emulated '
+		($emulated | map({(.): true}) | add) as $is_emulated | (.sites | map({(.address): .}) | add) as $at
+		| {wrong: [.sites[] | select(.stepped == false and ($is_emulated[.probe_address] | not)).name],
+		   share: ($exported | map(select($at[.].stepped == false)) | length / ($exported | length))}' report >result
+	note "libc: $(gojq -c . result)"
+	expect result '.wrong == []' '.share >= 0.8'
+	probesample list -j -x ./libc '*' --exact-address >report
+	expect report '.sites | all(.skipped or .address == .probe_address)'
+}
+
+test_vdso_functions_get_a_note() {
+	probesample list -j -x libc.so.6 gettimeofday >report
+	expect report '.notes | any(.kind == "vdso")'
+}
+
+test_count_caveats() {
+	probesample list -j -x "$CORPUS/outputs" drain >report
+	expect report '.sites | map(.count_caveat) == ["loop_head"]' '.notes | any(.kind == "count_caveat")'
+	probesample list -j -x "$CORPUS/hoisted" weigh >report
+	expect report '.sites | map(.count_caveat) == ["hoisted"]'
+	probesample list -j -x "$CORPUS/five" consume >report
+	expect report '.sites | all(.count_caveat == null)'
+}
+
 test_discarded_code_has_no_sites() {
 	probesample list -j -x "$CORPUS/discarded" step >report
 	expect report '.sites | length == 256 and all(.function == "main")'
@@ -51,7 +105,10 @@ test_mistakes_get_suggestions() {
 	expect_refusal 2 'no out-of-line entry' probesample record "${pie[@]}" t_small --return
 	expect_refusal 2 'no statement of' probesample list "${pie[@]}" shapes.c:1
 	expect_refusal 2 'needs DWARF' probesample list -x calls calls.c:20
-	expect_refusal 2 'cannot be shown to start an instruction' probesample list -x calls probed+1
+	expect_refusal 2 'not known to start an instruction' probesample list -x calls probed+1
+	expect_refusal 2 'no function of .* is known to hold the address 0x10' probesample list -x calls 0x10
+	expect_refusal 2 'after\(\) needs --return' probesample record "${pie[@]}" t_item -a 'after(item->level)'
+	expect_refusal 2 'goes with -x' probesample record vfs_read --uretprobe
 	expect_refusal 2 'is an IFUNC' probesample list -x libc.so.6 strlen+4
 	expect_refusal 2 'retval is unknown: .* clone' probesample record "${pie[@]}" t_cloned --return -f retval
 }

@@ -2,6 +2,7 @@
 #include "probesample/hit_counts.h"
 
 #include "lib/base/counter.h"
+#include "probesample/site_report.h"
 
 /* Text output shows this many of the busiest sites, and as many skipped ones. */
 #define MAX_SITES_SHOWN 20
@@ -35,16 +36,24 @@ static struct site_counts take_delta(struct hit_counts *counts, size_t site)
 
 void hit_counts_read(struct hit_counts *counts)
 {
+	counts->calls = *counts->shared_calls;
 	counts->total = (struct site_counts){ 0 };
 	for (size_t site = 0; site < counts->plan->sites->all.count; site++)
 		add_site(counts, site, &counts->total);
 }
 
+uint64_t hit_counts_lost(const struct hit_counts *counts)
+{
+	return counts->total.uncounted + counts->missed + counts->calls.missed +
+	       counts->calls.without_room + counts->late_processes + counts->faulted;
+}
+
 uint64_t hit_counts_unreturned(const struct hit_counts *counts)
 {
-	return counts->total.entered > counts->total.hits
-		       ? counts->total.entered - counts->total.hits
-		       : 0;
+	const struct call_counts *calls = &counts->calls;
+	uint64_t ended = counts->total.hits + calls->unwound + calls->missed + calls->without_room;
+
+	return counts->total.entered > ended ? counts->total.entered - ended : 0;
 }
 
 static void report_counts(struct report *parent, const char *const *labels,
@@ -65,7 +74,7 @@ struct site_row {
 static void report_site(const struct plan *plan, struct report *table, const struct site_row *site)
 {
 	static const char *const headings[] = { "HITS", "MATCHED", "UNKNOWN", "SAMPLES" };
-	struct report *row = plan_report_site(plan, table, site->index, false);
+	struct report *row = report_site_row(plan, table, site->index, false);
 
 	report_counts(row, headings, &site->counts, site->samples);
 }
@@ -126,9 +135,13 @@ void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struc
 	report_counts(report, words, total, all_samples);
 	report_count(report, "rate_limited", total->rate_limited ? "over --max-rate" : NULL,
 		     total->rate_limited);
-	if (plan->at_return)
+	counts->unwound = counter_delta(&counts->reported_calls.unwound, counts->calls.unwound);
+	if (plan->at_return) {
+		report_count(report, "unwound", counts->unwound ? "unwound" : NULL,
+			     counts->unwound);
 		report_count(report, "unreturned", "not returned", hit_counts_unreturned(counts));
+	}
 	report_take_members(report, sites);
 	report_free(sites);
-	plan_report_blind_spots(plan, report);
+	report_blind_spots(plan, report);
 }

@@ -9,6 +9,7 @@ struct hit_counts {
 	/* BPF's `sites` map, mmapped: indexed by shard, then site. */
 	const volatile struct site_counts *shared;
 	size_t shards;
+	const volatile struct call_counts *shared_calls;
 	/*
 	 * The run's totals, set by hit_counts_read(), and the interval's deltas, set by
 	 * hit_counts_report().
@@ -16,15 +17,21 @@ struct hit_counts {
 	struct site_counts total, delta;
 	/* Hits for which the kernel skipped the BPF program. */
 	uint64_t missed;
-	/*
-	 * The totals as of the previous report: per site (NULL before the first), and of `missed`.
+	struct call_counts calls;
+	uint64_t late_processes, faulted;
+	/* The totals as of the previous report. `reported` is per site, and NULL before the first.
 	 */
 	struct site_counts *reported;
-	__u64 reported_missed;
+	__u64 reported_missed, reported_late, reported_faulted;
+	struct call_counts reported_calls;
+	/* The interval's unwound calls, set by hit_counts_report(). */
+	uint64_t unwound;
 };
 
 void hit_counts_read(struct hit_counts *counts);
-/* For --return: calls that were entered, and not seen to return. */
+/* Hits and calls that never got as far as the sink, or for which it had no room. */
+uint64_t hit_counts_lost(const struct hit_counts *counts);
+/* For --return: calls that were entered, and are not known to have ended. */
 uint64_t hit_counts_unreturned(const struct hit_counts *counts);
 /* Reports the interval's deltas, in total and per site. `samples` is indexed by site, or NULL. */
 void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report);

@@ -4,7 +4,7 @@
 #include "lib/run/target.h"
 #include "probesample/attach/kind.h"
 #include "probesample/commands.h"
-#include "probesample/plan.h"
+#include "probesample/site_report.h"
 
 static struct site_request request;
 static struct target_options target;
@@ -23,7 +23,7 @@ static const struct cli_command cli = {
 	.name = "probesample list",
 	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION",
 	.summary = "Show where a function would be probed, and which arguments can be read there.\n"
-		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE or FILE:LINE.",
+		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE, FILE:LINE or 0xADDRESS.",
 	.examples = "  probesample list -k vmlinux skb_headlen\n"
 		    "  probesample list -x libc.so.6 'tcache_*'\n",
 	.tables = { options },
@@ -41,8 +41,8 @@ static struct report *describe(const struct plan *plan)
 	report_count(report, NULL, "sites", sites->all.count);
 	table = report_add(report, REPORT_TABLE, "sites", "");
 	for (size_t i = 0; i < sites->all.count; i++)
-		plan_report_site(plan, table, i, true);
-	plan_report_blind_spots(plan, report);
+		report_site_row(plan, table, i, true);
+	report_blind_spots(plan, report);
 	report_notes(report, 0);
 	return report;
 }

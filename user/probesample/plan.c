@@ -1,8 +1,6 @@
 /* Builds the plan: parses the expressions, binds them at each site, and lays out the hit. */
 #include "probesample/plan.h"
 
-#include <inttypes.h>
-
 #include "lib/base/notes.h"
 #include "lib/base/table.h"
 
@@ -59,7 +57,7 @@ static void add_values_of_filter(struct plan *plan, const char *source, struct s
 		return;
 	is_access = term->kind == SYNTAX_NAME || term->kind == SYNTAX_MEMBER ||
 		    term->kind == SYNTAX_INDEX ||
-		    (term->kind == SYNTAX_CALL && !strcmp(term->text, "str"));
+		    (term->kind == SYNTAX_CALL && strcmp(term->text, "defined") != 0);
 	if (is_access && !is_constant(plan, term, plan->at_return))
 		add_value(plan, &(struct value_request){ "-a", source, true }, term);
 	if (!is_access) {
@@ -109,13 +107,13 @@ static void bind_values(struct plan *plan, size_t site)
 			planned->first = value;
 		if (value.is_string != planned->first.is_string)
 			value = (struct value){ node_unknown() };
-		own->layout.slots[i].node =
-			site_at_probe(&plan->sites->all.items[site], value.node);
+		own->layout.slots[i].node = value.node;
 		/* Copy the enumerators now: their ELF file may be overwritten during the run. */
 		own->types[i] = value.type && value.type->kind == TYPE_ENUM
 					? type_expanded(value.type)
 					: value.type;
 		plan->reads_task_fields |= value.node->reads_task_fields;
+		plan->reads_after |= binding.has_after;
 	}
 }
 
@@ -127,9 +125,9 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 		struct binding binding = { &plan->sites->all.items[i].scope, plan->at_return };
 		const struct node *condition = bind_condition(&binding, filter);
 
-		plan->by_site[i].layout.filter =
-			site_at_probe(&plan->sites->all.items[i], condition);
+		plan->by_site[i].layout.filter = condition;
 		plan->reads_task_fields |= condition->reads_task_fields;
+		plan->reads_after |= binding.has_after;
 		if (binding.has_negation && binding.uncast_name)
 			untyped_name = binding.uncast_name;
 	}
@@ -141,6 +139,43 @@ static int bind_filter(struct plan *plan, struct syntax *filter)
 			  "negative int, write (int)%s",
 			  untyped_name, untyped_name);
 	return 0;
+}
+
+static bool can_use(const struct probe_position *position, const struct site *site,
+		    const struct layout *layout, const struct plan_request *request)
+{
+	for (size_t i = 0; i < layout->recorded_count; i++)
+		if (!position_preserves(position, layout->slots[i].node))
+			return false;
+	if (request->at_return && ((position->changed_registers & CALL_REGISTERS) ||
+				   (site->returns.replaces_address && position->stack_change)))
+		return false;
+	/* With --return, the stack is taken at the exit. */
+	return position_preserves(position, layout->filter) &&
+	       !(request->with_stacks && !request->at_return && position->changes_stack);
+}
+
+/* A probe that moved as far as the next site could put their samples in the wrong order. */
+static bool reaches_next_site(const struct sites *sites, const struct site *site)
+{
+	const struct site *next = site, *end = sites->all.items + sites->all.count;
+
+	while (next < end && next->address == site->address)
+		next++;
+	return next < end && next->address <= site->address + (uint64_t)site->emulated.distance;
+}
+
+static void position_probe(struct plan *plan, size_t index, const struct plan_request *request)
+{
+	struct site *site = &plan->sites->all.items[index];
+	struct layout *layout = &plan->by_site[index].layout;
+	bool can_move = can_use(&site->emulated, site, layout, request) &&
+			!reaches_next_site(plan->sites, site);
+
+	site->probe = can_move ? site->emulated : site->nearest;
+	for (size_t i = 0; i < layout->recorded_count; i++)
+		layout->slots[i].node = position_translate(&site->probe, layout->slots[i].node);
+	layout->filter = position_translate(&site->probe, layout->filter);
 }
 
 static int check_values(const struct plan *plan)
@@ -173,7 +208,7 @@ static int lay_out(struct plan *plan)
 	return err;
 }
 
-int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request)
+int plan_make(struct plan *plan, struct sites *sites, const struct plan_request *request)
 {
 	struct syntax *filter = request->filter ? parse_whole(request->filter) : NULL;
 	int err;
@@ -182,14 +217,15 @@ int plan_make(struct plan *plan, const struct sites *sites, const struct plan_re
 		.sites = sites,
 		.by_site = xcalloc(sites->all.count, sizeof(*plan->by_site)),
 		.at_return = request->at_return,
-
 	};
 	if (request->filter && !filter)
 		return option_error("-f");
 	err = (filter ? bind_filter(plan, filter) : 0) ?: choose_values(plan, request);
 	syntax_free(filter);
-	for (size_t site = 0; !err && site < sites->all.count; site++)
+	for (size_t site = 0; !err && site < sites->all.count; site++) {
 		bind_values(plan, site);
+		position_probe(plan, site, request);
+	}
 	return err ? err : check_values(plan) ?: lay_out(plan);
 }
 
@@ -203,65 +239,4 @@ enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t val
 	if (type && type->kind == TYPE_POINTER)
 		return VALUE_POINTER;
 	return type && !type->is_signed ? VALUE_UNSIGNED : VALUE_SIGNED;
-}
-
-static bool is_ready_at_probe(const struct site *site, const struct variable *variable)
-{
-	const struct place *place = &variable->place;
-
-	for (const struct piece *piece = place->pieces; piece < place->pieces + place->count;
-	     piece++)
-		if ((piece->is_address && site->has_unwritten_memory) ||
-		    (piece->node && piece->node->op != OP_UNKNOWN &&
-		     site_at_probe(site, piece->node)->op == OP_UNKNOWN))
-			return false;
-	return true;
-}
-
-void plan_report_blind_spots(const struct plan *plan, struct report *report)
-{
-	size_t unread = plan->sites->unread_units;
-
-	report_count(report, "unread_units", unread ? "unread DWARF units" : NULL, unread);
-	if (plan->sites->blind_spot)
-		report_text(report, "note", NULL, plan->sites->blind_spot);
-}
-
-struct report *plan_report_site(const struct plan *plan, struct report *table, size_t index,
-				bool lists_all)
-{
-	static const char *const kinds[] = { "entry", "inlined", "inside" };
-	const struct site *site = &plan->sites->all.items[index];
-	struct report *row = report_row(table), *readable;
-
-	report_number_if(site->address != 0, row, REPORT_ADDRESS, "address", "ADDRESS",
-			 site->address);
-	report_number_if(site->address != 0 && !site->skipped, row, REPORT_ADDRESS, "probe_address",
-			 NULL, site->address + (uint64_t)site->probe_distance);
-	report_text(row, "kind", "KIND", kinds[site->kind]);
-	report_text(row, "name", "NAME", site->name);
-	report_text(row, "function", "IN", site->function);
-	report_text(row, "module", NULL, site->module);
-	report_text(row, "source", NULL, site->source);
-	report_text(row, NULL, "SOURCE", site->source ? basename(site->source) : "");
-	report_text(row, "skipped", NULL, site->skipped);
-	if (site->skipped)
-		report_note(row, NULL, "skipped: %s", site->skipped);
-	else if (site->probe_distance)
-		report_note(row, NULL,
-			    "probed %" PRId64 " bytes %s, since the site is a 5-byte nop",
-			    imaxabs(site->probe_distance),
-			    site->probe_distance < 0 ? "earlier" : "later");
-	readable = report_add(row, REPORT_FIELDS, "args", "READABLE");
-	for (size_t i = 0; i < plan->values.count; i++)
-		if (strcmp(plan->values.items[i].name, "0") != 0)
-			report_number(readable, REPORT_BOOL, plan->values.items[i].name, NULL,
-				      plan->by_site[index].layout.slots[i].node->op != OP_UNKNOWN);
-	if (lists_all && !plan->values.count)
-		vector_for_each(variable, &site->scope.variables)
-			if (variable->name)
-				report_number(readable, REPORT_BOOL, variable->name, NULL,
-					      variable_is_readable(variable) &&
-						      is_ready_at_probe(site, variable));
-	return row;
 }

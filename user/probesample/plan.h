@@ -16,7 +16,7 @@ struct value_request {
 struct plan_request {
 	/* May be NULL. */
 	const char *filter;
-	bool at_return;
+	bool at_return, with_stacks;
 	/* Ends at the first NULL `text`. If empty, the values are those that the filter reads. */
 	struct value_request values[2];
 };
@@ -39,14 +39,10 @@ struct plan {
 	const struct sites *sites;
 	VECTOR(struct plan_value) values;
 	struct site_plan *by_site;
-	bool at_return, reads_task_fields;
+	bool at_return, reads_task_fields, reads_after;
 	unsigned int string_size, recorded_size;
 };
 
-int plan_make(struct plan *plan, const struct sites *sites, const struct plan_request *request);
+/* Also chooses the position of each site's probe. */
+int plan_make(struct plan *plan, struct sites *sites, const struct plan_request *request);
 enum value_kind plan_value_kind(const struct plan *plan, size_t site, size_t value);
-/* Adds the keys `unread_units` and `note`, which say what DWARF was missing or unreadable. */
-void plan_report_blind_spots(const struct plan *plan, struct report *report);
-/* Adds the site's row. If `lists_all` and the plan has no values, `args` lists every variable. */
-struct report *plan_report_site(const struct plan *plan, struct report *table, size_t site,
-				bool lists_all);

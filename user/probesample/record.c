@@ -12,6 +12,7 @@
 #include "probesample.skel.h"
 #include "probesample/attach/overhead.h"
 #include "probesample/commands.h"
+#include "probesample/returns/open_calls.h"
 #include "probesample/sinks/sink.h"
 
 #define MAX_SITE_COUNTERS 65536
@@ -25,9 +26,12 @@ static const struct sink *sink;
 static struct user_filter user_filter;
 static struct programs programs;
 static struct overhead overhead;
+static struct call_sweeper sweeper;
 static struct sampler sampler = {
 	.plan.sites = &sampler.sites,
-	.probes = { .sites = &sampler.sites, .programs = &programs },
+	.probes = { .sites = &sampler.sites,
+		    .programs = &programs,
+		    .lock = PTHREAD_MUTEX_INITIALIZER },
 	.counts.plan = &sampler.plan,
 };
 
@@ -38,9 +42,9 @@ static const char *counting_name_at(size_t counting)
 	return names[counting];
 }
 
-static int keep_only_entries(const struct probe_kind *kind, struct sites *sites)
+static int prepare_returns(const struct probe_kind *kind, struct sites *sites,
+			   const struct run *run)
 {
-	int err = kind->check_returns ? kind->check_returns(sites) : 0;
 	size_t entries = 0;
 
 	vector_for_each(site, &sites->all) {
@@ -48,14 +52,14 @@ static int keep_only_entries(const struct probe_kind *kind, struct sites *sites)
 			site->skipped = "--return works only at the entry of an out-of-line copy";
 		entries += site->kind == SITE_ENTRY;
 	}
-	if (err || entries)
-		return err;
-	return error_usage("--return: %s has no out-of-line entry", sites->function);
+	if (!entries)
+		return error_usage("--return: %s has no out-of-line entry", sites->function);
+	return kind->prepare_returns ? kind->prepare_returns(sites, run) : 0;
 }
 
 static int prepare(struct run *run)
 {
-	struct plan_request values = { record_options->filter, record_options->at_return };
+	struct plan_request values = { record_options->filter };
 	struct site_request request = record_options->sites;
 	const struct probe_kind *kind;
 	int err;
@@ -66,7 +70,7 @@ static int prepare(struct run *run)
 	kind = sampler.probes.kind = programs.kind = probe_kind_for(&request);
 	sink = sink_choose();
 	sampler.run = run;
-	sampler.probes.target = request.target;
+	sampler.probes.run = run;
 	run->forced_method = record_options->counting;
 
 	err = record_options_resolve() ?: sink->check_options(run, &values);
@@ -74,9 +78,11 @@ static int prepare(struct run *run)
 		err = user_filter_check(record_options->user_filter);
 	if (err || !request.function)
 		return err || run->options->check ? err : error_usage("name the function to probe");
+	request.at_return = values.at_return = record_options->at_return;
+	values.with_stacks = record_options->with_stacks;
 	err = sites_find(&sampler.sites, kind->source, &request);
 	if (!err && values.at_return)
-		err = keep_only_entries(kind, &sampler.sites);
+		err = prepare_returns(kind, &sampler.sites, run);
 	return err ?: plan_make(&sampler.plan, &sampler.sites, &values) ?: sink->prepare(&sampler);
 }
 
@@ -97,12 +103,14 @@ static void choose_templates(struct probesample_bpf *skel, bool is_global)
 		if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
 			bpf_program__set_autoattach(program, false);
 	}
-	bpf_program__set_autoload(on_hit, true);
-	bpf_program__set_autoload(on_return, sampler.plan.at_return);
-	bpf_program__set_autoload(skel->progs.enter_call, sampler.plan.at_return);
 	programs.templates[STAGE_ONLY] = on_hit;
+	programs.templates[STAGE_FOLLOW] = skel->progs.follow_call;
+	programs.templates[STAGE_RECOVERY] = skel->progs.close_panicked_calls;
+	programs.templates[STAGE_EXIT] = programs.templates[STAGE_RETURN] = on_return;
 	programs.templates[STAGE_ENTRY] = skel->progs.enter_call;
-	programs.templates[STAGE_RETURN] = on_return;
+	for (enum stage stage = 0; stage < STAGES; stage++)
+		bpf_program__set_autoload(programs.templates[stage],
+					  stage == STAGE_ONLY || sampler.plan.at_return);
 }
 
 static void configure(struct probesample_bpf *skel, const struct plan *plan)
@@ -127,10 +135,11 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.has_user_filter = options->user_filter != NULL,
 		.counts_firings = options->max_overhead != NULL,
 		.sink = (__u8)sink->id,
+		.in_kernel = sampler.probes.kind->in_kernel,
 	};
 	bpf_map__set_max_entries(skel->maps.sites, site_count * shards);
-	bpf_map__set_max_entries(skel->maps.open_calls,
-				 plan->at_return ? SAMPLE_MAX_OPEN_CALLS : 1);
+	bpf_map__set_max_entries(skel->maps.new_processes, (__u32)getpagesize());
+	open_calls_configure(skel, plan, sampler.probes.kind->in_kernel);
 }
 
 /* --check with no function asks whether anything at all can be probed. */
@@ -163,6 +172,9 @@ static int open_object(struct run *run)
 	RUN_BIND(run, sampler.skel);
 	choose_templates(sampler.skel, run->method == COUNTING_GLOBAL);
 	configure(sampler.skel, &sampler.plan);
+	sampler.probes.skel = sampler.skel;
+	if (sampler.probes.kind->configure)
+		sampler.probes.kind->configure(&sampler.probes, &sampler.plan);
 	sink->configure(&sampler);
 	return 0;
 }
@@ -175,6 +187,7 @@ static int attach(struct run *run)
 	sampler.counts.shared = map_mmap_readonly(sampler.skel->maps.sites);
 	if (!sampler.counts.shared)
 		return -ENOMEM;
+	sampler.counts.shared_calls = &sampler.skel->bss->call_counts;
 	err = sink->open(&sampler);
 	if (!err && record_options->user_filter) {
 		programs.user_filter = &user_filter;
@@ -182,13 +195,11 @@ static int attach(struct run *run)
 				       run->options->check ? NULL : record_options->pin_directory);
 	}
 	if (!err && record_options->max_overhead)
-		err = overhead_calibrate(&overhead, probes->kind,
+		err = overhead_calibrate(&overhead, probes,
 					 bpf_program__fd(programs.templates[STAGE_ONLY]));
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
-	if (!err)
-		err = programs_generate(&programs, &sampler.plan, probes->has_cookies);
-	return err ?: probes_attach(probes);
+	return err ?: probes_attach(probes, &sampler.plan);
 }
 
 static int start(struct run *run)
@@ -202,6 +213,8 @@ static void read_counts(void)
 	hit_counts_read(&sampler.counts);
 	if (!sampler.is_detached)
 		sampler.counts.missed = probes_missed(&sampler.probes);
+	sampler.counts.faulted = sampler.skel->bss->faulted_calls;
+	sampler.counts.late_processes = sampler.probes.late_processes;
 }
 
 /* Detaches before the run's end. A launched command is left to finish, unprobed. */
@@ -227,22 +240,24 @@ static void limit_overhead(struct run *run)
 	detach_early(run);
 }
 
-static void poll_probes(struct run *run)
+static int poll_probes(struct run *run)
 {
 	const struct probe_kind *kind = sampler.probes.kind;
+	int err = !sampler.is_detached && kind->poll ? kind->poll(&sampler.probes) : 0;
 
-	if (!sampler.is_detached && kind->poll && kind->poll(&sampler.probes))
+	if (!sampler.is_detached && sampler.probes.has_detached)
 		detach_early(run);
+	return err;
 }
 
 static int poll_sampler(struct run *run)
 {
-	int err;
+	int err = poll_probes(run) ?: open_calls_sweep(&sweeper, sampler.skel);
 
-	poll_probes(run);
 	if (record_options->max_overhead)
 		limit_overhead(run);
-	err = sink->poll ? sink->poll(&sampler) : 0;
+	if (!err && sink->poll)
+		err = sink->poll(&sampler);
 	if (sampler.is_full && !sampler.is_detached)
 		detach_early(run);
 	return err;
@@ -255,6 +270,15 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 	run_add_loss(run, "buffer_full", totals->buffer_full);
 	run_add_loss(run, "max_size", totals->max_size);
 	run_add_loss(run, "missed_hit", counter_delta(&counts->reported_missed, counts->missed));
+	run_add_loss(run, "missed_return",
+		     counter_delta(&counts->reported_calls.missed, counts->calls.missed));
+	run_add_loss(
+		run, "no_room_for_call",
+		counter_delta(&counts->reported_calls.without_room, counts->calls.without_room));
+	run_add_loss(run, "late_process",
+		     counter_delta(&counts->reported_late, counts->late_processes));
+	run_add_loss(run, "faulted_call",
+		     counter_delta(&counts->reported_faulted, counts->faulted));
 	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted);
 	run_add_loss(run, "mapping_record", totals->mapping_record);
 	run_add_loss(run, "frame_without_source", totals->frame_without_source);
@@ -264,9 +288,8 @@ static int report_interval(struct run *run, struct report *report)
 {
 	const struct record_options *options = record_options;
 	struct sink_totals totals = { 0 };
-	int err = sink->drain(&sampler);
+	int err = sink->drain(&sampler) ?: poll_probes(run);
 
-	poll_probes(run);
 	read_counts();
 	if (!err && sink->flush)
 		err = sink->flush(&sampler, &totals);

@@ -17,6 +17,8 @@ static const struct cli_option options[] = {
 	  .help = "keep only calls for which this C-like expression holds" },
 	{ "return", .flag = SET(at_return),
 	  .help = "sample calls as they return, with retval and duration" },
+	{ "uretprobe", .flag = SET(uses_uretprobes),
+	  .help = "like --return, but cheaper: replace return addresses, which can kill" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run the filter in this BPF object" },
 	{ "pin", 0, "DIR", .text = SET(pin_directory),
@@ -60,7 +62,7 @@ const struct cli_command record_cli = {
 	.name = "probesample record",
 	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION [-- COMMAND...]",
 	.summary = "Probe every copy of a function, and write its calls to a perf.data file.\n"
-		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE or FILE:LINE.",
+		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE, FILE:LINE or 0xADDRESS.",
 	.examples =
 		"  probesample record -x libc.so.6 malloc -a bytes -f 'bytes > 4096' -g -- ./app\n"
 		"  probesample record vfs_read --return -f 'duration > 1ms' -a count,retval -d 10\n"
@@ -86,6 +88,7 @@ int record_options_resolve(void)
 {
 	struct record_options *set = &parsed;
 
+	set->at_return |= set->uses_uretprobes;
 	set->with_stacks |= set->call_graph || set->keeps_memory;
 	set->follows_frame_pointers = set->call_graph && !strcmp(set->call_graph, "fp");
 	/*
@@ -95,6 +98,8 @@ int record_options_resolve(void)
 		set->stack_size = set->follows_frame_pointers ? 1024 : 16384;
 	if (set->is_random && set->every == 1)
 		return error_usage("--random needs --every N");
+	if (set->uses_uretprobes && !set->sites.elf_name)
+		return error_usage("--uretprobe goes with -x: in the kernel, use --return");
 	if (set->pin_directory && !set->user_filter)
 		return error_usage("--pin needs --bpf");
 	return set->max_overhead ? parse_overhead(set) : 0;

@@ -55,6 +55,9 @@ check_probesample() {
 	try 'probesample, returns' '' probesample record do_epoll_wait --return -- task32
 	probesample script -j >samples
 	expect_lines samples 'map(.args.retval) == [-9, -9, -9]'
+	try 'probesample, returns' '' probesample record -x returns work --return -- returns recurse 100
+	probesample script -j >samples
+	expect_lines samples 'map(.args.retval) == [range(0; 300; 3)]'
 	try 'probesample, global counting' 'try --counting per-thread' \
 		probesample record -j -x calls probed --every 30 --counting global -- calls threads 4 100 || return 0
 	expect out '.hits == 400 and .samples == 14'

@@ -78,9 +78,21 @@ test_lines_files_and_offsets() {
 	expect_lines samples '.[:2] | map(.args) == [{amount: -3, large: null}, {amount: null, large: -3000}]'
 	sample pie t_twin@other.c -a arg0
 	expect_lines samples 'map(.args.arg0) == [-3000, 0, 3000]'
-	expect_refusal 2 'not known to start an instruction' probesample list -x /corpus/shapes-gcc-O0 t_item+1
-	sample shapes-gcc-O0 "t_item+$(sed 's/.*+//' err)" -a colour
+	expect_refusal 2 'not known to start an instruction' probesample list -x /corpus/shapes-gcc-O0 t_item+2
+	sample shapes-gcc-O0 t_item+11 -a colour
 	expect_lines samples 'map(.args.colour) == ["GREEN", "BLUE", "BLUE"]'
+}
+
+test_addresses() {
+	local address
+	address=$(probesample list -j -x /corpus/pie t_recursive | gojq -r '.sites[0].address')
+	sample pie "$address" -a amount
+	expect_lines samples 'map(.args.amount) == [3, 2, 1, 0]'
+	sample stripped "$address" --return -a '(int)arg0,(int)retval'
+	expect_lines samples 'map([.args[]]) == [[0, 0], [1, -1], [2, -2], [3, -3]]'
+	address=0x$(awk '$3 == "do_epoll_wait" { print $1 }' /proc/kallsyms)
+	probesample record -j "$address" -- waits fail 10 >report
+	expect report '.hits == 10' '.sites | map([.kind, .function]) == [["entry", "do_epoll_wait"]]'
 }
 
 test_returns() {
@@ -95,6 +107,23 @@ test_returns() {
 	expect report '.hits == 3' '.samples == 1'
 	probesample script -j >samples
 	expect samples '.args.retval == 0' '.args.duration | . > 20e6 and . < 20.2e6'
+}
+
+test_after() {
+	local build
+	for build in outputs outputs-O0; do
+		sample $build describe --return -f 'after(result->length) > 8 || retval == 0' \
+			-a 'text,after(text),result->length,after(result->length),after(result)->next,lookups,after(lookups)'
+		expect report '.hits == 4 and .matched == 3'
+		expect_lines samples 'last.args == {text: "nothing", "after(text)": "number 15", "result->length": -1,
+			"after(result->length)": 9, "after(result)->next": "15", lookups: 3, "after(lookups)": 4}'
+		probesample script -j -f 'after(lookups) == 3' >samples
+		expect samples '.args["after(text)"] == "number 10"'
+	done
+	probesample record do_sys_openat2 --return -a 'after(how->flags) & 3,retval' -f 'filename == "absent"' -- \
+		sh -c 'cat absent || true' >/dev/null
+	probesample script -j >samples
+	expect samples '[.args[]] | sort == [-2, 0]'
 }
 
 test_aggregates() {

@@ -16,8 +16,9 @@ test_two_thousand_sites() {
 	expect_lines samples 'all(.stack[0] == "many_\(.args.number)")'
 }
 
-# With -p, probes are attached and detached one by one. strace makes that slow.
+# strace makes it slow to attach probes one by one.
 test_recording_is_whole_before_detaching() {
+	[ "$KERNEL" = 5.10 ] || skip 'this kernel takes all the probes in one link'
 	/corpus/many stop &
 	stopped=$!
 	wait_until is_stopped $stopped

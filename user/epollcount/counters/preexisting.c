@@ -5,10 +5,10 @@
 #include <signal.h>
 
 #include "epollcount/inspect/descriptors.h"
-#include "epollcount/inspect/threads.h"
 #include "epollcount/options.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/run/watched_threads.h"
 
 #define MAX_PREEXISTING_WAITS 2048
 /* Epoll instances are usually created at startup, so their fds are low. */

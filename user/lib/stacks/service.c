@@ -114,6 +114,10 @@ void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,
 	kernel_symbols_name_stack(service->kernel, addresses, count, time, frames);
 	for (size_t i = 0; (service->sideband & SIDEBAND_BPF_PROGRAMS) && i < count; i++)
 		bpf_lines_find(&service->bpf_lines, &frames[i]);
+	/* Before Linux 5.15, the kernel's unwinder stops where a kretprobe has replaced an address.
+	 */
+	if (count && !strcmp(frames[count - 1].function ?: "", "kretprobe_trampoline"))
+		stack_set_problem(stack, STACK_NO_UNWIND_RULE);
 	stack->count += count;
 	stack->kernel_count = stack->count;
 }

@@ -113,7 +113,8 @@ static struct elf_file *load(struct elf_file *file)
 	elf_file_for_each_function(file, add_function, file);
 	symtab_finish(&file->functions, 0);
 	file->cfi = file->is_module ? NULL : dwarf_getcfi_elf(file->elf);
-	elf_cntl(file->elf, ELF_C_FDDONE);
+	if (!file->fd)
+		elf_cntl(file->elf, ELF_C_FDDONE);
 	if (file->debug)
 		elf_cntl(file->debug, ELF_C_FDDONE);
 	return file;
@@ -189,12 +190,13 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	if (file->elf && !fstat(fd, &file->status) && open_debug_file(file, source, &debug_fd)) {
 		if (source->keeps_dwarf)
 			keep_dwarf(file, file->debug ? debug_fd : fd);
+		file->fd = source->stays_open ? fd : 0;
 		load(file);
 	} else {
 		elf_file_free(file);
 		file = NULL;
 	}
-	if (fd >= 0)
+	if (fd >= 0 && !(file && file->fd))
 		close(fd);
 	if (debug_fd >= 0)
 		close(debug_fd);
@@ -249,6 +251,8 @@ void elf_file_free(struct elf_file *file)
 	vector_free(&file->code_segments);
 	elf_end(file->debug);
 	elf_end(file->elf);
+	if (file->fd)
+		close(file->fd);
 	free(file->unpacked_debug);
 	free(file->debug_path);
 	free(file->path);

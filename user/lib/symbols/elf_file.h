@@ -20,6 +20,8 @@ struct elf_source {
 	const char *loaded_module;
 	/* Keep the file that has the DWARF open, so that it can be read after it is deleted. */
 	bool keeps_dwarf;
+	/* Keep the file itself open, so that libelf can read any section later. */
+	bool stays_open;
 };
 
 struct elf_file {
@@ -35,6 +37,8 @@ struct elf_file {
 	/* From when the file was opened. */
 	struct stat status;
 	Elf *elf;
+	/* With `stays_open`: the descriptor of `elf`. Otherwise 0. */
+	int fd;
 	char *path, *root;
 	/* More symbols: the separate debug file, or else what .gnu_debugdata holds. */
 	Elf *debug;
@@ -55,7 +59,7 @@ struct elf_file {
 	struct table frame_rules, register_rules;
 };
 
-/* Each returns NULL with the error set on failure. libelf does not read the file after the call. */
+/* Each returns NULL with the error set on failure. Unless `stays_open`, libelf is done reading. */
 struct elf_file *elf_file_open(const struct elf_source *source);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);

@@ -17,25 +17,31 @@ struct probe_kind {
 	int (*check_enabled)(void);
 	/* Like `check_enabled`, but also fails if privileges are missing. For --check. */
 	int (*check_usable)(void);
-	/* Optional. For --return: refuses, or warns of, code that a return probe would harm. */
-	int (*check_returns)(const struct sites *sites);
+	/* Optional. For --return, before the plan is made: finds how to see each site's returns. */
+	int (*prepare_returns)(struct sites *sites, const struct run *run);
 
+	/* Optional. Before the BPF object is loaded: sets up the kind's own maps and programs. */
+	void (*configure)(struct probes *probes, const struct plan *plan);
 	/* Optional. Appends the instructions that each of its programs must start with. */
 	void (*add_prologue)(bpf_code *code);
-	/* Loads and attaches each of `probes->programs`, and marks refused sites as skipped. */
-	int (*attach)(struct probes *probes);
+	/* Optional. Called before the first `attach`, and after the last. */
+	int (*begin)(struct probes *probes, const struct plan *plan);
+	int (*finish)(struct probes *probes);
+	/* Loads the program, and attaches it at each of its hooks: see probes_add(). */
+	int (*attach)(struct probes *probes, struct program *program);
+	/* Optional. The kernel has refused one of the site's exits. By default it is skipped. */
+	void (*replace_exit)(struct site *site);
 	/* Optional. Explains an errno from attaching a site, or returns NULL for the default. */
 	const char *(*explain_refusal)(int err);
 	/* Optional. Hits that the kernel did not deliver to the probe with this descriptor. */
 	uint64_t (*count_missed)(int fd);
-	/* Optional. Polled by the run loop: returns true once the kind has detached by itself. */
-	bool (*poll)(struct probes *probes);
+	/* Optional. Polled by the run loop. Sets `has_detached` if it has detached by itself. */
+	int (*poll)(struct probes *probes);
 	/* Optional. Replaces probes_close_all(). Safe to call twice, or with nothing attached. */
 	void (*detach)(struct probes *probes);
 
-	/* For --max-overhead: a call to time, and a probe that it hits and little else does. */
-	void (*calibration_call)(void);
-	struct perf_probe (*calibration_probe)(void);
+	/* For --max-overhead: a call to time, and a probe like the sites' that only it hits. */
+	struct perf_probe (*calibration_probe)(const struct sites *sites, void (**timed)(void));
 	/*
 	 * Optional. Sets, for each site, whether the kernel's frame pointer walk adds the caller.
 	 */

@@ -7,7 +7,10 @@
 #include "lib/base/file.h"
 #include "lib/host/host.h"
 #include "lib/perf/events.h"
+#include "probesample.h"
+#include "probesample.skel.h"
 #include "probesample/attach/kind.h"
+#include "probesample/returns/kernel_returns.h"
 
 #ifdef __x86_64__
 #define RARE_SYSCALL_ENTRY "__x64_sys_getpgid"
@@ -24,7 +27,6 @@ struct kprobe_link_info {
 	uint64_t address, missed;
 };
 #define LINK_EVENT_KPROBE 3
-#define LINK_EVENT_KRETPROBE 4
 
 static bool accepts(const struct site_request *request)
 {
@@ -48,24 +50,43 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
+static void configure(struct probes *probes, const struct plan *plan)
+{
+	bpf_program__set_autoload(probes->skel->progs.read_code, plan->at_return);
+}
+
+static int begin(struct probes *probes, const struct plan *plan)
+{
+	struct probesample_bpf *skel = probes->skel;
+
+	return plan->at_return
+		       ? kernel_returns_find(probes->sites, bpf_program__fd(skel->progs.read_code),
+					     &skel->bss->code_request)
+		       : 0;
+}
+
 /* Attaches by address, since names are not unique; by name if kallsyms hides addresses. */
-static int attach(struct probes *probes)
+static int attach(struct probes *probes, struct program *program)
 {
 	long pmu_type = perf_probe_pmu_type("kprobe");
-	int err = 0;
+	int err = program_load(probes->programs, program, 0);
 
-	table_for_each(struct program, program, &probes->programs->all) {
-		err = err ?: program_load(probes->programs, program, 0);
-		for (size_t i = 0; !err && i < program->sites.count; i++) {
-			size_t index = program->sites.items[i];
-			const struct site *site = &probes->sites->all.items[index];
-			struct perf_probe probe = { pmu_type, site->address ? NULL : site->function,
-						    site->address };
+	vector_for_each(hook, &program->hooks) {
+		const char *name =
+			hook->place ? NULL : probes->sites->all.items[hook->site].function;
 
-			err = probes_attach_site(probes, program, index, probe, &(id_list){ 0 });
-		}
+		err = err
+			      ?: probes_attach_hook(
+					 probes, program, hook,
+					 (struct perf_probe){ pmu_type, name, hook->place, -1 });
+		probes_show_progress(probes, 1);
 	}
 	return err;
+}
+
+static void replace_exit(struct site *site)
+{
+	kernel_returns_fall_back(site, "the kernel forbids a probe on one of its exits");
 }
 
 /* The EINVAL comes from check_kprobe_address_safe(). */
@@ -82,9 +103,7 @@ static uint64_t count_missed(int fd)
 
 	if (bpf_obj_get_info_by_fd(fd, &info, &size) || info.link_type != BPF_LINK_TYPE_PERF_EVENT)
 		return 0;
-	return info.event_type == LINK_EVENT_KPROBE || info.event_type == LINK_EVENT_KRETPROBE
-		       ? info.missed
-		       : 0;
+	return info.event_type == LINK_EVENT_KPROBE ? info.missed : 0;
 }
 
 static void calibration_call(void)
@@ -92,8 +111,10 @@ static void calibration_call(void)
 	syscall(SYS_getpgid, 0);
 }
 
-static struct perf_probe calibration_probe(void)
+static struct perf_probe calibration_probe(const struct sites *sites, void (**timed)(void))
 {
+	(void)sites;
+	*timed = calibration_call;
 	return (struct perf_probe){ perf_probe_pmu_type("kprobe"), RARE_SYSCALL_ENTRY, .pid = -1 };
 }
 
@@ -104,9 +125,11 @@ const struct probe_kind kprobe_kind = {
 	.in_kernel = true,
 	.check_enabled = check_enabled,
 	.check_usable = check_usable,
+	.configure = configure,
+	.begin = begin,
 	.attach = attach,
+	.replace_exit = replace_exit,
 	.explain_refusal = explain_refusal,
 	.count_missed = count_missed,
-	.calibration_call = calibration_call,
 	.calibration_probe = calibration_probe,
 };

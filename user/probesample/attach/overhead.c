@@ -24,15 +24,16 @@ static uint64_t fastest_round(void (*volatile function)(void))
 	return best;
 }
 
-int overhead_calibrate(struct overhead *overhead, const struct probe_kind *kind, int program)
+int overhead_calibrate(struct overhead *overhead, const struct probes *probes, int program)
 {
-	uint64_t bare = fastest_round(kind->calibration_call), probed;
-	struct perf_probe probe = kind->calibration_probe();
+	void (*timed)(void);
+	struct perf_probe probe = probes->kind->calibration_probe(probes->sites, &timed);
+	uint64_t bare = fastest_round(timed), probed;
 	int fd = perf_probe_attach(&probe, program, NULL);
 
 	if (fd < 0)
 		return error_system(fd, "--max-overhead: cannot time a probe");
-	probed = fastest_round(kind->calibration_call);
+	probed = fastest_round(timed);
 	close(fd);
 	overhead->ns_per_firing = (double)(probed > bare ? probed - bare : 1) / CALLS_PER_ROUND;
 	log_verbose("a probe costs %.0f ns", overhead->ns_per_firing);

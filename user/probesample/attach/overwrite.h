@@ -14,28 +14,38 @@
 
 #include "probesample/attach/probes.h"
 
-struct overwrite_guard {
-	struct probes *probes;
-	/* Descriptors; each is 0 if not open. */
-	int file, lease_signals, inotify, stop;
+struct guarded_file {
+	const struct elf_file *elf;
+	int fd;
 	/* /proc/self/fd/N, which reaches the guarded file even if another is renamed over it. */
 	char path[32];
 	/* The CRC of the code around the probes, and the latest mtime at which it matched. */
 	uint32_t checksum;
 	uint64_t unchanged_mtime;
+	int watch;
+	bool has_lease;
+};
+
+struct overwrite_guard {
+	struct probes *probes;
+	/* In the order of the sites' `files`. */
+	VECTOR(struct guarded_file) files;
+	/* Descriptors; each is 0 if not open. */
+	int lease_signals, inotify, stop;
 	bool has_thread;
 	pthread_t thread;
 	/* The thread has detached the probes. */
 	atomic_bool has_detached;
 	/* Valid once `has_detached` is set. */
+	const struct guarded_file *written;
 	bool detached_before_write;
 };
 
-/* Call before attaching. Fails if the file has changed since the sites were read from it. */
+/* Call before attaching. Fails if a file has changed since the sites were read from it. */
 int overwrite_guard_open(struct overwrite_guard *guard, struct probes *probes);
-/* Call after attaching. The guard thread then owns the probes' descriptors. */
+/* Call after attaching. The guard thread may then close the probes at any time. */
 int overwrite_guard_start(struct overwrite_guard *guard);
-/* Stops the thread, detaches the probes, and releases the lease. */
+/* Stops the thread, detaches the probes, and releases the leases. */
 void overwrite_guard_detach(struct overwrite_guard *guard);
-/* Adds a note if the file has been written or replaced. */
+/* Adds a note if a file has been written or replaced. */
 void overwrite_guard_note(const struct overwrite_guard *guard);

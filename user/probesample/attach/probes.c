@@ -1,10 +1,11 @@
-/* Attaches and detaches through the probe kind, and records why the kernel refused a site. */
+/* Attaches each stage through the probe kind, and records why the kernel refused a site. */
 #include "probesample/attach/probes.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "lib/perf/events.h"
+#include "lib/run/maps.h"
 #include "probesample/attach/kind.h"
 #include "probesample/progress.h"
 
@@ -17,32 +18,55 @@ static const char *explain_refusal(const struct probe_kind *kind, int err)
 					 : intern(error_describe(err));
 }
 
-int probes_attach_site(struct probes *probes, const struct program *program, uint64_t index,
-		       struct perf_probe probe, const id_list *pids)
+int probes_add(struct probes *probes, const struct program *program, const struct hook *hook,
+	       int result)
 {
-	struct site *site = &probes->sites->all.items[index];
-	size_t first = probes->fds.count;
+	struct site *site = &probes->sites->all.items[hook->site];
 
-	progress_show("attaching", probes->tried++, probes->sites->all.count);
-	probe.at_return = program->stage == STAGE_RETURN;
-	for (size_t i = 0; i < (pids->count ?: 1) && !site->skipped; i++) {
-		int fd;
-
-		probe.pid = pids->count ? pids->items[i] : -1;
-		fd = perf_probe_attach(&probe, program->fd, probes->has_cookies ? &index : NULL);
-		if (fd == -EACCES || fd == -EPERM || fd == -EMFILE || fd == -ENOSYS)
-			return perf_explain_error(-fd, "place a probe");
-		if (fd >= 0)
-			*vector_push(&probes->fds) = fd;
-		else if (fd != -ESRCH)
-			site->skipped = explain_refusal(probes->kind, fd);
-	}
-	while (site->skipped && probes->fds.count > first)
-		close(probes->fds.items[--probes->fds.count]);
+	if (result == -EACCES || result == -EPERM || result == -EMFILE || result == -ENOSYS)
+		return perf_explain_error(-result, "place a probe");
+	if (result >= 0)
+		*vector_push(&probes->attached) = (struct attached){ result, program->stage };
+	else if (program->stage == STAGE_EXIT && probes->kind->replace_exit)
+		probes->kind->replace_exit(site);
+	else if (result != -ESRCH)
+		site->skipped = explain_refusal(probes->kind, result);
 	return 0;
 }
 
-int probes_attach(struct probes *probes)
+int probes_attach_hook(struct probes *probes, const struct program *program,
+		       const struct hook *hook, struct perf_probe probe)
+{
+	if (probes->sites->all.items[hook->site].skipped)
+		return 0;
+	probe.at_return = program->stage == STAGE_RETURN;
+	return probes_add(
+		probes, program, hook,
+		perf_probe_attach(&probe, program->fd, probes->has_cookies ? &hook->site : NULL));
+}
+
+void probes_show_progress(struct probes *probes, size_t hooks_done)
+{
+	probes->tried += hooks_done;
+	if (probes->tried < probes->to_try)
+		progress_show("attaching", probes->tried, probes->to_try);
+}
+
+/* A stage's programs are made only now, since a refusal in an earlier stage changes them. */
+static int attach_stage(struct probes *probes, const struct plan *plan, enum stage stage)
+{
+	int err = programs_generate(probes->programs, plan, stage, probes->has_cookies);
+
+	probes->tried = probes->to_try = 0;
+	table_for_each(struct program, program, &probes->programs->all)
+		probes->to_try += program->stage == stage ? program->hooks.count : 0;
+	table_for_each(struct program, program, &probes->programs->all)
+		if (!err && program->stage == stage)
+			err = probes->kind->attach(probes, program);
+	return err;
+}
+
+int probes_attach(struct probes *probes, const struct plan *plan)
 {
 	const struct sites *sites = probes->sites;
 	int err;
@@ -50,32 +74,49 @@ int probes_attach(struct probes *probes)
 	/* --check needs no function. */
 	if (!sites->all.count)
 		return 0;
-	probes->tried = 0;
-	err = probes->kind->attach(probes);
+	probes->are_closed = false;
+	err = probes->kind->begin ? probes->kind->begin(probes, plan) : 0;
+	for (enum stage stage = 0; !err && stage < STAGES; stage++)
+		err = attach_stage(probes, plan, stage);
 	progress_end();
+	if (!err && probes->kind->finish)
+		err = probes->kind->finish(probes);
 	if (err || sites_count_skipped(sites) < sites->all.count)
 		return err;
 	return error_host("cannot probe %s (%s): try its caller", sites->function,
 			  sites->all.items[0].skipped);
 }
 
+/* A skipped exit shows as a missed return, and only if its call was watched. */
+static bool counts_misses(enum stage stage)
+{
+	return stage == STAGE_ONLY || stage == STAGE_ENTRY;
+}
+
 uint64_t probes_missed(const struct probes *probes)
 {
-	uint64_t missed = programs_missed(probes->programs);
+	uint64_t missed = 0;
 
-	for (size_t i = 0; probes->kind->count_missed && i < probes->fds.count; i++)
-		missed += probes->kind->count_missed(probes->fds.items[i]);
+	table_for_each(struct program, program, &probes->programs->all)
+		missed += counts_misses(program->stage) ? program_misses(program->fd) : 0;
+	for (size_t i = 0; probes->kind->count_missed && i < probes->attached.count; i++)
+		if (counts_misses(probes->attached.items[i].stage))
+			missed += probes->kind->count_missed(probes->attached.items[i].fd);
 	return missed;
 }
 
+/* Last first, so that the entries go before the exits. */
 void probes_close_all(struct probes *probes)
 {
-	for (size_t i = 0; i < probes->fds.count; i++) {
-		progress_show("detaching", i, probes->fds.count);
-		close(probes->fds.items[i]);
+	pthread_mutex_lock(&probes->lock);
+	for (size_t i = 0, count = probes->attached.count; i < count; i++) {
+		progress_show("detaching", i, count);
+		close(probes->attached.items[count - 1 - i].fd);
 	}
 	progress_end();
-	vector_free(&probes->fds);
+	vector_free(&probes->attached);
+	probes->are_closed = true;
+	pthread_mutex_unlock(&probes->lock);
 }
 
 void probes_detach(struct probes *probes)

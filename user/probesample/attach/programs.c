@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "lib/run/maps.h"
 #include "probesample.h"
 #include "probesample/attach/kind.h"
 #include "probesample/expr/glob.h"
@@ -30,41 +29,111 @@ static int glob_map(const char *pattern)
 	return *fd;
 }
 
-static int add_site(struct programs *programs, const struct plan *plan, size_t site,
-		    enum stage stage, bool has_cookies)
+struct generator {
+	struct programs *programs;
+	const struct plan *plan;
+	enum stage stage;
+	bool has_cookies;
+};
+
+static int add_hook(const struct generator *generator, struct hook hook, uint64_t role)
 {
+	const struct plan *plan = generator->plan;
 	struct emit_request request = {
-		.layout = &plan->by_site[site].layout,
-		.stage = stage,
-		.site = has_cookies && plan->sites->all.count > 1 ? SITE_FROM_COOKIE : (int)site,
-		.in_kernel = programs->kind->in_kernel,
+		.layout = &plan->by_site[hook.site].layout,
+		.stage = generator->stage,
+		.site = generator->has_cookies && plan->sites->all.count > 1 ? SITE_FROM_COOKIE
+									     : (int)hook.site,
+		.in_kernel = generator->programs->kind->in_kernel,
 		.glob_map = glob_map,
+		.role = role,
 	};
 	struct program *program;
 	bpf_code code = { 0 };
 	int err = emit_site_code(&code, &request);
 
 	if (!err) {
-		program = table_get(&programs->all, code.items, code.count * sizeof(code.items[0]),
-				    sizeof(*program), NULL);
-		program->stage = stage;
+		program = table_get(&generator->programs->all, code.items,
+				    code.count * sizeof(code.items[0]), sizeof(*program), NULL);
+		program->stage = generator->stage;
+		program->role = role;
 		program->fd = -1;
-		*vector_push(&program->sites) = site;
+		*vector_push(&program->hooks) = hook;
 	}
 	vector_free(&code);
 	return err;
 }
 
-int programs_generate(struct programs *programs, const struct plan *plan, bool has_cookies)
+static uint64_t stack_role(int32_t change)
 {
-	enum stage first = plan->at_return ? STAGE_RETURN : STAGE_ONLY;
+	return (uint64_t)(uint32_t)change << ROLE_STACK_SHIFT;
+}
+
+static uint64_t site_role(const struct site_returns *returns)
+{
+	return returns->may_be_missed ? ROLE_MAY_BE_MISSED : 0;
+}
+
+static int add_exits(const struct generator *generator, size_t index)
+{
+	static const struct {
+		enum stage stage;
+		uint64_t role;
+	} kinds[] = {
+		[EXIT_OWN] = { STAGE_EXIT, 0 },
+		[EXIT_OF_CALLEE] = { STAGE_EXIT, ROLE_IN_CALLEE },
+		[EXIT_IN_CALLER] = { STAGE_EXIT, ROLE_IN_CALLER | (uint64_t)ENTRY_CFA_OFFSET
+									  << ROLE_STACK_SHIFT },
+		[EXIT_DEPARTURE] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_DEPARTS },
+		[EXIT_ARRIVAL] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_ARRIVES },
+		[EXIT_REENTRY] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_REENTERS },
+		[EXIT_RECOVERY] = { STAGE_RECOVERY, 0 },
+	};
+	const struct site_returns *returns = &generator->plan->sites->all.items[index].returns;
 	int err = 0;
 
-	for (int pass = 0; pass <= plan->at_return; pass++)
-		for (size_t site = 0; !err && site < plan->sites->all.count; site++)
-			if (!plan->sites->all.items[site].skipped)
-				err = add_site(programs, plan, site, pass ? STAGE_ENTRY : first,
-					       has_cookies);
+	vector_for_each(point, &returns->exits)
+		if (!err && kinds[point->kind].stage == generator->stage)
+			err = add_hook(generator, (struct hook){ index, point->file, point->place },
+				       kinds[point->kind].role | site_role(returns));
+	return err;
+}
+
+static int add_site(const struct generator *generator, size_t index)
+{
+	const struct site *site = &generator->plan->sites->all.items[index];
+	struct hook own = { index, 0,
+			    generator->programs->kind->in_kernel ? site->address
+								 : site_probe_offset(site) };
+	uint64_t role = site->returns.replaces_address ? ROLE_REPLACES_ADDRESS : 0;
+
+	if (generator->plan->at_return == (generator->stage == STAGE_ONLY))
+		return 0;
+	switch (generator->stage) {
+	case STAGE_ONLY:
+		return add_hook(generator, own, 0);
+	case STAGE_ENTRY:
+		return add_hook(generator, own,
+				role | site_role(&site->returns) |
+					(site->returns.may_reenter ? ROLE_MAY_REENTER : 0) |
+					stack_role(site->probe.stack_change));
+	case STAGE_RETURN:
+		/* By then, x86 has popped the return address. */
+		return role ? add_hook(generator, own, role | stack_role(ENTRY_CFA_OFFSET)) : 0;
+	default:
+		return add_exits(generator, index);
+	}
+}
+
+int programs_generate(struct programs *programs, const struct plan *plan, enum stage stage,
+		      bool has_cookies)
+{
+	struct generator generator = { programs, plan, stage, has_cookies };
+	int err = 0;
+
+	for (size_t site = 0; !err && site < plan->sites->all.count; site++)
+		if (!plan->sites->all.items[site].skipped)
+			err = add_site(&generator, site);
 	return err;
 }
 
@@ -125,6 +194,8 @@ int program_load(const struct programs *programs, struct program *program, int a
 	bpf_code code = { 0 };
 	int err;
 
+	if (program->fd >= 0)
+		return 0;
 	if (programs->kind->add_prologue)
 		programs->kind->add_prologue(&code);
 	append_code(&code, bpf_program__insns(template), template_length);
@@ -133,21 +204,11 @@ int program_load(const struct programs *programs, struct program *program, int a
 	if (programs->user_filter)
 		splice(&code, template_length, PLACEHOLDER_USER_FILTER, programs->user_filter->code,
 		       programs->user_filter->length);
-	if (program->fd >= 0)
-		close(program->fd);
+	program->attach_type = attach_type;
 	program->fd = load_code(&code, attach_type, NULL);
 	err = program->fd < 0 ? explain_load_failure(programs, &code, attach_type) : 0;
 	vector_free(&code);
 	return err;
-}
-
-uint64_t programs_missed(const struct programs *programs)
-{
-	uint64_t missed = 0;
-
-	table_for_each(struct program, program, &programs->all)
-		missed += program_misses(program->fd);
-	return missed;
 }
 
 static void release(void *value)
@@ -156,7 +217,7 @@ static void release(void *value)
 
 	if (program->fd >= 0)
 		close(program->fd);
-	vector_free(&program->sites);
+	vector_free(&program->hooks);
 }
 
 void programs_close(struct programs *programs)

@@ -6,27 +6,39 @@
 #include "probesample/expr/emit.h"
 #include "probesample/plan.h"
 
-/* One BPF program, and the sites that share it. */
+/* A place where a program is attached for a site. */
+struct hook {
+	uint64_t site;
+	/* As in struct exit_point. */
+	uint32_t file;
+	uint64_t place;
+};
+
+/* One BPF program, and the hooks that share it. */
 struct program {
 	enum stage stage;
-	VECTOR(size_t) sites;
+	uint64_t role;
+	VECTOR(struct hook) hooks;
 	/* -1 until it is loaded. */
 	int fd;
+	int attach_type;
 };
 
 struct programs {
 	/* Indexed by enum stage. libbpf has loaded them, so their map references are relocated. */
-	const struct bpf_program *templates[3];
+	struct bpf_program *templates[STAGES];
 	const struct user_filter *user_filter;
 	const struct probe_kind *kind;
-	/* Maps site code to its struct program. STAGE_RETURN ones come first, to attach first. */
+	/* Maps site code to its struct program. */
 	struct table all;
 };
 
-/* Sites share a program only where a cookie (Linux 5.15) can tell them apart. */
-int programs_generate(struct programs *programs, const struct plan *plan, bool has_cookies);
-/* `attach_type` is the expected_attach_type: 0 for a program that attaches to a perf event. */
+/* Adds one stage's programs. Sites share one only where a cookie (Linux 5.15) tells them apart. */
+int programs_generate(struct programs *programs, const struct plan *plan, enum stage stage,
+		      bool has_cookies);
+/*
+ * Loads it, unless that has been done. `attach_type` is the expected_attach_type: 0 for a program
+ * that attaches to a perf event.
+ */
 int program_load(const struct programs *programs, struct program *program, int attach_type);
-/* Hits that the kernel says it skipped, because a program was running already. */
-uint64_t programs_missed(const struct programs *programs);
 void programs_close(struct programs *programs);

@@ -1,29 +1,29 @@
 /* Uprobes, on the functions of a program or library. */
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/base/notes.h"
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
-#include "lib/run/target.h"
+#include "lib/run/run.h"
 #include "lib/symbols/processes.h"
+#include "probesample.h"
+#include "probesample.skel.h"
+#include "probesample/attach/faults.h"
 #include "probesample/attach/kind.h"
-#include "probesample/attach/overwrite.h"
-#include "probesample/progress.h"
+#include "probesample/attach/uprobe_links.h"
+#include "probesample/attach/uprobe_scope.h"
+#include "probesample/record_options.h"
+#include "probesample/returns/user_returns.h"
 
-/* Linux 6.6's BPF_TRACE_UPROBE_MULTI, and its part of union bpf_attr, which our headers lack. */
-#define ATTACH_UPROBE_MULTI 48
-
-struct uprobe_multi_attr {
-	uint32_t program, target, attach_type, link_flags;
-	uint64_t path, offsets, reference_counters, cookies;
-	uint32_t count, at_return, pid, padding;
+struct uprobe_state {
+	struct overwrite_guard guard;
+	struct uprobe_scope scope;
+	/* The -x file, while the probes are being attached; or NULL. */
+	void *mapping;
 };
 
 static bool accepts(const struct site_request *request)
@@ -45,16 +45,11 @@ static int check_usable(void)
 	return check_enabled();
 }
 
-static int check_returns(const struct sites *sites)
+static int prepare_returns(struct sites *sites, const struct run *run)
 {
-	if (sites->is_go)
-		return error_usage(
-			"--return would crash a Go program, whose runtime moves its stacks");
-	if (sites->has_exceptions)
-		note_warn("exceptions",
-			  "--return replaces return addresses: a C++ exception that is thrown "
-			  "through a probed call ends its program");
-	return 0;
+	return user_returns_find(
+		sites, &(struct return_request){ &run->options->target, run->arguments.command,
+						 record_options->uses_uretprobes });
 }
 
 /*
@@ -80,112 +75,62 @@ static void disable_private_stack(bpf_code *code)
 		append_code(code, dead_tail_call, ARRAY_SIZE(dead_tail_call));
 }
 
-/*
- * A uprobe.multi link (Linux 6.6) detaches all its probes at once, whereas closing each single
- * uprobe waits for an RCU grace period in perf_trace_event_unreg().
- */
-static bool attach_multi(struct probes *probes, struct program *program, const char *path)
+static void configure(struct probes *probes, const struct plan *plan)
 {
-	VECTOR(uint64_t) offsets = { 0 }, cookies = { 0 };
-	int link = -1;
+	struct sample_settings *settings =
+		(struct sample_settings *)&probes->skel->rodata->settings;
+	const struct target_options *target = &probes->run->options->target;
+	struct uprobe_state *state;
 
-	vector_for_each(index, &program->sites) {
-		if (!probes->sites->all.items[*index].skipped) {
-			*vector_push(&offsets) = probes->sites->all.items[*index].file_offset;
-			*vector_push(&cookies) = *index;
-		}
-	}
-	if (!program_load(probes->programs, program, ATTACH_UPROBE_MULTI)) {
-		struct uprobe_multi_attr attr = {
-			.program = (uint32_t)program->fd,
-			.attach_type = ATTACH_UPROBE_MULTI,
-			.path = (uintptr_t)path,
-			.offsets = (uintptr_t)offsets.items,
-			.cookies = (uintptr_t)cookies.items,
-			.count = (uint32_t)offsets.count,
-			.at_return = program->stage == STAGE_RETURN,
-		};
-
-		link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
-	}
-	if (link >= 0) {
-		*vector_push(&probes->fds) = link;
-		probes->tried += offsets.count;
-		progress_show("attaching", probes->tried, probes->sites->all.count);
-	}
-	vector_free(&offsets);
-	vector_free(&cookies);
-	return link >= 0;
-}
-
-static int attach_singly(struct probes *probes, struct program *program, struct perf_probe probe,
-			 const id_list *pids)
-{
-	int err = program_load(probes->programs, program, 0);
-
-	for (size_t i = 0; !err && i < program->sites.count; i++) {
-		probe.place = probes->sites->all.items[program->sites.items[i]].file_offset;
-		err = probes_attach_site(probes, program, program->sites.items[i], probe, pids);
-	}
-	return err;
+	/* --check needs no function. */
+	if (!probes->sites->files.count)
+		return;
+	probes->kind_state = state = xcalloc(1, sizeof(*state));
+	uprobe_scope_configure(&state->scope, probes, &state->guard);
+	faults_configure(probes->skel, probes->sites);
+	settings->is_go = plan->at_return && elf_file_is_go(probes->sites->files.items[0]);
+	/* A link tests the thread group, but a perf event only the mm, which a vfork child shares.
+	 */
+	settings->has_pid_links =
+		target->pids.count && !target->tids.count && host_has_uprobe_links(1);
+	settings->reads_after = plan->reads_after;
+	settings->has_sessions = plan->at_return && host_has_uprobe_sessions();
 }
 
 /*
  * prepare_uprobe() checks the probed instruction only when a mapping of the file is first patched.
  * If nothing maps the file, attaching to an unsupported instruction succeeds and the probe never
- * fires. Mapping the file here makes such an attach fail.
+ * fires. Mapping the file here makes such an attach fail, if the probe is for all processes.
  */
-static void *map_for_patching(const char *path, size_t *size)
+static int begin(struct probes *probes, const struct plan *plan)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	void *mapping = MAP_FAILED;
-	struct stat status;
+	const struct elf_file *file = probes->sites->files.items[0];
+	struct uprobe_state *state = probes->kind_state;
 
-	if (fd >= 0 && !fstat(fd, &status)) {
-		*size = (size_t)status.st_size;
-		mapping = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, fd, 0);
-	}
-	if (fd >= 0)
-		close(fd);
-	return mapping;
+	(void)plan;
+	state->mapping =
+		mmap(NULL, (size_t)file->status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+	return overwrite_guard_open(&state->guard, probes) ?: faults_fill_map(probes->skel, probes->sites) ?: uprobe_scope_open(&state->scope);
 }
 
-/*
- * With -p or -t, uprobes are per process, which leaves other processes unpatched. A launched
- * command needs system-wide uprobes to cover its descendants: an inherited uprobe event makes
- * fork() fail, since perf_uprobe_init() reads the path again, from the forking process's memory.
- */
-static int attach_programs(struct probes *probes, const char *path)
+static int attach(struct probes *probes, struct program *program)
 {
-	struct perf_probe probe = { perf_probe_pmu_type("uprobe"), path };
-	id_list pids = target_processes(probes->target);
-	/*
-	 * Before Linux 6.10 (commit 46ba0e49b642), a multi link with a pid fired only in that
-	 * process's main thread: see uprobe_prog_run().
-	 */
-	bool has_multi = !pids.count && host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT);
-	size_t size = 0;
-	void *mapping = map_for_patching(path, &size);
-	int err = 0;
-
-	/* One refused site fails a whole multi link, so fall back to attaching sites one by one. */
-	table_for_each(struct program, program, &probes->programs->all)
-		if (!err && !(has_multi && attach_multi(probes, program, path)))
-			err = attach_singly(probes, program, probe, &pids);
-	if (mapping != MAP_FAILED)
-		munmap(mapping, size);
-	vector_free(&pids);
-	return err;
+	return uprobe_scope_attach(&((struct uprobe_state *)probes->kind_state)->scope, program);
 }
 
-static int attach(struct probes *probes)
+static void unmap(const struct probes *probes, struct uprobe_state *state)
 {
-	struct overwrite_guard *guard = xcalloc(1, sizeof(*guard));
-	int err;
+	if (state->mapping && state->mapping != MAP_FAILED)
+		munmap(state->mapping, (size_t)probes->sites->files.items[0]->status.st_size);
+	state->mapping = NULL;
+}
 
-	probes->kind_state = guard;
-	err = overwrite_guard_open(guard, probes) ?: attach_programs(probes, guard->path);
-	return err ?: overwrite_guard_start(guard);
+static int finish(struct probes *probes)
+{
+	struct uprobe_state *state = probes->kind_state;
+
+	unmap(probes, state);
+	return overwrite_guard_start(&state->guard);
 }
 
 static const char *explain_refusal(int err)
@@ -196,32 +141,37 @@ static const char *explain_refusal(int err)
 		       : NULL;
 }
 
-static bool poll_overwrite_guard(struct probes *probes)
+static int poll_state(struct probes *probes)
 {
-	const struct overwrite_guard *guard = probes->kind_state;
-	/* Read first, so that a detach is never reported without its note. */
-	bool has_detached = guard->has_detached;
+	struct uprobe_state *state = probes->kind_state;
 
-	overwrite_guard_note(guard);
-	return has_detached;
+	/* Set first, so that a detach is never reported without its note. */
+	probes->has_detached = state->guard.has_detached;
+	overwrite_guard_note(&state->guard);
+	return uprobe_scope_poll(&state->scope);
 }
 
 static void detach(struct probes *probes)
 {
-	if (probes->kind_state)
-		overwrite_guard_detach(probes->kind_state);
-	free(probes->kind_state);
+	struct uprobe_state *state = probes->kind_state;
+
+	if (state) {
+		unmap(probes, state);
+		overwrite_guard_detach(&state->guard);
+		uprobe_scope_close(&state->scope);
+	}
+	free(state);
 	probes->kind_state = NULL;
 }
 
-/* Starts with an instruction that uprobes must single-step, not emulate, as most sites do. */
-static void __attribute__((noinline)) calibration_call(void)
-{
-	static volatile long written;
-
-	written = 1;
-	(void)written;
-}
+/* The first instruction of one is single-stepped, and that of the other is emulated. */
+void calibrate_stepped(void);
+void calibrate_emulated(void);
+#ifdef __x86_64__
+__asm__(".text\ncalibrate_emulated: nop\ncalibrate_stepped: xor %eax, %eax\nret");
+#else
+__asm__(".text\n.balign 4\ncalibrate_emulated: b 1f\ncalibrate_stepped: mov x0, 0\n1: ret");
+#endif
 
 static uint64_t own_file_offset(uint64_t address)
 {
@@ -236,10 +186,15 @@ static uint64_t own_file_offset(uint64_t address)
 	return offset;
 }
 
-static struct perf_probe calibration_probe(void)
+/* If any probe is stepped, all are taken to be, so the estimate is an upper bound. */
+static struct perf_probe calibration_probe(const struct sites *sites, void (**timed)(void))
 {
+	*timed = calibrate_emulated;
+	vector_for_each(site, &sites->all)
+		if (!site->skipped && (site->probe.is_stepped || site->returns.exits.count))
+			*timed = calibrate_stepped;
 	return (struct perf_probe){ perf_probe_pmu_type("uprobe"), "/proc/self/exe",
-				    own_file_offset((uintptr_t)calibration_call), getpid() };
+				    own_file_offset((uintptr_t)*timed), getpid() };
 }
 
 #ifdef __x86_64__
@@ -261,8 +216,8 @@ static void find_added_callers(const struct sites *sites, bool *adds_caller)
 		char code[4];
 
 		adds_caller[i] =
-			pread(fd, code, sizeof(code), (off_t)sites->all.items[i].file_offset) ==
-				sizeof(code) &&
+			pread(fd, code, sizeof(code),
+			      (off_t)site_probe_offset(&sites->all.items[i])) == sizeof(code) &&
 			(code[0] == 0x55 || !memcmp(code, "\xf3\x0f\x1e\xfa", sizeof(code)));
 	}
 	if (fd >= 0)
@@ -276,13 +231,15 @@ const struct probe_kind uprobe_kind = {
 	.source = &user_sites,
 	.check_enabled = check_enabled,
 	.check_usable = check_usable,
-	.check_returns = check_returns,
+	.prepare_returns = prepare_returns,
+	.configure = configure,
 	.add_prologue = disable_private_stack,
+	.begin = begin,
 	.attach = attach,
+	.finish = finish,
 	.explain_refusal = explain_refusal,
-	.poll = poll_overwrite_guard,
+	.poll = poll_state,
 	.detach = detach,
-	.calibration_call = calibration_call,
 	.calibration_probe = calibration_probe,
 #ifdef __x86_64__
 	.find_added_callers = find_added_callers,

@@ -257,6 +257,27 @@ static bool find_global(const struct scope *scope, const char *name, struct vari
 	return true;
 }
 
+/* Go lists its results among the parameters, with this attribute set. The first is `retval`. */
+static const struct type *result_type(Dwarf_Die *function)
+{
+	Dwarf_Die unit;
+
+	if (dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL)) != DW_LANG_Go)
+		return type_of_die(function);
+	die_for_each_child(child, function) {
+		Dwarf_Attribute attribute;
+		bool is_result = false;
+
+		if (dwarf_tag(child) == DW_TAG_formal_parameter &&
+		    !dwarf_formflag(
+			    dwarf_attr_integrate(child, DW_AT_variable_parameter, &attribute),
+			    &is_result) &&
+		    is_result)
+			return type_of_die(child);
+	}
+	return type_of_die(function);
+}
+
 struct scope scope_at(const struct code_point *point, bool is_clone)
 {
 	size_t innermost = point_function(point);
@@ -271,7 +292,7 @@ struct scope scope_at(const struct code_point *point, bool is_clone)
 	/* A clone (.isra, .constprop) may have had its return value optimised away. */
 	if (!is_clone &&
 	    die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal)
-		scope.result = type_of_die(&function);
+		scope.result = result_type(&function);
 	add_parameters(&scope, point, is_clone);
 	for (size_t i = point->depth; i-- > innermost;)
 		add_locals(&scope, point->scopes[i], point->is_start);

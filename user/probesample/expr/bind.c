@@ -34,9 +34,25 @@ static struct operand integer(const struct node *node, bool is_signed)
 	return (struct operand){ type_integer(8, is_signed), place_of_value(node) };
 }
 
-static struct operand of_variable(const struct variable *variable)
+/*
+ * Within after(), a parameter keeps the value that it was passed, since the function may reuse its
+ * register or stack slot. What is read through it, and any other variable, is read at the return.
+ */
+static struct operand of_variable(const struct binding *binding, const struct variable *variable,
+				  bool is_parameter)
 {
-	return (struct operand){ variable->type, variable->place };
+	struct operand operand = { variable->type, variable->place };
+
+	if (!binding->is_after)
+		return operand;
+	if (is_parameter && type_is_scalar(operand.type))
+		operand.place =
+			place_of_value(place_read(&operand.place, operand.type->size * 8, false));
+	for (size_t i = 0; i < operand.place.count; i++)
+		operand.place.pieces[i].node =
+			node_binary(OP_ADD, operand.place.pieces[i].node ?: node_unknown(),
+				    node_leaf(OP_ZERO_AT_RETURN, 0));
+	return operand;
 }
 
 static const char *describe(const struct type *type)
@@ -177,9 +193,10 @@ static struct operand bind_name(struct binding *binding, struct syntax *term)
 	if (local && scope->is_untyped)
 		binding->uncast_name = local->name;
 	if (local)
-		return of_variable(local);
+		return of_variable(binding, local,
+				   local < scope->variables.items + scope->parameter_count);
 	if (scope->find_global && scope->find_global(scope, term->text, &global))
-		return of_variable(&global);
+		return of_variable(binding, &global, false);
 	return unknown_name(binding, term);
 }
 
@@ -246,6 +263,19 @@ static struct value value_of(const struct operand *operand, struct syntax *term)
 
 	return (struct value){ node, term->failures == failures ? operand->type : NULL, is_string,
 			       operand->is_duration };
+}
+
+static struct operand bind_after(struct binding *binding, struct syntax *term)
+{
+	bool was_after = binding->is_after;
+	struct operand operand;
+
+	if (!binding->at_return)
+		return bind_failed(term, "after() needs --return");
+	binding->is_after = binding->has_after = true;
+	operand = bind(binding, term->a);
+	binding->is_after = was_after;
+	return operand;
 }
 
 static struct operand bind_call(struct binding *binding, struct syntax *term)
@@ -393,7 +423,8 @@ static struct operand bind(struct binding *binding, struct syntax *term)
 	case SYNTAX_CAST:
 		return bind_cast(binding, term);
 	case SYNTAX_CALL:
-		return bind_call(binding, term);
+		return strcmp(term->text, "after") != 0 ? bind_call(binding, term)
+							: bind_after(binding, term);
 	case SYNTAX_PREFIX:
 		return bind_prefix(binding, term);
 	case SYNTAX_INFIX:

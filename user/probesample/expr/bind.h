@@ -15,6 +15,10 @@ struct binding {
 	const struct scope *scope;
 	/* With --return: retval and duration are available. */
 	bool at_return;
+	/* Set while binding the inside of after(). */
+	bool is_after;
+	/* Output: after() was used. */
+	bool has_after;
 	/*
 	 * Outputs, for a warning about signs: an untyped argN used without a cast, and whether
 	 * unary minus was used.

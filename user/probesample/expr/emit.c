@@ -255,27 +255,44 @@ static void return_unless(bpf_code *code, int condition, int tested, enum verdic
 	patch_jump(code, go_on);
 }
 
+static void emit_site_number(const struct emitter *emitter)
+{
+	if (emitter->request->site == SITE_FROM_COOKIE)
+		call(emitter->code, BPF_FUNC_get_attach_cookie);
+	else
+		set(emitter->code, R0, (uint64_t)emitter->request->site);
+}
+
+/* The mask lets the verifier see the flags as constants, and leave out the code that they rule out.
+ */
+static void emit_role(const struct emitter *emitter)
+{
+	emit_site_number(emitter);
+	alu_number(emitter->code, BPF_AND, R0, ROLE_SITE_MASK);
+	set(emitter->code, R1, emitter->request->role);
+	alu(emitter->code, BPF_OR, R0, R1);
+	put_exit(emitter->code);
+}
+
 static void emit_prologue(struct emitter *emitter)
 {
-	const struct emit_request *request = emitter->request;
+	enum stage stage = emitter->request->stage;
 	bpf_code *code = emitter->code;
-	size_t has_hit;
 
+	if (stage != STAGE_ONLY) {
+		size_t has_hit = jump_if(code, BPF_JNE, R2, 0);
+
+		emit_role(emitter);
+		patch_jump(code, has_hit);
+	}
 	alu(code, BPF_MOV, REGISTERS, R1);
 	alu(code, BPF_MOV, HIT, R2);
 	set(code, PENDING_UNKNOWN, 0);
-	if (request->site == SITE_FROM_COOKIE)
-		call(code, BPF_FUNC_get_attach_cookie);
-	else
-		set(code, R0, (uint64_t)request->site);
-	if (request->stage != STAGE_RETURN) {
+	if (stage == STAGE_ONLY || stage == STAGE_ENTRY) {
+		emit_site_number(emitter);
 		store(code, BPF_W, HIT, IN_HIT(site), R0);
 		put(code, BPF_ST | BPF_MEM | BPF_W, HIT, 0, IN_HIT(unknown), 0);
-		return;
 	}
-	has_hit = jump_if(code, BPF_JNE, HIT, 0);
-	put_exit(code);
-	patch_jump(code, has_hit);
 }
 
 /* The entry stage has filled every slot that does not need the return, and zeroed the rest. */
@@ -294,9 +311,14 @@ int emit_site_code(bpf_code *code, const struct emit_request *request)
 	const struct layout *layout = request->layout;
 	struct emitter emitter = { code, request, layout };
 	bool is_entry = request->stage == STAGE_ENTRY;
+	bool is_return = request->stage == STAGE_EXIT || request->stage == STAGE_RETURN;
 
+	if (request->stage == STAGE_FOLLOW || request->stage == STAGE_RECOVERY) {
+		emit_role(&emitter);
+		return 0;
+	}
 	emit_prologue(&emitter);
-	if (request->stage == STAGE_RETURN)
+	if (is_return)
 		take_over_from_entry(&emitter);
 	if (layout->filter && !is_entry) {
 		emit_node(&emitter, layout->filter);
@@ -304,7 +326,7 @@ int emit_site_code(bpf_code *code, const struct emit_request *request)
 			return_unless(code, BPF_JEQ, UNKNOWN, VERDICT_UNKNOWN);
 		return_unless(code, BPF_JNE, R0, VERDICT_NO);
 	}
-	if (request->stage != STAGE_RETURN)
+	if (!is_return)
 		emit_zeros(code, is_entry ? 0 : layout->size, PROBESAMPLE_WORDS * WORD);
 	for (size_t i = 0; i < layout->count; i++)
 		if (!is_entry || !layout->slots[i].node->needs_return)

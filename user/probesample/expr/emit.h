@@ -7,13 +7,17 @@
 /* As `site`: read the site's number from the BPF cookie, so that sites can share a program. */
 #define SITE_FROM_COOKIE (-1)
 
+/* With --return, the stages are attached in this order, so that no call's end is missed. */
 enum stage {
 	STAGE_ONLY,
-	/*
-	 * With --return. Called with a NULL hit, STAGE_RETURN's code only returns its site number.
-	 */
-	STAGE_ENTRY,
+	/* Neither of these two takes values: see follow_call() and close_panicked_calls(). */
+	STAGE_FOLLOW,
+	STAGE_RECOVERY,
+	STAGE_EXIT,
+	/* A uretprobe or kretprobe. */
 	STAGE_RETURN,
+	STAGE_ENTRY,
+	STAGES,
 };
 
 struct emit_request {
@@ -23,6 +27,8 @@ struct emit_request {
 	bool in_kernel;
 	/* Returns the fd of an array map whose only value is the pattern's glob.advances. */
 	int (*glob_map)(const char *pattern);
+	/* With --return: what the code gives for a NULL hit, less the site. See enum role_flag. */
+	uint64_t role;
 };
 
 /* The generated function takes the pt_regs and the hit, and returns an enum verdict. */

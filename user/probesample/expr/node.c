@@ -40,7 +40,7 @@ static const struct node *make(struct node wanted)
 	*node = wanted;
 	node->size = 1;
 	node->may_be_unknown = can_fail(node);
-	node->needs_return = node->op == OP_RESULT || node->op == OP_RETURN_TIME;
+	node->needs_return = node->op >= OP_RESULT && node->op <= OP_ZERO_AT_RETURN;
 	node->reads_task_fields = node->op >= OP_PID && node->op <= OP_COMM;
 	for (size_t i = 0; i < 2 && children[i]; i++) {
 		node->size += children[i]->size;

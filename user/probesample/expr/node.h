@@ -18,9 +18,10 @@ enum opcode {
 	OP_CPU,
 	OP_COMM, /* a string */
 	OP_ENTRY_TIME,
-	/* These two exist only once the function has returned. */
+	/* These three exist only once the function has returned. */
 	OP_RESULT,
 	OP_RETURN_TIME,
+	OP_ZERO_AT_RETURN, /* added to an address, it puts the read off until the return */
 
 	OP_LOAD,   /* `number` bytes at a */
 	OP_STRING, /* at a; at most `number` bytes, or no limit if 0 */

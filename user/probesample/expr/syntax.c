@@ -200,9 +200,10 @@ static struct syntax *parse_primary(struct parser *parser)
 	term = begin(parser, SYNTAX_NAME, word_length(parser), NULL);
 	if (*rest(parser) != '(')
 		return term;
-	if (strcmp(term->text, "defined") != 0 && strcmp(term->text, "str") != 0) {
+	if (strcmp(term->text, "defined") != 0 && strcmp(term->text, "str") != 0 &&
+	    strcmp(term->text, "after") != 0) {
 		parser->at = term->at;
-		return refuse(term, "the only functions are defined() and str()");
+		return refuse(term, "the only functions are after(), defined() and str()");
 	}
 	parser->at++;
 	term->kind = SYNTAX_CALL;

@@ -202,9 +202,12 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 	struct stack stack;
 	int err;
 
-	if (size < hit_size)
+	if (size < hit_size + (recorder->plan->at_return ? sizeof(raw->return_address) : 0))
 		return error_failed(UNKNOWN_LAYOUT);
 	memcpy(&hit, data, hit_size);
+	if (recorder->plan->at_return)
+		memcpy(&raw->return_address, (const char *)data + hit_size,
+		       sizeof(raw->return_address));
 	/* A --bpf filter could have written to it. */
 	if (hit.site >= recorder->plan->sites->all.count)
 		return error_failed(UNKNOWN_LAYOUT);

@@ -56,10 +56,15 @@ static size_t chain_part(const struct raw_stack *raw, uint64_t marker, const uin
 	return end - first;
 }
 
+/* Undoes arm64's pointer authentication. */
+static uint64_t kernel_address(uint64_t signed_address)
+{
+	return signed_address | ~UINT64_C(0) << 48;
+}
+
 static void name_kernel_frames(struct stack_builder *builder, const struct raw_stack *raw,
 			       uint64_t link, struct stack *stack)
 {
-
 	uint64_t with_caller[KERNEL_STACK_LIMIT + 1];
 	const uint64_t *chain;
 	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &chain);
@@ -71,8 +76,13 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 		count = 1;
 	}
 	/* On arm64, at a function's entry its caller is only in the link register. */
-	if (link && count <= KERNEL_STACK_LIMIT && !builder->plan->at_return &&
-	    builder->plan->sites->all.items[raw->site].kind == SITE_ENTRY) {
+	if (builder->plan->at_return ||
+	    builder->plan->sites->all.items[raw->site].kind != SITE_ENTRY)
+		link = 0;
+	/* At an exit, a walk of frame pointers skips the caller too. */
+	if (raw->return_address && (count == 1 || chain[1] != kernel_address(raw->return_address)))
+		link = kernel_address(raw->return_address);
+	if (link && count <= KERNEL_STACK_LIMIT) {
 		memcpy(with_caller + 1, chain, count++ * sizeof(*chain));
 		with_caller[0] = chain[0];
 		with_caller[1] = link;
@@ -99,11 +109,16 @@ static void unwind_user_frames(struct stack_builder *builder, const struct raw_s
 	stack_add_user_frames(stack, builder->service, raw->record->origin.pid, &copy);
 }
 
-/* Virtual frames are not on the real stack: inline frames, or the function that just returned. */
-static size_t count_virtual_frames(const struct plan *plan, const struct site *site)
+/*
+ * Virtual frames are not on the real stack: inline frames, or the function that just returned. At
+ * an exit, that function takes the place of the innermost real frame, which may be a tail-called
+ * one's.
+ */
+static size_t count_virtual_frames(const struct plan *plan, const struct site *site,
+				   const struct raw_stack *raw)
 {
 	if (plan->at_return)
-		return 1;
+		return !raw->return_address;
 	return site->inline_frames.count ? site->inline_frames.count - 1 : 0;
 }
 
@@ -115,31 +130,34 @@ static void set_source_line(struct frame *frame, const struct site *site, size_t
 	}
 }
 
+static void describe_returned(struct stack_builder *builder, const struct site *site)
+{
+	bool in_kernel = builder->kind->in_kernel;
+
+	builder->frames[0] = (struct frame){
+		.function = site->function,
+		.object = in_kernel ? site->module ?: "[kernel]" : builder->plan->sites->path,
+		.kind = !in_kernel     ? CODE_USER
+			: site->module ? CODE_MODULE
+				       : CODE_KERNEL,
+		.code_address = site->address,
+		.is_virtual = true,
+	};
+	set_source_line(&builder->frames[0], site, 0);
+}
+
 /*
  * Names the innermost frames from the site, which unlike an address lookup knows which alias and
- * which inlined call the user asked for.
+ * which inlined call the user asked for. They get the site's address too, not the probe's.
  */
 static void describe_site(struct stack_builder *builder, const struct site *site,
 			  size_t virtual_count)
 {
 	struct frame *real = &builder->frames[virtual_count];
-	bool in_kernel = builder->kind->in_kernel;
 
-	if (builder->plan->at_return) {
-		builder->frames[0] = (struct frame){
-			.function = site->function,
-			.object =
-				in_kernel ? site->module ?: "[kernel]" : builder->plan->sites->path,
-			.kind = !in_kernel     ? CODE_USER
-				: site->module ? CODE_MODULE
-					       : CODE_KERNEL,
-			.code_address = site->address,
-			.is_virtual = true,
-		};
-		set_source_line(&builder->frames[0], site, 0);
-		real->code_address--;
-		return;
-	}
+	real->address -= (uint64_t)site->probe.distance;
+	if (real->code_address)
+		real->code_address -= (uint64_t)site->probe.distance;
 	for (size_t i = 0; i < virtual_count; i++) {
 		builder->frames[i] = *real;
 		builder->frames[i].function = site->inline_frames.items[i].function;
@@ -159,8 +177,7 @@ static uint64_t take_link_register(struct cursor *memory)
 	if (record_options->with_stacks && memory->end - memory->next >= 16) {
 		memory->end -= 16;
 		memcpy(&link, memory->end + 8, sizeof(link));
-		/* Undoes pointer authentication. */
-		link |= ~UINT64_C(0) << 48;
+		link = kernel_address(link);
 	}
 #else
 	(void)memory;
@@ -168,10 +185,17 @@ static uint64_t take_link_register(struct cursor *memory)
 	return link;
 }
 
+static void add_user_frame(struct stack_builder *builder, const struct raw_stack *raw,
+			   uint64_t address, struct stack *stack)
+{
+	stack->process = processes_find(&builder->service->processes, raw->record->origin.pid);
+	stack->frames[stack->count++] = process_frame_at(stack->process, address);
+}
+
 struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw)
 {
 	const struct site *site = &builder->plan->sites->all.items[raw->site];
-	size_t virtual_count = count_virtual_frames(builder->plan, site);
+	size_t virtual_count = count_virtual_frames(builder->plan, site, raw);
 	uint64_t link = take_link_register(&raw->memory);
 	struct stack stack = STACK_IN(builder->frames);
 
@@ -180,12 +204,18 @@ struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack
 		name_kernel_frames(builder, raw, link, &stack);
 	if (record_options->with_stacks)
 		unwind_user_frames(builder, raw, &stack);
-	if (stack.count == virtual_count) {
-		stack.process =
-			processes_find(&builder->service->processes, raw->record->origin.pid);
-		stack.frames[stack.count++] = process_frame_at(stack.process, raw->record->ip);
+	if (stack.count == virtual_count)
+		add_user_frame(builder, raw, raw->record->ip, &stack);
+	if (raw->return_address && stack.count == 1)
+		add_user_frame(builder, raw, raw->return_address, &stack);
+	if (!builder->plan->at_return) {
+		describe_site(builder, site, virtual_count);
+		return stack;
 	}
-	describe_site(builder, site, virtual_count);
+	describe_returned(builder, site);
+	/* The caller's source line is that of the call, just before the return address. */
+	if (!raw->return_address || (!builder->kind->in_kernel && !record_options->with_stacks))
+		builder->frames[1].code_address--;
 	return stack;
 }
 

@@ -18,6 +18,8 @@ struct stack_builder {
 struct raw_stack {
 	const struct perf_sample *record;
 	size_t site;
+	/* For a sample at an exit: where the call is about to return to. Otherwise 0. */
+	uint64_t return_address;
 	const uint64_t *chain;
 	size_t chain_length;
 	/* What follows the sample's raw data: its user registers and stack memory. */

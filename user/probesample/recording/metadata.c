@@ -138,13 +138,14 @@ struct recorded_site site_from_json(const json_t *json, struct table *texts,
 json_t *counts_to_json(const struct recording_counts *counts)
 {
 	return json_pack(
-		"{sI sI sI sI sI sb sb so sI sI sI}", "hits", (json_int_t)counts->hits, "matched",
-		(json_int_t)counts->matched, "unknown", (json_int_t)counts->unknown, "samples",
-		(json_int_t)counts->samples, "lost", (json_int_t)counts->lost, "final",
+		"{sI sI sI sI sI sb sb so sI sI sI sI}", "hits", (json_int_t)counts->hits,
+		"matched", (json_int_t)counts->matched, "unknown", (json_int_t)counts->unknown,
+		"samples", (json_int_t)counts->samples, "lost", (json_int_t)counts->lost, "final",
 		counts->is_final, "full", counts->is_full, "unreturned",
 		counts->is_at_return ? json_integer((json_int_t)counts->unreturned) : json_null(),
-		"lost_mapping_records", (json_int_t)counts->lost_mapping_records,
-		"frames_without_source", (json_int_t)counts->frames_without_source, "skipped_sites",
+		"unwound", (json_int_t)counts->unwound, "lost_mapping_records",
+		(json_int_t)counts->lost_mapping_records, "frames_without_source",
+		(json_int_t)counts->frames_without_source, "skipped_sites",
 		(json_int_t)counts->skipped_sites);
 }
 
@@ -158,6 +159,7 @@ struct recording_counts counts_from_json(const json_t *json)
 		.lost = count_in(json, "lost"),
 		.is_final = json_is_true(json_object_get(json, "final")),
 		.is_full = json_is_true(json_object_get(json, "full")),
+		.unwound = count_in(json, "unwound"),
 		.unreturned = count_in(json, "unreturned"),
 		.lost_mapping_records = count_in(json, "lost_mapping_records"),
 		.frames_without_source = count_in(json, "frames_without_source"),

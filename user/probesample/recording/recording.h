@@ -59,8 +59,8 @@ struct recording_counts {
 	/* Recording stopped at --max-size. */
 	bool is_full;
 	/* None of these is in `lost`, which counts samples and hits. */
-	uint64_t unreturned, lost_mapping_records, frames_without_source, skipped_sites;
-	/* Recorded with --return; otherwise `unreturned` does not apply. */
+	uint64_t unwound, unreturned, lost_mapping_records, frames_without_source, skipped_sites;
+	/* Recorded with --return; otherwise `unwound` and `unreturned` do not apply. */
 	bool is_at_return;
 };
 

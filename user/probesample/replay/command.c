@@ -60,6 +60,9 @@ static void note_what_is_missing(const struct selection *selection, bool has_sho
 		log_note("%" PRIu64 " samples or hits were lost while recording%s",
 			 contents->counts.lost,
 			 contents->losses.count ? " (probesample report shows when)" : "");
+	if (contents->counts.unwound)
+		log_note("%" PRIu64 " calls were unwound, and have no sample",
+			 contents->counts.unwound);
 	if (contents->counts.unreturned)
 		log_note("%" PRIu64 " calls were not seen to return, and have no sample",
 			 contents->counts.unreturned);

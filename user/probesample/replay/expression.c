@@ -105,10 +105,11 @@ static int refuse_unrecorded(const struct contents *contents, const char *source
 	return err;
 }
 
-/* The outermost name, member access or subscript that was not recorded; or NULL. */
+/* The outermost name, member access, subscript or after() that was not recorded; or NULL. */
 static const struct syntax *find_unrecorded(const struct syntax *term)
 {
-	if (!term || term->kind == SYNTAX_MEMBER || term->kind == SYNTAX_INDEX)
+	if (!term || term->kind == SYNTAX_MEMBER || term->kind == SYNTAX_INDEX ||
+	    (term->kind == SYNTAX_CALL && !strcmp(term->text, "after")))
 		return term;
 	if (term->kind == SYNTAX_NAME)
 		return term->problem && strstr(term->problem, term->text) ? term : NULL;

@@ -141,6 +141,7 @@ static struct report *begin(const struct profile *profile, const struct selectio
 	report_number_if(counts->is_at_return && counts->is_final, report, REPORT_COUNT,
 			 "unreturned", counts->is_at_return ? "not returned" : NULL,
 			 counts->unreturned);
+	add_unless_zero(report, "unwound", "unwound", counts->unwound);
 	add_unless_zero(report, "skipped_sites", "skipped sites", counts->skipped_sites);
 	add_unless_zero(report, "lost_mapping_records", "lost mapping records",
 			counts->lost_mapping_records);

@@ -10,8 +10,10 @@ static const struct metric detached = {
 	"detached", METRIC_GAUGE, "1 if the probes were detached early, as by --max-overhead."
 };
 static const struct metric unreturned = {
-	"unreturned", METRIC_GAUGE, "Calls that are still running, or whose return was lost."
+	"unreturned", METRIC_GAUGE, "Calls that are still running, or not known to have ended."
 };
+static const struct metric unwound = { "unwound_total", METRIC_COUNTER,
+				       "Calls that an exception, a panic or longjmp has left." };
 static const struct metric skipped = { "skipped_sites", METRIC_GAUGE,
 				       "Sites that are not probed." };
 static const struct metric unread = {
@@ -55,8 +57,10 @@ void aggregate_metrics_add_counts(struct metrics *metrics, const struct sampler 
 	metrics_add(metrics, &detached, none, sampler->is_detached);
 	metrics_add(metrics, &skipped, none, sites_count_skipped(&sampler->sites));
 	metrics_add(metrics, &unread, none, sampler->sites.unread_units);
-	if (sampler->plan.at_return)
+	if (sampler->plan.at_return) {
+		metrics_add(metrics, &unwound, none, sampler->counts.unwound);
 		metrics_add(metrics, &unreturned, none, hit_counts_unreturned(&sampler->counts));
+	}
 }
 
 static void add_histogram(struct metrics *metrics, const struct plan *plan, struct labels labels,

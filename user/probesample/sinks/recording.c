@@ -111,10 +111,11 @@ static struct recording_counts counts_to_record(const struct sampler *sampler, b
 		.matched = total->matched,
 		.unknown = total->unknown,
 		.samples = recorder->samples,
-		.lost = (is_final ? count_unwritten(sampler) : total->dropped) + total->uncounted +
-			sampler->counts.missed,
+		.lost = (is_final ? count_unwritten(sampler) : total->dropped) +
+			hit_counts_lost(&sampler->counts),
 		.is_final = is_final,
 		.is_full = recorder->over_max_size.count > 0,
+		.unwound = sampler->counts.calls.unwound,
 		.unreturned = hit_counts_unreturned(&sampler->counts),
 		.lost_mapping_records = recorder->stacks.lost_sideband,
 		.frames_without_source = recorder->sources.left_out,

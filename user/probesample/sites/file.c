@@ -1,11 +1,13 @@
 /* Finds sites in one ELF file: a program, a library, a vmlinux or a module. */
+#include <errno.h>
 #include <inttypes.h>
 
+#include "lib/base/notes.h"
 #include "probesample/dwarf/inline_frames.h"
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/variables.h"
 #include "probesample/sites/ifunc.h"
-#include "probesample/sites/nops.h"
+#include "probesample/sites/placement.h"
 #include "probesample/sites/query.h"
 
 struct match {
@@ -19,6 +21,7 @@ struct search {
 	struct query *query;
 	const struct search_target *target;
 	struct debug_info *info;
+	struct code code;
 	/* The symbols that match, by address. */
 	struct table matches;
 	const char *current_name;
@@ -61,6 +64,11 @@ static void consider_symbol(void *context, const char *name, const GElf_Sym *sym
 	if (GELF_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
 		return;
 	match->is_done = match->is_resolver = true;
+	if (ifunc_leads_to_vdso(name))
+		note_add("vdso",
+			 "Calls of %s normally go to the kernel's vDSO, which cannot be probed, so "
+			 "they are not counted.",
+			 name);
 	search->current_name = name;
 	search->implementations = 0;
 	ifunc_for_each_implementation(search->target->file, symbol, take_implementation, search);
@@ -138,6 +146,14 @@ static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
 	       path_ends_with(dwarf_diename(dwarf_diecu(function, &unit, NULL, NULL)), file);
 }
 
+static void add_ranges(struct site *site, Dwarf_Die *copy)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(copy, next, &base, &start, &end)) > 0;)
+		*vector_push(&site->ranges) = (struct address_range){ start, end };
+}
+
 static void take_copy(void *context, const struct code_point *point)
 {
 	struct search *search = context;
@@ -145,6 +161,7 @@ static void take_copy(void *context, const struct code_point *point)
 	const char *symbol = symbol_at(search, point->address), *name;
 	Dwarf_Die function = point->scopes[point->depth - 1];
 	bool is_inlined = point->depth > 1;
+	struct site *site;
 
 	if (is_inlined)
 		match = NULL;
@@ -165,11 +182,13 @@ static void take_copy(void *context, const struct code_point *point)
 	 */
 	if (match && match->size)
 		symbol = match->name;
-	describe_point(add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, name, symbol,
-				point->address),
-		       point, symbol);
+	site = add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, name, symbol,
+			point->address);
+	describe_point(site, point, symbol);
 	/* Several compilation units can describe the one copy that the linker kept. */
-	if (!is_inlined)
+	if (is_inlined)
+		add_ranges(site, &function);
+	else
 		add_match(search, point->address, name)->is_done = true;
 }
 
@@ -194,42 +213,124 @@ static void take_symbol(struct search *search, const struct match *match)
 }
 
 /*
- * For NAME+OFFSET. The kernel checks that a kprobe is on an instruction boundary (on x86, in
- * can_probe()). Nothing checks a uprobe, which inside an instruction would corrupt it.
+ * The kernel checks that a kprobe is on an instruction boundary (on x86, in can_probe()). Nothing
+ * checks a uprobe, which inside an instruction would corrupt it. `point` may be NULL.
  */
+static int check_boundary(struct search *search, const struct match *match, uint64_t address,
+			  const struct code_point *point)
+{
+	const char *typed = search->query->sites->function;
+	uint64_t before, after, base = search->query->address ? 0 : match->address;
+	struct function function;
+
+	if (code_decode_function(&search->code, address, &function)) {
+		before = function_instruction_over(&function, address)->address;
+		after = instruction_end(function_instruction_over(&function, address));
+		function_free(&function);
+	} else if (point && !point_has_unreliable_lines(point)) {
+		point_instruction_bounds(point, &before, &after);
+	} else {
+		return error_usage("%s cannot be shown to start an instruction: %s does not decode "
+				   "cleanly, and has no line table",
+				   typed, match->name);
+	}
+	if (before == address)
+		return 0;
+	return error_usage("%s is not known to start an instruction: the nearest known starts are "
+			   "%s%#" PRIx64 " and %s%#" PRIx64,
+			   typed, base ? "+" : "", before - base, base ? "+" : "",
+			   (after - match->address < match->size ? after : before) - base);
+}
+
+/* The instruction at `offset` in the matched function. */
+static int take_instruction(struct search *search, const struct match *match, uint64_t offset)
+{
+	bool is_entry = !offset && !symbol_is_fragment(match->name);
+	uint64_t address = match->address + offset;
+	struct code_point point;
+	bool is_described = search->info && search_address(search->info, address, &point);
+	struct site *site;
+
+	if (offset && !search->target->is_kernel &&
+	    check_boundary(search, match, address, is_described ? &point : NULL))
+		return -EINVAL;
+	site = add_site(search, is_entry ? SITE_ENTRY : SITE_INSIDE, match->name, match->name,
+			address);
+	if (is_described && is_entry) {
+		/* Leaves out any function that is inlined at the very start. */
+		point.depth = 1;
+		point_mark_entries(&point);
+	}
+	if (is_described)
+		describe_point(site, &point, match->name);
+	else
+		site->scope = scope_untyped(is_entry && !symbol_is_clone(match->name));
+	/* The boundary is certain by now, whatever the line table says. */
+	site->skipped = NULL;
+	return 0;
+}
+
 static int take_offset(struct search *search, const struct match *match)
 {
-	uint64_t offset = search->query->offset, before = 0, after = 0;
-	struct code_point point;
-	struct site *site;
-	bool is_described;
-
 	if (!match->size)
 		return error_usage("%s is an IFUNC or has no size, so it takes no offset: use the "
 				   "name that list shows for one of its sites",
 				   match->name);
-	if (offset >= match->size)
+	if (search->query->offset >= match->size)
 		return error_usage("%s is only %" PRIu64 " bytes long", match->name, match->size);
-	is_described =
-		search->info && search_address(search->info, match->address + offset, &point);
-	if (is_described)
-		point_instruction_bounds(&point, &before, &after);
-	if (!search->target->is_kernel && !is_described)
-		return error_usage(
-			"without DWARF, an offset cannot be shown to start an instruction");
-	if (!search->target->is_kernel && before != match->address + offset)
-		return error_usage(
-			"%s is not known to start an instruction: the nearest known starts are "
-			"+%#" PRIx64 " and +%#" PRIx64,
-			search->query->sites->function, before - match->address,
-			after - match->address < match->size ? after - match->address
-							     : before - match->address);
-	site = add_site(search, SITE_INSIDE, match->name, match->name, match->address + offset);
-	if (is_described)
-		describe_point(site, &point, match->name);
-	else
-		site->scope = scope_untyped(false);
-	return 0;
+	return take_instruction(search, match, search->query->offset);
+}
+
+/* A stripped function is known by its FDE, and goes by its address. */
+static int take_address(struct search *search, uint64_t address)
+{
+	struct function function;
+	char name[24];
+	bool is_cold;
+
+	if (!code_find_function(&search->code, address, &function))
+		return 0;
+	/* Without a name, only the CFI tells an entry from the start of a .cold part. */
+	is_cold = address == function.start && !code_has_no_frame(&search->code, address);
+	snprintf(name, sizeof(name), "%#" PRIx64 "%s", function.start, is_cold ? ".cold" : "");
+	return take_instruction(search,
+				&(struct match){ function.start, function.end - function.start,
+						 function.name ?: name },
+				address - function.start);
+}
+
+/* Decodes the function around each site that this search has added. */
+static void read_instructions(struct search *search, size_t first)
+{
+	const struct site_request *request = search->query->request;
+	bool avoids_calls = !search->target->is_kernel && host_has_shadow_stacks();
+	struct sites *sites = search->query->sites;
+	struct function function = { 0 };
+
+	for (struct site *site = sites->all.items + first;
+	     site < sites->all.items + sites->all.count; site++) {
+		uint64_t address = site->address - search->target->bias;
+		struct address_range whole;
+
+		if (site->skipped)
+			continue;
+		if (!function_holds(&function, address)) {
+			function_free(&function);
+			code_decode_function(&search->code, address, &function);
+		}
+		whole = (struct address_range){ function.start, function.end };
+		if (site->kind == SITE_INLINED)
+			site->count_caveat = loops_find_caveat(
+				&function, address, site->ranges.items, site->ranges.count);
+		if (!search->target->is_kernel)
+			site_place(site, &search->code, &function, avoids_calls);
+		if (site->kind == SITE_ENTRY && !request->at_return)
+			site->count_caveat = loops_find_caveat(
+				&function, address + (uint64_t)site->nearest.distance, &whole, 1);
+		if (request->has_exact_address)
+			site->emulated = site->nearest;
+	}
+	function_free(&function);
 }
 
 static void note_unread(struct query *query, const struct elf_file *file, size_t units,
@@ -242,6 +343,7 @@ static void note_unread(struct query *query, const struct elf_file *file, size_t
 int search_file(struct query *query, const struct search_target *target)
 {
 	struct search search = { query, target, debug_info_open(target->file) };
+	size_t first_site = query->sites->all.count;
 
 	if (!search.info && strcmp(error_message(), NO_DWARF) != 0)
 		note_unread(query, target->file, 1, error_message());
@@ -254,11 +356,15 @@ int search_file(struct query *query, const struct search_target *target)
 		if (target->is_kernel && !target->file->is_module)
 			query->sites->kernel_info = search.info;
 	}
+	if (code_open(&search.code, target->file))
+		return -EINVAL;
+	if (query->address)
+		search.err = take_address(&search, query->address - target->bias);
 	if (query->pattern)
 		elf_file_for_each_function(target->file, consider_symbol, &search);
 	if (search.info && query->line)
 		search_line(search.info, query->file, query->line, take_line, &search);
-	else if (search.info && !query->offset)
+	else if (search.info && query->pattern && !query->offset)
 		search_functions(search.info,
 				 &(struct function_search){ is_wanted, take_copy, &search,
 							    query->is_glob || query->is_suggesting
@@ -278,7 +384,9 @@ int search_file(struct query *query, const struct search_target *target)
 		note_unread(query, target->file, search.info->unread_units, problem);
 		free(problem);
 	}
-	return search.err || target->is_kernel
-		       ? search.err
-		       : sites_avoid_nops(query->sites, target->file, search.info);
+	if (!search.err && first_site < query->sites->all.count &&
+	    query->sites->all.count <= MAX_SITES)
+		read_instructions(&search, first_site);
+	code_close(&search.code);
+	return search.err;
 }

@@ -2,6 +2,7 @@
 #include "probesample/sites/ifunc.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LARGEST_RESOLVER 4096
@@ -61,4 +62,9 @@ void ifunc_for_each_implementation(struct elf_file *file, const GElf_Sym *resolv
 		if (address && address != resolver->st_value && starts_function(file, address))
 			visit(context, address);
 	}
+}
+
+bool ifunc_leads_to_vdso(const char *name)
+{
+	return !strcmp(name, "time") || strstr(name, "gettimeofday");
 }

@@ -17,6 +17,8 @@ struct kernel_search {
 	struct query *query;
 	uint64_t text_start;
 	VECTOR(struct kallsyms_match) matches;
+	/* For an address: the last symbol at or before it. Its name is NULL unless it is code. */
+	struct kallsyms_match holder;
 	/* From a name to how many functions have it. */
 	struct table name_counts;
 	/* The modules whose files have been searched; the kernel itself is "". */
@@ -31,6 +33,10 @@ static bool consider_symbol(void *context, const struct kallsyms_line *line)
 
 	if (!line->module && !strcmp(line->name, "_stext"))
 		search->text_start = line->address;
+	if (line->address > search->holder.address && line->address <= search->query->address)
+		search->holder = (struct kallsyms_match){ line->address,
+							  line->is_code ? intern(line->name) : NULL,
+							  intern(line->module) };
 	if (!line->is_code || !query_matches_symbol(search->query, line->name) ||
 	    (line->module &&
 	     (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
@@ -64,12 +70,15 @@ static int take_kallsyms_match(struct kernel_search *search, const struct kallsy
 			       struct table *taken)
 {
 	struct query *query = search->query;
-	size_t name_count =
-		*(size_t *)table_find(&search->name_counts, symbol->name, strlen(symbol->name));
+	const size_t *counted =
+		table_find(&search->name_counts, symbol->name, strlen(symbol->name));
+	/* A function that was found by its address may have namesakes. */
+	size_t name_count = counted ? *counted : SIZE_MAX;
+	uint64_t offset = query->address ? query->address - symbol->address : query->offset;
 	struct site *site;
 	bool is_new = true;
 
-	if (!symbol->address && (name_count > 1 || query->offset))
+	if (!symbol->address && (name_count > 1 || offset))
 		return error_host(
 			"probing %s needs its address, which the kernel hides: run as root, "
 			"with sysctl kernel.kptr_restrict below 2",
@@ -78,12 +87,12 @@ static int take_kallsyms_match(struct kernel_search *search, const struct kallsy
 		table_get(taken, &symbol->address, sizeof(symbol->address), 0, &is_new);
 	if (!is_new)
 		return 0;
-	site = query_add_site(query, query->offset ? SITE_INSIDE : SITE_ENTRY, symbol->name,
-			      symbol->name, symbol->address + query->offset);
+	site = query_add_site(query, offset ? SITE_INSIDE : SITE_ENTRY, symbol->name, symbol->name,
+			      symbol->address + offset);
 	site->module = symbol->module;
-	if (query->offset || name_count > 1 || symbol_is_clone(symbol->name) ||
+	if (offset || name_count > 1 || symbol_is_clone(symbol->name) ||
 	    !scope_from_btf(&site->scope, btf_of(search, symbol->module), symbol->name))
-		site->scope = scope_untyped(!query->offset && !symbol_is_clone(symbol->name));
+		site->scope = scope_untyped(!offset && !symbol_is_clone(symbol->name));
 	return 0;
 }
 
@@ -156,6 +165,10 @@ static int search_running_kernel(struct kernel_search *search, const char *kerne
 	struct table taken = { 0 };
 	int err = kallsyms_for_each(KALLSYMS_PATH, consider_symbol, search);
 
+	if (!err && search->query->address)
+		err = kallsyms_require_addresses();
+	if (search->holder.name)
+		*vector_push(&search->matches) = search->holder;
 	if (!err && kernel_file)
 		err = search_live_file(search, kernel_file);
 	if (!err)

@@ -117,3 +117,21 @@ int locate_elf(const char *name, const struct target_options *target, struct elf
 		return error_usage("no program or library is called %s: give its path", name);
 	return err;
 }
+
+const char *locate_program(const char *name)
+{
+	struct elf_source source = { strchr(name, '/') ? intern(name) : NULL };
+
+	find_in_directories(&source, name, getenv("PATH"));
+	return source.path;
+}
+
+const char *locate_library(const char *name, const char *search_path)
+{
+	const char *places[] = { getenv("LD_LIBRARY_PATH"), search_path, LIBRARY_DIRECTORIES };
+	struct elf_source source = { strchr(name, '/') ? intern(name) : NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		find_in_directories(&source, name, places[i]);
+	return source.path;
+}

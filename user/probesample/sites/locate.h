@@ -10,3 +10,7 @@
  * library directories and PATH.
  */
 int locate_elf(const char *name, const struct target_options *target, struct elf_source *source);
+/* Each returns an interned path, or NULL. A program is sought as execvp() does. */
+const char *locate_program(const char *name);
+/* `search_path` may be NULL. The directories that only ld.so.conf names are not searched. */
+const char *locate_library(const char *name, const char *search_path);

@@ -17,6 +17,17 @@ static int parse_line(struct query *query, const char *text, const char *colon)
 	return 0;
 }
 
+static int parse_address(struct query *query, const char *text)
+{
+	char *end;
+
+	errno = 0;
+	query->address = strtoull(text, &end, 16);
+	return *end || errno || !query->address
+		       ? error_usage("'%s' is not an address, such as 0x401126", text)
+		       : 0;
+}
+
 int query_parse(struct query *query, const char *text)
 {
 	const char *colon = strrchr(text, ':'), *suffix = text + strcspn(text, "+@");
@@ -24,6 +35,8 @@ int query_parse(struct query *query, const char *text)
 
 	if (colon && isdigit((unsigned char)colon[1]))
 		return parse_line(query, text, colon);
+	if (!strncmp(text, "0x", 2))
+		return parse_address(query, text);
 	query->pattern = xstrndup(text, (size_t)(suffix - text));
 	query->is_glob = strpbrk(query->pattern, "*?[") != NULL;
 	query->near.wanted = query->pattern;

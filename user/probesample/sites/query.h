@@ -8,13 +8,14 @@
 struct query {
 	const struct site_request *request;
 
-	/* A name or a glob; NULL for file:line. */
+	/* A name or a glob; NULL for file:line, and for an address. */
 	char *pattern;
 	bool is_glob;
 	/* From name@file and file:line. */
 	char *file;
 	int line;
-	uint64_t offset;
+	/* From name+offset, and from an address by itself. */
+	uint64_t offset, address;
 
 	struct sites *sites;
 	struct suggestions near;

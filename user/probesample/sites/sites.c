@@ -5,21 +5,40 @@
 #include "lib/host/registers.h"
 #include "probesample/sites/query.h"
 
-const struct node *site_at_probe(const struct site *site, const struct node *node)
+/* Whoever asks for values wants those of the call that faults, most of all. */
+static bool is_changed(const struct probe_position *position, const struct node *node)
 {
-	if (!node || !site->probe_distance)
+	return node->op == OP_REGISTER
+		       ? position->may_fault || (position->changed_registers >> node->number & 1)
+		       : (node->op == OP_LOAD || node->op == OP_STRING) &&
+				 position->changes_memory && !node->needs_return;
+}
+
+bool position_preserves(const struct probe_position *position, const struct node *node)
+{
+	return !node || (!is_changed(position, node) && position_preserves(position, node->a) &&
+			 position_preserves(position, node->b));
+}
+
+const struct node *position_translate(const struct probe_position *position,
+				      const struct node *node)
+{
+	if (!node || !position->distance)
 		return node;
-	if (node->op == OP_REGISTER && node->number == REGISTER_PC)
-		return node_plus(node, -(uint64_t)site->probe_distance);
-	if ((node->op == OP_REGISTER && site->unwritten_registers >> node->number & 1) ||
-	    ((node->op == OP_LOAD || node->op == OP_STRING) && site->has_unwritten_memory))
+	if (is_changed(position, node))
 		return node_unknown();
+	if (node->op == OP_REGISTER && node->number == REGISTER_PC)
+		return node_plus(node, -(uint64_t)position->distance);
+	if (node->op == OP_REGISTER && node->number == REGISTER_SP)
+		return node_plus(node, -(uint64_t)position->stack_change);
 	if (node->b)
-		return node_binary(node->op, site_at_probe(site, node->a),
-				   site_at_probe(site, node->b));
+		return node_binary(node->op, position_translate(position, node->a),
+				   position_translate(position, node->b));
 	if (node->text)
-		return node_compare_text(node->op, site_at_probe(site, node->a), node->text);
-	return node->a ? node_unary(node->op, site_at_probe(site, node->a), node->number) : node;
+		return node_compare_text(node->op, position_translate(position, node->a),
+					 node->text);
+	return node->a ? node_unary(node->op, position_translate(position, node->a), node->number)
+		       : node;
 }
 
 static int explain_absence(struct query *query, const struct site_source *source)
@@ -33,6 +52,9 @@ static int explain_absence(struct query *query, const struct site_source *source
 	if (query->file && !query->had_dwarf)
 		return error_usage("%s needs DWARF, and %s has none: %s", sites->function, where,
 				   source->dwarf_remedy(sites));
+	if (query->address)
+		return error_usage("no function of %s is known to hold the address %s", where,
+				   sites->function);
 	if (query->line)
 		return error_usage("no statement of %s starts at %s", where, sites->function);
 	query->is_suggesting = !query->is_glob;
@@ -53,6 +75,20 @@ static int by_address(const void *left, const void *right)
 		       ?: COMPARE(a->inline_frames.count, b->inline_frames.count);
 }
 
+static void note_caveats(const struct sites *sites)
+{
+	size_t count = 0;
+
+	vector_for_each(site, &sites->all)
+		count += site->count_caveat != COUNT_IS_OF_CALLS && !site->skipped;
+	if (count)
+		note_add(
+			"count_caveat",
+			"The hits of %zu of the %zu sites are not calls: each is a loop's head, or "
+			"was moved out of a loop.",
+			count, sites->all.count);
+}
+
 int sites_find(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request)
 {
@@ -71,6 +107,8 @@ int sites_find(struct sites *sites, const struct site_source *source,
 	if (!err && sites->all.count > MAX_SITES)
 		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
 	vector_sort(&sites->all, by_address);
+	if (!err && !request->at_return)
+		note_caveats(sites);
 	if (!err && query.dwarf_problem) {
 		sites->blind_spot =
 			xasprintf("%s, so inlined copies may be missing.", query.dwarf_problem);

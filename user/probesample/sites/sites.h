@@ -1,10 +1,10 @@
 /* Sites: the addresses at which a function is probed, one for each copy of it. */
 #pragma once
 
-#include <sys/stat.h>
-
+#include "lib/host/registers.h"
 #include "lib/run/options.h"
 #include "lib/symbols/frame.h"
+#include "probesample/code/loops.h"
 #include "probesample/expr/scope.h"
 
 #define MAX_SITES 10000
@@ -15,17 +15,82 @@ enum site_kind {
 	SITE_INSIDE,  /* a line or an offset */
 };
 
+/* Where a site's probe can go, and what is different there: see placement.h. */
+struct probe_position {
+	/* In bytes from the site. */
+	int64_t distance;
+	/* For a uprobe: the kernel does not emulate the instruction. */
+	bool is_stepped;
+	bool changes_memory;
+	/* A call with a bad pointer would fault on the way, and never reach the probe. */
+	bool may_fault;
+	/* The user stack may not unwind as it would at the site. */
+	bool changes_stack;
+	/* The stack pointer, less its value at the site. */
+	int32_t stack_change;
+	uint64_t changed_registers;
+};
+
+/* With --return, these identify the call at its entry: see identify_call(). */
+#ifdef REGISTER_LINK
+#define CALL_REGISTERS (REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_LINK))
+#else
+#define CALL_REGISTERS REGISTER_BIT(REGISTER_SP)
+#endif
+
+enum exit_kind {
+	EXIT_OWN,
+	/* In another part of the function, or in a function that it tail-calls. */
+	EXIT_OF_CALLEE,
+	/* In the kernel, the instruction after a call of the function: see callers.h. */
+	EXIT_IN_CALLER,
+	/* Not exits themselves: a tail call through the GOT, and a function that it can reach. */
+	EXIT_DEPARTURE,
+	EXIT_ARRIVAL,
+	/* A tail call that leads back to the site. */
+	EXIT_REENTRY,
+	/* Where Go's runtime resumes after a panic. */
+	EXIT_RECOVERY,
+};
+
+struct exit_point {
+	enum exit_kind kind;
+	/* An index into `files`, and an offset in that file; or 0, and a kernel address. */
+	uint32_t file;
+	uint64_t place;
+};
+
+/* How --return sees the returns of a site's calls. */
+struct site_returns {
+	VECTOR(struct exit_point) exits;
+	/* By a uretprobe or kretprobe. Unless the user asked for that, `unfollowed` says why. */
+	bool replaces_address;
+	const char *unfollowed;
+	/* Some exit is unfollowed, and no return probe stands in for it. */
+	bool may_be_missed;
+	/* A loop leads back to the entry. */
+	bool may_reenter;
+	/* It, or what it tail-calls, would see that a return probe has replaced that. */
+	bool reads_return_address;
+};
+
 /* Its strings last as long as the process. */
 struct site {
 	enum site_kind kind;
 	/* In the running kernel, or as the file has it. 0 if the kernel hides it. */
 	uint64_t address;
-	/* The probe's file offset, and its distance in bytes from the site: see nops.h. */
 	uint64_t file_offset;
-	int64_t probe_distance;
-	/* If the probe is one instruction early: what that instruction has not yet written. */
-	uint32_t unwritten_registers;
-	bool has_unwritten_memory;
+	/*
+	 * The nearest position that is safe; the first at an emulated instruction, or the same if
+	 * there is none; and the one of these that the plan has chosen. All zero in the kernel.
+	 */
+	struct probe_position nearest, emulated, probe;
+	/* The file offsets of the instructions that make `emulated.may_fault` true. */
+	VECTOR(uint64_t) faulting_offsets;
+	struct site_returns returns;
+	/* The code of an inlined copy, as the file has it. */
+	VECTOR(struct address_range) ranges;
+	enum count_caveat count_caveat;
 	/* The function that was asked for, and the symbol whose code holds the site. */
 	const char *name, *function;
 	/* The inline frames at the site, innermost first, then `function`. Empty without DWARF. */
@@ -40,10 +105,8 @@ struct sites {
 	const char *function;
 	/* The ELF file of user code, or NULL. */
 	const char *path;
-	/* That file's stat() when the sites were read. */
-	struct stat status;
-	/* C++ exceptions and Go's runtime walk the stack, and fail on a uretprobe's trampoline. */
-	bool has_exceptions, is_go;
+	/* That file, and then any library that has exits of tail calls. Empty for the kernel. */
+	VECTOR(struct elf_file *) files;
 	VECTOR(struct site) all;
 	/* The kernel's DWARF, without its modules'; or NULL. */
 	struct debug_info *kernel_info;
@@ -59,8 +122,11 @@ struct site_request {
 	const char *function, *elf_name, *kernel_file, *debug_file;
 	/* The processes of -p and -t, whose view of the file system is used to find -x. */
 	const struct target_options *target;
+	/* --exact-address: do not move a uprobe to make it cheaper. */
+	bool has_exact_address;
 	/* For `record`: a -k file must match the running kernel, and addresses are runtime ones. */
 	bool to_probe;
+	bool at_return;
 };
 
 /* Rows of an option table, which fill in a struct site_request. */
@@ -71,7 +137,9 @@ struct site_request {
 	{ "kernel", 'k', "VMLINUX", .text = &(request)->kernel_file, \
 	  .help = "the kernel's or a module's file with debug information" }, \
 	{ "debug-file", 0, "FILE", .text = &(request)->debug_file, \
-	  .help = "the debug information for -x" }
+	  .help = "the debug information for -x" }, \
+	{ "exact-address", .flag = &(request)->has_exact_address, \
+	  .help = "do not move a uprobe to an instruction that is cheaper to probe" }
 // clang-format on
 
 struct query;
@@ -86,11 +154,17 @@ struct site_source {
 
 extern const struct site_source kernel_sites, user_sites;
 
-/*
- * Rewrites an expression for a probe that was moved off its site. Values that are not yet written
- * at the probe become unknown.
- */
-const struct node *site_at_probe(const struct site *site, const struct node *node);
+/* Rewrites an expression for a probe off its site. Values that differ there become unknown. */
+const struct node *position_translate(const struct probe_position *position,
+				      const struct node *node);
+/* Whether the expression can be read at the position exactly as it can at the site. */
+bool position_preserves(const struct probe_position *position, const struct node *node);
+
+static inline uint64_t site_probe_offset(const struct site *site)
+{
+	return site->file_offset + (uint64_t)site->probe.distance;
+}
+
 int sites_find(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request);
 size_t sites_count_skipped(const struct sites *sites);

@@ -1,6 +1,5 @@
 /* Finds sites in the program or library that -x names. */
 #include "lib/base/text.h"
-#include "lib/symbols/debug_file.h"
 #include "probesample/sites/locate.h"
 #include "probesample/sites/query.h"
 
@@ -11,6 +10,7 @@ static int search_user_file(struct query *query)
 
 	if (!locate_elf(query->request->elf_name, query->request->target, &source)) {
 		source.debug_path = query->request->debug_file;
+		source.stays_open = true;
 		target.file = elf_file_open(&source);
 	}
 	if (!target.file)
@@ -19,11 +19,7 @@ static int search_user_file(struct query *query)
 		return error_usage("-x: %s is not a 64-bit program or library for this machine",
 				   source.path);
 	query->sites->path = source.path;
-	query->sites->status = target.file->status;
-	query->sites->has_exceptions =
-		elf_find_section(target.file->elf, ".gcc_except_table") &&
-		!text_starts_with(basename(source.path_in_root ?: ""), "libc.so");
-	query->sites->is_go = elf_file_is_go(target.file);
+	*vector_push(&query->sites->files) = target.file;
 	return search_file(query, &target);
 }
 

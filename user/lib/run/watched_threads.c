@@ -1,5 +1,5 @@
 /* Finds the watched threads by walking /proc and the watched cgroup's member lists. */
-#include "epollcount/inspect/threads.h"
+#include "lib/run/watched_threads.h"
 
 #include "lib/base/file.h"
 #include "lib/base/table.h"

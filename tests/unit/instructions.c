@@ -1,0 +1,219 @@
+/* Tests the decoders on chosen instructions, and what is decided from whole functions. */
+#include "probesample/code/code.h"
+#include "probesample/sites/placement.h"
+
+#include "unit.h"
+
+enum {
+	RAX = 1 << 0,
+	RDX = 1 << 1,
+	RCX = 1 << 2,
+	RSI = 1 << 4,
+	R9 = 1 << 9
+};
+
+static size_t parse_bytes(const char *text, uint8_t *bytes)
+{
+	size_t count = 0;
+
+	for (; *text; text += 2 + (text[2] == ' '))
+		bytes[count++] = (uint8_t)strtoul(text, NULL, 16);
+	return count;
+}
+
+static struct instruction decoded(instruction_decoder *decode, const char *text)
+{
+	uint8_t bytes[LONGEST_INSTRUCTION];
+	size_t size = parse_bytes(text, bytes);
+	struct instruction instruction;
+
+	cr_assert(!decode(bytes, size - 1, 0x1000, &instruction) &&
+			  decode(bytes, size, 0x1000, &instruction) && instruction.length == size,
+		  "%s", text);
+	return instruction;
+}
+
+struct effects_case {
+	const char *bytes;
+	struct effects effects;
+};
+
+static void expect_effects(instruction_decoder *decode, const struct effects_case *cases,
+			   size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct effects got = decoded(decode, cases[i].bytes).effects,
+			       wanted = cases[i].effects;
+
+		cr_assert(got.are_known == wanted.are_known &&
+				  got.writes_memory == wanted.writes_memory &&
+				  got.may_fault == wanted.may_fault &&
+				  got.written_registers == wanted.written_registers &&
+				  got.stack_change == wanted.stack_change,
+			  "%s", cases[i].bytes);
+	}
+}
+
+Test(instructions, x86_effects)
+{
+	static const struct effects_case cases[] = {
+		/* mov %rdi, -0x28(%rsp); mov (%rsi,%rax,8), %rdx; mov %fs:0x28, %rax */
+		{ "48 89 7c 24 d8", { true, true } },
+		{ "48 8b 14 c6", { true, false, true, .written_registers = RDX } },
+		{ "64 48 8b 04 25 28 00 00 00", { true, .written_registers = RAX } },
+		/* xor %ecx, %ecx; mov %al, %ah; mov %al, %sil; sete %ah */
+		{ "31 c9", { true, .written_registers = RCX } },
+		{ "88 c4", { true, .written_registers = RAX } },
+		{ "40 88 c6", { true, .written_registers = RSI } },
+		{ "0f 94 c4", { true, .written_registers = RAX } },
+		/* mov $1, %esi; movabs, %r9; cmp $1, %rax */
+		{ "be 01 00 00 00", { true, .written_registers = RSI } },
+		{ "49 b9 01 02 03 04 05 06 07 08", { true, .written_registers = R9 } },
+		{ "48 83 f8 01", { true } },
+		/* push %rsi; sub $0x28, %rsp; add $-128, %rsp */
+		{ "56", { true, true, .stack_change = -8 } },
+		{ "48 83 ec 28", { true, .stack_change = -0x28 } },
+		{ "48 83 c4 80", { true, .stack_change = -128 } },
+		/* movups %xmm0, (%rdi); lea 0(%r13,%rax), %rdx; vpxor; syscall */
+		{ "0f 11 07", { true, true, true } },
+		{ "49 8d 54 05 00", { true, .written_registers = RDX } },
+		{ "c5 f9 ef c0", { true } },
+		{ "0f 05", { false } },
+	};
+
+	expect_effects(x86_decode, cases, ARRAY_SIZE(cases));
+}
+
+Test(instructions, arm64_effects)
+{
+	static const struct effects_case cases[] = {
+		/* stp x29, x30, [sp, #-32]!; ldp x29, x30, [sp], #32; sub sp, sp, #0x40 */
+		{ "fd 7b be a9", { true, true, .stack_change = -32 } },
+		{ "fd 7b c2 a8", { true, .written_registers = 3U << 29, .stack_change = 32 } },
+		{ "ff 03 01 d1", { true, .stack_change = -0x40 } },
+		/* ldr x2, [x1], #8; cmp x0, #1; mov x29, sp; svc #0 */
+		{ "22 84 40 f8", { true, false, true, .written_registers = 6 } },
+		{ "1f 04 00 f1", { true } },
+		{ "fd 03 00 91", { true, .written_registers = 1U << 29 } },
+		{ "01 00 00 d4", { false } },
+	};
+
+	expect_effects(arm64_decode, cases, ARRAY_SIZE(cases));
+}
+
+Test(instructions, nops_as_the_kernel_has_them)
+{
+	static const char *const nops[] = { "48 8d 74 26 00", "0f 1f 44 00 08", "e9 00 00 00 00",
+					    "66 66 66 66 90" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(nops); i++)
+		cr_assert(decoded(x86_decode, nops[i]).is_nop, "%s", nops[i]);
+	cr_assert(!decoded(x86_decode, "e9 01 00 00 00").is_nop &&
+		  !decoded(x86_decode, "f3 90").is_nop);
+}
+
+static uint8_t function_bytes[64];
+static size_t function_size;
+
+static bool read_function(const struct code *code, uint64_t address, void *into, size_t size)
+{
+	(void)code;
+	memcpy(into, function_bytes + (address - 0x1000), size);
+	return true;
+}
+
+static bool decode_text(const char *text, struct function *function)
+{
+	struct symtab symbols = { 0 };
+	bool is_clean;
+
+	function_size = parse_bytes(text, function_bytes);
+	symtab_add(&symbols, 0x1000, function_size, "function", 0);
+	symtab_finish(&symbols, 0);
+	is_clean = code_decode_function(&(struct code){ x86_decode, &symbols, read_function },
+					0x1000, function);
+	symtab_free(&symbols);
+	return is_clean;
+}
+
+Test(instructions, only_clean_functions_decode)
+{
+	struct function function;
+
+	/* je over a lock prefix, as in glibc; lock incl (%rdi); ret */
+	cr_assert(decode_text("74 01 f0 ff 07 c3", &function) && function.instructions.count == 3);
+	function_free(&function);
+	cr_assert(!decode_text("c3 b8 01 00", &function), "it ends inside an instruction");
+	cr_assert(!decode_text("74 01 31 c0 c3", &function), "it jumps into an instruction");
+	cr_assert(!decode_text("06 c3", &function), "it has an invalid opcode");
+	cr_assert(!decode_text("48 8d 05 01 00 00 00 c3 90 c3", &function), "it holds a table");
+}
+
+static enum count_caveat caveat_of(const char *text, uint64_t start, struct address_range first,
+				   struct address_range second)
+{
+	struct function function;
+	enum count_caveat caveat;
+
+	cr_assert(decode_text(text, &function));
+	caveat = loops_find_caveat(&function, start, (struct address_range[]){ first, second }, 2);
+	function_free(&function);
+	return caveat;
+}
+
+Test(instructions, count_caveats)
+{
+	/* xor %eax, %eax; loop: inc %eax; dec %edi; jne loop; ret */
+	const char *loop = "31 c0 ff c0 ff cf 75 fa c3";
+	const struct address_range none = { 0 }, before = { 0x1000, 0x1002 },
+				   body = { 0x1002, 0x1004 }, all = { 0x1002, 0x1008 };
+
+	cr_assert(caveat_of(loop, 0x1002, all, none) == COUNT_IS_OF_LOOP_HEAD);
+	cr_assert(caveat_of(loop, 0x1002, body, none) == COUNT_IS_OF_CALLS,
+		  "the loop is the caller's");
+	cr_assert(caveat_of(loop, 0x1000, before, body) == COUNT_IS_OF_HOISTED);
+	cr_assert(caveat_of(loop, 0x1000, before, all) == COUNT_IS_OF_CALLS,
+		  "the loop is the copy's");
+}
+
+#ifdef __x86_64__
+/* No emulator offers shadow stacks, so the placement is checked by itself. */
+void starts_with_call(void);
+void calls_second(void);
+__asm__(".text\n"
+	".globl starts_with_call; .type starts_with_call, @function\n"
+	"starts_with_call: call abort; ret; .size starts_with_call, . - starts_with_call\n"
+	".fill 256, 1, 0xcc\n"
+	".globl calls_second; .type calls_second, @function\n"
+	"calls_second: xor %eax, %eax; call abort; ret; .size calls_second, . - calls_second\n"
+	".fill 256, 1, 0xcc");
+
+static struct site placed(const char *name, uint64_t offset, bool avoids_calls)
+{
+	struct elf_file *file =
+		elf_file_open(&(struct elf_source){ "/proc/self/exe", .stays_open = true });
+	struct site site = { offset ? SITE_INSIDE : SITE_ENTRY };
+	struct function function;
+	struct code code;
+
+	cr_assert(file && !code_open(&code, file));
+	vector_for_each(symbol, &file->functions.symbols)
+		if (!strcmp(symtab_name(&file->functions, symbol), name))
+			site.address = symbol->start + offset;
+	cr_assert(code_decode_function(&code, site.address, &function));
+	site_place(&site, &code, &function, avoids_calls);
+	function_free(&function);
+	code_close(&code);
+	elf_file_free(file);
+	return site;
+}
+
+Test(instructions, calls_are_not_probed_beside_shadow_stacks)
+{
+	cr_assert(placed("calls_second", 0, false).emulated.distance == 2);
+	cr_assert(placed("calls_second", 0, true).emulated.distance == 0);
+	cr_assert(placed("calls_second", 2, true).probe.distance == -2);
+	cr_assert(!placed("starts_with_call", 0, false).skipped);
+	expect_contains(placed("starts_with_call", 0, true).skipped, "shadow stack");
+}
+#endif

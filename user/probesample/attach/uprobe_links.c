@@ -1,0 +1,132 @@
+/* Makes uprobe.multi links, uprobe sessions, or one perf event for each uprobe. */
+#include "probesample/attach/uprobe_links.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/host/btf.h"
+
+/* BPF_TRACE_UPROBE_MULTI and _SESSION, and their part of union bpf_attr, which our headers lack. */
+#define ATTACH_UPROBE_MULTI 48
+#define ATTACH_UPROBE_SESSION 57
+
+struct uprobe_multi_attr {
+	uint32_t program, target, attach_type, link_flags;
+	uint64_t path, offsets, reference_counters, cookies;
+	uint32_t count, at_return, pid, padding;
+};
+
+bool host_has_uprobe_sessions(void)
+{
+	static int known = -1;
+
+	if (known < 0)
+		known = host_has_enumerator("BPF_TRACE_UPROBE_SESSION");
+	return known;
+}
+
+/*
+ * A uprobe.multi link (Linux 6.6) detaches all its probes at once, whereas closing each single
+ * uprobe waits for an RCU grace period in perf_trace_event_unreg(). Before Linux 6.10 (commit
+ * 46ba0e49b642), a link with a pid fired only in that process's main thread; sessions came later.
+ */
+bool host_has_uprobe_links(int pid)
+{
+	return pid == ALL_PROCESSES ? host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT)
+				    : host_has_uprobe_sessions();
+}
+
+static int link_type_of(const struct program *program)
+{
+	return program->stage == STAGE_RETURN && host_has_uprobe_sessions() ? ATTACH_UPROBE_SESSION
+									    : ATTACH_UPROBE_MULTI;
+}
+
+/* The hooks must all be in one file. Returns the link's descriptor, or a negative errno. */
+static int create_link(const struct overwrite_guard *guard, const struct program *program,
+		       const struct hook *hooks, size_t count, int pid)
+{
+	uint64_t *offsets = xcalloc(count, sizeof(*offsets)),
+		 *cookies = xcalloc(count, sizeof(*cookies));
+	struct uprobe_multi_attr attr = {
+		.program = (uint32_t)program->fd,
+		.attach_type = (uint32_t)program->attach_type,
+		.path = (uintptr_t)guard->files.items[hooks->file].path,
+		.offsets = (uintptr_t)offsets,
+		.cookies = (uintptr_t)cookies,
+		.count = (uint32_t)count,
+		.at_return = program->stage == STAGE_RETURN &&
+			     program->attach_type == ATTACH_UPROBE_MULTI,
+		.pid = pid == ALL_PROCESSES ? 0 : (uint32_t)pid,
+	};
+	int link;
+
+	for (size_t i = 0; i < count; i++) {
+		offsets[i] = hooks[i].place;
+		cookies[i] = hooks[i].site;
+	}
+	link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+	link = link < 0 ? -errno : link;
+	free(offsets);
+	free(cookies);
+	return link;
+}
+
+/* One refused place fails a whole link, so this halves the hooks until it has found that place. */
+static int link_hooks(struct probes *probes, const struct overwrite_guard *guard,
+		      const struct program *program, const struct hook *hooks, size_t count,
+		      int pid)
+{
+	int link = create_link(guard, program, hooks, count, pid);
+
+	if (link < 0 && link != -ESRCH && count > 1)
+		return link_hooks(probes, guard, program, hooks, count / 2, pid)
+			       ?: link_hooks(probes, guard, program, hooks + count / 2,
+					     count - count / 2, pid);
+	probes_show_progress(probes, count);
+	return probes_add(probes, program, hooks, link);
+}
+
+static int by_file(const void *left, const void *right)
+{
+	const struct hook *a = left, *b = right;
+
+	return COMPARE(a->file, b->file) ?: COMPARE(a->place, b->place);
+}
+
+static int attach_by_links(struct probes *probes, const struct overwrite_guard *guard,
+			   struct program *program, int pid)
+{
+	int err = 0;
+
+	vector_sort(&program->hooks, by_file);
+	for (size_t first = 0, end = 0; !err && first < program->hooks.count; first = end) {
+		while (end < program->hooks.count &&
+		       program->hooks.items[end].file == program->hooks.items[first].file)
+			end++;
+		err = link_hooks(probes, guard, program, program->hooks.items + first, end - first,
+				 pid);
+	}
+	return err;
+}
+
+int uprobes_attach(struct probes *probes, const struct overwrite_guard *guard,
+		   struct program *program, int pid)
+{
+	long pmu_type = perf_probe_pmu_type("uprobe");
+	int err;
+
+	if (host_has_uprobe_links(pid))
+		return program_load(probes->programs, program, link_type_of(program))
+			       ?: attach_by_links(probes, guard, program, pid);
+	err = program_load(probes->programs, program, 0);
+	vector_for_each(hook, &program->hooks) {
+		struct perf_probe probe = { pmu_type, guard->files.items[hook->file].path,
+					    hook->place, pid };
+
+		err = err ?: probes_attach_hook(probes, program, hook, probe);
+		probes_show_progress(probes, 1);
+	}
+	return err;
+}

@@ -1,0 +1,262 @@
+/* Moves a probe over instructions whose effects are known, and adds those effects up. */
+#include "probesample/sites/placement.h"
+
+#include <sys/auxv.h>
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/host/registers.h"
+#include "probesample/code/jumps.h"
+#include "probesample/code/system_calls.h"
+
+#define NOP5_LENGTH 5
+/* The longest of Go's stack checks, in instructions. */
+#define STACK_CHECK_LENGTH 8
+#define GO_ARM64_TEMPORARY 27
+
+struct placer {
+	struct code *code;
+	const struct function *function;
+	bool avoids_calls;
+};
+
+bool host_has_shadow_stacks(void)
+{
+#ifdef __x86_64__
+	/* Only a kernel with CONFIG_X86_USER_SHADOW_STACK on a CPU with CET has this flag. */
+	char *cpus = file_read("/proc/cpuinfo");
+	bool has = !cpus || strstr(cpus, " user_shstk");
+
+	free(cpus);
+	return has;
+#else
+	/* HWCAP_GCS */
+	return getauxval(AT_HWCAP) >> 32 & 1;
+#endif
+}
+
+/* Says why no probe may go there, as a clause; or returns NULL. */
+static const char *harm_at(const struct placer *placer, const struct instruction *instruction)
+{
+	if (instruction->is_nop && instruction->length == NOP5_LENGTH)
+		return "a probe on its 5-byte nop can corrupt the program";
+	if (instruction->flow == FLOW_CALL && placer->avoids_calls)
+		return "a probe on its call can kill a program that has a shadow stack";
+	if (instruction->handling == UPROBE_REFUSED)
+		return "the kernel cannot single-step or emulate its instruction";
+	return NULL;
+}
+
+/* The only instruction of unknown effects that a probe moves over is a system call. */
+static void add_effects(struct probe_position *position, const struct instruction *instruction)
+{
+	const struct effects *effects = &instruction->effects;
+
+	if (!effects->are_known) {
+		position->changed_registers |= ~REGISTER_BIT(REGISTER_SP);
+		position->changes_memory = true;
+		return;
+	}
+	position->changed_registers |= effects->written_registers;
+	position->changes_memory |= effects->writes_memory;
+	position->stack_change += effects->stack_change;
+	/* The new top of the stack may be on an untouched page, where the copy of it would end. */
+	position->changes_stack |= (effects->stack_change && !effects->writes_memory) ||
+				   (effects->written_registers & REGISTER_BIT(REGISTER_SP));
+}
+
+/* The position of a probe at `to`, for a site at `from`, which is not after it. */
+static struct probe_position position_after(const struct instruction *from,
+					    const struct instruction *to)
+{
+	struct probe_position position = { (int64_t)(to->address - from->address),
+					   to->handling != UPROBE_EMULATED };
+
+	for (; from < to; from++)
+		if (from->flow == FLOW_NEXT)
+			add_effects(&position, from);
+	return position;
+}
+
+static const struct instruction *end_of(const struct function *function)
+{
+	return function->instructions.items + function->instructions.count;
+}
+
+/* Whether the code from `first` on calls runtime.morestack, and jumps back to the entry. */
+static bool grows_stack(const struct placer *placer, const struct instruction *first)
+{
+	const struct function *function = placer->function;
+	bool has_called = false;
+
+	for (; first && first < end_of(function); first++) {
+		struct function callee;
+
+		if (first->flow == FLOW_CALL)
+			has_called = code_find_function(placer->code, first->target, &callee) &&
+				     (!callee.name ||
+				      text_starts_with(callee.name, "runtime.morestack"));
+		else if (first->flow != FLOW_NEXT)
+			return has_called && first->flow == FLOW_JUMP &&
+			       first->target == function->start;
+	}
+	return false;
+}
+
+/* The first instruction after Go's stack check, if `site` is in one; or else `site`. */
+static const struct instruction *skip_stack_check(const struct placer *placer,
+						  const struct instruction *site)
+{
+	const struct function *function = placer->function;
+	const struct instruction *at = function->instructions.items, *after = site;
+
+	for (size_t i = 0; i < STACK_CHECK_LENGTH && at + 1 < end_of(function); i++, at++) {
+		if (at->flow == FLOW_NEXT && at->effects.are_known)
+			continue;
+		if (at->flow != FLOW_BRANCH ||
+		    !grows_stack(placer, function_instruction_at(function, at->target)))
+			break;
+		if (at >= site)
+			after = at + 1;
+	}
+	return after;
+}
+
+static bool is_simple(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_NEXT && instruction->effects.are_known;
+}
+
+/*
+ * On arm64, Go's assembler builds large constants in x27. A goroutine that is preempted within such
+ * a sequence starts it again, so only its last instruction runs exactly once.
+ */
+static const struct instruction *skip_restartable(const struct placer *placer,
+						  const struct instruction *at)
+{
+	while (placer->code->decode == arm64_decode && at + 1 < end_of(placer->function) &&
+	       is_simple(at) && (at->effects.written_registers & REGISTER_BIT(GO_ARM64_TEMPORARY)))
+		at++;
+	return at;
+}
+
+/* Tries the instruction after the nops, which is often a loop's head, and then the one before. */
+static bool place_beside(struct site *site, const struct placer *placer,
+			 const struct instruction *own, const struct instruction *harmful)
+{
+	const struct function *function = placer->function;
+	const struct instruction *next = harmful;
+
+	while (next < end_of(function) && next->is_nop && harm_at(placer, next))
+		next++;
+	if (next > harmful && next < end_of(function) && !harm_at(placer, next) &&
+	    !jumps_may_enter(placer->code, function, harmful + 1, next)) {
+		site->nearest = position_after(own, next);
+		return true;
+	}
+	if (own != harmful || site->kind == SITE_ENTRY || own == function->instructions.items ||
+	    !is_simple(own - 1) || harm_at(placer, own - 1) ||
+	    jumps_may_enter(placer->code, function, own, own))
+		return false;
+	site->nearest = position_after(own - 1, own);
+	site->nearest.distance *= -1;
+	site->nearest.stack_change *= -1;
+	site->nearest.is_stepped = own[-1].handling != UPROBE_EMULATED;
+	return true;
+}
+
+static bool cfi_follows(const struct code *code, uint64_t site,
+			const struct probe_position *position)
+{
+	struct frame_rule before, after;
+
+	if (!code_frame_rule(code, site, &before) ||
+	    !code_frame_rule(code, site + (uint64_t)position->distance, &after))
+		return false;
+	return before.base_register != REGISTER_SP || after.base_register != REGISTER_SP ||
+	       before.offset == after.offset + position->stack_change;
+}
+
+/* Go lets a nil pointer fault, and goes on. Elsewhere faults are rare, and BPF counts them. */
+static bool can_pass(const struct placer *placer, const struct instruction *instruction)
+{
+	if (instruction->handling == UPROBE_EMULATED)
+		return false;
+	return is_simple(instruction)
+		       ? !(instruction->effects.may_fault && placer->code->is_go)
+		       : is_prompt_system_call(placer->code, placer->function, instruction);
+}
+
+static void find_emulated(struct site *site, const struct placer *placer,
+			  const struct instruction *own)
+{
+	const struct instruction *nearest = function_instruction_at(
+		placer->function, site->address + (uint64_t)site->nearest.distance);
+	const struct instruction *at = nearest;
+
+	while (at + 1 < end_of(placer->function) && can_pass(placer, at))
+		at++;
+	if (at == nearest || at->handling != UPROBE_EMULATED || harm_at(placer, at) ||
+	    jumps_may_enter(placer->code, placer->function, nearest + 1, at))
+		return;
+	site->emulated = position_after(own, at);
+	for (; nearest < at; nearest++) {
+		/* A seccomp filter's SIGSYS comes at the end of the system call's instruction. */
+		uint64_t signalled_at =
+			is_simple(nearest) ? nearest->address : instruction_end(nearest);
+
+		if (nearest->effects.may_fault || !is_simple(nearest))
+			*vector_push(&site->faulting_offsets) =
+				site->file_offset + (signalled_at - site->address);
+	}
+	site->emulated.may_fault = site->faulting_offsets.count > 0;
+	site->emulated.changes_stack |= !cfi_follows(placer->code, site->address, &site->emulated);
+}
+
+static void skip_for(struct site *site, const char *harm)
+{
+	char *reason =
+		xasprintf("%s, and no neighbouring instruction is sure to run as often", harm);
+
+	site->skipped = intern(reason);
+	free(reason);
+}
+
+static void place_in_function(struct site *site, const struct placer *placer)
+{
+	const struct instruction *own = function_instruction_over(placer->function, site->address),
+				 *nearest;
+
+	if (own->address != site->address) {
+		site->skipped = "its debug information points inside an instruction";
+		return;
+	}
+	nearest =
+		placer->code->is_go ? skip_restartable(placer, skip_stack_check(placer, own)) : own;
+	site->nearest = position_after(own, nearest);
+	if (harm_at(placer, nearest) && !place_beside(site, placer, own, nearest))
+		skip_for(site, harm_at(placer, nearest));
+	site->emulated = site->nearest;
+	if (!site->skipped && site->nearest.distance >= 0)
+		find_emulated(site, placer, own);
+}
+
+void site_place(struct site *site, struct code *code, const struct function *function,
+		bool avoids_calls)
+{
+	struct placer placer = { code, function, avoids_calls };
+	struct instruction own;
+
+	site->nearest.is_stepped = true;
+	if (function->instructions.count) {
+		place_in_function(site, &placer);
+	} else {
+		if (code_decode_at(code, site->address, &own)) {
+			site->nearest.is_stepped = own.handling != UPROBE_EMULATED;
+			if (harm_at(&placer, &own))
+				skip_for(site, harm_at(&placer, &own));
+		}
+		site->emulated = site->nearest;
+	}
+	site->probe = site->nearest;
+}
