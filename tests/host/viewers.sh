@@ -35,7 +35,7 @@ test_pprof_and_perf_script() {
 
 test_newer_perf_has_no_warnings() {
 	local perf command
-	perf=$("$TESTS/../tools/newer-perf.sh") || { [ $? -eq 77 ] && skip "the mirror lacks Debian's testing suite"; }
+	perf=$("$TESTS/../tools/newer-peer.sh" perf) || { [ $? -eq 77 ] && skip "the mirror lacks Debian's testing suite"; }
 	for command in 'do_epoll_wait '{-g,'-a epfd'}' -- waits fail 100' '-x calls probed -g -- calls probed 100'; do
 		record_in_guest "$command"
 		expect_status 0 "$perf" script -i probesample.data -G -F comm,tid

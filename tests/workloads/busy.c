@@ -139,6 +139,39 @@ static void ping_pong(long rounds, long unused)
 }
 
 #ifdef __x86_64__
+long starts_stepped(long number);
+long starts_with_push(long number);
+
+/* As gcc compiles a function that first checks its argument, and one that first saves a register.
+ */
+__asm__(".text; .globl starts_stepped, starts_with_push\n"
+	".type starts_stepped, @function; .type starts_with_push, @function\n"
+	".balign 16; starts_stepped: .cfi_startproc\n"
+	"test %rdi, %rdi; js 1f; lea 1(%rdi), %rax; ret; 1: xor %eax, %eax; ret\n"
+	".cfi_endproc; .size starts_stepped, . - starts_stepped\n"
+	".balign 16; starts_with_push: .cfi_startproc\n"
+	"push %rbx; .cfi_def_cfa_offset 16; lea 1(%rdi), %rax; pop %rbx; .cfi_def_cfa_offset 8; "
+	"ret\n"
+	".cfi_endproc; .size starts_with_push, . - starts_with_push");
+
+/* Waits for a tracer. Prints the best of ten batches, for each of those two functions. */
+static void call_probed(long rounds, long unused)
+{
+	uint64_t best[2] = { UINT64_MAX, UINT64_MAX };
+
+	(void)unused;
+	raise(SIGSTOP);
+	for (int batch = 0; batch < 20; batch++) {
+		uint64_t start = clock_now_ns(), ns;
+
+		for (long i = 0; i < rounds; i++)
+			(batch % 2 ? starts_with_push : starts_stepped)(i);
+		ns = (clock_now_ns() - start) / (uint64_t)(rounds ? rounds : 1);
+		best[batch % 2] = ns < best[batch % 2] ? ns : best[batch % 2];
+	}
+	printf("%" PRIu64 " %" PRIu64 "\n", best[0], best[1]);
+}
+
 static void ignore_signal(int number)
 {
 	(void)number;
@@ -183,6 +216,7 @@ int main(int argc, char **argv)
 		{ "map-code", map_code },
 		{ "ping-pong", ping_pong },
 #ifdef __x86_64__
+		{ "probed", call_probed },
 		{ "guest", run_guest },
 #endif
 		{ 0 },

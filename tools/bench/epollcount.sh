@@ -29,57 +29,30 @@ BPFTRACE_SCRIPT='
 tracepoint:syscalls:sys_enter_epoll_wait /pid == $1/ { @calls[pid] = count(); @start[tid] = nsecs; }
 tracepoint:syscalls:sys_exit_epoll_wait /@start[tid]/ {
 	@waits[pid] = hist(nsecs - @start[tid]);
-	@results[pid, args->ret] = count();
-	delete(@start[tid]);
+	@results[pid, args.ret] = count();
+	delete(@start, tid);
 }'
 
-# traced TRACER: runs the loop under it, aimed at that one process, and prints the loop's figures.
-traced() {
-	local loop tracer=''
-	taskset -c 0 busy waits 50000 1 &
-	loop=$!
-	sleep 0.1
+# trace_waits TRACER PID
+trace_waits() {
 	case $1 in
-	count) epollcount --backend tracepoint --count-only -p $loop & ;;
-	default) epollcount --backend tracepoint -p $loop & ;;
-	perf) perf stat -e syscalls:sys_enter_epoll_wait -p $loop & ;;
-	syscount) syscount -L -p $loop & ;;
-	bpftrace) bpftrace -e "$BPFTRACE_SCRIPT" $loop & ;;
-	esac >"$BUILD/bench.out" 2>&1
-	[ "$1" = bare ] || tracer=$!
-	sleep 2
-	[ -z "$tracer" ] || kill -0 "$tracer" || die "$1 failed: $(cat "$BUILD/bench.out")"
-	kill -CONT $loop
-	wait $loop
-	[ -z "$tracer" ] || kill -TERM "$tracer" 2>/dev/null || true
-	wait
+	count) exec epollcount --backend tracepoint --count-only -p "$2" ;;
+	default) exec epollcount --backend tracepoint -p "$2" ;;
+	perf) exec perf stat -e syscalls:sys_enter_epoll_wait -p "$2" ;;
+	syscount) exec syscount -L -p "$2" ;;
+	bpftrace) exec bpftrace -e "$BPFTRACE_SCRIPT" "$2" ;;
+	esac
 }
 
-# added TRACER COLUMN RANK: that one of its sorted figures, less the bare loop's.
-added() {
-	local name figures=()
-	for name in "$1" bare; do
-		figures+=("$(awk -v name="$name" -v column="$2" '$1 == name { print $column }' \
-			"$BUILD/bench.rounds" | sort -n | sed -n "$3p")")
-	done
-	echo $((figures[0] - figures[1]))
-}
-
-# On this machine itself, in nanoseconds: 15 rounds, taken in turn. A shared machine is noisy,
-# so both the best and the median are given.
 compare_natively() {
-	local tracers=(bare count default perf syscount bpftrace) tracer rank _
-	for _ in {1..15}; do
+	local tracers=(count default perf syscount bpftrace) tracer rank
+	run_rounds trace_waits 'waits 50000 1' "${tracers[@]}"
+	for rank in best median; do
+		show_added "epollcount --count-only" count 'perf stat' perf 1 $rank 1
+		show_added epollcount default 'syscount -L' syscount 1 $rank 0.7
+		show_added epollcount default bpftrace bpftrace 1 $rank 0.4
 		for tracer in "${tracers[@]}"; do
-			echo "$tracer $(traced "$tracer")"
-		done
-	done >"$BUILD/bench.rounds"
-	for rank in 1:best 8:median; do
-		show_ratio "epollcount --count-only, ${rank#*:}" "$(added count 2 "${rank%:*}")" 'perf stat' "$(added perf 2 "${rank%:*}")" 1
-		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" 'syscount -L' "$(added syscount 2 "${rank%:*}")" 0.7
-		show_ratio "epollcount, ${rank#*:}" "$(added default 2 "${rank%:*}")" bpftrace "$(added bpftrace 2 "${rank%:*}")" 0.4
-		for tracer in "${tracers[@]:1}"; do
-			echo "  to another system call, $tracer adds $(added "$tracer" 3 "${rank%:*}")"
+			echo "  to another system call, $tracer adds $(added_natively "$tracer" 2 $rank)"
 		done
 	done
 }

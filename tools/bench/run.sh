@@ -7,6 +7,8 @@ cd "$PROBEKIT_ROOT"
 # shellcheck source=tools/bench/ratio.sh
 . tools/bench/ratio.sh
 BUILD=$(realpath "${BUILD:-build}")
+# shellcheck source=tools/bench/native.sh
+. tools/bench/native.sh
 
 # A boot each, since ftrace's tracers leave some cost behind when they are switched off.
 in_guest() {
@@ -64,22 +66,26 @@ bench_probesample() {
 	compare_listing skb_headlen skb
 	compare_listing ep_poll maxevents
 	compare_reporting
+	can_run_natively probesample --check -x busy || return 0
+	# shellcheck source=tools/bench/uprobes.sh
+	. tools/bench/uprobes.sh
+	compare_uprobes
 }
 
 bench_epollcount() {
 	in_guest 6.1 epollcount compare_fentry
 	in_guest newest epollcount compare_fprobe
-	PATH=$BUILD/bin:$BUILD/workloads:$PATH:/usr/sbin
-	if ! epollcount --check --backend tracepoint >/dev/null 2>&1; then
-		say "skipping epollcount's native benchmarks: they need root"
-		return
-	fi
+	can_run_natively epollcount --check --backend tracepoint || return 0
 	# shellcheck source=tools/bench/epollcount.sh
 	. tools/bench/epollcount.sh
 	compare_natively
 	compare_startup
 }
 
+perf=$(tools/newer-peer.sh perf)
+bpftrace=$(tools/newer-peer.sh bpftrace)
+PATH=$BUILD/bin:$BUILD/workloads:${perf%/*}:${bpftrace%/*}:$PATH:/usr/sbin
+say "outside the guests, the peers are $(perf --version) and $(bpftrace --version)"
 for tool in ${1:-preemptlat epollcount probesample}; do
 	"bench_$tool"
 done
