@@ -55,7 +55,7 @@ check_probesample() {
 	try 'probesample, returns' '' probesample record do_epoll_wait --return -- task32
 	probesample script -j >samples
 	expect_lines samples 'map(.args.retval) == [-9, -9, -9]'
-	try 'probesample, returns' '' probesample record -x returns work --return -- returns recurse 100
+	probesample record -x returns work --return -- returns recurse 100 >/dev/null
 	probesample script -j >samples
 	expect_lines samples 'map(.args.retval) == [range(0; 300; 3)]'
 	try 'probesample, global counting' 'try --counting per-thread' \

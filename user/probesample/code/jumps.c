@@ -110,7 +110,10 @@ static bool jumps_directly_into(const struct function *function, struct range ra
 	return false;
 }
 
-/* Assembly functions share code by short jumps. Where nothing decodes, every byte is tried. */
+/*
+ * Assembly functions share code by short jumps. Where nothing decodes, as in the C runtime's start
+ * files, every byte is tried, and a target inside an instruction shows a false match.
+ */
 static bool neighbours_jump_into(struct code *code, const struct function *own, struct range range)
 {
 	uint64_t at = range.first > SHORT_REACH ? range.first - SHORT_REACH : 0, tried_until = 0;
@@ -129,7 +132,8 @@ static bool neighbours_jump_into(struct code *code, const struct function *own, 
 		} else {
 			tried_until = at >= tried_until ? other.end : tried_until;
 			does = code_decode_at(code, at++, &instruction) &&
-			       is_in(range, instruction.target);
+			       is_in(range, instruction.target) &&
+			       function_instruction_at(own, instruction.target);
 		}
 	}
 	return does;
