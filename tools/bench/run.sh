@@ -10,12 +10,24 @@ BUILD=$(realpath "${BUILD:-build}")
 # shellcheck source=tools/bench/native.sh
 . tools/bench/native.sh
 
+# The tests' guest, with the newer perf and only the libraries that it needs, at the same path.
+pack_guest() {
+	local libraries=${perf%/*}/usr/lib/x86_64-linux-gnu program=${perf%/*}/usr/bin/perf files
+	mapfile -t files < <("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" --list "$program" |
+		awk '$3 { print $3 }')
+	rm -rf "$BUILD/bench/root"
+	mkdir -p "$BUILD/bench/root"
+	cp -L --parents "$perf" "$program" "${files[@]}" "$BUILD/bench/root"
+	{ cat "$BUILD/initramfs.cpio" && (cd "$BUILD/bench/root" && find . -mindepth 1 | cpio --quiet -o -H newc); } \
+		>"$BUILD/bench/initramfs.cpio"
+}
+
 # A boot each, since ftrace's tracers leave some cost behind when they are switched off.
 in_guest() {
 	local kernel=$1 tool=$2
 	shift 2
-	{ cat tools/bench/ratio.sh "tools/bench/$tool.sh" && echo "$*"; } >"$BUILD/bench.job"
-	tools/vm/boot.sh --kernel "$kernel" --machine counted --initramfs "$BUILD/initramfs.cpio" \
+	{ echo "[ -x $perf ] || exit; PATH=${perf%/*}:\$PATH" && cat tools/bench/ratio.sh "tools/bench/$tool.sh" && echo "$*"; } >"$BUILD/bench.job"
+	tools/vm/boot.sh --kernel "$kernel" --machine counted --initramfs "$BUILD/bench/initramfs.cpio" \
 		"$BUILD/bench.job"
 }
 
@@ -85,7 +97,8 @@ bench_epollcount() {
 perf=$(tools/newer-peer.sh perf)
 bpftrace=$(tools/newer-peer.sh bpftrace)
 PATH=$BUILD/bin:$BUILD/workloads:${perf%/*}:${bpftrace%/*}:$PATH:/usr/sbin
-say "outside the guests, the peers are $(perf --version) and $(bpftrace --version)"
+pack_guest
+say "the peers are $(perf --version) and $(bpftrace --version)"
 for tool in ${1:-preemptlat epollcount probesample}; do
 	"bench_$tool"
 done
