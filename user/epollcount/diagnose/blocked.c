@@ -174,11 +174,14 @@ static void set_count(const struct loop *loop, uint64_t count)
 /*
  * Whether a stall is real. The thread of a loop that is driven by poll() may have waited there
  * between two samples, so its stall counts only if the thread's voluntary switches did not change.
+ * Once the kernel has skipped our hooks, a stall that no sample has seen may have been a wait.
  */
 static bool was_really_away(const struct loop *loop, uint64_t start)
 {
 	const struct stall_samples *samples = &loop->stall;
 
+	if (loop->may_wait_unseen && (samples->start_ns != start || !samples->first_sample_ns))
+		return false;
 	return !loop->is_polled ||
 	       (samples->start_ns == start && samples->last_sample_ns > samples->first_sample_ns &&
 		samples->last_sleeps == samples->first_sleeps);
