@@ -8,7 +8,7 @@ set -euo pipefail
 out=$(realpath -m "$1")
 export SHARE=$2 LC_ALL=C TZ=UTC
 cd "$PROBEKIT_ROOT"
-VERSION=$(sed -n 's/^#define PROBEKIT_VERSION "\(.*\)"/\1/p' user/cli/options.h)
+VERSION=$(sed -n 's/^#define PROBEKIT_VERSION "\(.*\)"/\1/p' user/lib/cli/options.h)
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || stat -c %Y Makefile)}
 export SOURCE_DATE_EPOCH
 LARGEST_BINARY=4000000
