@@ -7,7 +7,7 @@
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-SECONDS_PER_PHASE=$((${STRESS_SECONDS:-2} / 2))
+SECONDS_PER_PHASE=$((${STRESS_SECONDS:-3} / 3))
 # A leak of 150 bytes for each of a round's 900 tasks is more than this.
 ALLOWED_KB=128
 
@@ -35,7 +35,7 @@ usage_of() {
 }
 
 test_memory_stays_flat() {
-	local tools=() early late i
+	local tools=() early middle late i
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
 	wait_until redis-cli ping
 	start_tool stalls preemptlat -j --engine canary --period 10ms --threshold 50ms --prom-file a.prom 1
@@ -48,12 +48,15 @@ test_memory_stays_flat() {
 	SECONDS_PER_PHASE=1 load
 	read -ra early < <(usage_of "${tools[@]}")
 	load
+	read -ra middle < <(usage_of "${tools[@]}")
+	load
 	read -ra late < <(usage_of "${tools[@]}")
 	for tool in "${tools[@]}"; do stop_tool TERM; done
-	note "$(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${late[*]}"
+	note "$(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${middle[*]} and ${late[*]}"
 	for i in 0 2 4; do
 		[ "${early[i]}" -gt 0 ]
-		[ "${late[i]}" -le $((early[i] + ALLOWED_KB)) ]
+		# A new peak of the heap shows in one phase, and a leak in both.
+		((middle[i] <= early[i] + ALLOWED_KB || late[i] <= middle[i] + ALLOWED_KB))
 		[ "${late[i + 1]}" -le "${early[i + 1]}" ]
 	done
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
