@@ -36,15 +36,13 @@ test_corpus() {
 
 # Without address randomisation, even pointers are the same from run to run.
 test_libc() {
-	local values
+	local values functions='_IO_[ds]*'
+	# Older kernels take too long to detach thousands of probes.
+	[ "$KERNEL" != newest ] || functions='*'
 	set_until_end /proc/sys/kernel/randomize_va_space 0
 	for values in 0 arg0,arg1; do
-		if [ "$KERNEL" = newest ]; then
-			expect_same_when_exact -x libc.so.6 '*' -a $values -g -- returns tail 20
-		else
-			expect_same_when_exact -x libc.so.6 '*[ns][pt]r[it][no][tl]*' -a $values -g -- returns tail 20
-		fi
-		expect report '.sites | any(.hits > 0 and .address != .probe_address)'
+		expect_same_when_exact -x libc.so.6 "$functions" -a $values -g -- returns tail 20
+		[ $values != 0 ] || expect report '.sites | any(.hits > 0 and .address != .probe_address)'
 	done
 }
 

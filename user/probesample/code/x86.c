@@ -313,7 +313,8 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct instr
 		.flow = flow_of(&fields),
 		.length = (uint8_t)fields.length,
 		.target_register = NO_REGISTER,
-		.load_base = loads_word(&fields) ? dwarf_number(fields.base) : NO_REGISTER,
+		.load_base =
+			(int8_t)(loads_word(&fields) ? dwarf_number(fields.base) : NO_REGISTER),
 		.load_offset = (int32_t)fields.displacement,
 		.is_indexed = fields.has_index,
 		.is_nop = is_nop(&fields),
