@@ -224,6 +224,15 @@ static void explain_spin(struct finding *finding, const struct loop *loop,
 	free(what);
 }
 
+/* An exiting process has its descriptors for a moment after its state can no longer be read. */
+static bool is_still_inspectable(const struct loop *loop)
+{
+	struct task_state state;
+
+	return loop_read_thread(loop, loop_pid(loop), &state) &&
+	       descriptor_is_epoll(loop_pid(loop), loop_epfd(loop));
+}
+
 struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
 			   bool *is_ruled_out)
 {
@@ -259,7 +268,7 @@ struct finding *spin_check(const struct capture *capture, const struct captured_
 	else
 		explain_spin(finding, captured->loop, &suspects, evidence);
 	/* One made while the process exits lacks details, and must not replace an earlier one. */
-	finding->weight = descriptor_is_epoll(loop_pid(captured->loop), loop_epfd(captured->loop));
+	finding->weight = is_still_inspectable(captured->loop);
 	free(evidence);
 	free(mask);
 	return finding;
