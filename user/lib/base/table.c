@@ -125,3 +125,11 @@ void *table_next(const void *value)
 {
 	return value_of(entry_of(value)->hh.next);
 }
+
+const char *intern_and_free(char *text)
+{
+	const char *copy = intern(text);
+
+	free(text);
+	return copy;
+}

@@ -27,6 +27,7 @@ const char *table_intern(struct table *table, const char *text);
 
 /* table_intern() on a global table that is never freed. Returns NULL for NULL. */
 const char *intern(const char *text);
+const char *intern_and_free(char *text);
 
 void *table_first(const struct table *table);
 void *table_next(const void *value);

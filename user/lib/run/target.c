@@ -46,7 +46,7 @@ static int check_cpus(const struct target_options *options)
 	return err;
 }
 
-static bool has_listed_ids(const struct target_options *options)
+bool target_has_listed_ids(const struct target_options *options)
 {
 	return options->pids.count || options->tids.count;
 }
@@ -69,7 +69,7 @@ int target_open(struct target *target, const struct target_options *options, boo
 	int err;
 
 	*target = (struct target){ .options = options, .cgroup_fd = -1 };
-	if (has_command && has_listed_ids(options))
+	if (has_command && target_has_listed_ids(options))
 		return error_usage("-p and -t do not go with a command: to limit the time, use -d");
 	err = target_check_ids(options) ?: check_cpus(options);
 	if (err || !options->cgroup)
@@ -95,7 +95,7 @@ void target_configure(const struct target *target, bool follows_command)
 
 	settings->pid_namespace = host_pid_namespace();
 	settings->follow_children = follows_command;
-	settings->by_id = settings->follow_children || has_listed_ids(options);
+	settings->by_id = settings->follow_children || target_has_listed_ids(options);
 	settings->by_cgroup = target->cgroup.directory != NULL;
 	settings->cgroup_hierarchy = target->cgroup.hierarchy;
 	settings->by_cpu = cpu_set_count(&options->cpus) > 0;
@@ -216,5 +216,5 @@ bool target_has_exited(const struct target_options *options)
 	vector_for_each(tid, &options->tids)
 		if (!has_exited(*tid, false))
 			return false;
-	return has_listed_ids(options);
+	return target_has_listed_ids(options);
 }

@@ -34,5 +34,7 @@ void target_follow_cgroup(struct target *target);
  * The pids of -p and the processes of the threads of -t, without duplicates. The caller frees it.
  */
 id_list target_processes(const struct target_options *options);
+/* Whether -p or -t was given. */
+bool target_has_listed_ids(const struct target_options *options);
 /* Whether -p or -t named tasks, and all of them have exited. */
 bool target_has_exited(const struct target_options *options);

@@ -1,6 +1,5 @@
 /* Uprobes, on the functions of a program or library. */
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -207,21 +206,17 @@ static void find_added_callers(const struct sites *sites, bool *adds_caller)
 {
 	__s32 id = btf__find_by_name_kind(host_btf(), "uprobe_task", BTF_KIND_STRUCT);
 	struct member member;
-	int fd;
 
 	if (id < 0 || !type_find_member(type_from_btf(host_btf(), (__u32)id), "auprobe", &member))
 		return;
-	fd = open(sites->path, O_RDONLY | O_CLOEXEC);
 	for (size_t i = 0; i < sites->all.count; i++) {
 		char code[4];
 
 		adds_caller[i] =
-			pread(fd, code, sizeof(code),
+			pread(sites->files.items[0]->fd, code, sizeof(code),
 			      (off_t)site_probe_offset(&sites->all.items[i])) == sizeof(code) &&
 			(code[0] == 0x55 || !memcmp(code, "\xf3\x0f\x1e\xfa", sizeof(code)));
 	}
-	if (fd >= 0)
-		close(fd);
 }
 #endif
 

@@ -18,11 +18,6 @@
 #define MOST_FOLLOWED_PROCESSES 128
 #define RING_SIZE 65536
 
-static bool has_ids(const struct target_options *options)
-{
-	return options->pids.count || options->tids.count;
-}
-
 static bool can_spare_others(const struct probes *probes)
 {
 	char *const *command = probes->run->arguments.command;
@@ -44,13 +39,15 @@ void uprobe_scope_configure(struct uprobe_scope *scope, struct probes *probes,
 	struct probesample_bpf *skel = probes->skel;
 	bool follows;
 
-	*scope = (struct uprobe_scope){ probes, guard,
-					has_ids(options) || can_spare_others(probes) };
+	*scope =
+		(struct uprobe_scope){ probes, guard,
+				       target_has_listed_ids(options) || can_spare_others(probes) };
 	if (!host_has_uprobe_sessions() &&
 	    (probes->run->arguments.command || options->cgroup || options->comm))
 		vector_for_each(site, &probes->sites->all)
 			scope->has_uretprobes_per_process |= site->returns.replaces_address;
-	follows = !has_ids(options) && (scope->is_per_process || scope->has_uretprobes_per_process);
+	follows = !target_has_listed_ids(options) &&
+		  (scope->is_per_process || scope->has_uretprobes_per_process);
 	bpf_program__set_autoload(skel->progs.announce_fork, follows);
 	bpf_program__set_autoload(skel->progs.announce_exec, follows);
 	if (follows)

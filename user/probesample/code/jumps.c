@@ -148,7 +148,7 @@ static bool may_share_frame(const struct code *code, uint64_t one, uint64_t othe
 	       (a.base_register == b.base_register && a.offset == b.offset);
 }
 
-static bool goes_through_got(const struct instruction *jump)
+bool jump_goes_through_got(const struct instruction *jump)
 {
 	return jump->operand_address && !jump->is_indexed;
 }
@@ -170,7 +170,7 @@ static bool jumps_indirectly_into(const struct code *code, const struct function
 				  const struct instruction *first, const struct instruction *last)
 {
 	vector_for_each(jump, &from->instructions) {
-		if (jump->flow != FLOW_JUMP || !jump->is_indirect || goes_through_got(jump) ||
+		if (jump->flow != FLOW_JUMP || !jump->is_indirect || jump_goes_through_got(jump) ||
 		    !may_compute_target(code, from, jump))
 			continue;
 		for (const struct instruction *target = first; target <= last; target++)
@@ -258,7 +258,7 @@ bool jump_is_internal(const struct code *code, const struct function *function,
 			? jump
 			: last_writer(function, jump, jump->target_register);
 
-	if (goes_through_got(jump))
+	if (jump_goes_through_got(jump))
 		return false;
 	if (!code_has_no_frame(code, jump->address))
 		return true;

@@ -24,10 +24,7 @@ static void give_up(struct walk *walk, const char *reason)
 
 static void give_up_in(struct walk *walk, const char *name, const char *reason)
 {
-	char *text = xasprintf("%s %s", name, reason);
-
-	give_up(walk, intern(text));
-	free(text);
+	give_up(walk, intern_and_free(xasprintf("%s %s", name, reason)));
 }
 
 static uint32_t index_of_file(struct sites *sites, struct elf_file *file)

@@ -54,13 +54,12 @@ static uint64_t slot_of_stub(const struct code *code, uint64_t address)
 static void PRINTF_LIKE(2) set_problem(struct part *part, const char *format, ...)
 {
 	va_list arguments;
-	char *text;
+	const char *text;
 
 	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
+	text = intern_and_free(xvasprintf(format, arguments));
 	va_end(arguments);
-	part->problem = part->problem ?: intern(text);
-	free(text);
+	part->problem = part->problem ?: text;
 }
 
 static void add_got_jump(struct part *part, const struct instruction *jump, uint64_t slot)
@@ -135,7 +134,7 @@ static void add_indirect_jump(struct code *code, struct part *part, const struct
 {
 	if (jump_is_internal(code, function, jump))
 		*has_switch = true;
-	else if (jump->operand_address && !jump->is_indexed && code->file)
+	else if (jump_goes_through_got(jump) && code->file)
 		add_got_jump(part, jump, jump->operand_address);
 	else
 		set_problem(part, "%s makes an indirect tail call", part->name);

@@ -202,18 +202,16 @@ static void choose_way(struct site *site, bool is_go, bool wants_uretprobe)
 {
 	struct site_returns *returns = &site->returns;
 	const char *harm = uretprobe_harm(site, is_go);
-	char *reason;
 
 	if (!harm && (wants_uretprobe || returns->unfollowed)) {
 		returns->exits.count = 0;
 		returns->replaces_address = true;
 		returns->unfollowed = wants_uretprobe ? NULL : returns->unfollowed;
 	} else if (returns->unfollowed) {
-		reason = xasprintf("%s, and %s", returns->unfollowed, harm);
-		returns->unfollowed = intern(reason);
+		returns->unfollowed =
+			intern_and_free(xasprintf("%s, and %s", returns->unfollowed, harm));
 		returns->may_be_missed = true;
 		site->skipped = returns->exits.count ? NULL : returns->unfollowed;
-		free(reason);
 	}
 }
 

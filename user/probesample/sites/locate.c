@@ -14,14 +14,6 @@
 #define LIBRARY_DIRECTORIES                                                                        \
 	"/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/usr/lib:/lib:/usr/local/lib"
 
-static const char *intern_and_free(char *text)
-{
-	const char *copy = intern(text);
-
-	free(text);
-	return copy;
-}
-
 static bool try_path(struct elf_source *source, const char *path_in_root)
 {
 	const char *path = intern_and_free(xasprintf("%s%s", source->root ?: "", path_in_root));

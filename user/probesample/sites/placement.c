@@ -78,6 +78,11 @@ static struct probe_position position_after(const struct instruction *from,
 	return position;
 }
 
+static bool is_simple(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_NEXT && instruction->effects.are_known;
+}
+
 static const struct instruction *end_of(const struct function *function)
 {
 	return function->instructions.items + function->instructions.count;
@@ -111,7 +116,7 @@ static const struct instruction *skip_stack_check(const struct placer *placer,
 	const struct instruction *at = function->instructions.items, *after = site;
 
 	for (size_t i = 0; i < STACK_CHECK_LENGTH && at + 1 < end_of(function); i++, at++) {
-		if (at->flow == FLOW_NEXT && at->effects.are_known)
+		if (is_simple(at))
 			continue;
 		if (at->flow != FLOW_BRANCH ||
 		    !grows_stack(placer, function_instruction_at(function, at->target)))
@@ -120,11 +125,6 @@ static const struct instruction *skip_stack_check(const struct placer *placer,
 			after = at + 1;
 	}
 	return after;
-}
-
-static bool is_simple(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_NEXT && instruction->effects.are_known;
 }
 
 /*
@@ -215,11 +215,8 @@ static void find_emulated(struct site *site, const struct placer *placer,
 
 static void skip_for(struct site *site, const char *harm)
 {
-	char *reason =
-		xasprintf("%s, and no neighbouring instruction is sure to run as often", harm);
-
-	site->skipped = intern(reason);
-	free(reason);
+	site->skipped = intern_and_free(
+		xasprintf("%s, and no neighbouring instruction is sure to run as often", harm));
 }
 
 static void place_in_function(struct site *site, const struct placer *placer)
