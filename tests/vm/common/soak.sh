@@ -59,6 +59,8 @@ test_memory_stays_flat() {
 		((middle[i] <= early[i] + ALLOWED_KB || late[i] <= middle[i] + ALLOWED_KB))
 		[ "${late[i + 1]}" -le "${early[i + 1]}" ]
 	done
+	# epollcount's reports take megabytes here, which it gives back after each.
+	((late[2] <= early[2] + 2 * ALLOWED_KB))
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
 	expect samples '.samples > 100'
 }

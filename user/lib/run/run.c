@@ -1,6 +1,8 @@
 /* Drives a tool: validate, load, poll, report at each interval, and clean up. */
 #include "lib/run/run.h"
 
+#include <malloc.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/paths.h"
 #include "lib/host/btf.h"
@@ -155,6 +157,8 @@ static int count_until_over(struct run_loop *loop)
 		err = write_report(loop, now);
 		if (err)
 			return err;
+		/* Otherwise a long run would keep the memory of its largest report for good. */
+		malloc_trim(0);
 		/*
 		 * If we fell behind, skip the missed reports instead of writing a burst of empty
 		 * ones.
