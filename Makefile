@@ -65,7 +65,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(SKELETONS)
 	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 # The compiler's dependency lists leave out what the assembler embeds.
-$(call objects,user/lib/output/page.c user/probesample/report.c $(MAINS)): $(wildcard user/*/*/*.js user/*/*/*.css)
+$(call objects,$(wildcard user/*/*/page.c) user/probesample/report.c $(MAINS)): $(wildcard user/*/*/*.js user/*/*/*.css)
 
 $(LIBRARY): $(call objects,$(filter-out $(MAINS),$(USER_SOURCES)))
 	$(call show,AR) rm -f $@; $(AR) qcsD $@ $^

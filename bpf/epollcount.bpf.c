@@ -2,8 +2,10 @@
 /* epollcount's BPF object: includes the backends, and follows task renames, exits and forks. */
 #include "epollcount/fentry.bpf.h"
 #include "epollcount/fprobe.bpf.h"
+#include "epollcount/kernel_names.bpf.h"
 #include "epollcount/registrations.bpf.h"
 #include "epollcount/row_requests.bpf.h"
+#include "epollcount/scheduler.bpf.h"
 #include "epollcount/tracepoint.bpf.h"
 
 SEC("raw_tp/task_rename")

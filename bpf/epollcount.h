@@ -4,23 +4,31 @@
  *
  * A "wait" is one call of epoll_wait(), epoll_pwait() or epoll_pwait2(). A "loop" is one epoll fd
  * of one process. A "busy stretch" is the time between two waits, and a "stall" is a busy stretch
- * longer than --blocked. An "event capture" records, for a short time, a loop's events and what its
- * process does with their fds. epollcount/rows.bpf.h explains rows and slots.
+ * longer than --blocked; a "short stall" is one longer than a tenth of that. A "delay" is time in a
+ * wait in which the thread had something to do but no CPU. An "event capture" records, for a short
+ * time, a loop's events and what its process does with their fds. epollcount/rows.bpf.h explains
+ * rows and slots.
  */
 #pragma once
 
 #include "histogram.h"
 #include "map_access.h"
-#include "target.h"
+#include "sched_clock.h"
+#include "user_stack.h"
 
 /* Slots in the `rows` and `threads` arrays. Both must be powers of two. Slot 0 means none. */
 #define EPOLL_ROWS 8192
 #define EPOLL_THREADS 16384
 /* The limit on loop, thread and cgroup rows, which leaves the other slots for processes. */
 #define EPOLL_MAX_DETAIL_ROWS 4096
+#define EPOLL_MAX_PREEXISTING_WAITS 2048
 #define EPOLL_MAX_ERROR_COUNTERS 16384
 #define EPOLL_MAX_CAPTURED 4096
 #define EPOLL_USE_MARKS 131072
+#define STALL_RING_SIZE (4U << 20)
+#define MAX_SNAPSHOTS_PER_CPU 16
+/* A short stall is longer than --blocked divided by this. */
+#define SHORT_STALLS_PER_STALL 10
 
 /* Consecutive empty polls beyond this many count as COUNTER_REPEATED_EMPTY_POLLS. */
 #define EMPTY_POLLS_IN_HEALTHY_RUN 8
@@ -65,11 +73,18 @@ enum epoll_counter {
 
 enum epoll_time {
 	TIME_WAITING,
-	TIME_BUSY,
 	TIME_ASKED,
 	TIME_OVERSHOOT,
+	/* Last, because struct measures counts it in finer buckets than the others. */
+	TIME_BUSY,
 	TIMES,
 };
+
+#define BUSY_STEPS_PER_OCTAVE 4
+#define BUSY_STEP_WIDTH (HISTOGRAM_STEPS / BUSY_STEPS_PER_OCTAVE)
+#define BUSY_STEPS ((__u64)HISTOGRAM_OCTAVES * BUSY_STEPS_PER_OCTAVE)
+/* A longest busy stretch has its nanoseconds in this many low bits, and its `epoch` above them. */
+#define LONGEST_BITS 48
 
 #define COUNTERS (COUNTER_FIRST_TIME + TIMES)
 
@@ -79,6 +94,7 @@ enum epoll_loss {
 	LOSS_NO_ROOM_FOR_RESULT,
 	LOSS_MISSED_EXIT,
 	LOSS_UNREADABLE_TIMEOUT,
+	LOSS_NO_ROOM_FOR_STALL,
 	LOSSES,
 };
 
@@ -115,25 +131,21 @@ struct row {
 	struct row_key key;
 	__u64 calls[CALL_KINDS];
 	/*
-	 * Loop rows: when the last wait returned (0 if no busy stretch is open), in which thread,
-	 * and how many threads are waiting.
+	 * Loop rows: when the last wait returned (0 if no busy stretch is open), the slot of the
+	 * thread that it returned in (0 if unknown), and how many threads are waiting.
 	 */
 	__u64 left_ns;
-	__u32 left_tid, waiters;
-	/* The longest stall since the last ROW_ACK_STALLS, and the total number of stalls. */
-	__u64 stall_start_ns, stall_ns;
-	__u32 stall_tid, stalls;
+	__u32 left_thread, waiters;
+	/* When that thread went on to wait in another loop; 0 if it did not, or is back. */
+	__u64 nested_ns;
 	/* The pids of the process and its parent, in the initial PID namespace. */
 	__u32 global_pid, global_parent;
 	char comm[COMM_SIZE];
-	__u8 state, is_captured;
-	__u16 padding;
+	__u8 state, is_captured, had_preexisting_wait, padding;
 	/* Consecutive waits with a zero timeout that returned nothing. */
 	__u32 empty_run;
-	/* `stalls`, as of user space's last ROW_ACK_STALLS. */
-	__u32 stalls_read;
 	/* Pads the row to whole cache lines. */
-	__u32 unused[3];
+	__u64 unused[4];
 };
 ASSERT_SIZE(struct row, 128);
 
@@ -146,19 +158,21 @@ enum row_operation {
 	/* Clears the row and its measures, and releases the slot. */
 	ROW_FREE,
 	ROW_RENAME,
-	/* Adds a waiter to a loop, for a preexisting wait, whose entry no hook saw. */
+	/* Adds `task` to a loop's waiters, for a preexisting wait, whose entry no hook saw. */
 	ROW_ADD_WAITER,
-	/*
-	 * Removes such a waiter: thread `tid` had left its wait by `time_ns`. A nonzero `number`
-	 * means that the thread has not waited since, so a busy stretch begins.
-	 */
+	/* Removes such a waiter, unless a hook has. It had left its wait by `time_ns`. */
 	ROW_REMOVE_WAITER,
-	/* Opens a busy stretch of thread `tid` at `time_ns`. */
+	/* Opens a busy stretch of `task` at `time_ns`. */
 	ROW_BEGIN_STRETCH,
 	/* Discards the busy stretch that began at `time_ns`. Returns whether it was still open. */
 	ROW_DROP_STRETCH,
-	/* Acknowledges the first `number` stalls, so that the next one overwrites `stall_ns`. */
-	ROW_ACK_STALLS,
+	/*
+	 * Sends the loop's open stall, and with a nonzero `number` also its thread's snapshot.
+	 * Returns an enum pending_work.
+	 */
+	ROW_READ_STALL,
+	/* Sends the open delay of the thread in slot `number`. */
+	ROW_READ_DELAY,
 	/* Turns the loop's event capture on if `number` is nonzero, and otherwise off. */
 	ROW_SET_CAPTURED,
 };
@@ -167,16 +181,19 @@ struct row_request {
 	__u32 operation, slot;
 	struct row_key key;
 	__u64 task, time_ns;
-	__u32 tid, number;
+	__u32 number;
 	char comm[COMM_SIZE];
 };
 
 /* A row's results and times. The 32-bit buckets can wrap; user space only takes their deltas. */
 struct measures {
 	__u64 counters[COUNTERS];
-	__u32 buckets[TIMES][HISTOGRAM_OCTAVES];
+	/* The longest busy stretch of the last even and of the last odd epoch that had one. */
+	__u64 longest_busy[2];
+	__u32 buckets[TIME_BUSY][HISTOGRAM_OCTAVES];
+	__u32 busy_steps[BUSY_STEPS];
 };
-ASSERT_SIZE(struct measures, 680);
+ASSERT_SIZE(struct measures, 1104);
 
 struct error_key {
 	__u32 row, errnum;
@@ -193,7 +210,9 @@ struct thread {
 	__u64 task;
 	/* When the thread entered `state`; 0 while a hook is changing the state. */
 	__u64 since_ns;
-	__u64 first_seen_ns, group_detail;
+	/* Its first wait, or the end of its preexisting one; 0 before that. */
+	__u64 first_seen_ns;
+	__u64 group_detail;
 	/* The arguments of the current wait. */
 	__u64 events, timeout;
 	__s32 epfd, max_events;
@@ -205,25 +224,47 @@ struct thread {
 	 */
 	__u32 process, loop, group;
 	__u32 tid;
-	/* How many threads hash to this slot but are stored in another. Outlives the occupant. */
-	__u32 displaced;
+	/* The result of its last wait. */
+	__s32 returned;
 	__u8 state, call;
-	__u16 padding;
+	/* It is in a preexisting wait. */
+	__u8 is_preexisting;
+	/* An enum span_kind, while it is off its CPU. */
+	__u8 span_kind;
 	/* The task's nvcsw when a wait that predated an event capture last returned during it. */
 	__u64 switches_on_return;
-	__u64 unused[4];
+	__u32 slot;
+	/* The slot of the loop that it left for its present one, or 0; and the last fd that it
+	 * left. */
+	__u32 outer;
+	__s32 left_epfd;
+	/* The index of its snapshot, while it is off its CPU; or 0. */
+	__u32 snapshot;
+	__u64 unused[2];
 };
 ASSERT_SIZE(struct thread, 128);
 
+/* Where a thread that is not marked as waiting has left its CPU. */
+enum span_kind {
+	SPAN_IN_HANDLER,
+	/* After the exit hook of a wait, but before it was back in user code. */
+	SPAN_ON_RETURN,
+	/* In poll() or select() on its epoll fd. */
+	SPAN_IN_POLL,
+};
+
 struct epoll_settings {
-	__u64 stall_ns;
+	/* --blocked, and a tenth of it. */
+	__u64 stall_ns, short_stall_ns;
+	__u32 snapshots_per_cpu;
 	/* ROW_THREAD, ROW_CGROUP, or ROW_PROCESS for neither. */
 	__u32 grouping;
 	/* Whether results and times are recorded, and whether loops get rows of their own. */
 	__u8 measures, has_loops;
-	__u8 padding[2];
+	__u8 diagnoses;
+	__u8 padding[5];
 };
-ASSERT_SIZE(struct epoll_settings, 16);
+ASSERT_SIZE(struct epoll_settings, 32);
 
 /* An event capture counts events by their epoll_data and the slot of their loop's row. */
 struct event_key {
@@ -241,6 +282,10 @@ struct fd_use_key {
 struct fd_use {
 	/* Calls on the fd that returned more than 0, and successful epoll_ctl() calls for it. */
 	__u64 successes, rearms;
+	/* Reads that returned 0, and timers that were set to the past. */
+	__u64 ends_of_file, past_deadlines;
+	/* The reads and writes among `successes` that a thread of a captured loop made. */
+	__u64 own_reads, own_writes;
 	/* 0 or a negative errno, from the latest call on the fd that made no progress. */
 	__s64 last_result;
 };
@@ -253,6 +298,27 @@ SHARED_INLINE __u32 fd_use_mark(struct fd_use_key key)
 {
 	return (key.global_pid * 40503 + key.fd) % EPOLL_USE_MARKS;
 }
+
+enum socket_kind {
+	SOCKET_OTHER,
+	SOCKET_LISTENER,
+	/* TCP, or Unix with a name at one end. A socketpair() often only wakes its reader. */
+	SOCKET_CONNECTION,
+};
+
+/* What is queued on a socket. All zero for another file. */
+struct socket_queues {
+	/* Changes when the process reads from the socket, or accepts a connection. */
+	__u64 position;
+	/* Unread bytes of a TCP or Unix socket; or a listener's unaccepted connections. */
+	__u32 queued;
+	/* An enum socket_kind. */
+	__u8 kind;
+	/* The receive buffer is full, or has less than SO_RCVLOWAT. */
+	__u8 holds_back;
+	/* The peer is not taking what the process has to send. */
+	__u8 is_congested;
+};
 
 /* One fd that is registered in an epoll instance: a copy from the kernel's struct epitem. */
 struct registration {
@@ -267,6 +333,8 @@ struct registration {
 	__u8 is_stale;
 	/* The epitem is on the instance's ready list. */
 	__u8 is_ready;
+	/* With `reads_queues`. */
+	struct socket_queues queues;
 };
 
 #define REGISTRATIONS_PER_BATCH 128
@@ -278,8 +346,24 @@ struct registration_batch {
 	/* In and out: the cursor, which is the last registration listed. Zeroes to start. */
 	__u64 last_file;
 	__s32 last_fd;
-	__u32 count, is_last;
+	__u32 count, is_last, reads_queues;
 	struct registration items[REGISTRATIONS_PER_BATCH];
+};
+
+#define FDS_PER_BATCH 256
+#define LISTENERS_PER_BATCH 64
+
+/* The listeners with unaccepted connections, among FDS_PER_BATCH fds of a process. */
+struct listener_batch {
+	/* In: our fd for the directory /proc/PID, and the first fd to read. */
+	__s32 proc_dir, first_fd;
+	/* Out. The size of the process's fd table is 0 once it has exited. */
+	__u32 count, table_size;
+	struct queued_listener {
+		__u64 file;
+		__s32 fd;
+		struct socket_queues queues;
+	} items[LISTENERS_PER_BATCH];
 };
 
 /* Identifies one thread. The start time tells it from a later task at the same address. */
@@ -288,27 +372,105 @@ struct thread_identity {
 	__u64 task, start_time;
 };
 
-#define TASK_REGISTER_WORDS 36
-
 /* The request and result of read_task_state(): a snapshot of a thread and of one of its fds. */
 struct task_state {
 	/* In: our fd for the directory /proc/TID, or -1; and the thread's fd to read, or -1. */
 	__s32 proc_dir, fd;
 	/* Out. Also selects the thread if `proc_dir` is -1. */
 	struct thread_identity identity;
-	/* The address of the struct file behind `fd`. */
-	__u64 file;
+	/* The struct file behind `fd` and its inode's number; for a Unix socket, its peer's file.
+	 */
+	__u64 file, inode, peer_file;
 	/* The struct pt_regs that was saved when the thread last entered the kernel. */
 	__u64 registers[TASK_REGISTER_WORDS];
-	__u64 runtime_ns, sleeps, preemptions;
+	__u64 sleeps, preemptions;
+	/* Changes with each exec. */
+	__u64 exec_id;
 	__u32 global_pid, global_parent;
 	__u8 is_found, is_runnable, is_on_cpu, is_32bit;
+	/* A reader of the process's memory or mappings would have to wait. */
+	__u8 is_mmap_locked;
+	/* `fd` is a socket with messages on its error queue. */
+	__u8 has_queued_errors;
 	/*
 	 * If `fd` is an IPv4 or IPv6 socket; otherwise `address_family` is 0. The ports are in
 	 * network byte order.
 	 */
 	__u16 address_family, state, local_port, peer_port;
 	__u8 local[16], peer[16];
+};
+
+/* Whether events were waiting for a loop. Of two findings, the higher one stands. */
+enum pending_work {
+	WORK_NOT_CHECKED,
+	WORK_NONE,
+	WORK_UNKNOWN,
+	WORK_PENDING,
+};
+
+/* What goes through the `stall_records` ring. Each record starts with a struct stall_key. */
+enum stall_record_type {
+	RECORD_STALL,
+	RECORD_DELAY,
+	RECORD_SNAPSHOT,
+};
+
+struct stall_key {
+	__u32 type, loop;
+	/* When the busy stretch began. */
+	__u64 stretch_ns;
+};
+
+/* A stall, a short stall or a delay. */
+struct stall_record {
+	struct stall_key key;
+	__u64 start_ns, end_ns;
+	/* `time` lacks the thread's open span, which began at `open_since_ns`, and its time on CPU.
+	 */
+	struct time_split time, open;
+	__u64 open_since_ns;
+	struct task_name thread;
+	__u32 sleeps;
+	/* An enum pending_work. */
+	__u8 work;
+	__u8 is_ongoing;
+	/* The thread is known, and its scheduler clock has followed this loop. */
+	__u8 has_time;
+	/* The stretch began at the return of a poll() or select() on the epoll fd. */
+	__u8 follows_poll;
+	/* The wait before it returned several events. */
+	__u8 follows_batch;
+	/* The thread was in another loop; it is asleep in a wait there; that loop has been closed.
+	 */
+	__u8 is_nested, sleeps_in_inner_loop, inner_loop_is_closed;
+};
+
+#define MAX_KERNEL_FRAMES 64
+
+struct kernel_chain {
+	__u64 count, frames[MAX_KERNEL_FRAMES];
+};
+
+struct kernel_name {
+	__u64 address;
+	/* Out: "function+offset/size [module]", or else the address in hex. */
+	char text[256];
+};
+
+/* A thread's stacks, from a switch out or a timer interrupt. A record ends where `user` does. */
+struct snapshot {
+	struct stall_key key;
+	/* The time of each part that this stands for. All zero if ROW_READ_STALL has sent it. */
+	__u64 weights[TIME_PARTS];
+	/* When the thread left its CPU; 0 if it is on it. */
+	__u64 since_ns;
+	/* The slot of the thread that has this snapshot, or 0. */
+	__u32 owner;
+	__u8 is_32bit, waits_for_io, waits_for_mmap_lock;
+	/* The task that was current at the wake-up, if `waker_chain` has frames. */
+	struct task_name waker;
+	struct kernel_chain kernel, waker_chain;
+	struct user_stack_copy user;
 };
 
 /* Maps a native or 32-bit system call number to its epoll call, or to CALL_KINDS if it is none. */

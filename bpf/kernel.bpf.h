@@ -9,6 +9,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define MAX_PID_NAMESPACE_DEPTH 32
+#define TASK_INTERRUPTIBLE 1
 
 static __always_inline void *map_find_or_add(void *map, const void *key, const void *initial)
 {
@@ -68,6 +69,7 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 }
 
 #define SYSCALL_NUMBER_FIELD orig_ax
+#define THREAD_POINTER_FIELD thread.fsbase
 #define RESULT_FIELD ax
 #define FIRST_ARGUMENT_FIELD di
 #define SECOND_ARGUMENT_FIELD si
@@ -130,6 +132,7 @@ static __always_inline struct syscall_arguments typed_arguments(const struct pt_
 }
 
 #define SYSCALL_NUMBER_FIELD syscallno
+#define THREAD_POINTER_FIELD thread.uw.tp_value
 #define RESULT_FIELD regs[0]
 #define FIRST_ARGUMENT_FIELD regs[0]
 #define SECOND_ARGUMENT_FIELD regs[1]
@@ -185,6 +188,22 @@ static __always_inline __u32 task_state(struct task_struct *task)
 	if (bpf_core_field_exists(task->__state))
 		return BPF_CORE_READ(task, __state);
 	return (__u32)BPF_CORE_READ((struct task_struct___old *)task, state);
+}
+
+/* Whether the task, which is leaving its CPU in that state, is stopped, traced or frozen. */
+static __always_inline bool task_is_stopped(struct task_struct *task, __u32 state)
+{
+	/* __TASK_STOPPED, __TASK_TRACED, and Linux 6.1's TASK_FROZEN, which replaced PF_FROZEN. */
+	const __u32 stopped_states = 0x4 | 0x8 | 0x8000, old_frozen_flag = 0x10000;
+
+	if ((state & stopped_states) || (BPF_CORE_READ(task, flags) & old_frozen_flag))
+		return true;
+	/*
+	 * The cgroup v2 freezer makes an interruptible sleep: see do_freezer_trap(). A task that
+	 * waits for its vfork() child has the flag too, in a killable sleep.
+	 */
+	return (state & TASK_INTERRUPTIBLE) && bpf_core_field_exists(task->frozen) &&
+	       BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
 }
 
 static __always_inline bool is_in_32bit_syscall(struct task_struct *task)

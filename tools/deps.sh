@@ -19,7 +19,8 @@ declare -A GROUPS_OF_PACKAGES=(
 		gdb:gdb dwz:dwz libc6-dbg:../lib/debug/.build-id
 		libclang-rt-14-dev:../lib/clang tmux:tmux"
 	[bench]="time:time libbpf-tools:syscount"
-	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk"
+	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk
+		haproxy:haproxy memcached:memcached default-jdk-headless:java"
 	[languages]="g++:g++ golang-go:go rustc:rustc"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
 		git:git dpkg:dpkg-deb xz-utils:xz"
@@ -59,7 +60,7 @@ stop_new_servers() {
 	[ -d /run/systemd/system ] || return 0
 	for package; do
 		case $package in
-		redis-server | nginx-light | prometheus*)
+		redis-server | nginx-light | haproxy | memcached | prometheus*)
 			say "disabling the ${package%-light} service that was just installed"
 			as_root systemctl disable --now "${package%-light}"
 			;;

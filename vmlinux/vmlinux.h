@@ -11,6 +11,7 @@
 #include "uapi.h"
 
 enum bpf_func_id {
+	BPF_FUNC_snprintf = 165,
 	BPF_FUNC_task_pt_regs = 175,
 };
 
@@ -49,7 +50,7 @@ struct upid {
 };
 
 struct list_head {
-	struct list_head *next;
+	struct list_head *next, *prev;
 };
 
 struct hlist_node {
@@ -70,12 +71,38 @@ typedef struct {
 	int counter;
 } atomic_t;
 
+typedef struct {
+	long long counter;
+} atomic_long_t;
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct signal_struct {
 	atomic_t live;
+	struct sigpending shared_pending;
+};
+
+struct task_group {
+	struct cfs_rq **cfs_rq;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	struct task_group *tg;
+	int throttle_count;
+	__u64 throttled_clock_self, throttled_clock_self_time;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	__u64 throttled_clock_task, throttled_clock_task_time;
 };
 
 struct sched_entity {
-	__u64 sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct super_block {
@@ -93,9 +120,35 @@ struct proc_inode {
 	struct inode vfs_inode;
 };
 
+struct dentry {
+	struct {
+		const unsigned char *name;
+	} d_name;
+};
+
 struct file {
 	struct inode *f_inode;
 	void *private_data;
+	struct {
+		struct dentry *dentry;
+	} f_path;
+};
+
+struct pipe_inode_info {
+	unsigned int head, tail;
+};
+
+struct eventfd_ctx {
+	__u64 count;
+};
+
+struct timerfd_ctx {
+	__u64 ticks;
+};
+
+struct wait_queue_entry {
+	void *private;
+	struct list_head entry;
 };
 
 struct rb_node {
@@ -108,6 +161,10 @@ struct eventpoll {
 			struct rb_node *rb_node;
 		} rb_root;
 	} rbr;
+	struct {
+		struct list_head head;
+	} poll_wait;
+	struct list_head rdllist;
 	struct file *file;
 };
 
@@ -152,7 +209,51 @@ struct inet_sock {
 	__be16 inet_sport;
 };
 
+struct sk_buff {
+	struct sock *sk;
+	struct sk_buff *next;
+	char cb[48];
+	unsigned int len;
+};
+
+struct sk_buff_head {
+	struct sk_buff *next;
+	__u32 qlen;
+};
+
+struct sock {
+	struct sk_buff_head sk_receive_queue, sk_error_queue;
+	struct {
+		atomic_t rmem_alloc;
+	} sk_backlog;
+	int sk_rcvbuf, sk_sndbuf, sk_rcvlowat;
+	__u32 sk_ack_backlog;
+	__u16 sk_protocol;
+	struct socket *sk_socket;
+};
+
+struct inet_connection_sock {
+	struct {
+		struct request_sock *rskq_accept_head;
+	} icsk_accept_queue;
+};
+
+struct tcp_sock {
+	__u32 rcv_nxt, copied_seq, rcv_wnd, write_seq, snd_nxt;
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
+struct unix_skb_parms {
+	__u32 consumed;
+};
+
 struct socket {
+	unsigned long flags;
+	struct file *file;
 	struct sock *sk;
 };
 
@@ -196,7 +297,32 @@ struct uprobes_state {
 	struct xol_area *xol_area;
 };
 
+struct rwsem_waiter {
+	struct list_head list;
+};
+
+struct rt_mutex_base {
+	struct task_struct *owner;
+};
+
+struct rt_mutex_waiter {
+	struct rt_mutex_base *lock;
+};
+
+/* A kernel has `wait_list` or `first_waiter` with `count`, or else PREEMPT_RT's `rwbase`. */
+struct rw_semaphore {
+	atomic_long_t count;
+	struct list_head wait_list;
+	struct rwsem_waiter *first_waiter;
+	struct {
+		atomic_t readers;
+		struct rt_mutex_base rtmutex;
+	} rwbase;
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
+	unsigned long start_stack;
 	struct uprobes_state uprobes_state;
 };
 
@@ -204,9 +330,20 @@ struct uprobe_task {
 	unsigned int depth;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
-	unsigned int flags, in_execve : 1;
+	unsigned int flags, in_execve : 1, in_iowait : 1, frozen : 1;
+	bool throttled;
+	struct rt_mutex_waiter *pi_blocked_on;
+	struct thread_struct thread;
+	__u64 self_exec_id;
 	int pid, tgid, prio, wake_cpu;
 	unsigned int __state;
 	int on_cpu;
@@ -220,12 +357,18 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
+	struct sigpending pending;
 	struct mm_struct *mm;
 	struct uprobe_task *utask;
 	char comm[16];
 };
 
+struct hrtimer_clock_base {
+	__s64 offset;
+};
+
 struct hrtimer {
+	struct hrtimer_clock_base *base;
 	__s64 _softexpires;
 	void *function;
 	__u8 is_soft;
@@ -249,6 +392,9 @@ struct dl_rq {
 };
 
 struct rq {
+	struct task_struct *curr;
+	__u64 clock, clock_task, clock_pelt;
+	unsigned long lost_idle_time;
 	struct rt_rq rt;
 	struct dl_rq dl;
 };

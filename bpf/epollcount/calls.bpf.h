@@ -2,7 +2,7 @@
 /* What every backend does at the entry and exit of a wait, and at the exit or rename of a task. */
 #pragma once
 
-#include "epollcount/measure.bpf.h"
+#include "epollcount/preexisting.bpf.h"
 
 static __always_inline __u64 process_detail(struct task_struct *task)
 {
@@ -23,7 +23,7 @@ static __always_inline void count_call(struct row *row, __u64 call)
 __noinline __u32 add_current_thread(__u32 call)
 {
 	__u32 process = find_or_add_row(process_detail(current_task()), ROW_PROCESS, 0, 0);
-	__u32 slot = process ? add_thread(process) : 0;
+	__u32 slot = process ? add_thread(bpf_get_current_task(), process) : 0;
 
 	if (!process) {
 		count_loss(LOSS_NO_ROOM_FOR_CALL);
@@ -32,6 +32,36 @@ __noinline __u32 add_current_thread(__u32 call)
 		count_loss(LOSS_NO_ROOM_FOR_RESULT);
 	}
 	return slot;
+}
+
+/*
+ * The thread is about to wait in another loop. If it was the one that ran its present loop, that
+ * loop's stretch goes on as a nested one. A loop that has never blocked is left out: it is a
+ * library's, which the application polls from its own.
+ */
+__noinline int enter_other_loop(__u32 thread_slot, __s32 epfd, __u64 now)
+{
+	struct thread *thread = thread_at(thread_slot);
+	const struct measures *measured = thread ? measures_at(thread->loop) : NULL;
+	struct row *loop, *outer;
+
+	if (!measured)
+		return 0;
+	loop = row_at(thread->loop);
+	outer = thread->outer ? row_at(thread->outer) : NULL;
+	thread->left_epfd = thread->epfd;
+	if (!loop || thread->state != THREAD_IS_BUSY || loop->waiters ||
+	    loop->left_thread != thread_slot)
+		return 0;
+	if (outer && outer->nested_ns && (__s32)outer->key.detail == epfd)
+		return 0;
+	if (!loop->had_preexisting_wait && !measured->counters[COUNTER_UNLIMITED] &&
+	    !measured->counters[COUNTER_FIRST_TIME + TIME_ASKED])
+		return 0;
+	forget_outer_loop(thread);
+	thread->outer = thread->loop;
+	loop->nested_ns = now;
+	return 0;
 }
 
 static __always_inline void choose_loop(struct thread *thread, __s32 epfd)
@@ -66,6 +96,7 @@ static __always_inline void make_idle(struct thread *thread, __u64 stall_ns)
 		count_loss(LOSS_MISSED_EXIT);
 	end_thread_stretch(thread, bpf_ktime_get_ns(), true, stall_ns);
 	thread->state = THREAD_IS_IDLE;
+	forget_outer_loop(thread);
 }
 
 /*
@@ -99,8 +130,12 @@ static __always_inline struct thread *on_entry(struct task_struct *current,
 		now = bpf_ktime_get_ns();
 		if (thread->state == THREAD_IS_WAITING)
 			count_loss(LOSS_MISSED_EXIT);
+		if (thread->is_preexisting)
+			end_preexisting_wait(thread->task, thread->loop, now);
 		end_thread_stretch(thread, now, (__s32)arguments.at[0] != thread->epfd,
-				   settings.stall_ns);
+				   settings.short_stall_ns);
+		if (settings.diagnoses && (__s32)arguments.at[0] != thread->epfd)
+			enter_other_loop(thread->slot, (__s32)arguments.at[0], now);
 	}
 	if (settings.has_loops && (__s32)arguments.at[0] != thread->epfd)
 		choose_loop(thread, (__s32)arguments.at[0]);
@@ -147,6 +182,8 @@ static __always_inline int on_task_exit(struct task_struct *task)
 	struct thread *thread = find_thread((__u64)task);
 
 	if (thread) {
+		if (settings.measures && thread->is_preexisting)
+			end_preexisting_wait(thread->task, thread->loop, bpf_ktime_get_ns());
 		if (settings.measures)
 			make_idle(thread, settings.stall_ns * STALLS_PER_SHUTDOWN);
 		if (settings.grouping == ROW_THREAD && thread->group)

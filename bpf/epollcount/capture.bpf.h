@@ -2,6 +2,7 @@
 /* Event capture: counts the events that a loop receives, and its process's calls on each fd. */
 #pragma once
 
+#include "epollcount/files.bpf.h"
 #include "epollcount/rows.bpf.h"
 
 #define EVENTS_CAPTURED_PER_RETURN 16
@@ -80,6 +81,63 @@ static __always_inline __u64 second_descriptor_at(__u32 number)
 	return number == sendfile ? 1 : number == splice ? 2 : 0;
 }
 
+/* read(), pread64(), readv(), recvfrom() or recvmsg(), with room for data. Native ABI only. */
+static __always_inline bool is_read(__u32 number, const struct syscall_arguments *arguments)
+{
+#ifdef __TARGET_ARCH_x86
+	const __u32 read = 0, pread = 17, readv = 19, recvfrom = 45, recvmsg = 47;
+#else
+	const __u32 read = 63, pread = 67, readv = 65, recvfrom = 207, recvmsg = 212;
+#endif
+	return number == recvmsg ||
+	       ((number == read || number == pread || number == readv || number == recvfrom) &&
+		arguments->at[2]);
+}
+
+/* write(), pwrite64(), writev(), sendfile(), sendto() or sendmsg(). Native ABI only. */
+static __always_inline bool is_write(__u32 number)
+{
+#ifdef __TARGET_ARCH_x86
+	return number == 1 || number == 18 || number == 20 || number == 40 || number == 44 ||
+	       number == 46;
+#else
+	return number == 64 || number == 68 || number == 66 || number == 71 || number == 206 ||
+	       number == 211;
+#endif
+}
+
+/* After timerfd_settime(): whether the timer was due at once. A timerfd_ctx starts with it. */
+static __always_inline bool has_set_past_deadline(__u32 number, __u32 fd)
+{
+#ifdef __TARGET_ARCH_x86
+	const __u32 timerfd_settime = 286;
+#else
+	const __u32 timerfd_settime = 86;
+#endif
+	const struct hrtimer *timer;
+	struct file *file;
+	__s64 deadline;
+
+	if (number != timerfd_settime)
+		return false;
+	file = file_of(current_task(), fd);
+	timer = BPF_CORE_READ(file, private_data);
+	deadline = BPF_CORE_READ(timer, _softexpires);
+	return deadline &&
+	       deadline - BPF_CORE_READ(timer, base, offset) <= (__s64)bpf_ktime_get_ns();
+}
+
+__noinline int count_own_transfer(__u32 global_pid, __u64 fd, __u32 writes)
+{
+	const struct thread *thread = find_thread(bpf_get_current_task());
+	const struct row *loop = thread ? row_at(thread->loop) : NULL;
+	struct fd_use *use = loop && loop->is_captured ? use_of(global_pid, fd) : NULL;
+
+	if (use)
+		add(writes ? &use->own_writes : &use->own_reads, 1);
+	return 0;
+}
+
 /*
  * Attached only during an event capture. Any system call that returns more than 0 counts as
  * progress on the fd in its first argument, which covers reads, writes and accepts. If that
@@ -109,11 +167,18 @@ int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)
 		return 0;
 	if (result <= 0) {
 		use = use_of(global_pid, arguments.at[0]);
-		if (use)
-			use->last_result = result;
+		if (!use)
+			return 0;
+		use->last_result = result;
+		if (!result && !is_32bit && is_read(number, &arguments))
+			add(&use->ends_of_file, 1);
+		if (!result && !is_32bit && has_set_past_deadline(number, (__u32)arguments.at[0]))
+			add(&use->past_deadlines, 1);
 		return 0;
 	}
 	count_success(global_pid, arguments.at[0]);
+	if (!is_32bit && (is_write(number) || is_read(number, &arguments)))
+		count_own_transfer(global_pid, arguments.at[0], is_write(number));
 	if (!is_32bit && second_descriptor_at(number))
 		count_success(global_pid, second_descriptor_at(number) == 1 ? arguments.at[1]
 									    : arguments.at[2]);

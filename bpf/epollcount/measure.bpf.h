@@ -8,6 +8,7 @@
 #pragma once
 
 #include "epollcount/capture.bpf.h"
+#include "epollcount/stalls.bpf.h"
 
 #define NO_TIMEOUT (~0ULL)
 #define UNKNOWN_TIMEOUT (NO_TIMEOUT - 1)
@@ -32,10 +33,19 @@ static __always_inline void add_time(struct measures *into, enum epoll_time time
 
 static __always_inline void add_busy_time(__u32 slot, __u64 ns)
 {
+	__u64 step = histogram_index(ns) / BUSY_STEP_WIDTH, tag = epoch;
+	__u64 tagged = tag << LONGEST_BITS | (ns & ((1ULL << LONGEST_BITS) - 1)), *longest;
 	struct measures *into = measures_at(slot);
 
-	if (into)
-		add_time(into, TIME_BUSY, ns);
+	if (!into)
+		return;
+	longest = &into->longest_busy[tag & 1];
+	if (tagged > *longest || *longest >> LONGEST_BITS != tag)
+		*longest = tagged;
+	add(&into->counters[COUNTER_FIRST_TIME + TIME_BUSY], ns);
+	OPAQUE(step);
+	if (step < BUSY_STEPS)
+		__sync_fetch_and_add(&into->busy_steps[step], 1);
 }
 
 static __always_inline void end_loop_stretch(struct row *loop, __u32 slot, __u64 now,
@@ -47,14 +57,18 @@ static __always_inline void end_loop_stretch(struct row *loop, __u32 slot, __u64
 		return;
 	loop->left_ns = 0;
 	add_busy_time(slot, now - start);
-	if (now - start <= stall_ns)
-		return;
-	if (now - start > loop->stall_ns || loop->stalls == loop->stalls_read) {
-		loop->stall_start_ns = start;
-		loop->stall_tid = loop->left_tid;
-		loop->stall_ns = now - start;
-	}
-	__sync_fetch_and_add(&loop->stalls, 1);
+	if (settings.diagnoses && now - start > stall_ns)
+		send_stall(slot, start, now, 0);
+}
+
+/* The same, away from the hot path. As a global function, it is verified only once. */
+__noinline int end_stretch_of(__u32 slot, __u64 now, __u64 stall_ns)
+{
+	struct row *loop = row_at(slot);
+
+	if (loop)
+		end_loop_stretch(loop, slot, now, stall_ns);
+	return 0;
 }
 
 /*
@@ -79,8 +93,8 @@ static __always_inline void end_thread_stretch(struct thread *thread, __u64 now,
 	if (thread->state == THREAD_IS_WAITING) {
 		loop->left_ns = 0;
 		__sync_fetch_and_add(&loop->waiters, -1);
-	} else if (loop->left_tid == thread->tid) {
-		end_loop_stretch(loop, thread->loop, now, stall_ns);
+	} else if (loop->left_thread == thread->slot) {
+		end_stretch_of(thread->loop, now, stall_ns);
 	}
 }
 
@@ -90,7 +104,9 @@ static __always_inline void begin_wait(struct thread *thread, struct row *loop, 
 		if (settings.grouping == ROW_CGROUP && thread->group && loop->left_ns &&
 		    !loop->waiters && loop->left_ns <= now)
 			add_busy_time(thread->group, now - loop->left_ns);
-		end_loop_stretch(loop, thread->loop, now, settings.stall_ns);
+		end_loop_stretch(loop, thread->loop, now, settings.short_stall_ns);
+		if (settings.diagnoses && loop->nested_ns)
+			end_nested_stretch(thread->loop, now);
 		__sync_fetch_and_add(&loop->waiters, 1);
 	}
 	thread->switches = loop->is_captured ? BPF_CORE_READ(current_task(), nvcsw) + 1 : 0;
@@ -227,10 +243,11 @@ static __always_inline void end_wait(struct thread *thread, long result)
 	if (loop->is_captured)
 		count_for_capture(thread, result, now - waited);
 	if (thread->loop != thread->process) {
-		loop->left_tid = thread->tid;
+		loop->left_thread = thread->slot;
 		loop->left_ns = has_waited ? now : 0;
 		__sync_fetch_and_add(&loop->waiters, -1);
 	}
+	thread->returned = (__s32)result;
 	thread->state = has_waited ? THREAD_IS_BUSY : THREAD_IS_IDLE;
 	thread->since_ns = now;
 }

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "epollcount/task_state.bpf.h"
+#include "epollcount/sockets.bpf.h"
 
 /* A red-black tree this deep would have 2^32 nodes. */
 #define MAX_TREE_DEPTH 64
@@ -54,6 +54,10 @@ static __always_inline void list_item(struct epitem *item)
 		.is_stale = file_of(walk.task, fd) != file,
 		.is_ready = BPF_CORE_READ(item, rdllink.next) != &item->rdllink,
 	};
+	if (registration_batch.reads_queues) {
+		read_socket_queues((__u64)file);
+		registration_batch.items[index].queues = socket_queues;
+	}
 	registration_batch.count++;
 	registration_batch.last_file = (__u64)file;
 	registration_batch.last_fd = fd;
@@ -91,11 +95,10 @@ SEC("raw_tp")
 int list_registrations(void *context)
 {
 	struct task_struct *task = task_of_proc_dir(registration_batch.proc_dir);
-	struct file *file = file_of(task, registration_batch.epfd);
-	struct eventpoll *instance = BPF_CORE_READ(file, private_data);
+	struct eventpoll *instance = epoll_of(task, registration_batch.epfd);
 
 	registration_batch.count = 0;
-	registration_batch.is_last = !file || BPF_CORE_READ(instance, file) != file;
+	registration_batch.is_last = !instance;
 	if (registration_batch.is_last)
 		return 0;
 	walk.task = task;

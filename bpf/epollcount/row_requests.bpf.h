@@ -2,7 +2,8 @@
 /* Makes the changes to rows that user space asks for. rows.bpf.h has the protocol. */
 #pragma once
 
-#include "epollcount/measure.bpf.h"
+#include "epollcount/preexisting.bpf.h"
+#include "epollcount/snapshots.bpf.h"
 
 struct row_request row_request;
 
@@ -13,30 +14,27 @@ static __always_inline void free_row(struct row *row, __u32 slot)
 	end_row(row->state == ROW_IS_LIVE ? row : NULL);
 	if (row->key.kind != ROW_PROCESS)
 		add(&detail_rows, -1);
+	/* Too large for clang to inline a memset(). A helper that fails zeroes its destination. */
 	if (measured)
-		__builtin_memset(measured, 0, sizeof(*measured));
+		bpf_probe_read_kernel(measured, sizeof(*measured), NULL);
 	__builtin_memset(row, 0, sizeof(*row));
 	/* Released last, because a hook may claim the slot at once. */
 	bpf_map_delete_elem(&claims, &slot);
 }
 
-static __always_inline void begin_stretch(struct row *loop)
+static __always_inline int read_stall(struct row *loop, __u32 slot)
 {
-	loop->left_tid = row_request.tid;
-	loop->left_ns = row_request.time_ns;
-}
+	__u64 now = bpf_ktime_get_ns(), start = loop->waiters ? 0 : loop->left_ns ?: loop->nested_ns;
+	const struct thread *thread = thread_at(loop->left_thread);
+	__u64 instance;
 
-/*
- * Ends a preexisting wait. The loop was not busy while that wait lasted, so a busy stretch that
- * another thread opened meanwhile is moved up to the wait's end.
- */
-static __always_inline void remove_waiter(struct row *loop)
-{
+	if (!start || start > now || !thread)
+		return WORK_NOT_CHECKED;
 	if (row_request.number)
-		begin_stretch(loop);
-	else if (loop->left_ns && loop->left_tid != row_request.tid)
-		loop->left_ns = row_request.time_ns;
-	__sync_fetch_and_add(&loop->waiters, -1);
+		send_held_snapshot(slot, start);
+	send_stall(slot, start, now, SEND_ONGOING | (loop->left_ns ? 0 : SEND_NESTED));
+	instance = thread->task ? find_epoll(thread->task, (__u32)loop->key.detail) : 0;
+	return instance ? (int)pending_work(instance, thread->task) : WORK_NOT_CHECKED;
 }
 
 SEC("raw_tp")
@@ -60,21 +58,25 @@ int change_row(void *context)
 		__builtin_memcpy(row->comm, row_request.comm, sizeof(row->comm));
 		break;
 	case ROW_ADD_WAITER:
-		__sync_fetch_and_add(&row->waiters, 1);
+		add_preexisting_wait(row, row_request.slot, row_request.task);
 		break;
 	case ROW_REMOVE_WAITER:
-		remove_waiter(row);
+		end_preexisting_wait(row_request.task, row_request.slot, row_request.time_ns);
 		break;
 	case ROW_BEGIN_STRETCH:
-		begin_stretch(row);
+		add_preexisting_stall(row, row_request.slot, row_request.task, row_request.time_ns);
 		break;
 	case ROW_DROP_STRETCH:
+		if (row->nested_ns == row_request.time_ns)
+			row->nested_ns = 0;
 		if (row->left_ns != row_request.time_ns)
 			return false;
 		row->left_ns = 0;
 		return true;
-	case ROW_ACK_STALLS:
-		row->stalls_read = row_request.number;
+	case ROW_READ_STALL:
+		return read_stall(row, row_request.slot);
+	case ROW_READ_DELAY:
+		send_delay(row_request.number, bpf_ktime_get_ns(), true);
 		break;
 	case ROW_SET_CAPTURED:
 		row->is_captured = row_request.number != 0;

@@ -27,19 +27,20 @@
  * `errors` and requests ROW_FREE, for a process together with all of its other rows. That zeroes
  * the row and its measures, and releases the claim last.
  *
- * Stalls. A loop row keeps its longest unacknowledged stall. User space reads that when `stalls`
- * has changed, and requests ROW_ACK_STALLS with the count that it read.
+ * Maxima. A row's longest busy stretch is tagged with `epoch`, which user space raises before each
+ * update. BPF overwrites a value of another epoch, so none has to be reset.
  *
- * Threads. BPF alone takes a thread's slot at its first wait, and releases it at its exit or when a
- * new task reuses its address. The slot is a hash of the task's address if that one is free;
- * otherwise `thread_slots` finds it. A hook zeroes `since_ns` while it changes `state`, so a reader
- * trusts the state only if `since_ns` is nonzero and the same before and after.
+ * Threads. BPF takes a thread's slot at its first wait, or on request for a thread that was waiting
+ * or stuck before the run. It releases the slot at the thread's exit, or when a new task reuses its
+ * address. The slot is a hash of the task's address if that one is free; otherwise `thread_slots`
+ * finds it. A hook zeroes `since_ns` while it changes `state`, so a reader trusts the state only if
+ * `since_ns` is nonzero and the same before and after.
  */
 #pragma once
 
 #include "epollcount.h"
 #include "map_access.bpf.h"
-#include "target.bpf.h"
+#include "sched_clock.bpf.h"
 
 #define CLAIM_TRIES 32
 
@@ -65,6 +66,9 @@ const volatile struct epoll_settings settings;
 __u64 losses[LOSSES];
 /* The number of loop, thread and cgroup rows in use, and the number of rows ever created. */
 __u64 detail_rows, rows_made;
+__u16 epoch;
+/* How many threads hash to each slot. Far denser than `threads`, for tasks that are not watched. */
+__u32 threads_by_hash[EPOLL_THREADS];
 
 ARRAY_MAP(rows, struct row, EPOLL_ROWS);
 ARRAY_MAP(measures, struct measures, EPOLL_ROWS);
@@ -174,46 +178,58 @@ static __always_inline void end_row(struct row *row)
 
 static __always_inline __u32 home_slot_of(__u64 task)
 {
-	return (__u32)(task * 0x9e3779b97f4a7c15ULL >> 40) & (EPOLL_THREADS - 1);
+	return (__u32)(task * 0x9e3779b97f4a7c15ULL >> (64 - __builtin_ctz(EPOLL_THREADS)));
+}
+
+static __always_inline bool may_have_thread(__u64 task)
+{
+	return threads_by_hash[home_slot_of(task)] != 0;
 }
 
 static __always_inline struct thread *find_thread(__u64 task)
 {
-	struct thread *home = thread_at(home_slot_of(task));
+	struct thread *home;
 	const __u32 *slot;
 
+	if (!may_have_thread(task))
+		return NULL;
+	home = thread_at(home_slot_of(task));
 	if (!home || home->task == task)
 		return home;
-	if (!home->displaced)
-		return NULL;
 	slot = bpf_map_lookup_elem(&thread_slots, &(__u64){ task });
 	return slot ? thread_at(*slot) : NULL;
 }
 
-/* Gives the current thread a slot. Returns the slot, or 0 if there is no room. */
-static __always_inline __u32 add_thread(__u32 process)
+/* Gives a thread a slot. Returns the slot, or 0 if there is no room or the thread has one. */
+__noinline __u32 add_thread(__u64 address, __u32 process)
 {
-	__u64 task = bpf_get_current_task();
+	__u64 task = address, now = bpf_ktime_get_ns();
 	__u32 slot = claim_slot(home_slot_of(task), EPOLL_ROWS, EPOLL_THREADS),
 	      claim = EPOLL_ROWS + slot;
-	struct thread *thread = thread_at(slot), *home = thread_at(home_slot_of(task));
+	struct thread *thread = thread_at(slot);
+	struct thread_clock *clock = settings.diagnoses ? clock_at(slot) : NULL;
 
-	if (!slot || !thread || !home)
+	if (!slot || !thread)
 		return 0;
-	if (bpf_map_update_elem(&thread_slots, &task, &slot, BPF_ANY)) {
+	if (bpf_map_update_elem(&thread_slots, &task, &slot, BPF_NOEXIST)) {
 		bpf_map_delete_elem(&claims, &claim);
 		return 0;
 	}
-	if (thread != home)
-		__sync_fetch_and_add(&home->displaced, 1);
-	thread->first_seen_ns = bpf_ktime_get_ns();
+	thread->first_seen_ns = task == bpf_get_current_task() ? now : 0;
 	thread->since_ns = thread->group_detail = thread->switches_on_return = 0;
 	thread->state = THREAD_IS_IDLE;
 	thread->process = thread->loop = process;
-	thread->group = 0;
+	thread->group = thread->outer = thread->snapshot = 0;
+	thread->is_preexisting = false;
+	thread->span_kind = SPAN_IN_HANDLER;
 	thread->epfd = -1;
-	thread->tid = current_tid();
+	thread->returned = 0;
+	thread->slot = slot;
+	thread->tid = task_tid((struct task_struct *)task);
+	if (clock)
+		clock_start(clock, (struct task_struct *)task, now);
 	thread->task = task;
+	__sync_fetch_and_add(&threads_by_hash[home_slot_of(task)], 1);
 	return slot;
 }
 
@@ -221,15 +237,13 @@ static __always_inline void remove_thread(struct thread *thread)
 {
 	__u64 task = thread->task;
 	const __u32 *slot = bpf_map_lookup_elem(&thread_slots, &task);
-	struct thread *home = thread_at(home_slot_of(task));
 	__u32 claim;
 
-	if (!slot || !home)
+	if (!slot)
 		return;
 	claim = EPOLL_ROWS + *slot;
 	thread->task = 0;
-	if (thread != home)
-		__sync_fetch_and_add(&home->displaced, -1);
+	__sync_fetch_and_add(&threads_by_hash[home_slot_of(task)], -1);
 	bpf_map_delete_elem(&thread_slots, &task);
 	bpf_map_delete_elem(&claims, &claim);
 }

@@ -2,53 +2,10 @@
 /* Reads another thread's state without stopping it. Run through BPF_PROG_TEST_RUN. */
 #pragma once
 
-#include "epollcount.h"
-#include "kernel.bpf.h"
-
-#define AF_INET 2
-#define AF_INET6 10
-#define S_IFMT 0170000
-#define S_IFSOCK 0140000
-#define BPF_PROG_TEST_RUN 10
-#ifdef __TARGET_ARCH_x86
-#define NR_BPF 321
-#else
-#define NR_BPF 280
-#endif
+#include "epollcount/files.bpf.h"
+#include "mmap_lock.bpf.h"
 
 struct task_state task_query;
-/* The offset of a task's saved struct pt_regs from the base of its kernel stack. */
-__u64 registers_offset;
-
-/*
- * Stands in for bpf_task_pt_regs(), which came in Linux 5.15. task_pt_regs() is at the top of the
- * kernel stack, whose size depends on the config. So try 16, 32 and 64 KB, with and without 16
- * bytes of padding, until our own stack shows the bpf() call that is running this program.
- */
-static __always_inline void find_registers_offset(void)
-{
-	const char *stack = BPF_CORE_READ(current_task(), stack);
-
-	for (__u64 i = 0; i < 6 && !registers_offset; i++) {
-		__u64 offset =
-			(16384ULL << i / 2) - i % 2 * 16 - bpf_core_type_size(struct pt_regs);
-		const struct pt_regs *regs = (const void *)(stack + offset);
-
-		if (syscall_number(regs) == NR_BPF && is_user_mode(regs) &&
-		    syscall_arguments(regs, false, true).at[0] == BPF_PROG_TEST_RUN)
-			registers_offset = offset;
-	}
-}
-
-static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
-{
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = NULL;
-
-	if (fd < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-	return file;
-}
 
 /* The task behind our fd for /proc/TID. The inode pins a struct pid, so tid reuse is harmless. */
 static __always_inline struct task_struct *task_of_proc_dir(__u32 fd)
@@ -65,12 +22,16 @@ static __always_inline struct task_struct *task_of_proc_dir(__u32 fd)
 /* Reads the addresses from struct sock: a connection that was reset is gone from /proc/net/tcp. */
 static __always_inline void read_socket(struct file *file)
 {
-	const struct socket *socket = BPF_CORE_READ(file, private_data);
-	const struct sock_common *common = (const void *)BPF_CORE_READ(socket, sk);
+	const struct sock *sock = sock_of(file);
+	const struct sock_common *common = (const void *)sock;
 	__u16 address_family = BPF_CORE_READ(common, skc_family);
 
-	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+	if (!sock)
 		return;
+	task_query.has_queued_errors = BPF_CORE_READ(sock, sk_error_queue.qlen) != 0;
+	if (address_family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
+		task_query.peer_file =
+			(__u64)BPF_CORE_READ((const struct unix_sock *)sock, peer, sk_socket, file);
 	if (address_family == AF_INET) {
 		bpf_core_read(task_query.local, 4, &common->skc_rcv_saddr);
 		bpf_core_read(task_query.peer, 4, &common->skc_daddr);
@@ -92,7 +53,6 @@ int read_task_state(void *context)
 	struct task_struct *task = task_query.proc_dir < 0 ? (void *)task_query.identity.task
 							   : task_of_proc_dir(task_query.proc_dir);
 	__u64 start_time = BPF_CORE_READ(task, start_time);
-	__u32 size = bpf_core_type_size(struct pt_regs);
 
 	find_registers_offset();
 	if (!task || !registers_offset || !BPF_CORE_READ(task, mm) ||
@@ -102,20 +62,21 @@ int read_task_state(void *context)
 	task_query.identity = (struct thread_identity){ (__u64)task, start_time };
 	task_query.sleeps = BPF_CORE_READ(task, nvcsw);
 	task_query.preemptions = BPF_CORE_READ(task, nivcsw);
-	task_query.runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
+	task_query.exec_id = BPF_CORE_READ(task, self_exec_id);
+	task_query.is_mmap_locked = mmap_lock_blocks_readers(task);
 	task_query.is_runnable = !task_state(task);
 	task_query.is_on_cpu =
 		bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	task_query.is_32bit = is_in_32bit_syscall(task);
 	task_query.global_pid = (__u32)BPF_CORE_READ(task, tgid);
 	task_query.global_parent = (__u32)BPF_CORE_READ(task, real_parent, tgid);
-	bpf_probe_read_kernel(task_query.registers,
-			      size < sizeof(task_query.registers) ? size
-								  : sizeof(task_query.registers),
-			      (const char *)BPF_CORE_READ(task, stack) + registers_offset);
+	copy_user_registers(task_query.registers, user_registers(task));
 	if (task_query.fd >= 0) {
-		task_query.file = (__u64)file_of(task, task_query.fd);
-		read_socket((struct file *)task_query.file);
+		struct file *file = file_of(task, task_query.fd);
+
+		task_query.file = (__u64)file;
+		task_query.inode = BPF_CORE_READ(file, f_inode, i_ino);
+		read_socket(file);
 	}
 	return 0;
 }

@@ -4,16 +4,17 @@
 
 #include "epollcount/calls.bpf.h"
 
-/* A raw tracepoint, because syscalls:* skip 32-bit calls: see trace_get_syscall_nr(). */
-SEC("raw_tp/sys_enter")
-int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
+/* Set by user space once the kernel has skipped leave_syscall(). */
+bool has_skipped_exits;
+
+/* This and on_syscall_exit() are not inlined, so that other calls save and restore fewer registers.
+ */
+static __noinline int on_syscall_entry(const struct pt_regs *regs, long number)
 {
 	struct task_struct *current;
 	enum epoll_call call;
 	bool is_32bit;
 
-	if (!epoll_call_in_any_abi((__u32)number))
-		return 0;
 	current = current_typed_task();
 	is_32bit = current_syscall_is_32bit(current);
 	call = epoll_call_of((__u32)number, is_32bit);
@@ -22,13 +23,20 @@ int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
 	return 0;
 }
 
+/* A raw tracepoint, because syscalls:* skip 32-bit calls: see trace_get_syscall_nr(). */
+SEC("raw_tp/sys_enter")
+int BPF_PROG(enter_syscall, const struct pt_regs *regs, long number)
+{
+	if (epoll_call_in_any_abi((__u32)number))
+		on_syscall_entry(regs, number);
+	return 0;
+}
+
 /*
- * From Linux 7.2, tracepoint programs are preemptible, so __bpf_trace_run() can skip this one. A
- * thread that is marked as waiting may therefore be returning from some later system call, so the
- * call's number is checked. Threads that have never waited skip that check unless the call failed.
+ * From Linux 7.2, tracepoint programs are preemptible, so __bpf_trace_run() can skip
+ * leave_syscall(). A thread that is marked as waiting may therefore be returning from a later call.
  */
-SEC("raw_tp/sys_exit")
-int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
+static __noinline int on_syscall_exit(const struct pt_regs *regs, long result)
 {
 	struct thread *thread = find_thread(bpf_get_current_task());
 	bool seems_to_wait = thread && thread->state == THREAD_IS_WAITING, is_32bit = false;
@@ -57,4 +65,15 @@ int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
 	if (!seems_to_wait && may_be_denied)
 		thread = on_entry(current, regs, call, is_32bit, true);
 	return on_exit(thread, result);
+}
+
+/* Without typed pointers, reading the call's number costs more than looking for the thread. */
+SEC("raw_tp/sys_exit")
+int BPF_PROG(leave_syscall, const struct pt_regs *regs, long result)
+{
+	if (!has_typed_pointers() ||
+	    epoll_call_in_any_abi(current_syscall_number(current_typed_task(), regs)) ||
+	    has_skipped_exits)
+		on_syscall_exit(regs, result);
+	return 0;
 }

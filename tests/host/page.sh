@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # kernels: trace
-# preemptlat's page, made in a guest and driven in headless Chromium.
+# preemptlat's and epollcount's pages, made in a guest and driven in headless Chromium.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -24,4 +24,21 @@ test_heat_maps_and_flame_graph() {
 		'.maps_with_red_cells == 2' '.verdict_lines == 3' '.first_site == "hrtimer_wakeup"' \
 		'.task_width | . > 70 and . < 80' '.task_width_zoomed == 100' \
 		'.matches | test("^Matches: 60(\\.[0-9])?ms, 7[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
+}
+
+test_timeline_and_flame_graph_of_stalls() {
+	cat >job <<-'END'
+		cp /usr/bin/stalls '<img src=x>'
+		epollcount --html page.html 400ms -- './<img src=x>' two-ways 120 >/dev/null
+		cat page.html
+	END
+	"$TESTS/../tools/vm/boot.sh" --kernel trace --machine counted \
+		--initramfs "$BUILD/initramfs.cpio" job >page.html
+	expect_no_text page.html 'https?:|<link|<script src'
+	browse --screenshot="$BUILD/test-logs/stall_page.png" "file://$PWD/page.html"
+
+	drive page.html stall_page.js >found
+	expect found '.images == 0 and .lanes == 1' '.findings | length == 1 and all(startswith("blocked: &lt;img"))' \
+		'.bars | length == 6 and . == sort' '.hover | test("Z: 24[0-9]ms, sleeping")' \
+		'.on_cpu_width | . > 66 and . < 73' '.causes == ["on_cpu", "sleeping: timer"]'
 }

@@ -73,7 +73,7 @@ test_nginx() {
 		http { access_log off; server { listen 127.0.0.1:$port; return 200 ok; } }
 	END
 	# shellcheck disable=SC2016
-	TRUE_FINDINGS='(.processes | map(.events) | max / (min + 1)) as $ratio | .findings | all(.kind == "imbalance" and $ratio > 1)' \
+	TRUE_FINDINGS='(.processes | map(.events) | max / (min + 1)) as $ratio | .findings | any(.kind != "imbalance" or $ratio < 2) | not' \
 		expect_healthy load_http quit_nginx sh -c "echo $port; exec nginx -e stderr -p . -c nginx.conf"
 }
 
@@ -93,6 +93,120 @@ test_redis() {
 		"echo $port; exec redis-server --bind 127.0.0.1 --port $port --save '' --logfile log"
 }
 
+# watch_redis OPTION...: starts a redis with 2 GB of data, and then epollcount on it.
+watch_redis() {
+	epollcount --check --backend tracepoint >/dev/null 2>&1 || skip "this needs root, and BPF on the host"
+	free_port >port
+	redis-server --bind 127.0.0.1 --port "$(cat port)" --save '' --logfile log --enable-debug-command yes &
+	wait_until has_port
+	ask_redis debug populate 1000000 key 2000
+	start_tool report epollcount -j --backend tracepoint -p $! "$@"
+}
+
+ask_redis() {
+	redis-cli -p "$(cat port)" "$@" >/dev/null
+}
+
+has_no_child() {
+	redis-cli -p "$(cat port)" info persistence | grep -q rdb_bgsave_in_progress:0
+}
+
+test_redis_stalls() {
+	local _
+	watch_redis --blocked 5ms --events
+	for _ in 1 2 3 4 5; do
+		ask_redis keys 'none*'
+	done
+	ask_redis debug sleep 0.3
+	for _ in {1..10}; do
+		ask_redis bgsave
+		pkill -KILL -P "$(jobs -p | sed -n 1p)"
+		wait_until has_no_child
+	done
+	stop_tool INT
+	# With guests on both CPUs, a stall's largest part can be its wait for one.
+	# shellcheck disable=SC2016
+	expect_lines report 'map(select(.activity == "fork")) | length == 10' \
+		'map(select(.activity == "fork" and .cause == "on_cpu")) | all(.stack | index("redisFork") != null)' \
+		'(map(select(.cause == "on_cpu" and (.stack | index("keysCommand")))) | length) as $keys
+			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) == [$keys] - [0]' \
+		'.[-1].stalls | map(select(.wait_reason == "timer") | [.count, (.stack | index("debugCommand") != null)]) == [[1, true]]'
+}
+
+load_memcached() {
+	python3 - "$(cat port)" <<-'END'
+		import socket, sys
+		clients = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(16)]
+		for _ in range(1500):
+		    for client in clients:
+		        client.sendall(b"get key\r\n")
+		    for client in clients:
+		        client.recv(100)
+	END
+}
+
+quit_memcached() {
+	echo shutdown >"/dev/tcp/127.0.0.1/$(cat port)"
+}
+
+test_memcached() {
+	local port memcached
+	port=$(free_port)
+	memcached="echo $port; exec memcached -u $(id -un) -A -l 127.0.0.1 -p $port -t 2"
+	serve sh -c "$memcached"
+	idle_and_load load_memcached quit_memcached
+	expect report '.lost == 0' '.calls > 1000' '.findings == []'
+	serve sh -c "$memcached -c 40 -o no_maxconns_fast" 2>/dev/null
+	# At its limit it also shrinks its backlog, so a blocking connect() would hang.
+	python3 - "$port" <<-'END'
+		import socket, sys, time
+		clients = [socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(40)]
+		for client in clients:
+		    client.connect_ex(("127.0.0.1", int(sys.argv[1])))
+		time.sleep(2.5)
+	END
+	kill $!
+	wait $! || true
+	expect report '.findings | map([.kind, .cause]) == [["backlog", "fd_limit"]]' '.findings[0].queued > 0'
+}
+
+quit_haproxy() {
+	kill -USR1 "$(cat haproxy.pid)"
+}
+
+test_haproxy() {
+	local port
+	port=$(free_port)
+	cat >haproxy.cfg <<-END
+		global
+		 nbthread 2
+		 maxconn 100
+		frontend site
+		 mode http
+		 timeout client 10s
+		 bind 127.0.0.1:$port
+		 http-request return status 200
+	END
+	serve sh -c "echo $port; echo \$\$ >haproxy.pid; exec haproxy -db -q -f haproxy.cfg"
+	idle_and_load load_http quit_haproxy
+	expect report '.lost == 0' '.calls > 1000' '.findings == []'
+}
+
+test_java() {
+	javac -d . "$TESTS/servers/Server.java"
+	serve java Server
+	idle_and_load load_http quit_http
+	expect report '.lost == 0' '.calls > 1000' '.findings == []'
+	WATCH=(epollcount -j -o report --backend tracepoint)
+	serve java -Xms1g Server 5000000
+	sleep 0.5
+	get /bug
+	quit_http
+	wait $!
+	expect report '.findings | map(select(.activity == "garbage_collection")) | length == 1' \
+		'.findings[] | select(.activity == "garbage_collection") | .waker.comm == "VM Thread" and (.message | test("tune the collector"))'
+}
+
 test_go() {
 	HOME=$PWD CGO_ENABLED=0 go build -o server "$TESTS/servers/server.go"
 	expect_healthy load_http quit_http ./server
@@ -107,6 +221,22 @@ test_node() {
 	rm -f "/tmp/perf-$(gojq '.processes[0].pid' report).map"
 	expect report '.findings | map(.kind) == ["blocked"]' '.findings[0] | .on_cpu and .ns > 1.4e9' \
 		'.findings[0].stack | any(test("hashPasswordOnTheLoop|PBKDF2|sha512"; "i"))'
+}
+
+# Its first wait began before the run.
+test_node_in_a_nested_loop() {
+	epollcount --check --backend tracepoint >/dev/null 2>&1 || skip "this needs root, and BPF on the host"
+	node "$TESTS/servers/server.js" >port &
+	wait_until has_port
+	sleep 0.5
+	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p $!
+	get /exec
+	get /exec &
+	sleep 0.3
+	get /
+	stop_tool INT
+	expect report '.findings | map([.kind, .count, .wait_reason, .work_waited]) == [["blocked", 1, "epoll", true]]' \
+		'.stalls | map(.count) == [2]' '.stalls[0].stack | any(test("SyncProcessRunner"))'
 }
 
 test_python() {

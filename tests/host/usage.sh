@@ -59,6 +59,9 @@ test_bad_usage() {
 	expect_refusal 2 'do not go with a command' epollcount -p $$ -- true
 	expect_refusal 2 'CPU 8191 is not online' preemptlat -C 8191
 	expect_refusal 2 'must not be below --threshold' preemptlat --threshold 2ms --stop-above 1ms
+	expect_refusal 2 "'stuck' is not one of spin, " epollcount --fail-on spin,stuck
+	expect_refusal 2 '--html does not go with --count-only' epollcount --html page.html --count-only
+	expect_refusal 2 '-j does not go with --format folded' epollcount -j --format folded
 	expect_refusal 2 'holds no valid BTF' epollcount --btf /dev/null
 	expect_refusal 2 'column 8' probesample record -x calls probed -f 'arg0 > '
 	expect_refusal 2 "unknown command 'play'" probesample play

@@ -1,4 +1,5 @@
-// An HTTP server that is healthy but for /bug. It prints its port, and ends on /quit.
+// An HTTP server that is healthy but for /bug and /exec. It prints its port, and ends on /quit.
+const {execSync} = require("child_process");
 const {pbkdf2Sync} = require("crypto");
 
 function hashPasswordOnTheLoop() {
@@ -11,6 +12,8 @@ const server = require("http").createServer((request, response) => {
 		process.exit(0);
 	if (request.url === "/bug")
 		hashPasswordOnTheLoop();
+	if (request.url === "/exec")
+		execSync("sleep 1");
 	response.end("ok\n");
 });
 server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));

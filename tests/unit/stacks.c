@@ -86,25 +86,23 @@ static void copy_a_thread(void)
 
 	cr_assert(!pthread_create(&thread, NULL, thread_main, &problem));
 	cr_assert(!pthread_join(thread, NULL) && problem == STACK_COMPLETE);
+	cr_assert(processes_scan_once(&service.processes, (uint32_t)getpid(), 1));
 }
 
 Test(stacks, kernel_frames_come_before_user_frames)
 {
 	const uint64_t chain[] = { 0x1010, 0x1110 };
-	struct stack stack = STACK_IN(frames), kept;
+	struct stack stack = STACK_IN(frames);
 
 	copy_a_thread();
 	stack_add_kernel_frames(&stack, &service, chain, ARRAY_SIZE(chain), 0);
 	stack_add_user_frames(&stack, &service, (uint32_t)getpid(), &copy.user);
-	kept = stack_copy(&stack);
-	stack_service_close(&service);
 
-	cr_assert(kept.problem == STACK_COMPLETE && kept.kernel_count == 2 && kept.count > 4);
-	cr_assert_str_eq(kept.frames[0].function, "schedule");
-	cr_assert_str_eq(kept.frames[1].function, "do_syscall_64");
-	expect_contains(kept.frames[2].function, "copy_own_stack");
-	cr_assert_str_eq(kept.frames[3].function, "thread_main");
-	stack_free_copy(&kept);
+	cr_assert(stack.problem == STACK_COMPLETE && stack.kernel_count == 2 && stack.count > 4);
+	cr_assert_str_eq(stack.frames[0].function, "schedule");
+	cr_assert_str_eq(stack.frames[1].function, "do_syscall_64");
+	expect_contains(stack.frames[2].function, "copy_own_stack");
+	cr_assert_str_eq(stack.frames[3].function, "thread_main");
 }
 
 Test(stacks, a_short_user_stack_has_its_reason)

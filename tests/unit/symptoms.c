@@ -77,6 +77,58 @@ Test(symptoms, herd_and_imbalance)
 	cr_assert(!is_imbalance((uint64_t[]){ 59, 51, 50, 0 }, 4));
 }
 
+Test(symptoms, chance)
+{
+	/* One of 4 workers gets all of 5 once in 256 times, and all of 6 once in 1,024. */
+	cr_assert(!is_beyond_chance(5, 5, 4) && is_beyond_chance(6, 6, 4));
+	cr_assert(!is_beyond_chance(10, 10, 2) && is_beyond_chance(11, 11, 2));
+	cr_assert(!is_beyond_chance(8, 16, 4) && !is_beyond_chance(0, 0, 4) &&
+		  !is_beyond_chance(99, 99, 1));
+	cr_assert(!is_beyond_chance(260000, 1000000, 4) && is_beyond_chance(400000, 1000000, 4));
+}
+
+Test(symptoms, fair_draws_are_put_down_to_chance)
+{
+	unsigned int alarms = 0;
+
+	for (int round = 0; round < 5000; round++) {
+		uint64_t workers = 2 + random_below(15), draws = random_below(400), got[16] = { 0 },
+			 most = 0;
+
+		for (uint64_t i = 0; i < draws; i++) {
+			uint64_t count = ++got[random_below(workers)];
+
+			most = count > most ? count : most;
+		}
+		alarms += is_beyond_chance(most, draws, workers);
+	}
+	cr_assert_leq(alarms, 5);
+}
+
+Test(symptoms, loops_that_feed_themselves)
+{
+	cr_assert(feeds_itself(90, 100, 9) && !feeds_itself(89, 100, 0) &&
+		  !feeds_itself(90, 100, 10));
+	cr_assert(feeds_itself(20, 20, 0) && !feeds_itself(19, 19, 0));
+	cr_assert(rereads_end_of_file(50, 100, 5) && !rereads_end_of_file(49, 0, 0));
+	cr_assert(!rereads_end_of_file(50, 101, 0) && !rereads_end_of_file(50, 100, 6));
+}
+
+Test(symptoms, delays)
+{
+	cr_assert(!are_notable_delays(9, 100, 50, 100) && are_notable_delays(10, 11, 0, 100));
+	cr_assert(are_notable_delays(1, 101, 0, 100) && are_notable_delays(1, 51, 51, 100));
+	cr_assert(is_large_share(5, 100) && !is_large_share(4, 100));
+}
+
+Test(symptoms, waiting_bytes_and_connections)
+{
+	cr_assert(is_stranded(1500 * NS_PER_MS, 750 * NS_PER_MS));
+	cr_assert(!is_stranded(1499 * NS_PER_MS, 1499 * NS_PER_MS) &&
+		  !is_stranded(1500 * NS_PER_MS, 749 * NS_PER_MS));
+	cr_assert(is_backlog(NS_PER_SECOND) && !is_backlog(NS_PER_SECOND - 1));
+}
+
 Test(symptoms, a_large_batch_may_take_longer)
 {
 	struct totals window = WITH([COUNTER_READY] = 20, [COUNTER_EVENTS] = 20000);

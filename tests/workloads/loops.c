@@ -252,6 +252,12 @@ static void drive_by_poll(long milliseconds, long unused)
 	}
 }
 
+static void only_poll(long milliseconds, long unused)
+{
+	(void)unused;
+	poll(NULL, 0, (int)milliseconds);
+}
+
 /* Each of `count` loops stalls once. */
 static void stall_in_many(long milliseconds, long count)
 {
@@ -286,6 +292,7 @@ int main(int argc, char **argv)
 		{ "poll-then-stall", poll_then_stall },
 		{ "stall-between-polls", stall_between_polls },
 		{ "driven-by-poll", drive_by_poll },
+		{ "only-poll", only_poll },
 		{ "many-stalls", stall_in_many },
 		{ 0 },
 	};

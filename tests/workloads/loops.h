@@ -55,12 +55,12 @@ static inline int listen_on_loopback(void)
 
 static inline int connect_to(int listener)
 {
-	struct sockaddr_in address;
+	struct sockaddr_storage address = { 0 };
 	socklen_t size = sizeof(address);
-	int client = socket(AF_INET, SOCK_STREAM, 0);
+	int client;
 
-	require(!getsockname(listener, (void *)&address, &size) &&
-			!connect(client, (void *)&address, size),
-		"connect");
+	require(!getsockname(listener, (void *)&address, &size), "getsockname");
+	client = socket(address.ss_family, SOCK_STREAM, 0);
+	require(!connect(client, (void *)&address, size), "connect");
 	return client;
 }

@@ -8,9 +8,12 @@
 #include "epollcount/counters/reconcile.h"
 #include "epollcount/counters/summary.h"
 #include "epollcount/diagnose/diagnosis.h"
+#include "epollcount/diagnose/no_waits.h"
 #include "epollcount/diagnose/symptoms.h"
 #include "epollcount/metrics.h"
 #include "epollcount/options.h"
+#include "epollcount/stalls/collector.h"
+#include "epollcount/stalls/outputs.h"
 #include "epollcount/top.h"
 #include "lib/base/counter.h"
 #include "lib/host/privileges.h"
@@ -28,6 +31,10 @@ static struct preexisting preexisting = { &rows, &inspector };
 static struct reconciler reconciler = { .rows = &rows, .inspector = &inspector };
 static struct summary summary;
 static struct diagnosis diagnosis;
+static struct unwinder unwinder = { &inspector };
+static struct stall_collector collector;
+static struct stall_outputs stall_outputs;
+static struct no_waits no_waits;
 static __u64 updated_at, rows_at_update, missed_exits_at_end;
 static struct {
 	__u64 losses[LOSSES], skipped_entries, skipped_task_events, unreadable_loops,
@@ -50,7 +57,11 @@ static int prepare(struct run *run)
 		run->default_interval_ns = NS_PER_SECOND;
 		run->render = render_top;
 	}
-	return err;
+	if (is_formatted_as("folded"))
+		run->render = render_folded;
+	else if (is_formatted_as("json"))
+		run->render = render_json;
+	return err ?: stall_outputs_open(&stall_outputs, run);
 }
 
 static void configure(void)
@@ -61,6 +72,8 @@ static void configure(void)
 
 	skel->rodata->settings = (struct epoll_settings){
 		.stall_ns = epollcount_options->stall_ns,
+		.short_stall_ns = epollcount_options->stall_ns / SHORT_STALLS_PER_STALL,
+		.diagnoses = !epollcount_options->no_diagnosis,
 		.grouping = is_grouped_by("thread")   ? ROW_THREAD
 			    : is_grouped_by("cgroup") ? ROW_CGROUP
 						      : ROW_PROCESS,
@@ -76,6 +89,8 @@ static void configure(void)
 	bpf_program__set_autoload(skel->progs.read_task_state, !epollcount_options->count_only);
 	bpf_program__set_autoload(skel->progs.list_registrations,
 				  !epollcount_options->no_diagnosis);
+	bpf_program__set_autoload(skel->progs.list_listeners, !epollcount_options->no_diagnosis);
+	stall_collector_configure(skel);
 }
 
 static int open_backend(struct run *run)
@@ -110,8 +125,39 @@ static void take_delta(struct row_tracker *tracker, const struct totals *delta)
 static void take_end(struct row_tracker *tracker)
 {
 	summary_rename(&summary, tracker);
-	if (!epollcount_options->no_diagnosis)
-		diagnosis_forget(&diagnosis, tracker);
+	if (epollcount_options->no_diagnosis)
+		return;
+	/* A record that was sent just before the row ended must not find it gone. */
+	stall_collector_drain(&collector);
+	stall_collector_forget(&collector, tracker);
+	diagnosis_forget(&diagnosis, tracker);
+	unwinder_forget(&unwinder, tracker);
+}
+
+static void take_stall(struct stall *stall)
+{
+	/* BPF cannot tell whether a thread in another loop will come back, so it counts no busy
+	 * time. */
+	if (stall->is_nested)
+		summary_add(
+			&summary, stall->loop,
+			&(struct totals){ .busy_ns = stall->new_ns, .longest_busy_ns = stall->ns });
+	diagnosis_add_stall(&diagnosis, stall);
+	stall_outputs_add(&stall_outputs, stall);
+}
+
+static int start_diagnosis(struct run *run)
+{
+	int err;
+
+	collector = (struct stall_collector){ &rows, &unwinder, take_stall };
+	err = stall_collector_open(&collector);
+	if (err)
+		return err;
+	run_poll_fd(run, stall_collector_fd(&collector));
+	diagnosis_start(&diagnosis, &rows, &preexisting, &unwinder);
+	unwinder_start(&unwinder);
+	return 0;
 }
 
 static int start(struct run *run)
@@ -126,12 +172,16 @@ static int start(struct run *run)
 	preexisting.target = &run->target;
 	reconciler.backend = backend;
 	summary_init(&summary, &run->target.cgroup);
+	/* This finds where a task's registers are saved, which the scheduler's hooks must know. */
+	if (!epollcount_options->count_only)
+		task_state_read(&inspector, (uint32_t)getpid(), -1, &(struct task_state){ 0 });
+	err = epollcount_options->no_diagnosis ? 0 : start_diagnosis(run);
+	if (err)
+		return err;
 	if (!epollcount_options->count_only && !run->arguments.command &&
 	    !cpu_set_count(&run->options->target.cpus))
 		preexisting_find(&preexisting);
-	if (!epollcount_options->no_diagnosis)
-		diagnosis_start(&diagnosis, &rows, &preexisting);
-	updated_at = clock_kernel_ns();
+	updated_at = diagnosis.window_start = stall_outputs.page.start_ns = clock_kernel_ns();
 	/* Counting has not started, so the program runs skipped so far are not losses. */
 	reconciler.skipped = backend_skipped(backend, skel);
 	reported.skipped_entries = reconciler.skipped.entries;
@@ -149,11 +199,20 @@ static int update(void)
 
 	rows_at_update = skel->bss->rows_made;
 	reconciler_run(&reconciler, true);
+	if (!epollcount_options->no_diagnosis)
+		stall_collector_drain(&collector);
 	updated_at = clock_kernel_ns();
 	err = row_table_update(&rows);
 	if (!epollcount_options->no_diagnosis)
 		diagnosis_end_window(&diagnosis, updated_at);
 	return err;
+}
+
+/* With -C, a loop may only be on another CPU. */
+static bool has_seen_no_loop(const struct run *run)
+{
+	return !skel->bss->rows_made && !epollcount_options->count_only &&
+	       !cpu_set_count(&run->options->target.cpus);
 }
 
 static int poll_loops(struct run *run)
@@ -172,9 +231,13 @@ static int poll_loops(struct run *run)
 	if (!epollcount_options->no_diagnosis) {
 		row_table_find_new(&rows);
 		reconciler_run(&reconciler, false);
+		stall_collector_poll(&collector);
+		unwinder_read_ahead(&unwinder, &rows);
 		diagnosis_tick(&diagnosis, now);
 	}
-	return is_update_due ? update() : 0;
+	if (has_seen_no_loop(run) && run->target.state->live)
+		no_waits_look(&no_waits, &inspector, &run->target, (uint32_t)run->command_pid);
+	return stall_outputs.err ?: is_update_due ? update() : 0;
 }
 
 static int close_interval(bool is_final)
@@ -188,8 +251,10 @@ static int close_interval(bool is_final)
 	err = update();
 	table_for_each(struct row_tracker, tracker, &rows.trackers)
 		summary_rename(&summary, tracker);
-	if (!epollcount_options->no_diagnosis)
-		diagnosis_conclude(&diagnosis, updated_at, is_final);
+	if (!epollcount_options->no_diagnosis) {
+		stall_collector_conclude(&collector);
+		diagnosis_conclude(&diagnosis, is_final);
+	}
 	return err;
 }
 
@@ -212,12 +277,15 @@ static void report_findings(struct run *run, struct report *report)
 
 	if (epollcount_options->no_diagnosis) {
 		report_add(report, REPORT_UNKNOWN, "findings", NULL);
+		report_add(report, REPORT_UNKNOWN, "stalls", NULL);
 		return;
 	}
 	findings_report(findings, report);
 	if (run_metrics(run))
 		metrics_add_findings(run_metrics(run), findings);
-	run->limit_exceeded |= epollcount_options->fail_on_finding && table_count(&findings->all);
+	table_for_each(struct finding *, finding, &findings->all)
+		run->limit_exceeded |= is_fatal_kind((*finding)->kind->name);
+	stall_outputs_report(&stall_outputs, report, findings);
 }
 
 static void report_losses(struct run *run, const uint64_t *losses)
@@ -234,6 +302,8 @@ static void report_losses(struct run *run, const uint64_t *losses)
 	run_add_loss(run, "no_room_for_detail", losses[LOSS_NO_ROOM_FOR_DETAIL]);
 	run_add_loss(run, "no_room_for_result", losses[LOSS_NO_ROOM_FOR_RESULT]);
 	run_add_loss(run, "no_room_for_finding", diagnosis.context.findings.dropped);
+	run_add_loss(run, "no_room_for_stall",
+		     losses[LOSS_NO_ROOM_FOR_STALL] + stall_outputs.groups.dropped);
 	run_add_loss(run, "unreadable_loop",
 		     counter_delta(&reported.unreadable_loops, inspector.unreadable_loops));
 	run_add_loss(run, "unreadable_timeout", losses[LOSS_UNREADABLE_TIMEOUT]);
@@ -252,18 +322,22 @@ static int report_interval(struct run *run, struct report *report)
 	losses[LOSS_NO_ROOM_FOR_CALL] += summary.calls_without_row;
 	losses[LOSS_NO_ROOM_FOR_DETAIL] += summary.calls_without_group + preexisting.unfollowed;
 	preexisting.unfollowed = 0;
-	summary_report(&summary, report, run_metrics(run));
+	summary_report(&summary, report, run_metrics(run), run->report_ns);
+	if (has_seen_no_loop(run))
+		no_waits_note(&no_waits);
 	report_findings(run, report);
 	report_losses(run, losses);
 	findings_clear(&diagnosis.context.findings);
-	return 0;
+	return stall_outputs_end_interval(&stall_outputs);
 }
 
 static void close_backend(struct run *run)
 {
 	(void)run;
 	top_leave();
+	stall_collector_close(&collector);
 	diagnosis_free(&diagnosis);
+	unwinder_free(&unwinder);
 	preexisting_free(&preexisting);
 	row_table_close(&rows);
 	epollcount_bpf__destroy(skel);
@@ -274,7 +348,7 @@ int main(int argc, char **argv)
 {
 	static const struct requirement needs[] = {
 		{ "descriptors and stacks", host_require_inspection },
-		{ "stacks on CPU", perf_require_events },
+		{ "stacks on nohz_full CPUs", perf_require_events },
 		{ 0 },
 	};
 	static const struct tool tool = {

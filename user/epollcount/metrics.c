@@ -26,6 +26,11 @@ static const struct metric stretches = {
 	14,
 	34
 };
+static const struct metric stalled = { "stall_seconds_total", METRIC_COUNTER,
+				       "Time in stalls longer than --blocked, by where it went.",
+				       true };
+static const struct metric stalls = { "stalls_total", METRIC_COUNTER,
+				      "Stalls longer than --blocked." };
 static const struct metric found = { "findings_total", METRIC_COUNTER,
 				     "Findings, each counted in every interval that has it." };
 static const struct metric current = { "findings", METRIC_GAUGE,
@@ -60,6 +65,28 @@ void metrics_add_process(struct metrics *metrics, const char *comm, const struct
 	metrics_add(metrics, &busy, labels, totals->busy_ns);
 	metrics_observe_octaves(metrics, &stretches, labels, totals->buckets[TIME_BUSY],
 				totals->counters[COUNTER_FIRST_TIME + TIME_BUSY]);
+	if (epollcount_options->no_diagnosis)
+		return;
+	/* Prometheus's increase() would miss the first stall of a series that starts with it. */
+	metrics_add(metrics, &stalls, labels, 0);
+	for (size_t part = 0; part < TIME_PARTS; part++)
+		metrics_add(metrics, &stalled,
+			    (struct labels){ "comm", name, "cause", time_part_names[part] }, 0);
+}
+
+void metrics_add_stall(struct metrics *metrics, const struct stall *stall)
+{
+	char name[COMM_SIZE + 1] = { 0 };
+
+	memcpy(name, (const char *)stall->loop->process->row->comm, COMM_SIZE);
+	metrics_add(metrics, &stalls, (struct labels){ "comm", name }, stall->is_new);
+	if (!stall->has_time)
+		metrics_add(metrics, &stalled, (struct labels){ "comm", name, "cause", "unknown" },
+			    stall->new_ns);
+	for (size_t part = 0; part < TIME_PARTS; part++)
+		metrics_add(metrics, &stalled,
+			    (struct labels){ "comm", name, "cause", time_part_names[part] },
+			    stall->new_parts[part]);
 }
 
 void metrics_add_findings(struct metrics *metrics, const struct findings *findings)

@@ -2,6 +2,7 @@
 #include "epollcount/options.h"
 
 #include "epollcount/backends/backend.h"
+#include "epollcount/diagnose/findings.h"
 #include "lib/base/clock.h"
 
 static struct epollcount_options parsed;
@@ -15,6 +16,13 @@ static const struct cli_option options[] = {
 	{ "blocked", 0, "TIME", .threshold = SET(stall_ns), .min = NS_PER_MS,
 	  .max = 3600 * NS_PER_SECOND,
 	  .help = "report a loop that goes longer than this between waits (default 100ms)" },
+	{ "events", .flag = SET(events), .help = "also print each stall as it ends" },
+	{ "format", .text = SET(format), .choices = "text|json|folded",
+	  .help = "output format; folded gives the stacks of stalls, in nanoseconds" },
+	{ "html", 0, "FILE", .text = SET(html_path),
+	  .help = "also write a page with a timeline and a flame graph of stalls" },
+	{ "fail-on", 0, "KIND,...", .text = SET(fail_on),
+	  .help = "exit with status 4 if there is a finding of these kinds" },
 	{ "fail-on-finding", .flag = SET(fail_on_finding),
 	  .help = "exit with status 4 if there is any finding" },
 	{ "no-diagnosis", .flag = SET(no_diagnosis),
@@ -35,6 +43,7 @@ const struct cli_command epollcount_cli = {
 	.summary = "Count and time every epoll wait, and say which event loop spins or is stuck.",
 	.examples = "  epollcount -p 1234 -d 3         what is wrong with this process?\n"
 		    "  epollcount --top                every process, live\n"
+		    "  epollcount -p 1234 --events     each stall, with its time and cause\n"
 		    "  epollcount -j --by epoll -- ./server\n",
 	.tables = { options },
 	.max_operands = 2,
@@ -46,6 +55,53 @@ bool is_grouped_by(const char *what)
 	return epollcount_options->by && !strcmp(epollcount_options->by, what);
 }
 
+bool is_formatted_as(const char *format)
+{
+	return epollcount_options->format && !strcmp(epollcount_options->format, format);
+}
+
+static struct table fatal_kinds;
+
+bool is_fatal_kind(const char *kind)
+{
+	return epollcount_options->fail_on_finding || table_find(&fatal_kinds, kind, strlen(kind));
+}
+
+static int refuse_kind(const char *name)
+{
+	char *kinds = NULL;
+	int err;
+
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		xappendf(&kinds, ", ", "%s", (*kind)->name);
+	err = error_usage("--fail-on: '%s' is not one of %s", name, kinds);
+	free(kinds);
+	return err;
+}
+
+static int parse_fatal_kinds(const char *list)
+{
+	char *copy = xstrdup(list), *rest = copy, *name;
+	int err = 0;
+
+	while (!err && (name = strsep(&rest, ",")))
+		err = finding_kind_named(table_intern(&fatal_kinds, name)) ? 0 : refuse_kind(name);
+	free(copy);
+	return err;
+}
+
+/* The first option that needs the diagnosis, or NULL. */
+static const char *diagnosing_option(const struct epollcount_options *set)
+{
+	return set->stall_ns		   ? "--blocked"
+	       : set->fail_on_finding	   ? "--fail-on-finding"
+	       : set->fail_on		   ? "--fail-on"
+	       : set->events		   ? "--events"
+	       : set->html_path		   ? "--html"
+	       : is_formatted_as("folded") ? "--format folded"
+					   : NULL;
+}
+
 int epollcount_options_resolve(const struct common_options *common)
 {
 	struct epollcount_options *set = &parsed;
@@ -55,15 +111,20 @@ int epollcount_options_resolve(const struct common_options *common)
 				      : cpu_set_count(&common->target.cpus) ? "-C"
 									    : NULL;
 
-	if (limiting_option && (set->fail_on_finding || set->stall_ns))
+	if (limiting_option && diagnosing_option(set))
 		return error_usage("%s does not go with %s, which turns diagnosis off",
-				   set->stall_ns ? "--blocked" : "--fail-on-finding",
-				   limiting_option);
+				   diagnosing_option(set), limiting_option);
 	if (set->count_only && set->histograms)
 		return error_usage("--histograms does not go with --count-only");
 	if (set->top && (common->json || common->report_path))
 		return error_usage("--top does not go with -j or -o");
+	if (set->top && (set->events || (set->format && !is_formatted_as("text"))))
+		return error_usage("--top does not go with --events or --format");
+	if (common->json && set->format && !is_formatted_as("json"))
+		return error_usage("-j does not go with --format %s", set->format);
+	if (is_formatted_as("folded") && (set->events || common->check))
+		return error_usage("--format folded does not go with --events or --check");
 	set->no_diagnosis = limiting_option != NULL;
 	set->stall_ns = set->stall_ns ?: 100 * NS_PER_MS;
-	return 0;
+	return set->fail_on ? parse_fatal_kinds(set->fail_on) : 0;
 }

@@ -4,9 +4,9 @@
 #include "lib/run/options.h"
 
 struct epollcount_options {
-	const char *backend, *by;
+	const char *backend, *by, *format, *html_path, *fail_on;
 	uint64_t stall_ns;
-	bool count_only, histograms, top, fail_on_finding, no_diagnosis;
+	bool count_only, histograms, top, events, fail_on_finding, no_diagnosis;
 };
 
 /* Constant once epollcount_options_resolve() has run. */
@@ -16,3 +16,6 @@ extern const struct cli_command epollcount_cli;
 /* Fills in defaults, and rejects conflicting options. */
 int epollcount_options_resolve(const struct common_options *common);
 bool is_grouped_by(const char *what);
+bool is_formatted_as(const char *format);
+/* Whether a finding of that kind makes the run fail. */
+bool is_fatal_kind(const char *kind);

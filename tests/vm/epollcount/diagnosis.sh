@@ -27,6 +27,29 @@ test_spins() {
 	expect_finding '.cause == "unread" and .fd_type == "pipe" and .mask == "EPOLLIN"'
 }
 
+test_loops_that_feed_themselves() {
+	local kind types=(eventfd pipe unix)
+	diagnose spin self_feeding error_queue 1200
+	expect_finding '.cause == "error_queue" and .mask == "EPOLLERR" and .fd_type == "udp"' \
+		'.message | test("MSG_ERRQUEUE") and (test("close") | not)'
+	diagnose spin self_feeding expired_timer 1200
+	expect_finding '.cause == "expired_timer" and .fd_type == "timerfd" and .rate > 200'
+	diagnose spin self_feeding end_of_file 1200 1
+	expect_finding '.cause == "end_of_file" and .fd_type == "unix" and .mask == null'
+	diagnose spin self_feeding end_of_file 1500 1000
+	expect_finding '.cause == "end_of_file"'
+	for kind in 0 1 2; do
+		diagnose spin self_feeding self_wakeup 1200 $kind
+		expect_finding '.cause == "self_wakeup"' ".fd_type == \"${types[kind]}\""
+	done
+}
+
+test_loops_that_do_not_feed_themselves() {
+	diagnose nothing self_feeding chunks 1200
+	diagnose nothing self_feeding expired_timer 1200 500
+	diagnose nothing self_feeding short-connections 1200
+}
+
 test_spin_among_thousands() {
 	local shape ready batch
 	for shape in 5000:1 10000:64 1000:1024; do

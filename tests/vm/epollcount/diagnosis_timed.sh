@@ -39,7 +39,7 @@ test_stall_after_a_poll() {
 
 test_stall_between_polls() {
 	diagnose blocked loops stall-between-polls 2000
-	expect_finding '.count == 1 and .ns > 1970e6 and .ns < 2001e6' '.message | test("for at least")' \
+	expect_finding '.count == 1 and .ns > 2000e6 and .ns < 2005e6' \
 		'.stack | index("query_database") != null'
 }
 

@@ -10,7 +10,6 @@
 #include "lib/base/file.h"
 #include "lib/run/watched_threads.h"
 
-#define MAX_PREEXISTING_WAITS 2048
 /* Epoll instances are usually created at startup, so their fds are low. */
 #define MAX_DESCRIPTORS_SEARCHED 1024
 
@@ -48,20 +47,29 @@ static void consider_thread(void *context, uint32_t pid, uint32_t tid)
 
 	if (task_state_read(preexisting->inspector, tid, -1, &thread) &&
 	    task_state_epfd(&thread) >= 0) {
-		if (preexisting->waits.count < MAX_PREEXISTING_WAITS)
+		if (preexisting->waits.count < EPOLL_MAX_PREEXISTING_WAITS)
 			wait.loop = add_loop(preexisting, &thread, pid, task_state_epfd(&thread));
 		preexisting->unfollowed += !wait.loop;
 	}
 	if (wait.loop) {
 		wait.identity = thread.identity;
 		wait.group = add_group(preexisting, &thread, tid, wait.loop);
-		row_change(wait.loop, (struct row_request){ ROW_ADD_WAITER });
+		row_change(wait.loop,
+			   (struct row_request){ ROW_ADD_WAITER, .task = thread.identity.task });
 		*vector_push(&preexisting->waits) = wait;
 	}
 }
 
+struct stuck_loop {
+	struct row_tracker *loop;
+	__u64 task;
+};
+
+typedef VECTOR(struct stuck_loop) stuck_loops;
+
 struct process_search {
 	struct preexisting *preexisting;
+	stuck_loops *found;
 	uint32_t pid, running_tid;
 	size_t running;
 };
@@ -117,20 +125,18 @@ static void consider_descriptor(void *context, uint32_t epfd)
 		has_other_waits |= row_pid(wait->loop) == search->pid;
 	}
 	if (!has_work(search->preexisting->inspector, search->pid, (int)epfd, has_other_waits) ||
-	    !task_state_read(search->preexisting->inspector, search->pid, -1, &thread))
+	    !task_state_read(search->preexisting->inspector,
+			     search->running == 1 ? search->running_tid : search->pid, -1, &thread))
 		return;
 	loop = add_loop(search->preexisting, &thread, search->pid, (int)epfd);
 	if (loop)
-		row_change(loop,
-			   (struct row_request){ ROW_BEGIN_STRETCH, .time_ns = clock_kernel_ns(),
-						 .tid = search->running == 1 ? search->running_tid
-									     : search->pid });
+		*vector_push(search->found) = (struct stuck_loop){ loop, thread.identity.task };
 }
 
 /* A loop that was stuck before the run makes no calls, so search the process's fds for it. */
-static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid)
+static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid, stuck_loops *found)
 {
-	struct process_search search = { preexisting, pid };
+	struct process_search search = { preexisting, found, pid };
 	char directory[32];
 
 	snprintf(directory, sizeof(directory), "/proc/%u/task", pid);
@@ -141,23 +147,32 @@ static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid)
 
 void preexisting_find(struct preexisting *preexisting)
 {
+	const struct target_options *options = preexisting->target->options;
+	id_list pids = target_processes(
+		&(struct target_options){ options->pids, .with_children = options->with_children });
+	stuck_loops stuck = { 0 };
+
 	for_each_watched_thread(preexisting->target, consider_thread, preexisting);
 	if (!epollcount_options->no_diagnosis)
-		vector_for_each(pid, &preexisting->target->options->pids)
-			find_stuck_loops(preexisting, (uint32_t)*pid);
+		vector_for_each(pid, &pids)
+			find_stuck_loops(preexisting, (uint32_t)*pid, &stuck);
+	vector_free(&pids);
 	preexisting->polled_at = clock_kernel_ns();
 	vector_for_each(wait, &preexisting->waits)
 		wait->credited_until = preexisting->polled_at;
+	/* Only now, since the waits that they have made during the search went unseen. */
+	vector_for_each(found, &stuck)
+		row_change(found->loop, (struct row_request){ ROW_BEGIN_STRETCH,
+							      .time_ns = preexisting->polled_at,
+							      .task = found->task });
+	vector_free(&stuck);
 }
 
-/*
- * The wait ended at some time since the last poll. The busy stretch after it starts at `now`, so
- * its length is a lower bound.
- */
-static void end_wait(const struct preexisting_wait *wait, bool is_away, uint64_t now)
+/* The wait has ended since the last poll. With diagnosis, BPF has usually seen just when. */
+static void end_wait(const struct preexisting_wait *wait, uint64_t now)
 {
 	row_change(wait->loop, (struct row_request){ ROW_REMOVE_WAITER, .time_ns = now,
-						     .tid = wait->tid, .number = is_away });
+						     .task = wait->identity.task });
 	if (kill((pid_t)row_pid(wait->loop), 0) && errno == ESRCH)
 		row_change(wait->loop->process, (struct row_request){ ROW_END });
 }
@@ -172,8 +187,10 @@ void preexisting_poll(struct preexisting *preexisting)
 		return;
 	preexisting->polled_at = now;
 	row_table_for_each_thread(thread, preexisting->table)
-		*(__u64 *)table_get(&first_calls, &(uint32_t){ thread->tid }, sizeof(uint32_t),
-				    sizeof(__u64), NULL) = thread->first_seen_ns;
+		if (thread->first_seen_ns)
+			*(__u64 *)table_get(&first_calls, &(uint32_t){ thread->tid },
+					    sizeof(uint32_t), sizeof(__u64), NULL) =
+				thread->first_seen_ns;
 	vector_for_each(wait, &preexisting->waits) {
 		const __u64 *first_call = table_find(&first_calls, &wait->tid, sizeof(wait->tid));
 		uint64_t until = first_call && *first_call < now ? *first_call : now;
@@ -190,7 +207,7 @@ void preexisting_poll(struct preexisting *preexisting)
 		    !wait->loop->process->has_ended && !(wait->group && wait->group->has_ended))
 			preexisting->waits.items[kept++] = *wait;
 		else
-			end_wait(wait, exists && !first_call, now);
+			end_wait(wait, now);
 	}
 	preexisting->waits.count = kept;
 	table_clear(&first_calls, NULL);

@@ -21,7 +21,8 @@ struct preexisting {
 
 	VECTOR(struct preexisting_wait) waits;
 	uint64_t polled_at;
-	/* Waits that are not tracked, because of MAX_PREEXISTING_WAITS or a full row table. */
+	/* Waits that are not tracked, because of EPOLL_MAX_PREEXISTING_WAITS or a full row table.
+	 */
 	__u64 unfollowed;
 };
 

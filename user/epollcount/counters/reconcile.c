@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "epollcount.skel.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
@@ -88,10 +89,10 @@ void reconciler_run(struct reconciler *reconciler, bool at_once)
 	    (reconciler->backend->counts_task_events_as_entries &&
 	     skipped.entries != reconciler->skipped.entries))
 		compare_names_and_exits(table);
-	table->has_skipped_entries |= skipped.entries != reconciler->skipped.entries;
 	if (memcmp(&skipped, &reconciler->skipped, sizeof(skipped)) != 0)
 		reconciler->settled_at = now + SETTLED_AFTER_NS;
 	reconciler->skipped = skipped;
+	table->skel->bss->has_skipped_exits = skipped.exits != 0;
 	if (table->threads &&
 	    (reconciler->compared_at < reconciler->settled_at || table_count(&table->outdated))) {
 		reconciler->compared_at = now;

@@ -16,7 +16,7 @@ struct reading {
 	struct row_tracker *tracker;
 	__u64 calls[CALL_KINDS];
 	struct measures measures;
-	__u64 open_waiting_ns, open_busy_ns;
+	__u64 open_waiting_ns, open_busy_ns, longest_open_ns;
 	error_counts errors;
 };
 
@@ -29,6 +29,24 @@ int row_table_open(struct row_table *table, struct epollcount_bpf *skel)
 	table->measures = map_mmap_readonly(skel->maps.measures);
 	table->threads = table->measures ? map_mmap_readonly(skel->maps.threads) : NULL;
 	return table->threads ? 0 : -ENOMEM;
+}
+
+void row_table_visit_some(const struct row_table *table, uint64_t *next_serial, size_t budget,
+			  tracker_visitor *visit, void *context)
+{
+	size_t spent = 0;
+
+	for (int has_wrapped = false; has_wrapped <= true; has_wrapped++) {
+		table_for_each(struct row_tracker, tracker, &table->trackers) {
+			if ((tracker->serial < *next_serial) != has_wrapped)
+				continue;
+			if (spent >= budget) {
+				*next_serial = tracker->serial;
+				return;
+			}
+			spent += visit(context, tracker);
+		}
+	}
 }
 
 struct row_tracker *row_table_find(const struct row_table *table, __u32 slot)
@@ -108,9 +126,13 @@ static void copy_measures(struct measures *to, const volatile struct measures *f
 {
 	for (size_t i = 0; i < COUNTERS; i++)
 		to->counters[i] = from->counters[i];
-	for (size_t time = 0; time < TIMES; time++)
+	for (size_t time = 0; time < TIME_BUSY; time++)
 		for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
 			to->buckets[time][i] = from->buckets[time][i];
+	for (size_t i = 0; i < BUSY_STEPS; i++)
+		to->busy_steps[i] = from->busy_steps[i];
+	for (size_t i = 0; i < ARRAY_SIZE(to->longest_busy); i++)
+		to->longest_busy[i] = from->longest_busy[i];
 }
 
 static struct reading *reading_of(const struct table *readings, __u32 slot)
@@ -122,8 +144,11 @@ static void add_open_time(const struct table *readings, __u32 slot, bool is_wait
 {
 	struct reading *reading = reading_of(readings, slot);
 
-	if (reading)
-		*(is_waiting ? &reading->open_waiting_ns : &reading->open_busy_ns) += ns;
+	if (!reading)
+		return;
+	*(is_waiting ? &reading->open_waiting_ns : &reading->open_busy_ns) += ns;
+	if (!is_waiting && ns > reading->longest_open_ns)
+		reading->longest_open_ns = ns;
 }
 
 /*
@@ -138,7 +163,7 @@ static __u64 visit_open_stretches(const struct row_table *table, const struct ta
 
 	row_table_for_each_thread(thread, table) {
 		__u64 since = thread->since_ns;
-		const struct row_tracker *loop;
+		struct row_tracker *loop;
 		__u8 state = thread->state;
 
 		if (!since || since > now || state == THREAD_IS_IDLE || since != thread->since_ns ||
@@ -148,6 +173,8 @@ static __u64 visit_open_stretches(const struct row_table *table, const struct ta
 		if (readings && state == THREAD_IS_WAITING)
 			add_open_time(readings, thread->loop, true, now - since);
 		loop = grouping == ROW_CGROUP ? row_table_find(table, thread->loop) : NULL;
+		if (loop)
+			loop->cgroup_id = thread->group_detail;
 		if (readings && (state == THREAD_IS_WAITING || grouping == ROW_THREAD ||
 				 (loop && row_busy_since(loop) == since)))
 			add_open_time(readings, thread->group, state == THREAD_IS_WAITING,
@@ -218,6 +245,38 @@ static __u64 advance_if_later(__u64 *delivered, __u64 total)
 	return total > *delivered ? counter_delta(delivered, total) : 0;
 }
 
+/*
+ * The longest stretch is of the last epoch, or of the one that has just begun. A stretch that ends
+ * as the epoch changes can be in one update's buckets and the other's maximum, so the highest
+ * bucket bounds it.
+ */
+static void add_busy_stretches(struct totals *delta, const struct reading *reading, __u16 epoch)
+{
+	const struct measures *before = &reading->tracker->measures, *now = &reading->measures;
+	__u64 longest = 0, low = 0, high = 0;
+
+	for (unsigned int i = 0; i < BUSY_STEPS; i++) {
+		delta->busy_steps[i] = (__u32)(now->busy_steps[i] - before->busy_steps[i]);
+		delta->buckets[TIME_BUSY][i / BUSY_STEPS_PER_OCTAVE] += delta->busy_steps[i];
+		if (delta->busy_steps[i]) {
+			low = i ? histogram_upper_bound(i * BUSY_STEP_WIDTH - 1) : 0;
+			high = i * BUSY_STEP_WIDTH < HISTOGRAM_OVERFLOW
+				       ? histogram_upper_bound((i + 1) * BUSY_STEP_WIDTH - 1)
+				       : UINT64_MAX;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(now->longest_busy); i++) {
+		__u64 ns = now->longest_busy[i] & ((1ULL << LONGEST_BITS) - 1);
+
+		if ((__u16)(epoch - (now->longest_busy[i] >> LONGEST_BITS)) <= 1 && ns <= high &&
+		    ns > longest)
+			longest = ns;
+	}
+	longest = longest > low ? longest : low;
+	delta->longest_busy_ns =
+		longest > reading->longest_open_ns ? longest : reading->longest_open_ns;
+}
+
 static void deliver_delta(const struct row_table *table, struct reading *reading)
 {
 	const __u64 *sums = reading->measures.counters + COUNTER_FIRST_TIME;
@@ -228,7 +287,8 @@ static void deliver_delta(const struct row_table *table, struct reading *reading
 		delta.calls[i] = counter_delta(&tracker->calls[i], reading->calls[i]);
 	for (size_t i = 0; i < COUNTERS; i++)
 		delta.counters[i] = reading->measures.counters[i] - tracker->measures.counters[i];
-	for (size_t time = 0; time < TIMES; time++)
+	add_busy_stretches(&delta, reading, table->skel->bss->epoch);
+	for (size_t time = 0; time < TIME_BUSY; time++)
 		for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
 			delta.buckets[time][i] = (__u32)(reading->measures.buckets[time][i] -
 							 tracker->measures.buckets[time][i]);
@@ -286,6 +346,7 @@ int row_table_update(struct row_table *table)
 	int err;
 
 	row_table_find_new(table);
+	table->skel->bss->epoch++;
 	read_consistently(table, &readings);
 	err = read_errors(table, &readings);
 	table_for_each(struct reading, reading, &readings)

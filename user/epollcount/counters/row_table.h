@@ -29,6 +29,8 @@ struct row_tracker {
 	 * dropped busy stretches. The other two are all the time that has been delivered in deltas.
 	 */
 	__u64 extra_waiting_ns, extra_busy_ns, waiting_ns, busy_ns;
+	/* With --by cgroup, for a loop row: the cgroup of a thread that has waited in it. */
+	__u64 cgroup_id;
 	/* The diagnosis's state for a loop row, or NULL. */
 	struct loop *loop;
 	struct row_table *table;
@@ -44,7 +46,6 @@ struct row_table {
 	 * The `since_ns` of each recorded thread state that is known to be wrong: see reconcile.h.
 	 */
 	struct table outdated;
-	bool has_skipped_entries;
 	/* From a slot to its struct row_tracker. */
 	struct table trackers;
 	__u64 rows_seen, serial;
@@ -59,6 +60,12 @@ int row_table_open(struct row_table *table, struct epollcount_bpf *skel);
 void row_table_find_new(struct row_table *table);
 int row_table_update(struct row_table *table);
 void row_table_close(struct row_table *table);
+
+/* Returns how much of the budget it has used. */
+typedef size_t tracker_visitor(void *context, struct row_tracker *tracker);
+/* Visits the trackers round-robin from `*next_serial`, each at most once, while `budget` lasts. */
+void row_table_visit_some(const struct row_table *table, uint64_t *next_serial, size_t budget,
+			  tracker_visitor *visit, void *context);
 
 struct row_tracker *row_table_find(const struct row_table *table, __u32 slot);
 /* Finds or creates a row for a task that has made no call yet. NULL if there is no room. */

@@ -12,6 +12,15 @@ struct entry {
 	char comm[COMM_SIZE];
 	char *cgroup;
 	struct totals totals;
+	/* Of its busiest loop; for a thread, its own. */
+	struct time_shares shares;
+	bool has_shares;
+};
+
+struct loop_times {
+	struct time_shares shares;
+	/* The keys of its process's entry and of its group's. */
+	uint64_t process, group;
 };
 
 struct cgroup_listing {
@@ -98,9 +107,54 @@ void summary_init(struct summary *summary, const struct cgroup *watched)
 		summary->hierarchy = root;
 }
 
+static void add_loop_times(struct summary *summary, const struct row_tracker *loop,
+			   const struct totals *delta)
+{
+	struct loop_times *times =
+		table_count(&summary->loops) < SUMMARY_MAX_ROWS
+			? table_get(&summary->loops, &loop->serial, sizeof(loop->serial),
+				    sizeof(*times), NULL)
+			: table_find(&summary->loops, &loop->serial, sizeof(loop->serial));
+
+	if (!times)
+		return;
+	times->shares.waiting_ns += delta->waiting_ns;
+	times->shares.busy_ns += delta->busy_ns;
+	times->process = loop->process->serial;
+	times->group = is_grouped_by("cgroup") ? loop->cgroup_id : loop->serial;
+}
+
+static void keep_if_busier(struct entry *entry, struct time_shares shares)
+{
+	if (entry && (!entry->has_shares ||
+		      (COMPARE(shares.busy_ns, entry->shares.busy_ns)
+			       ?: COMPARE(shares.waiting_ns, entry->shares.waiting_ns)) > 0)) {
+		entry->shares = shares;
+		entry->has_shares = true;
+	}
+}
+
+static void find_shares(struct summary *summary, uint64_t interval_ns)
+{
+	table_for_each(struct loop_times, loop, &summary->loops) {
+		loop->shares.interval_ns = interval_ns;
+		keep_if_busier(table_find(&summary->processes, &loop->process, sizeof(uint64_t)),
+			       loop->shares);
+		keep_if_busier(table_find(&summary->groups, &loop->group, sizeof(uint64_t)),
+			       loop->shares);
+	}
+	table_clear(&summary->loops, NULL);
+	table_for_each(struct entry, entry, &summary->groups)
+		if (entry->key.kind == ROW_THREAD)
+			entry->shares = (struct time_shares){ entry->totals.waiting_ns,
+							      entry->totals.busy_ns, interval_ns };
+}
+
 void summary_add(struct summary *summary, const struct row_tracker *tracker,
 		 const struct totals *delta)
 {
+	if (tracker->key.kind == ROW_LOOP)
+		add_loop_times(summary, tracker, delta);
 	if (tracker->key.kind <= ROW_LOOP) {
 		summary->calls += totals_calls(delta);
 		if (!add_to(summary, &summary->processes, tracker->process, delta))
@@ -134,7 +188,8 @@ static void add_row(struct report *row, const struct entry *entry, bool shows_hi
 			report_count(row, "epfd", "EPFD", entry->key.detail);
 		report_comm(row, "comm", "COMM", entry->comm);
 	}
-	totals_report(row, &entry->totals, !epollcount_options->count_only, shows_histograms);
+	totals_report(row, &entry->totals, entry->shares, !epollcount_options->count_only,
+		      shows_histograms);
 }
 
 static int busiest_first(const void *left, const void *right)
@@ -173,13 +228,15 @@ static void add_table(struct report *report, const char *key, struct table *entr
 	table_clear(entries, release_entry);
 }
 
-void summary_report(struct summary *summary, struct report *report, struct metrics *metrics)
+void summary_report(struct summary *summary, struct report *report, struct metrics *metrics,
+		    uint64_t interval_ns)
 {
 	const char *groups = is_grouped_by("thread")   ? "threads"
 			     : is_grouped_by("epoll")  ? "epolls"
 			     : is_grouped_by("cgroup") ? "cgroups"
 						       : NULL;
 
+	find_shares(summary, interval_ns);
 	report_count(report, "calls", "calls", summary->calls);
 	add_table(report, "processes", &summary->processes, !groups, metrics);
 	if (groups)

@@ -11,6 +11,8 @@
 struct summary {
 	/* Keyed by a row tracker's serial, or by a cgroup's id. */
 	struct table processes, groups;
+	/* Each loop's times, keyed by its serial. */
+	struct table loops;
 	__u64 calls, calls_without_row, calls_without_group;
 	/* The cgroup of -c, whose hierarchy --by cgroup uses; or else the root of cgroup v2. */
 	struct cgroup hierarchy;
@@ -28,4 +30,5 @@ void summary_rename(struct summary *summary, const struct row_tracker *tracker);
  * Adds `calls`, `processes` and the --by table to the report, busiest first, and resets the
  * summary. `metrics` may be NULL.
  */
-void summary_report(struct summary *summary, struct report *report, struct metrics *metrics);
+void summary_report(struct summary *summary, struct report *report, struct metrics *metrics,
+		    uint64_t interval_ns);

@@ -40,13 +40,24 @@ bool capture_begin(struct capture *capture)
 	return true;
 }
 
+static uint64_t waits_in(const volatile __u64 *counters)
+{
+	return counters[COUNTER_CAPTURED_RETURNS] + counters[COUNTER_EMPTY_POLLS] +
+	       counters[COUNTER_REPEATED_EMPTY_POLLS];
+}
+
+uint64_t capture_waits(const struct captured_loop *captured)
+{
+	return waits_in(captured->counters);
+}
+
 uint64_t capture_returns(const struct capture *capture)
 {
 	uint64_t most = 0;
 
 	vector_for_each(captured, &capture->loops) {
-		uint64_t returns = counters_of(capture, captured->loop)[COUNTER_CAPTURED_RETURNS] -
-				   captured->counters[COUNTER_CAPTURED_RETURNS];
+		uint64_t returns = waits_in(counters_of(capture, captured->loop)) -
+				   waits_in(captured->counters);
 
 		most = returns > most ? returns : most;
 	}

@@ -35,11 +35,13 @@ static inline void capture_add(struct capture *capture, struct loop *loop)
 
 /* False if the sys_exit program cannot be attached. */
 bool capture_begin(struct capture *capture);
-/* How many returns with events the busiest loop has had so far. */
+/* How many waits of the busiest loop have returned events, or polled in vain, so far. */
 uint64_t capture_returns(const struct capture *capture);
 /* Stops counting events. Uses of fds are recorded until capture_end(), which must follow. */
 void capture_stop_counting(struct capture *capture);
 void capture_end(struct capture *capture);
+/* After capture_stop_counting(): the waits that returned events, or polled in vain. */
+uint64_t capture_waits(const struct captured_loop *captured);
 /* An fd that was used after the `fd_uses` map filled up has UNCOUNTED_SUCCESSES. */
 struct fd_use capture_use_of(const struct capture *capture, const struct loop *loop, int fd);
 /* How many of the loop's waits returned events while the kernel was skipping capture_fd_use(). */

@@ -1,7 +1,6 @@
-/* Schedules the diagnosis: window checks, stall samples and one event capture at a time. */
+/* Schedules the diagnosis: window checks, scans and one event capture at a time. */
 #include "epollcount/diagnose/diagnosis.h"
 
-#include "epollcount/diagnose/blocked.h"
 #include "epollcount/diagnose/spin.h"
 #include "epollcount/diagnose/symptoms.h"
 
@@ -12,10 +11,11 @@
 #define MAX_SPINS_PER_CAPTURE 64
 
 void diagnosis_start(struct diagnosis *diagnosis, struct row_table *table,
-		     const struct preexisting *preexisting)
+		     const struct preexisting *preexisting, struct unwinder *unwinder)
 {
 	*diagnosis =
-		(struct diagnosis){ table, preexisting, .context.inspector = preexisting->inspector,
+		(struct diagnosis){ table, preexisting,
+				    .context = { preexisting->inspector, unwinder },
 				    .capture.table = table, .window_start = clock_kernel_ns() };
 }
 
@@ -37,11 +37,22 @@ void diagnosis_add_delta(struct diagnosis *diagnosis, struct row_tracker *tracke
 	if (loop) {
 		totals_add(&loop->window, delta);
 		loop->events += delta->counters[COUNTER_EVENTS];
-		/* A loop that is driven through poll() never blocks in its own wait. */
-		if (delta->counters[COUNTER_UNLIMITED] ||
-		    delta->counters[COUNTER_FIRST_TIME + TIME_ASKED])
-			loop->is_polled = false;
+		loop->busy_ns += delta->busy_ns;
 	}
+}
+
+void diagnosis_add_stall(struct diagnosis *diagnosis, const struct stall *stall)
+{
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		if ((*kind)->on_stall)
+			(*kind)->on_stall(loop_of(diagnosis, stall->loop), stall);
+}
+
+static void conclude_loop(struct loop *loop)
+{
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		if ((*kind)->conclude)
+			(*kind)->conclude(loop);
 }
 
 static void finish_capture(struct diagnosis *diagnosis)
@@ -70,8 +81,11 @@ static void finish_capture(struct diagnosis *diagnosis)
 						     : spin_check(capture, captured,
 								  &loop->is_spin_ruled_out);
 			capture->inconclusive += is_inconclusive;
-			if (loop->spin)
-				loop_add_finding(loop, finding_copy(loop->spin));
+			if (!loop->spin)
+				continue;
+			loop_add_finding(loop, finding_copy(loop->spin));
+			findings_remove(&diagnosis->context.findings, loop->tracker->serial,
+					finding_kind_named("busy_poll"));
 		}
 	}
 	capture_free(capture);
@@ -85,7 +99,9 @@ static void free_loop(struct loop *loop)
 	finding_free(loop->spin);
 	vector_free(&loop->registered);
 	vector_free(&loop->listeners);
-	stall_forget(&loop->stall);
+	episode_clear(&loop->short_stalls);
+	episode_clear(&loop->delays);
+	table_clear(&loop->sockets.unread, NULL);
 	loop->tracker->loop = NULL;
 	free(loop);
 }
@@ -94,7 +110,7 @@ void diagnosis_forget(struct diagnosis *diagnosis, struct row_tracker *tracker)
 {
 	if (!loop_of(diagnosis, tracker))
 		return;
-	stall_check(tracker->loop, 0);
+	conclude_loop(tracker->loop);
 	if (tracker->row->is_captured)
 		finish_capture(diagnosis);
 	free_loop(tracker->loop);
@@ -104,12 +120,6 @@ void diagnosis_tick(struct diagnosis *diagnosis, uint64_t now)
 {
 	const struct capture *capture = &diagnosis->capture;
 
-	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers) {
-		if (!loop_of(diagnosis, tracker))
-			continue;
-		tracker->loop->may_wait_unseen = diagnosis->table->has_skipped_entries;
-		stall_check(tracker->loop, now);
-	}
 	if (capture->link &&
 	    now >= capture->started_at +
 			    (diagnosis->captures_for_herd ? HERD_CAPTURE_NS : SPIN_CAPTURE_NS) &&
@@ -135,7 +145,7 @@ static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool nev
 	if (loop->spin)
 		loop_add_finding(loop, finding_copy(loop->spin));
 	if (capture->link || capture->loops.count == MAX_SPINS_PER_CAPTURE ||
-	    (now < loop->spin_backoff.until && rate < 2 * loop->rate_at_capture))
+	    (now < loop->spin_backoff.until && rate <= 2 * loop->rate_at_capture))
 		return;
 	loop->rate_at_capture = rate;
 	backoff_extend(&loop->spin_backoff, now);
@@ -148,7 +158,11 @@ static void check_loop(struct diagnosis *diagnosis, struct loop *loop, uint64_t 
 	unsigned int symptoms = symptoms_of(&loop->window, length_ns);
 	unsigned int lasting = lasting_symptoms(loop->symptoms, symptoms, loop->is_spin_ruled_out);
 
-	follow_spin(diagnosis, loop, symptoms & SYMPTOM_NEVER_SLEEPS, length_ns, now);
+	follow_spin(diagnosis, loop, symptoms & (SYMPTOM_NEVER_SLEEPS | SYMPTOM_NEVER_BLOCKS),
+		    length_ns, now);
+	/* The spin is why it polls. */
+	if (loop->spin)
+		lasting &= ~(unsigned int)SYMPTOM_BUSY_POLL;
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if (lasting & (*kind)->symptom)
 			loop_add_finding(loop, (*kind)->from_window(loop, length_ns));
@@ -182,6 +196,9 @@ void diagnosis_end_window(struct diagnosis *diagnosis, uint64_t now)
 	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
 		if (loop_of(diagnosis, tracker))
 			check_loop(diagnosis, tracker->loop, length_ns, now);
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		if ((*kind)->scan)
+			(*kind)->scan(&diagnosis->context, diagnosis->table, now);
 	check_worker_groups(diagnosis, now);
 	if (capture->loops.count && !capture->link) {
 		if (!capture_begin(capture))
@@ -194,13 +211,13 @@ void diagnosis_end_window(struct diagnosis *diagnosis, uint64_t now)
 			totals_clear(&tracker->loop->window);
 }
 
-void diagnosis_conclude(struct diagnosis *diagnosis, uint64_t now, bool is_final)
+void diagnosis_conclude(struct diagnosis *diagnosis, bool is_final)
 {
 	if (is_final && diagnosis->capture.link)
 		finish_capture(diagnosis);
 	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
 		if (loop_of(diagnosis, tracker))
-			stall_conclude(tracker->loop, now);
+			conclude_loop(tracker->loop);
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
@@ -212,6 +229,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
 	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
 		free_loop(tracker->loop);
 	findings_clear(&diagnosis->context.findings);
-	stack_service_close(&diagnosis->context.stacks);
+	table_clear(&diagnosis->context.queued_listeners, NULL);
 	diagnosis->table = NULL;
 }

@@ -4,12 +4,14 @@
 #define MAX_FINDINGS 1000
 
 extern const struct finding_kind spin_finding, stale_fd_finding, busy_poll_finding, blocked_finding,
-	saturated_finding, herd_finding, imbalance_finding, idle_wakeups_finding,
-	eintr_storm_finding;
+	slow_finding, delayed_finding, stranded_finding, backlog_finding, saturated_finding,
+	herd_finding, imbalance_finding, idle_wakeups_finding, eintr_storm_finding;
 
 const struct finding_kind *const finding_kinds[] = {
 	&spin_finding,	      &stale_fd_finding,
 	&busy_poll_finding,   &blocked_finding,
+	&slow_finding,	      &delayed_finding,
+	&stranded_finding,    &backlog_finding,
 	&saturated_finding,   &herd_finding,
 	&imbalance_finding,   &idle_wakeups_finding,
 	&eintr_storm_finding, NULL,
@@ -19,6 +21,15 @@ struct key {
 	uint64_t serial;
 	const struct finding_kind *kind;
 };
+
+const struct finding_kind *finding_kind_named(const char *name)
+{
+	const struct finding_kind *const *kind = finding_kinds;
+
+	while (*kind && strcmp((*kind)->name, name) != 0)
+		kind++;
+	return *kind;
+}
 
 struct finding *finding_new(const struct finding_kind *kind, const struct row_tracker *loop)
 {
@@ -66,12 +77,14 @@ void finding_free(struct finding *finding)
 
 void findings_add(struct findings *findings, uint64_t serial, struct finding *finding)
 {
-	struct key key = { serial, finding->kind };
-	struct finding **kept =
-		table_count(&findings->all) < MAX_FINDINGS
-			? table_get(&findings->all, &key, sizeof(key), sizeof(void *), NULL)
-			: table_find(&findings->all, &key, sizeof(key));
+	struct key key = { serial, finding ? finding->kind : NULL };
+	struct finding **kept;
 
+	if (!finding)
+		return;
+	kept = table_count(&findings->all) < MAX_FINDINGS
+		       ? table_get(&findings->all, &key, sizeof(key), sizeof(void *), NULL)
+		       : table_find(&findings->all, &key, sizeof(key));
 	findings->dropped += !kept;
 	if (kept && (!*kept || finding->weight >= (*kept)->weight)) {
 		finding_free(*kept);
@@ -88,6 +101,31 @@ struct finding *findings_find(const struct findings *findings, uint64_t serial,
 		table_find(&findings->all, &(struct key){ serial, kind }, sizeof(struct key));
 
 	return kept ? *kept : NULL;
+}
+
+void findings_merge(struct findings *into, const struct findings *from)
+{
+	table_for_each(struct finding *, finding, &from->all) {
+		const struct key *key = table_key(finding, NULL);
+		struct finding *kept = findings_find(into, key->serial, key->kind);
+		uint64_t count = (*finding)->count + (kept ? kept->count : 0);
+
+		findings_add(into, key->serial, finding_copy(*finding));
+		kept = findings_find(into, key->serial, key->kind);
+		if (kept && key->kind == &blocked_finding)
+			kept->count = count;
+	}
+}
+
+void findings_remove(struct findings *findings, uint64_t serial, const struct finding_kind *kind)
+{
+	struct finding **kept =
+		table_find(&findings->all, &(struct key){ serial, kind }, sizeof(struct key));
+
+	if (kept) {
+		finding_free(*kept);
+		table_remove(&findings->all, kept);
+	}
 }
 
 static void report_finding(struct report *row, const struct finding *finding)

@@ -3,19 +3,31 @@
 
 #include "epollcount/counters/row_table.h"
 
+struct loop_context;
+struct stall;
+
+/* All but `name` are optional. `spin`, `herd` and their kin are driven by diagnosis.c. */
 struct finding_kind {
 	/* The report's `kind`. */
 	const char *name;
 	/*
-	 * Optional, for a finding that needs only the loop's counters. from_window() is called when
-	 * two windows in a row show `symptom`, an enum symptom.
+	 * For a finding that needs only the loop's counters. from_window() is called when two
+	 * windows in a row show `symptom`, an enum symptom. It may return NULL.
 	 */
 	unsigned int symptom;
 	struct finding *(*from_window)(const struct loop *loop, uint64_t length_ns);
+	/* Called for each stall, short stall and delay. */
+	void (*on_stall)(struct loop *loop, const struct stall *stall);
+	/* Called once a window, to look for a fault that no counter shows. */
+	void (*scan)(struct loop_context *context, const struct row_table *rows, uint64_t now);
+	/* Called before each report, and when the loop ends. */
+	void (*conclude)(struct loop *loop);
 };
 
 /* NULL-terminated. */
 extern const struct finding_kind *const finding_kinds[];
+/* NULL if no kind has that name. */
+const struct finding_kind *finding_kind_named(const char *name);
 
 struct finding {
 	const struct finding_kind *kind;
@@ -47,12 +59,16 @@ struct finding *finding_copy(const struct finding *finding);
 void finding_free(struct finding *finding);
 
 /*
- * Takes ownership of the finding. `serial` is that of its loop's row tracker or its worker group.
+ * Takes ownership of the finding, which may be NULL. `serial` is that of its loop's row tracker or
+ * its worker group.
  */
 void findings_add(struct findings *findings, uint64_t serial, struct finding *finding);
 /* NULL if there is none. */
 struct finding *findings_find(const struct findings *findings, uint64_t serial,
 			      const struct finding_kind *kind);
+void findings_remove(struct findings *findings, uint64_t serial, const struct finding_kind *kind);
+/* Adds copies of `from`'s findings. The counts of `blocked` add up. */
+void findings_merge(struct findings *into, const struct findings *from);
 /* Adds the `findings` list to the report. */
 void findings_report(const struct findings *findings, struct report *report);
 void findings_clear(struct findings *findings);

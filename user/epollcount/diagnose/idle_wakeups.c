@@ -7,7 +7,13 @@
 
 extern const struct finding_kind idle_wakeups_finding;
 
-static struct finding *from_window(const struct loop *loop, uint64_t length_ns)
+static void note_listener(void *has_work, const struct queued_listener *listener)
+{
+	(void)listener;
+	*(bool *)has_work = true;
+}
+
+static struct finding *finding_of(const struct loop *loop, uint64_t length_ns)
 {
 	const __u64 *counters = loop->window.counters;
 	uint64_t rate = per_second(counters[COUNTER_TIMEOUTS], length_ns);
@@ -23,6 +29,15 @@ static struct finding *from_window(const struct loop *loop, uint64_t length_ns)
 		    "to do: wait until the next timer is due instead.",
 		    rate, text_duration(timeout_ns).text, loop_epfd(loop));
 	return finding;
+}
+
+/* A server that cannot accept polls until it can again, and that is a `backlog`. */
+static struct finding *from_window(const struct loop *loop, uint64_t length_ns)
+{
+	bool has_work = false;
+
+	listeners_read(loop->context->inspector, loop_pid(loop), note_listener, &has_work);
+	return has_work ? NULL : finding_of(loop, length_ns);
 }
 
 const struct finding_kind idle_wakeups_finding = { "idle_wakeups", SYMPTOM_IDLE_WAKEUPS,

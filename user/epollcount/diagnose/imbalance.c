@@ -6,6 +6,8 @@
 
 #define MAX_SHARES_SHOWN 16
 #define COMPARE_AFTER_NS (450 * NS_PER_MS)
+/* nginx gives a worker 16 connections in a row, each with an event or two. */
+#define EVENTS_PER_TURN 32
 #define LONGEST_COMPARISON_NS (10 * NS_PER_SECOND)
 
 const struct finding_kind imbalance_finding = { "imbalance" };
@@ -83,6 +85,23 @@ static int busiest_first(const void *left, const void *right)
 		       (*(struct loop *const *)left)->events);
 }
 
+/*
+ * A connection's events all go to one worker, so they are one draw and not many. And the first of
+ * several idle workers takes every connection, which does no harm until it is busy.
+ */
+static bool is_significant(struct loop *const *members, size_t count, uint64_t length_ns)
+{
+	bool by_connections = members[0]->most_connections != 0;
+	uint64_t all = 0;
+
+	for (size_t i = 0; i < count; i++)
+		all += by_connections ? members[i]->most_connections : members[i]->events;
+	if (by_connections)
+		return members[0]->busy_ns >= length_ns / 10 &&
+		       is_beyond_chance(members[0]->most_connections, all, count);
+	return is_beyond_chance(members[0]->events / EVENTS_PER_TURN, all / EVENTS_PER_TURN, count);
+}
+
 static void compare_on_listeners(struct worker_group *group, uint64_t now)
 {
 	struct loop *members[MAX_WORKERS];
@@ -100,7 +119,8 @@ static void compare_on_listeners(struct worker_group *group, uint64_t now)
 				events[count++] = (*loop)->events;
 			}
 		}
-		if (count && is_imbalance(events, count)) {
+		if (count && is_imbalance(events, count) &&
+		    is_significant(members, count, now - group->compared_at)) {
 			report_imbalance(group->serial, members, count, listener);
 			return;
 		}
@@ -110,7 +130,7 @@ static void compare_on_listeners(struct worker_group *group, uint64_t now)
 void imbalance_check(struct worker_group *group, uint64_t now)
 {
 	uint64_t events[MAX_WORKERS], all = 0;
-	bool is_explained = group->herd || group->may_be_herd;
+	bool is_explained = group->herd || group->may_be_herd, has_enough;
 
 	if (!group->compared_at)
 		group->compared_at = now;
@@ -119,12 +139,15 @@ void imbalance_check(struct worker_group *group, uint64_t now)
 		all += events[i] = group->loops.items[i]->events;
 		is_explained |= group->loops.items[i]->spin != NULL;
 	}
-	if (now - group->compared_at <
-	    (all < MIN_EVENTS_COMPARED ? LONGEST_COMPARISON_NS : COMPARE_AFTER_NS))
+	/* Gather events until even the most uneven shares could be told from chance. */
+	has_enough =
+		all >= MIN_EVENTS_COMPARED &&
+		is_beyond_chance(all / EVENTS_PER_TURN, all / EVENTS_PER_TURN, group->loops.count);
+	if (now - group->compared_at < (has_enough ? COMPARE_AFTER_NS : LONGEST_COMPARISON_NS))
 		return;
 	if (!is_explained && is_imbalance(events, group->loops.count))
 		compare_on_listeners(group, now);
 	group->compared_at = now;
 	vector_for_each(loop, &group->loops)
-		(*loop)->events = 0;
+		(*loop)->events = (*loop)->busy_ns = (*loop)->most_connections = 0;
 }

@@ -1,24 +1,13 @@
 /* The diagnosis's state for one loop, which is one epoll fd of one process. */
 #pragma once
 
+#include "epollcount/diagnose/episode.h"
 #include "epollcount/diagnose/findings.h"
 #include "epollcount/inspect/descriptors.h"
-#include "lib/stacks/service.h"
 
 /* Exponential backoff between event captures, from 1 s to 16 s. */
 struct backoff {
 	uint64_t until, span;
-};
-
-/* The samples of the current stall, or of the last one. */
-struct stall_samples {
-	uint64_t start_ns;
-	/* Both are indexed by whether the thread was runnable. */
-	unsigned int counts[2];
-	struct stack stacks[2];
-	uint64_t first_sample_ns, last_sample_ns, first_runtime_ns, last_runtime_ns;
-	/* The thread's voluntary context switches, at the first and the last sample. */
-	uint64_t first_sleeps, last_sleeps;
 };
 
 struct listener {
@@ -27,20 +16,31 @@ struct listener {
 	int fd;
 };
 
+/* The search for stranded bytes, which takes several windows in a large loop. */
+struct socket_scan {
+	struct registration_cursor cursor;
+	/* When this pass over the registrations began, and when the next is due. */
+	uint64_t began_at, due_at;
+	/* What this pass has counted. */
+	uint64_t connections, congested;
+	/* By file: the edge-triggered sockets that have unread bytes. */
+	struct table unread;
+};
+
 /* What the diagnoses of all loops share. */
 struct loop_context {
 	struct inspector *inspector;
+	struct unwinder *unwinder;
 	struct findings findings;
-	struct stack_service stacks;
-	/* The current second, and how many stacks have been taken in it. */
-	uint64_t stack_second, stacks_taken;
+	/* Where the round-robin scans go on. */
+	uint64_t next_loop_scanned, next_process_scanned;
+	/* By a listener's file: since when its first connection has waited. */
+	struct table queued_listeners;
 };
 
 struct loop {
 	struct row_tracker *tracker;
 	struct loop_context *context;
-	/* The kernel has skipped an entry program, so a wait may have begun unrecorded. */
-	bool may_wait_unseen;
 	struct totals window;
 	/* The previous window's symptoms, a set of enum symptom. */
 	unsigned int symptoms;
@@ -51,19 +51,15 @@ struct loop {
 	bool is_spin_ruled_out;
 	/* The last event capture's finding, which is repeated while its symptom lasts; or NULL. */
 	struct finding *spin;
-	/* Events since imbalance_check() last compared the loop's worker group. */
-	uint64_t events;
+	/* Since imbalance_check() last compared the loop's worker group. */
+	uint64_t events, busy_ns, most_connections;
 	/* Cached registrations and listeners, and when each list was read. */
 	registrations registered;
 	VECTOR(struct listener) listeners;
 	uint64_t registered_at, listeners_at;
 
-	struct stall_samples stall;
-	uint32_t stalls_seen, stalls_unreported;
-	/* The start of the last stall that was read from the loop's row. */
-	uint64_t last_stall_start_ns;
-	/* The loop's thread was last seen waiting on the epoll fd in poll() or select(). */
-	bool is_polled;
+	struct episode short_stalls, delays;
+	struct socket_scan sockets;
 };
 
 static inline void backoff_extend(struct backoff *backoff, uint64_t now)
@@ -103,7 +99,7 @@ static inline void loop_for_each_registration(const struct loop *loop, registrat
 			       context);
 }
 
-/* Takes ownership of the finding. */
+/* Takes ownership of the finding, which may be NULL. */
 static inline void loop_add_finding(const struct loop *loop, struct finding *finding)
 {
 	findings_add(&loop->context->findings, loop->tracker->serial, finding);

@@ -176,32 +176,36 @@ static struct suspects find_spin(const struct capture *capture,
 	return suspects;
 }
 
-struct cause {
-	const char *name, *advice;
-};
-
-static struct cause cause_of(const struct suspect *suspect, const struct descriptor *descriptor)
+static struct spin_cause cause_of(const struct suspect *suspect,
+				  const struct descriptor *descriptor)
 {
 	if (suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE)
-		return (struct cause){ "fd_limit",
-				       "accept fails at the limit on open files: raise it or "
-				       "mend the leak, and stop polling the listener meanwhile" };
+		return (struct spin_cause){
+			"fd_limit", "accept fails at the limit on open files: raise it or "
+				    "mend the leak, and stop polling the listener meanwhile"
+		};
 	if (suspect->use.rearms * 2 >= suspect->event_count.count)
-		return (struct cause){ "rearmed",
-				       "is re-armed without being served: read or write it "
-				       "before EPOLL_CTL_MOD" };
+		return (struct spin_cause){ "rearmed",
+					    "is re-armed without being served: read or write it "
+					    "before EPOLL_CTL_MOD" };
+	if ((suspect->event_count.mask & (EPOLLHUP | EPOLLERR)) == EPOLLERR &&
+	    descriptor->has_queued_errors)
+		return (struct spin_cause){
+			"error_queue", "its error queue is never read: drain it with MSG_ERRQUEUE"
+		};
 	if (suspect->event_count.mask & (EPOLLHUP | EPOLLERR | EPOLLRDHUP))
-		return (struct cause){ "hangup",
-				       "that is ignored: close it, or remove it from the set" };
+		return (struct spin_cause){
+			"hangup", "that is ignored: close it, or remove it from the set"
+		};
 	if (!(suspect->event_count.mask & EPOLLIN) && (suspect->event_count.mask & EPOLLOUT))
-		return (struct cause){ "writable",
-				       "nothing is written: ask for EPOLLOUT only while "
-				       "there is data to send" };
+		return (struct spin_cause){ "writable",
+					    "nothing is written: ask for EPOLLOUT only while "
+					    "there is data to send" };
 	if (descriptor->is_listener)
-		return (struct cause){ "unaccepted",
-				       "nothing is accepted: accept, or stop polling it" };
-	return (struct cause){ "unread",
-			       "nothing is read: read it, and close it when read returns 0" };
+		return (struct spin_cause){ "unaccepted",
+					    "nothing is accepted: accept, or stop polling it" };
+	return (struct spin_cause){ "unread",
+				    "nothing is read: read it, and close it when read returns 0" };
 }
 
 static void explain_spin(struct finding *finding, const struct loop *loop,
@@ -209,7 +213,7 @@ static void explain_spin(struct finding *finding, const struct loop *loop,
 {
 	int fd = suspects->worst.registration.fd;
 	struct descriptor file = loop_describe_fd(loop, fd);
-	struct cause cause = cause_of(&suspects->worst, &file);
+	struct spin_cause cause = cause_of(&suspects->worst, &file);
 	char *what = descriptor_report(finding->details, &file);
 	char *which = fd < 0 ? xasprintf("one of the fds with user data 0x%" PRIx64,
 					 (uint64_t)suspects->worst.registration.data)
@@ -233,8 +237,22 @@ static bool is_still_inspectable(const struct loop *loop)
 	       descriptor_is_epoll(loop_pid(loop), loop_epfd(loop));
 }
 
-struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
-			   bool *is_ruled_out)
+struct finding *spin_finding_new(const struct finding_kind *kind, const struct loop *loop, int fd,
+				 uint32_t mask, uint64_t rate, uint64_t descriptors)
+{
+	struct finding *finding = finding_new(kind, loop->tracker);
+	char *text = mask ? mask_text(mask) : NULL;
+
+	report_number_if(fd >= 0, finding->details, REPORT_COUNT, "fd", NULL, (uint64_t)fd);
+	report_text(finding->details, "mask", NULL, text);
+	report_count(finding->details, "rate", NULL, rate);
+	report_count(finding->details, "descriptors", NULL, descriptors);
+	free(text);
+	return finding;
+}
+
+static struct finding *check_ignored_fds(const struct capture *capture,
+					 const struct captured_loop *captured, bool *is_ruled_out)
 {
 	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], rate;
 	struct suspects suspects = find_spin(capture, captured);
@@ -256,20 +274,26 @@ struct finding *spin_check(const struct capture *capture, const struct captured_
 	rate = rate * suspects.worst.event_count.count / returns;
 	mask = mask_text((uint32_t)suspects.worst.event_count.mask);
 	evidence = xasprintf("comes back with %s at least %" PRIu64 " times a second", mask, rate);
-	finding =
-		finding_new(is_stale ? &stale_fd_finding : &spin_finding, captured->loop->tracker);
-	report_number_if(suspects.worst.registration.fd >= 0, finding->details, REPORT_COUNT, "fd",
-			 NULL, (uint64_t)suspects.worst.registration.fd);
-	report_text(finding->details, "mask", NULL, mask);
-	report_count(finding->details, "rate", NULL, rate);
-	report_count(finding->details, "descriptors", NULL, suspects.count);
+	finding = spin_finding_new(is_stale ? &stale_fd_finding : &spin_finding, captured->loop,
+				   suspects.worst.registration.fd,
+				   (uint32_t)suspects.worst.event_count.mask, rate, suspects.count);
 	if (is_stale)
 		stale_fd_explain(finding, captured->loop, &suspects.worst.registration, evidence);
 	else
 		explain_spin(finding, captured->loop, &suspects, evidence);
-	/* One made while the process exits lacks details, and must not replace an earlier one. */
-	finding->weight = is_still_inspectable(captured->loop);
 	free(evidence);
 	free(mask);
+	return finding;
+}
+
+struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
+			   bool *is_ruled_out)
+{
+	struct finding *finding = self_feeding_check(capture, captured)
+					  ?: check_ignored_fds(capture, captured, is_ruled_out);
+
+	/* One made while the process exits lacks details, and must not replace an earlier one. */
+	if (finding)
+		finding->weight = is_still_inspectable(captured->loop);
 	return finding;
 }

@@ -1,4 +1,4 @@
-/* `spin` and `stale_fd`: fds that epoll keeps returning and the process never handles. */
+/* `spin` and `stale_fd`: a loop that never sleeps, and gets nothing done. */
 #pragma once
 
 #include "epollcount/diagnose/capture.h"
@@ -7,7 +7,18 @@
 struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
 			   bool *is_ruled_out);
 
-extern const struct finding_kind stale_fd_finding;
+extern const struct finding_kind spin_finding, stale_fd_finding;
+
+struct spin_cause {
+	const char *name, *advice;
+};
+
+/* A finding with `fd`, `mask`, `rate` and `descriptors`. An fd of -1 or a mask of 0 is unknown. */
+struct finding *spin_finding_new(const struct finding_kind *kind, const struct loop *loop, int fd,
+				 uint32_t mask, uint64_t rate, uint64_t descriptors);
+/* The finding, or NULL. */
+struct finding *self_feeding_check(const struct capture *capture,
+				   const struct captured_loop *captured);
 /* Sets the message, naming who keeps the file open. `evidence` completes the phrase "it ...". */
 void stale_fd_explain(struct finding *finding, const struct loop *loop,
 		      const struct registration *stale, const char *evidence);

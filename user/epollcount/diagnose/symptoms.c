@@ -21,7 +21,7 @@ static bool never_sleeps(const struct totals *window, uint64_t length_ns)
 		all += window->buckets[TIME_WAITING][i];
 		brief += i <= histogram_octave(longest) ? window->buckets[TIME_WAITING][i] : 0;
 	}
-	return (rate >= 200 || (rate >= 20 && per_second(events, length_ns) >= 20000)) &&
+	return (rate >= SLOWEST_SPIN || (rate >= 20 && per_second(events, length_ns) >= 20000)) &&
 	       is_at_least_percent(brief, all, 90);
 }
 
@@ -41,8 +41,11 @@ unsigned int symptoms_of(const struct totals *window, uint64_t length_ns)
 {
 	const __u64 *counters = window->counters;
 	uint64_t calls = totals_calls(window);
+	uint64_t polls = counters[COUNTER_EMPTY_POLLS] + counters[COUNTER_READY_POLLS];
 	unsigned int found = never_sleeps(window, length_ns) ? SYMPTOM_NEVER_SLEEPS : 0;
 
+	if (per_second(polls, length_ns) >= 10 && is_at_least_percent(polls, calls, 90))
+		found |= SYMPTOM_NEVER_BLOCKS;
 	if (per_second(counters[COUNTER_REPEATED_EMPTY_POLLS], length_ns) >= 1000 &&
 	    is_at_least_percent(counters[COUNTER_REPEATED_EMPTY_POLLS], calls, 50))
 		found |= SYMPTOM_BUSY_POLL;
@@ -80,6 +83,37 @@ bool is_mostly_unhandled(uint64_t neglected, uint64_t events)
 	return events && is_at_least_percent(neglected, events, 90);
 }
 
+bool feeds_itself(uint64_t feeds, uint64_t returns, uint64_t successes)
+{
+	return returns >= 20 && is_at_least_percent(feeds, returns, 90) && successes * 10 <= feeds;
+}
+
+bool rereads_end_of_file(uint64_t ends, uint64_t waits, uint64_t successes)
+{
+	return ends >= 50 && is_at_least_percent(ends, waits, 50) && successes * 10 <= ends;
+}
+
+bool is_large_share(uint64_t ns, uint64_t length_ns)
+{
+	return ns >= length_ns / 20;
+}
+
+/* Any busy host has the odd wait for a CPU, but only a quota that has run out throttles. */
+bool are_notable_delays(uint64_t count, uint64_t max_ns, uint64_t throttled_ns, uint64_t stall_ns)
+{
+	return count >= SMALLEST_EPISODE || max_ns > stall_ns || throttled_ns > stall_ns / 2;
+}
+
+bool is_stranded(uint64_t ns, uint64_t waiting_ns)
+{
+	return ns >= 1500 * NS_PER_MS && waiting_ns >= ns / 2;
+}
+
+bool is_backlog(uint64_t ns)
+{
+	return ns >= NS_PER_SECOND;
+}
+
 bool wake_together(const uint64_t *wakeups, size_t threads)
 {
 	uint64_t most = 0;
@@ -112,4 +146,24 @@ bool is_imbalance(const uint64_t *events, size_t workers)
 	}
 	return workers >= 2 && all >= MIN_EVENTS_COMPARED && least * 4 <= most &&
 	       most * workers * 2 >= all * 3;
+}
+
+/* Sums the binomial distribution's tail. A larger sample is scaled down, which errs towards chance.
+ */
+bool is_beyond_chance(uint64_t most, uint64_t all, size_t workers)
+{
+	const uint64_t largest_sample = 256;
+	double p = 1.0 / (double)workers, term = 1, tail = 0;
+
+	if (all > largest_sample) {
+		most = most * largest_sample / all;
+		all = largest_sample;
+	}
+	for (uint64_t i = 0; i < all; i++)
+		term *= 1 - p;
+	for (uint64_t k = 0; k <= all && workers > 1; k++) {
+		tail += k >= most ? term : 0;
+		term *= (double)(all - k) / (double)(k + 1) * p / (1 - p);
+	}
+	return workers > 1 && tail * (double)workers < 0.001;
 }

@@ -6,8 +6,12 @@
 
 /* Counters are judged over windows of this length. */
 #define WINDOW_NS (250 * NS_PER_MS)
+/* In waits a second. */
+#define SLOWEST_SPIN 200
 #define SMALLEST_HERD 3
 #define MIN_EVENTS_COMPARED 100
+/* So many short stalls or delays make a finding. */
+#define SMALLEST_EPISODE 10
 
 enum symptom {
 	SYMPTOM_NEVER_SLEEPS = 1 << 0,
@@ -15,6 +19,8 @@ enum symptom {
 	SYMPTOM_SATURATED = 1 << 2,
 	SYMPTOM_IDLE_WAKEUPS = 1 << 3,
 	SYMPTOM_EINTR_STORM = 1 << 4,
+	/* Its timeouts are zero, as an async runtime's are while a task can run. */
+	SYMPTOM_NEVER_BLOCKS = 1 << 5,
 };
 
 /* A set of enum symptom, for one loop in one window. */
@@ -27,11 +33,25 @@ bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile);
 bool is_event_unhandled(uint64_t events, uint64_t successes);
 /* Whether nearly all captured events are of fds that stayed ready and were never handled. */
 bool is_mostly_unhandled(uint64_t neglected, uint64_t events);
+/* Whether `feeds` came with nearly every return, and next to no `successes` on other fds. */
+bool feeds_itself(uint64_t feeds, uint64_t returns, uint64_t successes);
+/* The same, for `ends` reads that returned 0. An async runtime makes many between two waits. */
+bool rereads_end_of_file(uint64_t ends, uint64_t waits, uint64_t successes);
+/* Whether short stalls or delays of `ns` in all are a large share of `length_ns`. */
+bool is_large_share(uint64_t ns, uint64_t length_ns);
+/* For an episode of delays. `stall_ns` is --blocked. */
+bool are_notable_delays(uint64_t count, uint64_t max_ns, uint64_t throttled_ns, uint64_t stall_ns);
+/* For bytes that have been unread for `ns`, of which the loop spent `waiting_ns` in waits. */
+bool is_stranded(uint64_t ns, uint64_t waiting_ns);
+/* For a listener whose first connection has waited for `ns`. */
+bool is_backlog(uint64_t ns);
 /* Whether enough threads for a herd woke about equally often. `wakeups` has a count per thread. */
 bool wake_together(const uint64_t *wakeups, size_t threads);
 bool is_herd(uint64_t wakeups, uint64_t events);
 /* `events` has a count per worker. */
 bool is_imbalance(const uint64_t *events, size_t workers);
+/* Whether some worker would get `most` of `all` things by chance less than once in 1,000 times. */
+bool is_beyond_chance(uint64_t most, uint64_t all, size_t workers);
 
 static inline uint64_t per_second(uint64_t count, uint64_t length_ns)
 {

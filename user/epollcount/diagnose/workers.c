@@ -92,12 +92,15 @@ static void list_members(struct worker_groups *groups, const struct row_table *t
 			*vector_push(&group->loops) = tracker->loop;
 		group->recent_events += tracker->loop->window.counters[COUNTER_READY];
 	}
+	/* A thread that has yet to make its first call is among the preexisting waits, or stuck. */
 	row_table_for_each_thread(thread, table)
-		add_worker(
-			groups, row_table_find(table, thread->loop),
-			(struct worker){ thread->tid, NULL, thread->switches,
-					 thread->state == THREAD_IS_WAITING ? thread->since_ns : 0,
-					 thread->switches_on_return });
+		if (thread->since_ns || thread->state != THREAD_IS_IDLE)
+			add_worker(groups, row_table_find(table, thread->loop),
+				   (struct worker){ thread->tid, NULL, thread->switches,
+						    thread->state == THREAD_IS_WAITING
+							    ? thread->since_ns
+							    : 0,
+						    thread->switches_on_return });
 	vector_for_each(wait, &preexisting->waits)
 		add_worker(groups, wait->loop, (struct worker){ wait->tid, .waiting_since = 1 });
 	table_for_each(struct worker_group, group, &groups->all) {

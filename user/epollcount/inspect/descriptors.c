@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -59,6 +60,32 @@ bool descriptor_may_be_epoll(uint32_t pid, int fd)
 {
 	errno = 0;
 	return descriptor_is_epoll(pid, fd) || errno == EACCES || errno == EPERM;
+}
+
+struct fd_count {
+	uint64_t limit, below;
+};
+
+static void count_if_below(void *context, uint32_t fd)
+{
+	struct fd_count *count = context;
+
+	count->below += fd < count->limit;
+}
+
+uint64_t descriptor_limit_if_reached(uint32_t pid)
+{
+	char *limits = file_read("/proc/%u/limits", pid), directory[32];
+	struct fd_count count = { limits ? field_of(limits, "Max open files", 10) : 0 };
+
+	free(limits);
+	/* The last free fd is the highest, so this nearly always spares listing them. */
+	if (!count.limit ||
+	    faccessat(AT_FDCWD, link_of(pid, (int)count.limit - 1).path, F_OK, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	snprintf(directory, sizeof(directory), "/proc/%u/fd", pid);
+	for_each_number_in(directory, count.limit, count_if_below, &count);
+	return count.below == count.limit ? count.limit : 0;
 }
 
 /*
@@ -127,6 +154,7 @@ static void describe_socket(struct inspector *inspector, struct descriptor *foun
 		find_unix_socket(found, pid, inode);
 	} else if (task_state_read(inspector, pid, fd, &state) && state.address_family) {
 		found->is_listener = state.state == TCP_LISTEN;
+		found->has_queued_errors = state.has_queued_errors;
 		found->local = address_text(state.address_family, state.local, state.local_port);
 		if (state.peer_port)
 			found->peer =

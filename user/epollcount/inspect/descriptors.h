@@ -22,12 +22,15 @@ static inline bool registration_is_socket(const struct registration *registratio
 bool descriptor_may_be_epoll(uint32_t pid, int fd);
 bool descriptor_is_epoll(uint32_t pid, int fd);
 
+/* The process's limit on open files, if every fd below it is in use; otherwise 0. */
+uint64_t descriptor_limit_if_reached(uint32_t pid);
+
 struct descriptor {
 	/* "tcp", "udp", "unix", "pipe", "eventfd" and so on; NULL if unknown. */
 	char *type;
 	/* Each may be NULL. */
 	char *path, *local, *peer;
-	bool is_listener;
+	bool is_listener, has_queued_errors;
 };
 
 struct descriptor descriptor_describe(struct inspector *inspector, uint32_t pid, int fd);

@@ -50,25 +50,60 @@ bool task_state_reread(struct inspector *inspector, struct thread_identity ident
 	return run_query(inspector->skel, (struct task_state){ -1, -1, identity }, found);
 }
 
-bool registrations_read(struct inspector *inspector, uint32_t pid, int epfd,
-			registration_visitor *visit, void *context)
+bool registrations_read_some(struct inspector *inspector, uint32_t pid, int epfd,
+			     struct registration_cursor *cursor, registration_visitor *visit,
+			     void *context)
 {
 	struct epollcount_bpf *skel = inspector->skel;
 	struct registration_batch *batch = &skel->bss->registration_batch;
 	int proc_dir = open_proc_dir(pid), err = 0;
 	bool goes_on = true;
 
+	cursor->is_at_end = proc_dir < 0;
 	if (proc_dir < 0)
 		return errno == ENOENT;
-	*batch = (struct registration_batch){ proc_dir, epfd };
-	while (goes_on && !batch->is_last &&
+	*batch = (struct registration_batch){ proc_dir, epfd, cursor->file, cursor->fd,
+					      .reads_queues = cursor->reads_queues };
+	while (goes_on && !cursor->is_at_end &&
 	       !(err = program_run(bpf_program__fd(skel->progs.list_registrations)))) {
-		goes_on = batch->count > 0;
-		for (size_t i = 0; goes_on && i < batch->count; i++)
+		cursor->is_at_end = batch->is_last || !batch->count;
+		for (size_t i = 0; goes_on && i < batch->count; i++) {
+			cursor->file = batch->items[i].file;
+			cursor->fd = batch->items[i].fd;
 			goes_on = visit(context, &batch->items[i]);
+			cursor->is_at_end &= goes_on || i + 1 == batch->count;
+		}
 	}
 	close(proc_dir);
 	return !err;
+}
+
+bool registrations_read(struct inspector *inspector, uint32_t pid, int epfd,
+			registration_visitor *visit, void *context)
+{
+	return registrations_read_some(inspector, pid, epfd, &(struct registration_cursor){ 0 },
+				       visit, context);
+}
+
+size_t listeners_read(struct inspector *inspector, uint32_t pid, listener_visitor *visit,
+		      void *context)
+{
+	struct listener_batch *batch = &inspector->skel->bss->listener_batch;
+	int proc_dir = open_proc_dir(pid);
+
+	if (proc_dir < 0)
+		return 0;
+	batch->proc_dir = proc_dir;
+	batch->first_fd = 0;
+	do {
+		if (program_run(bpf_program__fd(inspector->skel->progs.list_listeners)))
+			break;
+		for (size_t i = 0; i < batch->count; i++)
+			visit(context, &batch->items[i]);
+		batch->first_fd += FDS_PER_BATCH;
+	} while (batch->first_fd < MAX_LISTENER_FD && (__u32)batch->first_fd < batch->table_size);
+	close(proc_dir);
+	return batch->table_size < MAX_LISTENER_FD ? batch->table_size : MAX_LISTENER_FD;
 }
 
 /* The indexes below are word offsets into the architecture's struct pt_regs. */

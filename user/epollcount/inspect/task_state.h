@@ -1,6 +1,7 @@
 /* Reads another thread's state and epoll registrations, by BPF and without stopping it. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "epollcount.h"
@@ -25,6 +26,28 @@ typedef bool registration_visitor(void *context, const struct registration *regi
 /* Visits each registration without taking the epoll mutex. False if the listing failed. */
 bool registrations_read(struct inspector *inspector, uint32_t pid, int epfd,
 			registration_visitor *visit, void *context);
+
+struct registration_cursor {
+	/* Set by the caller: also read each socket's queues. */
+	bool reads_queues;
+	bool is_at_end;
+	/* The last registration visited. */
+	__u64 file;
+	__s32 fd;
+};
+
+/* The same, from where the last visit with this cursor stopped. */
+bool registrations_read_some(struct inspector *inspector, uint32_t pid, int epfd,
+			     struct registration_cursor *cursor, registration_visitor *visit,
+			     void *context);
+
+/* Listeners are opened early, so their fds are low. */
+#define MAX_LISTENER_FD 4096
+
+typedef void listener_visitor(void *context, const struct queued_listener *listener);
+/* Visits the listeners on which connections wait. Returns how many fds it has read. */
+size_t listeners_read(struct inspector *inspector, uint32_t pid, listener_visitor *visit,
+		      void *context);
 
 /* The system call that the thread is in, or has only just left; or -1. */
 long task_state_syscall(const struct task_state *thread);

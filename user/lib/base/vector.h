@@ -12,6 +12,9 @@
 		size_t count, capacity;                                                            \
 	}
 
+/* Process or thread ids. */
+typedef VECTOR(int) id_list;
+
 static inline void *vector_grown(void *items, size_t count, size_t *capacity, size_t item_size)
 {
 	if (!items || count == *capacity) {

@@ -8,8 +8,6 @@
 
 #define MAX_LISTED_IDS 512
 
-typedef VECTOR(int) id_list;
-
 int parse_number(const char *text, uint64_t *value);
 /* A number of bytes, with an optional suffix K, M or G (powers of 1024). */
 int parse_size(const char *text, uint64_t *bytes);

@@ -1,6 +1,7 @@
 /* Parses the kernel's BTF once, from sysfs or from --btf, and searches it. */
 #include "lib/host/btf.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #define LARGEST_BTF (UINT64_C(256) << 20)
 
 static struct btf *kernel_btf;
+static bool is_from_file;
 
 int host_use_btf(const char *path)
 {
@@ -19,6 +21,7 @@ int host_use_btf(const char *path)
 	if (path_check_input(path, path_is_elf(path) ? ANY_SIZE : LARGEST_BTF))
 		return error_usage("--btf: %s", error_message());
 	kernel_btf = btf__parse(path, NULL);
+	is_from_file = true;
 	return kernel_btf ? 0 : error_usage("--btf: %s holds no valid BTF", path);
 }
 
@@ -47,6 +50,18 @@ bool host_has_type(const char *name, unsigned int kind)
 	return host_btf() && btf__find_by_name_kind(kernel_btf, name, kind) > 0;
 }
 
+bool host_has_member(const char *struct_name, const char *name)
+{
+	__s32 id =
+		host_btf() ? btf__find_by_name_kind(kernel_btf, struct_name, BTF_KIND_STRUCT) : 0;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel_btf, (__u32)id) : NULL;
+
+	for (__u16 i = 0; type && i < btf_vlen(type); i++)
+		if (!strcmp(btf__name_by_offset(kernel_btf, btf_members(type)[i].name_off), name))
+			return true;
+	return false;
+}
+
 bool host_has_enumerator(const char *name)
 {
 	for (__u32 id = 1; host_btf() && id < btf__type_cnt(kernel_btf); id++) {
@@ -67,4 +82,20 @@ bool host_has_tracepoint(const char *name)
 
 	free(type);
 	return found;
+}
+
+bool host_has_typed_tracepoints(void)
+{
+	static const struct bpf_insn return_zero[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
+						       { BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_RAW_TP);
+	int fd;
+
+	if (is_from_file || !host_btf())
+		return false;
+	options.attach_btf_id = (__u32)btf__find_by_name_kind(kernel_btf, "btf_trace_sched_switch",
+							      BTF_KIND_TYPEDEF);
+	fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", return_zero, ARRAY_SIZE(return_zero),
+			   &options);
+	return fd >= 0 && !close(fd);
 }

@@ -117,6 +117,24 @@ uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 	return id;
 }
 
+char *cgroup_path_for_cpu(uint32_t tid)
+{
+	static const char *const v1_controllers[] = { "cpu", "cpu,*", "*,cpu", "*,cpu,*", NULL };
+	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line, *path;
+	const char *found = NULL;
+
+	while ((line = strsep(&rest, "\n"))) {
+		const char *controllers = strsep(&line, ":") ? strsep(&line, ":") : NULL;
+
+		if (line &&
+		    (text_matches_any(controllers, v1_controllers) || (!*controllers && !found)))
+			found = line;
+	}
+	path = found ? xstrdup(found) : NULL;
+	free(text);
+	return path;
+}
+
 void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context)
 {
 	DIR *listing = opendir(directory);

@@ -19,6 +19,8 @@ int cgroup_find(struct cgroup *cgroup, const char *name);
  * it cannot be found.
  */
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid);
+/* The path of the cgroup that sets the thread's CPU quota, or NULL. The caller frees it. */
+char *cgroup_path_for_cpu(uint32_t tid);
 /* Visits a directory and each cgroup below it. */
 typedef void cgroup_visitor(void *context, const char *directory, uint64_t id);
 void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context);

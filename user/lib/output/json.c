@@ -63,6 +63,7 @@ static json_t *to_json(const struct report *value)
 	case REPORT_BOOL:
 		return json_boolean(number);
 	case REPORT_RATIO:
+	case REPORT_SHARE:
 		return json_real((double)number / 1000);
 	case REPORT_ADDRESS:
 		return json_sprintf("0x%" PRIx64, value->number);

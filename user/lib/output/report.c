@@ -130,6 +130,13 @@ void report_ratio(struct report *parent, const char *key, const char *label, uin
 			 whole ? (uint64_t)(((__uint128_t)part * 1000 + whole / 2) / whole) : 0);
 }
 
+void report_share(struct report *parent, const char *key, const char *label, uint64_t part,
+		  uint64_t whole)
+{
+	report_ratio(parent, key, label, part, whole);
+	parent->last->kind = whole ? REPORT_SHARE : REPORT_UNKNOWN;
+}
+
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id)
 {
 	report_number_if(id != 0, parent, REPORT_COUNT, key, label, id);

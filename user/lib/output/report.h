@@ -26,6 +26,7 @@ enum report_kind {
 	REPORT_BOOL,
 	REPORT_COUNT,
 	REPORT_RATIO, /* in thousandths */
+	REPORT_SHARE, /* the same, shown as a percentage */
 	REPORT_DURATION,
 	REPORT_TIMESTAMP,
 	REPORT_ADDRESS,
@@ -72,6 +73,8 @@ void report_count(struct report *parent, const char *key, const char *label, uin
 void report_duration(struct report *parent, const char *key, const char *label, uint64_t ns);
 /* Unknown if `whole` is 0. */
 void report_ratio(struct report *parent, const char *key, const char *label, uint64_t part,
+		  uint64_t whole);
+void report_share(struct report *parent, const char *key, const char *label, uint64_t part,
 		  uint64_t whole);
 /* A process or thread id. 0 means outside our PID namespace, and is reported as unknown. */
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id);

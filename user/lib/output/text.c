@@ -57,6 +57,8 @@ char *report_format_value(const struct report *value)
 		return xasprintf("%" PRIu64, value->number);
 	case REPORT_RATIO:
 		return xasprintf("%.1f", (double)value->number / 1000);
+	case REPORT_SHARE:
+		return xasprintf("%.1f%%", (double)value->number / 10);
 	case REPORT_SIGNED:
 		return xasprintf("%" PRId64, (int64_t)value->number);
 	case REPORT_ADDRESS:

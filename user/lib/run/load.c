@@ -65,7 +65,7 @@ static int open_and_attach(struct run *run)
 	err = bpf_object__load_skeleton(run->skeleton);
 	if (err)
 		return explain_refusal(err, "load", "the BPF programs");
-	err = target_fill_maps(&run->target) ?: attach_programs(run->skeleton);
+	err = attach_programs(run->skeleton) ?: target_fill_maps(&run->target);
 	return err || !run->tool->attach ? err : run->tool->attach(run);
 }
 

@@ -10,6 +10,8 @@ int common_options_parse(struct common_options *options, unsigned int groups,
 	const struct cli_option task_options[] = {
 		{ "pid", 'p', "PID,...", .ids = &options->target.pids,
 		  .help = "watch these processes" },
+		{ "children", .flag = &options->target.with_children,
+		  .help = "with -p, also watch their descendants, present and future" },
 		{ "tid", 't', "TID,...", .ids = &options->target.tids,
 		  .help = "watch these threads" },
 		{ "cgroup", 'c', "CGROUP", .text = &options->target.cgroup,

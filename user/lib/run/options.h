@@ -9,6 +9,7 @@ struct target_options {
 	id_list pids, tids;
 	const char *cgroup, *comm;
 	struct cpu_set cpus;
+	bool with_children;
 };
 
 struct common_options {
@@ -19,7 +20,7 @@ struct common_options {
 };
 
 enum option_group {
-	OPTIONS_TASKS = 1,  /* -p -t -c --comm */
+	OPTIONS_TASKS = 1,  /* -p --children -t -c --comm */
 	OPTIONS_RUN = 2,    /* -C -d -T --prom-file --check --btf */
 	OPTIONS_JSON = 4,   /* -j */
 	OPTIONS_OUTPUT = 8, /* -o */

@@ -73,6 +73,7 @@ static int write_report(struct run_loop *loop, uint64_t now)
 	report_text(report, tool->method_key, tool->method_key, interval.method);
 	report_duration(report, "duration_ns", "duration", interval.duration_ns);
 	loop->last_report_at = now;
+	run->report_ns = interval.duration_ns;
 	run->losses.count = 0;
 	metrics_begin_interval(&run->exporter.metrics);
 	err = tool->report(run, report);

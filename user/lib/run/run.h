@@ -85,7 +85,8 @@ struct run {
 
 	struct output output;
 	struct exporter exporter;
-	/* The losses of the report that is being built. */
+	/* The length and the losses of the report that is being built. */
+	uint64_t report_ns;
 	loss_list losses;
 	VECTOR(struct pollfd) polled_fds;
 	/* COMMAND's process, or 0. */

@@ -10,6 +10,10 @@
 #include "lib/base/file.h"
 #include "lib/base/notes.h"
 #include "lib/host/privileges.h"
+#include "lib/host/process_tree.h"
+#include "lib/run/maps.h"
+
+#define MAX_MARKING_PASSES 8
 
 int target_check_ids(const struct target_options *options)
 {
@@ -71,6 +75,8 @@ int target_open(struct target *target, const struct target_options *options, boo
 	*target = (struct target){ .options = options, .cgroup_fd = -1 };
 	if (has_command && target_has_listed_ids(options))
 		return error_usage("-p and -t do not go with a command: to limit the time, use -d");
+	if (options->with_children && !has_command && !options->pids.count)
+		return error_usage("--children needs -p");
 	err = target_check_ids(options) ?: check_cpus(options);
 	if (err || !options->cgroup)
 		return err;
@@ -94,7 +100,7 @@ void target_configure(const struct target *target, bool follows_command)
 	struct target_settings *settings = target->settings;
 
 	settings->pid_namespace = host_pid_namespace();
-	settings->follow_children = follows_command;
+	settings->follow_children = follows_command || target->options->with_children;
 	settings->by_id = settings->follow_children || target_has_listed_ids(options);
 	settings->by_cgroup = target->cgroup.directory != NULL;
 	settings->cgroup_hierarchy = target->cgroup.hierarchy;
@@ -109,24 +115,22 @@ void target_configure(const struct target *target, bool follows_command)
 		bpf_map__set_max_entries(find_map(target, "target_ids"),
 					 TARGET_MAX_ID / TARGET_IDS_PER_WORD);
 	set_loaded(target, "target_fork", settings->by_id);
-	set_loaded(target, "target_exec", settings->follow_children);
+	set_loaded(target, "target_exec", follows_command);
 }
 
-static int mark_ids(const struct target *target, const id_list *ids, __u64 mark)
+/* Returns whether any mark is new. BPF changes other ids of the same word meanwhile. */
+static bool mark_ids(__u64 *words, const id_list *ids, __u64 mark)
 {
-	int map = bpf_map__fd(find_map(target, "target_ids"));
+	bool is_new = false;
 
 	vector_for_each(id, ids) {
-		__u32 index = (__u32)*id / TARGET_IDS_PER_WORD;
-		__u64 word = 0;
+		__u64 bit = mark << TARGET_MARK_SHIFT(*id);
 
-		if (bpf_map_lookup_elem(map, &index, &word))
-			return error_system(errno, "cannot read the watched ids");
-		word |= mark << TARGET_MARK_SHIFT(*id);
-		if (bpf_map_update_elem(map, &index, &word, BPF_ANY))
-			return error_system(errno, "cannot watch id %d", *id);
+		is_new |= !(__atomic_fetch_or(&words[*id / TARGET_IDS_PER_WORD], bit,
+					      __ATOMIC_SEQ_CST) &
+			    bit);
 	}
-	return 0;
+	return is_new;
 }
 
 static int set_cgroup(const struct target *target)
@@ -141,11 +145,32 @@ static int set_cgroup(const struct target *target)
 	return 0;
 }
 
+/*
+ * A descendant may fork between being listed and being marked, so this repeats until a pass finds
+ * nothing new. From then on, BPF marks each child.
+ */
 int target_fill_maps(const struct target *target)
 {
-	return set_cgroup(target)
-		       ?: mark_ids(target, &target->options->pids, TARGET_MARK_PROCESS)
-		       ?: mark_ids(target, &target->options->tids, TARGET_MARK_THREAD);
+	const struct target_options *options = target->options;
+	const struct bpf_map *map = find_map(target, "target_ids");
+	__u64 *words = map_mmap(map);
+	bool has_marked = options->with_children;
+
+	if (!words)
+		return -ENOMEM;
+	mark_ids(words, &options->pids, TARGET_MARK_PROCESS);
+	mark_ids(words, &options->tids, TARGET_MARK_THREAD);
+	for (int pass = 0; has_marked && pass < MAX_MARKING_PASSES; pass++) {
+		id_list pids = { 0 };
+
+		vector_for_each(pid, &options->pids)
+			*vector_push(&pids) = *pid;
+		process_tree_add_descendants(&pids);
+		has_marked = mark_ids(words, &pids, TARGET_MARK_PROCESS);
+		vector_free(&pids);
+	}
+	map_munmap(map, words);
+	return set_cgroup(target);
 }
 
 void target_follow_cgroup(struct target *target)
@@ -191,6 +216,8 @@ id_list target_processes(const struct target_options *options)
 
 	vector_for_each(pid, &options->pids)
 		add_process_of(&pids, *pid);
+	if (options->with_children)
+		process_tree_add_descendants(&pids);
 	vector_for_each(tid, &options->tids)
 		add_process_of(&pids, *tid);
 	return pids;

@@ -25,13 +25,14 @@ int target_open(struct target *target, const struct target_options *options, boo
 int target_check_ids(const struct target_options *options);
 /* Call before the BPF object is loaded. */
 void target_configure(const struct target *target, bool follows_command);
-/* Call after the BPF object is loaded. */
+/* Call after the BPF programs are attached. */
 int target_fill_maps(const struct target *target);
 /* Call at every poll. Restarting a service removes its cgroup and creates one of the same name. */
 void target_follow_cgroup(struct target *target);
 
 /*
- * The pids of -p and the processes of the threads of -t, without duplicates. The caller frees it.
+ * The pids of -p, with --children their descendants, and the processes of the threads of -t,
+ * without duplicates. The caller frees it.
  */
 id_list target_processes(const struct target_options *options);
 /* Whether -p or -t was given. */

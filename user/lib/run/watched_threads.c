@@ -10,6 +10,8 @@ struct walk {
 	void *context;
 	/* The ids of the threads in the watched cgroup. */
 	struct table members;
+	/* Those of which every thread is watched. */
+	id_list whole_processes;
 	uint32_t pid;
 };
 
@@ -51,7 +53,7 @@ static void take_thread(void *context, uint32_t tid)
 	const struct target_options *options = walk->target->options;
 
 	if (options->tids.count && !is_listed(&options->tids, tid) &&
-	    !is_listed(&options->pids, walk->pid))
+	    !is_listed(&walk->whole_processes, walk->pid))
 		return;
 	if (walk->target->cgroup.directory && !table_find(&walk->members, &tid, sizeof(tid)))
 		return;
@@ -73,6 +75,8 @@ void for_each_watched_thread(const struct target *target, thread_visitor *visit,
 	struct walk walk = { target, visit, context };
 	id_list pids = target_processes(target->options);
 
+	walk.whole_processes = target_processes(&(struct target_options){
+		target->options->pids, .with_children = target->options->with_children });
 	if (target->cgroup.directory)
 		cgroup_walk(target->cgroup.directory, add_members, &walk);
 	vector_for_each(pid, &pids)
@@ -80,5 +84,6 @@ void for_each_watched_thread(const struct target *target, thread_visitor *visit,
 	if (!target->options->pids.count && !target->options->tids.count)
 		for_each_number_in("/proc", UINT64_MAX, take_process, &walk);
 	table_clear(&walk.members, NULL);
+	vector_free(&walk.whole_processes);
 	vector_free(&pids);
 }

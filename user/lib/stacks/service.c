@@ -125,12 +125,8 @@ void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,
 void stack_add_user_frames(struct stack *stack, struct stack_service *service, uint32_t pid,
 			   const struct user_stack *user)
 {
-	bool follows_mappings = service->sideband & SIDEBAND_PROCESSES;
-
-	stack->process = follows_mappings
-				 ? processes_find(&service->processes, pid)
-				 : processes_scan_once(&service->processes, pid, clock_kernel_ns());
-	if (stack->process || follows_mappings)
+	stack->process = processes_find(&service->processes, pid);
+	if (stack->process || (service->sideband & SIDEBAND_PROCESSES))
 		stack_set_problem(stack, unwind_user_stack(stack, user));
 	else
 		stack_set_problem(stack, STACK_UNKNOWN_MAPPING);

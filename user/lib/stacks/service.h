@@ -5,7 +5,7 @@
  * of a sample.
  *
  * A zeroed service is usable. Without stack_service_listen(), it reads the kernel's symbols on
- * first use, and rereads a process's mappings for each stack.
+ * first use, and knows a process's mappings as of the last processes_scan_once().
  */
 #pragma once
 

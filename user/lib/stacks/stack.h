@@ -10,6 +10,7 @@ enum stack_problem {
 	STACK_RATE_LIMITED,
 	STACK_THREAD_RAN,
 	STACK_MEMORY_UNREADABLE,
+	STACK_MMAP_LOCKED,
 	STACK_NO_PERF_EVENT,
 	STACK_NO_KERNEL_FRAMES,
 	STACK_32BIT_TASK,
@@ -46,11 +47,3 @@ static inline void stack_set_problem(struct stack *stack, enum stack_problem pro
 
 /* Removes the innermost frames. */
 void stack_drop_frames(struct stack *stack, size_t count);
-
-/*
- * Makes a copy that outlives the process: a user frame's strings are valid only while its file is
- * mapped. The copied frames have only an address, a kind and a demangled function name. Free it
- * with stack_free_copy().
- */
-struct stack stack_copy(const struct stack *stack);
-void stack_free_copy(struct stack *copy);

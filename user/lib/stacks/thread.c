@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/host/host.h"
 #include "lib/perf/events.h"
 
 #define RING_SIZE ((size_t)128 * 1024)
@@ -22,6 +23,23 @@ enum stack_problem thread_copy_off_cpu(struct thread_copy *copy, uint32_t tid,
 	user_registers_from_kernel(saved_registers, copy->registers);
 	copy->user = (struct user_stack){ copy->registers, copy->bytes, size };
 	return size ? STACK_COMPLETE : STACK_MEMORY_UNREADABLE;
+}
+
+struct user_stack user_stack_of_copy(const struct user_stack_copy *copy, uint64_t *registers)
+{
+	user_registers_from_kernel((const uint64_t *)copy->registers, registers);
+	return (struct user_stack){ registers, (const char *)copy->bytes + copy->start,
+				    copy->end - copy->start };
+}
+
+/* A deadlock cannot be tried out, and its fix changed no type, so this goes by the version. */
+bool user_stack_needs_chunks(void)
+{
+	char *rest;
+	unsigned long major = strtoul(host_release(), &rest, 10);
+	unsigned long version = major * 100 + strtoul(rest + (*rest == '.'), NULL, 10);
+
+	return version >= 519 && version < 605;
 }
 
 static enum stack_problem copy_first_sample(struct thread_copy *copy,

@@ -37,17 +37,14 @@ void uprobe_scope_configure(struct uprobe_scope *scope, struct probes *probes,
 {
 	const struct target_options *options = &probes->run->options->target;
 	struct probesample_bpf *skel = probes->skel;
-	bool follows;
+	bool knows_all = target_has_listed_ids(options) && !options->with_children, follows;
 
-	*scope =
-		(struct uprobe_scope){ probes, guard,
-				       target_has_listed_ids(options) || can_spare_others(probes) };
-	if (!host_has_uprobe_sessions() &&
-	    (probes->run->arguments.command || options->cgroup || options->comm))
+	*scope = (struct uprobe_scope){ probes, guard, knows_all || can_spare_others(probes) };
+	if (!host_has_uprobe_sessions() && (probes->run->arguments.command || options->cgroup ||
+					    options->comm || options->with_children))
 		vector_for_each(site, &probes->sites->all)
 			scope->has_uretprobes_per_process |= site->returns.replaces_address;
-	follows = !target_has_listed_ids(options) &&
-		  (scope->is_per_process || scope->has_uretprobes_per_process);
+	follows = !knows_all && (scope->is_per_process || scope->has_uretprobes_per_process);
 	bpf_program__set_autoload(skel->progs.announce_fork, follows);
 	bpf_program__set_autoload(skel->progs.announce_exec, follows);
 	if (follows)

@@ -3,7 +3,7 @@
  * uprobe event makes fork() fail, since perf_uprobe_init() reads the path again, from the forking
  * process's memory. A probe for all is the only way to see a new process from its first call, so
  * that is the default, and BPF drops the hits that are not wanted. The exceptions are:
- * - -p and -t, which name their processes.
+ * - -p and -t, which name their processes, unless --children adds more.
  * - A command that will stay one process.
  * - A uretprobe, with its entry, on a kernel without uprobe sessions. There handler_chain()
  * replaces the return address in every process that has the breakpoint, whoever asked for the

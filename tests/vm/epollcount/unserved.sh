@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# kernels: 5.10 6.1 newest sanitized
+# slow: yes
+# machine: counted
+# `stranded` and `backlog`: bytes and connections that wait while their loop sleeps.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+# shellcheck source=tests/diagnose.sh
+. "$TESTS/diagnose.sh"
+
+test_stranded() {
+	diagnose stranded unserved stranded 2200 0
+	expect_finding '.bytes == 25904 and .fd_type == "tcp" and .descriptors == 1 and .ns >= 1.5e9'
+	diagnose stranded unserved stranded 2200 1
+	expect_finding '.bytes == 25904 and .fd_type == "unix"'
+	diagnose nothing unserved stranded 1400 0
+}
+
+test_back_pressure_is_not_stranded() {
+	diagnose nothing sh -c 'unserved back-pressure 3000 0 & unserved back-pressure 3000 1 & unserved proxy 3000; wait'
+}
+
+test_backlog() {
+	diagnose backlog unserved fd_limit 1700
+	expect_finding '.cause == "fd_limit" and .queued == 3' '.message | test("limit of [0-9]+ open files")'
+	diagnose backlog unserved edge_triggered 1700
+	expect_finding '.cause == "edge_triggered" and .queued == 2'
+	diagnose backlog unserved unregistered 1700 1
+	expect_finding '.cause == "unregistered" and .queued == 3 and .fd_type == "unix"'
+	diagnose nothing unserved unregistered 900 0
+}
+
+test_listener_that_is_served_slowly() {
+	diagnose nothing sh -c 'unserved slowly 4000 0 & unserved slowly 4000 1; wait'
+}

@@ -1,0 +1,43 @@
+/* One stall, short stall or delay, as the collector hands it on. bpf/epollcount.h defines them. */
+#pragma once
+
+#include "epollcount/stalls/profile.h"
+
+enum stall_kind {
+	STALL_LONG,
+	STALL_SHORT,
+	STALL_DELAY,
+};
+
+struct stall {
+	enum stall_kind kind;
+	struct row_tracker *loop;
+	uint64_t start_ns, ns;
+	struct task_name thread;
+	/* Without `has_time`, the thread is not known, and the profile is empty. */
+	bool has_time, is_ongoing;
+	enum pending_work work;
+	/* It began with several events, so all but the first had to wait their turn. */
+	bool follows_batch;
+	/* Only a long stall's profile has stacks. Those of a short one can be had from `samples`.
+	 */
+	struct stall_profile profile;
+	sample_list *samples;
+
+	/* The rest is for long stalls. The thread's cgroup, or NULL. */
+	const char *cgroup;
+	/* The thread was in another loop; and none of this one's events are known to have waited.
+	 */
+	bool is_nested, is_harmless;
+	/* The thread's code is not what kept the loop from being polled: see unwinder_is_go(). */
+	bool is_go;
+	/* A stall that goes on is handed on for each report. These are its time since the last. */
+	uint64_t new_ns, new_parts[TIME_PARTS];
+	bool is_new;
+};
+
+/* Whether the thread could not run, so that its code is not to blame. */
+static inline bool is_imposed(enum time_part cause)
+{
+	return cause == PART_RUN_QUEUE || cause == PART_THROTTLED || cause == PART_STOPPED;
+}

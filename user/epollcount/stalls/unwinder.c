@@ -1,0 +1,219 @@
+/* Caches each process's mappings, and turns copied stacks into call paths. */
+#include "epollcount/stalls/unwinder.h"
+
+#include "epollcount.skel.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/run/maps.h"
+#include "lib/symbols/demangle.h"
+
+#define MAX_USER_FRAMES 128
+#define LONGEST_NAME 1024
+#define STACKS_PER_SECOND 1000
+#define PROCESSES_READ_AHEAD 8
+#define MAPPINGS_TTL_NS NS_PER_SECOND
+/* After an address that is in no known mapping. */
+#define SHORT_MAPPINGS_TTL_NS (100 * NS_PER_MS)
+#define MMAP_LOCK_TRIES 3
+
+struct scan {
+	uint64_t tried_at, exec_id;
+	/* Why the mappings are not known. */
+	enum stack_problem problem;
+};
+
+static bool read_when_unlocked(struct inspector *inspector, uint32_t pid, struct task_state *state)
+{
+	for (int tries = 1; task_state_read(inspector, pid, -1, state); tries++) {
+		if (!state->is_mmap_locked || tries == MMAP_LOCK_TRIES)
+			return true;
+		clock_sleep(NS_PER_MS);
+	}
+	return false;
+}
+
+/* The mappings that were read last stay in use while the lock is held, and after an exit. */
+static enum stack_problem read_mappings(struct unwinder *unwinder,
+					const struct row_tracker *process, uint64_t ttl_ns)
+{
+	uint64_t now = clock_kernel_ns();
+	struct task_state state;
+	bool is_new;
+	struct scan *scan = table_get(&unwinder->scans, &process->serial, sizeof(process->serial),
+				      sizeof(*scan), &is_new);
+
+	if (is_new)
+		scan->problem = STACK_UNKNOWN_MAPPING;
+	else if (now - scan->tried_at < (scan->problem ? SHORT_MAPPINGS_TTL_NS : ttl_ns))
+		return scan->problem;
+	scan->tried_at = now;
+	if (!read_when_unlocked(unwinder->inspector, row_pid(process), &state))
+		return scan->problem;
+	if (!state.is_mmap_locked) {
+		scan->exec_id = state.exec_id;
+		scan->problem =
+			processes_scan_once(&unwinder->service.processes, row_pid(process), now)
+				? STACK_COMPLETE
+				: STACK_MEMORY_UNREADABLE;
+	} else if (scan->problem || scan->exec_id != state.exec_id) {
+		scan->problem = STACK_MMAP_LOCKED;
+	}
+	return scan->problem;
+}
+
+/* NULL if the kernel cannot do it. */
+static char *ask_kernel_for_name(const struct unwinder *unwinder, uint64_t address)
+{
+	struct epollcount_bpf *skel = unwinder->inspector->skel;
+	struct kernel_name *name = &skel->bss->kernel_name;
+
+	*name = (struct kernel_name){ address };
+	if (program_run(bpf_program__fd(skel->progs.name_kernel_address)) <= 0)
+		return NULL;
+	return strchr(name->text, '+') ? xstrndup(name->text, strcspn(name->text, "+"))
+				       : xstrdup(UNKNOWN_FUNCTION);
+}
+
+void unwinder_start(struct unwinder *unwinder)
+{
+	char *name = ask_kernel_for_name(unwinder, 0);
+
+	/* Now, since it would otherwise take the CPU from a loop that has just stalled. */
+	if (!name)
+		stack_service_read_kernel(&unwinder->service, NULL);
+	free(name);
+}
+
+static void free_name(void *name)
+{
+	free(*(char **)name);
+}
+
+static const char *kernel_name_of(struct unwinder *unwinder, uint64_t address)
+{
+	char **name =
+		table_get(&unwinder->kernel_names, &address, sizeof(address), sizeof(*name), NULL);
+
+	*name = *name ?: ask_kernel_for_name(unwinder, address);
+	return *name ?: UNKNOWN_FUNCTION;
+}
+
+void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows)
+{
+	unsigned int count = 0;
+
+	table_for_each(struct row_tracker, tracker, &rows->trackers) {
+		const struct scan *scan =
+			table_find(&unwinder->scans, &tracker->process->serial, sizeof(uint64_t));
+
+		if (tracker->key.kind != ROW_LOOP || (scan && scan->problem != STACK_MMAP_LOCKED))
+			continue;
+		read_mappings(unwinder, tracker->process, MAPPINGS_TTL_NS);
+		if (++count == PROCESSES_READ_AHEAD)
+			return;
+	}
+}
+
+bool unwinder_spend(struct unwinder *unwinder, unsigned int stacks)
+{
+	uint64_t second = clock_kernel_ns() / NS_PER_SECOND;
+
+	if (second != unwinder->second) {
+		unwinder->second = second;
+		unwinder->spent = 0;
+		table_clear(&unwinder->kernel_names, free_name);
+		/* With no rings, this only lets modules and JIT maps be read again. */
+		stack_service_drain(&unwinder->service, NULL, NULL);
+	}
+	unwinder->spent += stacks;
+	return unwinder->spent <= STACKS_PER_SECOND;
+}
+
+static struct call_path path_of(const struct stack *stack)
+{
+	struct call_path path = { 0 };
+	char readable[LONGEST_NAME];
+
+	for (size_t i = stack->count; i-- > 0;)
+		call_path_push(&path,
+			       demangle(frame_name(&stack->frames[i]), readable, sizeof(readable)),
+			       i < stack->kernel_count);
+	return path;
+}
+
+static void unwind(struct unwinder *unwinder, const struct row_tracker *process,
+		   const struct user_stack *user, uint64_t ttl_ns, struct stack *stack)
+{
+	stack->count = 0;
+	stack->problem = read_mappings(unwinder, process, ttl_ns);
+	if (!stack->problem)
+		stack_add_user_frames(stack, &unwinder->service, row_pid(process), user);
+}
+
+struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_tracker *process,
+				    const struct user_stack *user)
+{
+	struct frame frames[MAX_USER_FRAMES];
+	struct stack stack = STACK_IN(frames);
+	struct call_path path;
+
+	if (!unwinder_spend(unwinder, 1))
+		return (struct call_path){ .problem = STACK_RATE_LIMITED };
+	unwind(unwinder, process, user, MAPPINGS_TTL_NS, &stack);
+	if (stack.problem == STACK_UNKNOWN_MAPPING)
+		unwind(unwinder, process, user, SHORT_MAPPINGS_TTL_NS, &stack);
+	path = path_of(&stack);
+	path.problem = stack.problem;
+	return path;
+}
+
+struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain)
+{
+	struct frame frames[MAX_KERNEL_FRAMES];
+	struct stack stack = STACK_IN(frames);
+	struct call_path path = { 0 };
+
+	if (!unwinder->service.kernel) {
+		for (size_t i = chain->count; i-- > 0;)
+			call_path_push(&path, kernel_name_of(unwinder, chain->frames[i]), true);
+		return path;
+	}
+	if (chain->count)
+		stack_add_kernel_frames(&stack, &unwinder->service, (const uint64_t *)chain->frames,
+					chain->count, clock_kernel_ns());
+	for (size_t i = 0; i < stack.count; i++)
+		if (frames[i].function)
+			return path_of(&stack);
+	return path;
+}
+
+/* The program's own code is the lowest executable mapping. */
+bool unwinder_is_go(struct unwinder *unwinder, const struct row_tracker *process)
+{
+	const struct process *mapped =
+		read_mappings(unwinder, process, MAPPINGS_TTL_NS)
+			? NULL
+			: processes_find(&unwinder->service.processes, row_pid(process));
+	const struct elf_file *file;
+	uint64_t address;
+
+	if (!mapped || !mapped->mappings.count)
+		return false;
+	file = process_file_at(mapped, mapped->mappings.items[0].start, &address);
+	return file && elf_file_is_go(file);
+}
+
+void unwinder_forget(struct unwinder *unwinder, const struct row_tracker *process)
+{
+	struct scan *scan = table_find(&unwinder->scans, &process->serial, sizeof(process->serial));
+
+	if (scan)
+		table_remove(&unwinder->scans, scan);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	table_clear(&unwinder->scans, NULL);
+	table_clear(&unwinder->kernel_names, free_name);
+	stack_service_close(&unwinder->service);
+}

@@ -1,0 +1,42 @@
+/*
+ * Unwinds and names the stacks of stalls.
+ *
+ * Reading a process's mappings takes its mmap lock, which may be just what the stalled thread waits
+ * for. So they are read ahead of time, and again only while the lock is free.
+ */
+#pragma once
+
+#include "epollcount/counters/row_table.h"
+#include "epollcount/inspect/task_state.h"
+#include "epollcount/stalls/call_tree.h"
+#include "lib/stacks/service.h"
+
+struct unwinder {
+	/* Set by the owner. */
+	struct inspector *inspector;
+
+	struct stack_service service;
+	/* By the serial of a process's tracker: when its mappings were read. */
+	struct table scans;
+	/* By address, for the current second: modules come and go. Unused before Linux 5.13. */
+	struct table kernel_names;
+	/* The current second, and how much of its budget has been spent. */
+	uint64_t second, spent;
+};
+
+void unwinder_start(struct unwinder *unwinder);
+/* Reads the mappings of a few processes whose loops are new. */
+void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows);
+/* Takes the work of `stacks` stacks from this second's budget. False if that is used up. */
+bool unwinder_spend(struct unwinder *unwinder, unsigned int stacks);
+
+/* The caller frees each of these two. */
+struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_tracker *process,
+				    const struct user_stack *user);
+/* Empty if the kernel's symbols cannot be read. */
+struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain);
+
+/* Go's threads take turns at polling, so the one that left a loop is not to blame for its stall. */
+bool unwinder_is_go(struct unwinder *unwinder, const struct row_tracker *process);
+void unwinder_forget(struct unwinder *unwinder, const struct row_tracker *process);
+void unwinder_free(struct unwinder *unwinder);
