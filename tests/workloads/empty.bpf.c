@@ -15,3 +15,27 @@ int nothing_on_wait(void *ctx)
 {
 	return 0;
 }
+
+SEC("raw_tp/sys_enter")
+int nothing_on_entry(void *ctx)
+{
+	return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int nothing_on_exit(void *ctx)
+{
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int nothing_on_switch(void *ctx)
+{
+	return 0;
+}
+
+SEC("raw_tp/sched_waking")
+int nothing_on_wakeup(void *ctx)
+{
+	return 0;
+}

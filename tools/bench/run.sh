@@ -10,7 +10,7 @@ BUILD=$(realpath "${BUILD:-build}")
 # shellcheck source=tools/bench/native.sh
 . tools/bench/native.sh
 
-# The tests' guest, with the newer perf and only the libraries that it needs, at the same path.
+# The tests' guest, with offcputime, and the newer perf and only the libraries that it needs, at the same path.
 pack_guest() {
 	local libraries=${perf%/*}/usr/lib/x86_64-linux-gnu program=${perf%/*}/usr/bin/perf files
 	mapfile -t files < <("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" --list "$program" |
@@ -18,7 +18,8 @@ pack_guest() {
 	rm -rf "$BUILD/bench/root"
 	mkdir -p "$BUILD/bench/root"
 	cp -L --parents "$perf" "$program" "${files[@]}" "$BUILD/bench/root"
-	{ cat "$BUILD/initramfs.cpio" && (cd "$BUILD/bench/root" && find . -mindepth 1 | cpio --quiet -o -H newc); } \
+	tools/vm/initramfs.sh "$BUILD/bench/peers.cpio" offcputime
+	{ cat "$BUILD/bench/peers.cpio" "$BUILD/initramfs.cpio" && (cd "$BUILD/bench/root" && find . -mindepth 1 | cpio --quiet -o -H newc); } \
 		>"$BUILD/bench/initramfs.cpio"
 }
 
@@ -87,6 +88,8 @@ bench_probesample() {
 bench_epollcount() {
 	in_guest 6.1 epollcount compare_fentry
 	in_guest newest epollcount compare_fprobe
+	in_guest 6.1 epollcount compare_switches
+	in_guest newest epollcount compare_switches
 	can_run_natively epollcount --check --backend tracepoint || return 0
 	# shellcheck source=tools/bench/epollcount.sh
 	. tools/bench/epollcount.sh
