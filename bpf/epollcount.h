@@ -280,7 +280,8 @@ struct fd_use_key {
 };
 
 struct fd_use {
-	/* Calls on the fd that returned more than 0, and successful epoll_ctl() calls for it. */
+	/* Calls on the fd that closed it or returned more than 0; successful epoll_ctl() calls for
+	 * it. */
 	__u64 successes, rearms;
 	/* Reads that returned 0, and timers that were set to the past. */
 	__u64 ends_of_file, past_deadlines;

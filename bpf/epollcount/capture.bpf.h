@@ -10,9 +10,11 @@
 #ifdef __TARGET_ARCH_x86
 #define EVENT_PACKING __attribute__((packed))
 #define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 255 : 233))
+#define IS_CLOSE(number, is_32bit) ((number) == ((is_32bit) ? 6 : 3))
 #else
 #define EVENT_PACKING
 #define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 251 : 21))
+#define IS_CLOSE(number, is_32bit) ((number) == ((is_32bit) ? 6 : 57))
 #endif
 
 struct user_event {
@@ -165,7 +167,8 @@ int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)
 	}
 	if (arguments.at[0] >= largest_fd)
 		return 0;
-	if (result <= 0) {
+	/* Closing is all that a connection with no request needs. */
+	if (result < 0 || (!result && !IS_CLOSE(number, is_32bit))) {
 		use = use_of(global_pid, arguments.at[0]);
 		if (!use)
 			return 0;
