@@ -225,6 +225,16 @@ exact_backends() {
 	fi
 }
 
+# From Linux 7.2, a task that is preempted in a tracepoint program makes the kernel skip it for others.
+# For exact counts on any backend, this runs a command whose tasks do not preempt one another.
+without_preemption() {
+	if [[ $KERNEL == @(newest*|sanitized) ]]; then
+		chrt -f 1 "$@"
+	else
+		"$@"
+	fi
+}
+
 free_port() {
 	python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
 }

@@ -51,7 +51,7 @@ static void wait_in_loop(int timeout_ms)
 	eventfd_t count;
 
 	if (!loop) {
-		bell = eventfd(0, 0);
+		bell = eventfd(0, EFD_NONBLOCK);
 		loop = epoll_with(bell, EPOLLIN);
 	}
 	if (epoll_wait(loop, events, 4, timeout_ms) > 0)
@@ -265,7 +265,7 @@ static void interrupt_later(void)
 static OWN_FRAME void wait_for_signal(void)
 {
 	interrupt_later();
-	pause();
+	sigsuspend(&(sigset_t){ 0 });
 	NO_TAIL_CALL();
 }
 

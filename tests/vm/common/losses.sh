@@ -23,7 +23,7 @@ test_no_room_for_process() {
 }
 
 test_no_room_for_result() {
-	epollcount -j --backend tracepoint -- waits every-errno 17 1000 >report
+	without_preemption epollcount -j --backend tracepoint -- waits every-errno 17 1000 >report
 	expect report '.calls == 17000' '.lost_by_cause.no_room_for_result == 17000 - 16384' \
 		'.processes[0].errors | add == 16384'
 }

@@ -93,7 +93,7 @@ test_intervals_and_fixed_keys() {
 }
 
 test_hostile_names_stay_text() {
-	epollcount --backend tracepoint -T -- waits hostile-name 2 >text
+	without_preemption epollcount --backend tracepoint -T -- waits hostile-name 2 >text
 	expect_text text '^time: ' 'a\\x1b\[2J"\\x0a\\xff<b> +4 .* EBADF=4$'
 	expect_no_text text $'\033'
 	"${COUNT[@]}" -- waits hostile-name 2 >report

@@ -29,7 +29,7 @@ check_epollcount() {
 	local backend
 	for backend in tracepoint fentry fprobe; do
 		try "epollcount, $backend backend" "backend $backend: .*try --backend tracepoint" \
-			epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 3' || continue
+			without_preemption epollcount -j --backend $backend -- sh -c 'waits fail 100; task32; loops polls 20 3' || continue
 		expect out '.lost == 0' '.processes | map([.comm, .calls]) == [["waits", 100], ["loops", 4], ["task32", 3]]' \
 			'.processes[2] | .by_syscall.epoll_wait == 3 and .errors == {EBADF: 3}' \
 			'.processes[1] | .empty_polls == 3 and .timeouts == 1'

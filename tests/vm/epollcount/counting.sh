@@ -71,7 +71,7 @@ test_falls_back_when_fentry_is_refused() {
 	use_preemption_model voluntary
 	strace -o calls -e trace=bpf epollcount -j -- true >report
 	expect report '.backend == "fentry"'
-	first=$(grep '^bpf' calls | grep -n 'prog_type=BPF_PROG_TYPE_TRACING' | sed -n '1s/:.*//p')
+	first=$(grep '^bpf' calls | grep -n 'attach_type=BPF_TRACE_FENTRY' | sed -n '1s/:.*//p')
 	# libbpf tries twice.
 	expect_status 0 strace -o calls -e trace=bpf -e "inject=bpf:error=EPERM:when=$first..$((first + 1))" \
 		epollcount -j -- waits fail 100

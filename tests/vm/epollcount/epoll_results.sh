@@ -11,13 +11,13 @@ BACKENDS=$(backends)
 test_failing_waits() {
 	local backend
 	for backend in $BACKENDS; do
-		epollcount --backend "$backend" -j -- waits fail 100 >report
+		without_preemption epollcount --backend "$backend" -j -- waits fail 100 >report
 		expect report ".backend == \"$backend\"" '.calls == 100' '.lost == 0' \
 			'.processes | length == 1' \
 			'.processes[0] | .comm == "waits" and .calls == 100 and .errors == {EBADF: 100}' \
 			'.processes[0].by_syscall | add == 100'
 		# What musl, and glibc on arm64, make of epoll_wait().
-		epollcount --backend "$backend" -j -- waits fail-pwait 100 >report
+		without_preemption epollcount --backend "$backend" -j -- waits fail-pwait 100 >report
 		expect report '.calls == 100' '.processes[0].errors == {EBADF: 100}' \
 			'.processes[0].by_syscall == {epoll_wait: 0, epoll_pwait: 100, epoll_pwait2: 0}'
 	done
@@ -26,7 +26,7 @@ test_failing_waits() {
 test_every_result_and_abi() {
 	local backend
 	for backend in $BACKENDS; do
-		epollcount --backend "$backend" -j -- sh -c 'waits mix; waits 32bit' >report
+		without_preemption epollcount --backend "$backend" -j -- sh -c 'waits mix; waits 32bit' >report
 		expect report '.lost == 0' '.calls == 25' \
 			'.processes[0] | contains({calls: 19, ready: 4, events: 8,
 				timeouts: 3, empty_polls: 5})' \
@@ -39,6 +39,6 @@ test_every_result_and_abi() {
 
 test_seccomp_denials() {
 	grep -q '^Seccomp:' /proc/self/status || skip "this kernel has no seccomp"
-	epollcount --backend tracepoint -j -- waits denied 7 >report
+	without_preemption epollcount --backend tracepoint -j -- waits denied 7 >report
 	expect report '.calls == 7' '.processes[0].errors == {EPERM: 7}' '.lost == 0'
 }

@@ -45,6 +45,12 @@ test_each_part_and_a_mix() {
 		'.[4].stack | index("nap") != null'
 }
 
+# With --btf, as on a host that refuses tp_btf programs, the kernel stack is taken at every switch out.
+test_without_typed_tracepoints() {
+	epollcount -j --btf /sys/kernel/btf/vmlinux -o report -- stalls futex 150 1 >/dev/null
+	expect report '.findings | map([.wait_reason, .waker.comm, (.stack | index("wait_for_futex") != null)]) == [["futex", "holder", true]]'
+}
+
 test_throttled() {
 	local throttled_us
 	limit cpu.max '10000 100000'

@@ -13,7 +13,7 @@
 
 #define MAX_THREADS_READ 4096
 #define MAX_FDS_READ 256
-#define SHORTEST_PAUSE_NS (20 * NS_PER_MS)
+#define SHORTEST_PAUSE_NS (100 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (10 * NS_PER_SECOND)
 
 static const struct other_wait {
@@ -96,10 +96,13 @@ void no_waits_look(struct no_waits *no_waits, struct inspector *inspector,
 
 	if (now < no_waits->next_at)
 		return;
-	no_waits->pause_ns = no_waits->pause_ns >= LONGEST_PAUSE_NS
-				     ? LONGEST_PAUSE_NS
-				     : 2 * no_waits->pause_ns + SHORTEST_PAUSE_NS;
+	no_waits->pause_ns = no_waits->pause_ns < LONGEST_PAUSE_NS
+				     ? 2 * no_waits->pause_ns + SHORTEST_PAUSE_NS
+				     : LONGEST_PAUSE_NS;
 	no_waits->next_at = now + no_waits->pause_ns;
+	/* A command that has only just been started is not waiting yet. */
+	if (command_pid && no_waits->pause_ns == SHORTEST_PAUSE_NS)
+		return;
 	if (!no_waits->child && target->options->pids.count && !target->options->with_children)
 		no_waits->child = descendant_with_loop(target->options);
 	if (no_waits->wait)
