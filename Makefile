@@ -35,7 +35,7 @@ USER_SOURCES := $(sort $(wildcard user/*/*.c user/*/*/*.c))
 MAINS := $(TOOLS:%=user/%/main.c)
 LIBRARY := $(BUILD)/libprobekit.a
 BINARIES := $(TOOLS:%=$(BUILD)/bin/%)
-SKELETONS := $(TOOLS:%=$(SKEL)/%.skel.h)
+SKELETONS := $(TOOLS:%=$(SKEL)/%.skel.h) $(SKEL)/syscall_names.h
 
 show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
 
@@ -59,6 +59,10 @@ $(BUILD)/obj/%.bpf.o: %.bpf.c $(BUILD)/settings
 
 $(SKEL)/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
 	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(SKEL)/syscall_names.h: $(BUILD)/settings
+	$(call show,GEN) echo '#include <asm/unistd.h>' | $(CC) $(CPPFLAGS) -dM -E - | LC_ALL=C sort | \
+		sed -n '/__NR_syscalls\|arch_specific/d; s/^#define __NR_\([a-z0-9_]*\) .*/[__NR_\1] = "\1",/p' >$@
 
 # -MD, since the skeletons count as system headers: generated code is not held to our warnings.
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings | $(SKELETONS)
@@ -99,7 +103,7 @@ dist: ## tarballs and .deb packages for x86-64 and arm64, in build/dist
 	@tools/dist.sh $(BUILD)/dist $(abspath $(addprefix $(BUILD)/,share . arm64))
 
 clean: ## remove what was built, but not the cached kernels
-	rm -rf $(BUILD) $(SKEL)/*.skel.h
+	rm -rf $(BUILD) $(SKEL)/*.h
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' Makefile tests/tests.mk | expand -t 14

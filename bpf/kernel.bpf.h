@@ -2,7 +2,7 @@
 /* One accessor for each thing that differs between kernels or architectures. */
 #pragma once
 
-#include "vmlinux.h"
+#include "shared.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -10,6 +10,13 @@
 
 #define MAX_PID_NAMESPACE_DEPTH 32
 #define TASK_INTERRUPTIBLE 1
+
+/*
+ * A plain load if the verifier knows the pointer's type, as in a tp_btf program. Otherwise a helper
+ * call, which costs some fifty instructions.
+ */
+#define READ_FIELD(is_typed, pointer, field)                                                       \
+	((is_typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
 static __always_inline void *map_find_or_add(void *map, const void *key, const void *initial)
 {
@@ -183,11 +190,23 @@ static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 }
 
 /* task_struct.state became __state in Linux 5.14. */
-static __always_inline __u32 task_state(struct task_struct *task)
+static __always_inline __u32 state_of_task(struct task_struct *task, bool is_typed)
 {
 	if (bpf_core_field_exists(task->__state))
-		return BPF_CORE_READ(task, __state);
-	return (__u32)BPF_CORE_READ((struct task_struct___old *)task, state);
+		return READ_FIELD(is_typed, task, __state);
+	return (__u32)READ_FIELD(is_typed, (struct task_struct___old *)task, state);
+}
+
+static __always_inline __u32 task_state(struct task_struct *task)
+{
+	return state_of_task(task, false);
+}
+
+/* A kernel for one CPU has no `on_cpu`. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return task == current_task() ||
+	       (bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu));
 }
 
 /* Whether the task, which is leaving its CPU in that state, is stopped, traced or frozen. */
@@ -204,6 +223,17 @@ static __always_inline bool task_is_stopped(struct task_struct *task, __u32 stat
 	 */
 	return (state & TASK_INTERRUPTIBLE) && bpf_core_field_exists(task->frozen) &&
 	       BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+}
+
+/* NULL if the task has no such descriptor. */
+static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
+{
+	const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return file;
 }
 
 static __always_inline bool is_in_32bit_syscall(struct task_struct *task)

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * preemptlat's BPF object, with both engines; tracer.c loads one's programs by their name prefix.
+ * preemptlat's BPF object, with all engines; tracer.c loads one's programs by their name prefix.
  * These hooks run in any context, so they touch only preallocated arrays, and each CPU mostly
  * writes only its own entry.
  */
 #include "preemptlat/canary.bpf.h"
 #include "preemptlat/handlers.bpf.h"
+#include "preemptlat/passive.bpf.h"
 #include "preemptlat/trace.bpf.h"
+#include "preemptlat/victims.bpf.h"
 
 /* No tracepoint fires on a CPU that is offline, so its open sections never get their end. */
 SEC("raw_tp/cpuhp_exit")

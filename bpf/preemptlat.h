@@ -2,12 +2,18 @@
 /* The settings, per-CPU state and ring records that preemptlat's BPF and user space share. */
 #pragma once
 
+/* A victim may wait for a second, while threaded interrupts run every few milliseconds. */
+#define RECENT_RUNS 256
+
 #include "histogram.h"
-#include "target.h"
+#include "sched_clock.h"
+#include "user_stack.h"
 
 #define LATENCY_MAX_FRAMES 64
 #define LATENCY_CODE_BYTES 16
 #define LINEAR_BUCKETS 4096
+#define FILE_DEPTH 8
+#define FILE_NAME_SIZE 32
 
 enum latency_kind {
 	KIND_PREEMPT,
@@ -23,10 +29,11 @@ enum handler_level {
 	LEVELS,
 };
 
-/* Tells the programs in handlers.bpf.h, which serve both engines, whose hooks to call. */
+/* Tells the programs in handlers.bpf.h, which serve all engines, whose hooks to call. */
 enum engine_id {
 	ENGINE_TRACE,
 	ENGINE_CANARY,
+	ENGINE_PASSIVE,
 };
 
 struct preemptlat_settings {
@@ -34,20 +41,27 @@ struct preemptlat_settings {
 	/* 0 if not in use. */
 	__u64 stop_above_ns, linear_width_ns;
 	__u64 ring_size;
+	/* The tick's period; and how often, on average, a CPU may copy a user stack. */
+	__u64 tick_ns, user_stack_period_ns;
+	/* The sets of the victim table, a power of two; 0 if no victims are watched. */
+	__u32 victim_sets;
+	__u32 own_pid;
 	__u8 measures[KINDS];
 	/* An enum engine_id. */
 	__u8 engine;
 	__u8 kernel_is_preemptible;
-	__u8 padding[4];
+	/* Send each wait over the threshold, not only a victim's longest. */
+	__u8 sends_every_wait;
+	__u8 padding[3];
 };
-ASSERT_SIZE(struct preemptlat_settings, 40);
+ASSERT_SIZE(struct preemptlat_settings, 64);
 
-/* From kallsyms; 0 where it lacks one. All but the first two are per-CPU variables. */
+/* From kallsyms; 0 where it lacks one. All but the first three are per-CPU variables. */
 struct kernel_addresses {
-	__u64 per_cpu_offsets, softirq_actions;
+	__u64 tick_function, per_cpu_offsets, softirq_actions;
 	__u64 runqueue, interrupted_registers, preempt_count, hot_variables;
 };
-ASSERT_SIZE(struct kernel_addresses, 48);
+ASSERT_SIZE(struct kernel_addresses, 56);
 
 /*
  * What one CPU measured of one kind. Each CPU has two slots of these: BPF writes current_slot while
@@ -66,24 +80,36 @@ struct linear_histogram {
 	__u64 counts[LINEAR_BUCKETS + 1];
 };
 
-/* A preempt-off or irq-off section in progress. For the canary: its wait for the CPU. */
+/* A preempt-off or irq-off section in progress. For the other engines: a wait for the CPU. */
 struct open_section {
 	/* 0 if none is open. */
 	__u64 start_ns;
 	/* The tracepoint's two arguments: see latency_record.opened_at. */
 	__u64 site[2];
 	/*
-	 * Time in handlers. Valid only if handler_times_start_ns equals start_ns, so that opening a
-	 * section need not clear it.
+	 * Time in handlers. The rest is valid only if handler_times_start_ns equals start_ns, so
+	 * that opening a section need not clear it.
 	 */
 	__u64 handler_times_start_ns, softirq_ns, hardirq_ns;
+	/* Hardirq time inside the softirq that is running. */
+	__u64 nested_ns;
+	/* A majority vote by time: if one softirq took over half of softirq_ns, it is this one. */
+	__u64 main_softirq;
+	__s64 main_softirq_lead_ns;
 };
+
+/* The hardirq that wakes a canary thread. */
+#define OWN_HANDLER 1
+/* Above every softirq's and vector's number, and below every function's address. */
+#define FIRST_HANDLER_ADDRESS 4096
 
 struct handler_run {
 	__u64 start_ns, end_ns;
-	/* The handler's address, or 0 if unknown; for a softirq, its number. */
+	/* The handler's address; or the number of a softirq or of an x86 vector; or 0 if unknown.
+	 */
 	__u64 handler_id;
-	__u64 level;
+	/* For a softirq, or a timer that runs in one: the softirq's number. */
+	__u64 softirq;
 };
 
 struct call_chain {
@@ -91,10 +117,36 @@ struct call_chain {
 	__u64 frames[LATENCY_MAX_FRAMES];
 };
 
+/* A file of /proc, /sys or the like. The names are innermost first, and may be cut short. */
+struct kernel_file {
+	/* Of its file system; 0 if there is no such file. */
+	__u32 magic;
+	/* How many names there are; FILE_DEPTH + 1 if the outermost are missing. */
+	__u32 depth;
+	char names[FILE_DEPTH][FILE_NAME_SIZE];
+};
+
+enum user_stack_status {
+	USER_STACK_NONE,
+	USER_STACK_REQUESTED,
+	USER_STACK_OVER_BUDGET,
+	USER_STACK_32BIT,
+	USER_STACK_MEMORY_GONE,
+};
+
+/* The task that had the CPU, and what it had asked of the kernel. */
 struct task_info {
 	__u32 pid, tid;
 	char comm[COMM_SIZE];
-	__u32 is_idle, padding;
+	__u8 is_idle, is_kernel_thread, is_exiting, is_32bit;
+	/* Negative if it is in no system call. */
+	__s32 syscall;
+	/* In cgroup v2. */
+	__u64 cgroup_id;
+	/* An enum user_stack_status; and if it is requested, user_stack_record.number. */
+	__u32 user_stack_status, user_stack_number;
+	/* The file that the system call reads or writes. */
+	struct kernel_file file;
 };
 
 enum interrupted_mode {
@@ -107,6 +159,7 @@ enum interrupted_mode {
 struct inside_sample {
 	__u64 section_start_ns, time_ns;
 	__u64 task;
+	/* 1 + the number of the softirq that it interrupted, or 0. */
 	__u32 in_softirq;
 	__u32 mode;
 	struct call_chain stack;
@@ -140,6 +193,26 @@ struct canary_state {
 	struct call_chain holder_stack;
 };
 
+struct passive_state {
+	/* The running task's thread flags as it entered the scheduler, until need_resched is known.
+	 */
+	__u64 flags_on_entry;
+	/* Sampled at each tick: time that the CPU was busy and ticking, and that a task waited too.
+	 */
+	__u64 ticking_ns, contended_ns;
+};
+
+/* A user stack that is to be copied once the CPU has left its section. */
+struct user_stack_request {
+	/* 0 if there is none. */
+	__u64 task;
+	/* The saved registers, which tell whether the task has been back in user code since. */
+	__u64 ip, sp;
+	/* When the budget of stacks is full again. */
+	__u64 refilled_ns;
+	__u32 number, is_copying;
+};
+
 struct cpu_state {
 	struct open_section open[KINDS];
 	/* Whether the CPU is idle or in a KVM guest; and if so, how many handlers are running. */
@@ -148,32 +221,130 @@ struct cpu_state {
 	__s64 preemptible_count;
 	/* enter_timer() opened the running hardirq, which has no tracepoint of its own. */
 	__u64 timer_opened_hardirq;
-	struct handler_run running[LEVELS], last_slow;
+	/* The CPU's struct rq, once it has been looked up. */
+	__u64 runqueue;
+	/* The task that the running softirq runs on. With PREEMPT_RT, others can preempt it. */
+	__u64 softirq_task;
+	/* The running hrtimer; and the task that it wakes, if it is an hrtimer_sleeper. */
+	__u64 timer, timer_sleeper;
+	/* The kernel's id of the victim that the canary thread has preempted, or 0. */
+	__u64 displaced_by_canary;
+	/* `last_slow` is by the context that the handler ran in: LEVEL_SOFTIRQ or LEVEL_HARDIRQ. */
+	struct handler_run running[LEVELS], last_slow[LEVEL_TIMER];
 	struct measurements measured[2][KINDS];
 	struct inside_sample inside;
+	struct user_stack_request user_stack;
 	struct canary_state canary;
+	struct passive_state passive;
 };
-ASSERT_SIZE(struct cpu_state, 18536);
+ASSERT_SIZE(struct cpu_state, 19000);
+
+/* Each record in the ring starts with one of these, in 32 bits. */
+enum ring_record {
+	RING_LATENCY,
+	RING_USER_STACK,
+	RING_WAIT,
+	RING_VICTIM_EXIT,
+};
 
 /* The ring record of a latency event: a measurement over the threshold. cause.c classifies it. */
 struct latency_record {
+	__u32 type, cpu;
 	__u64 end_ns, ns;
-	/* A sequence number: over_threshold of its CPU, slot and kind, this event included. */
+	/*
+	 * A sequence number: over_threshold of its CPU, slot and kind, this event included. It is 0
+	 * in a record that no engine measured, and that serves only to explain a victim's wait.
+	 */
 	__u64 number;
-	__u32 cpu;
 	__u8 kind, slot;
 	/* Of the code that the interrupt came in: see struct inside_sample. */
 	__u8 interrupted_mode, inside_in_softirq;
-	struct task_info task;
+	/* The number of the softirq that took most of softirq_ns. */
+	__u32 softirq;
 	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
 	__u64 opened_at[2], closed_at[2];
+	/* The first leaves out the second. */
 	__u64 softirq_ns, hardirq_ns;
-	__u64 handler;
+	/* By context, as cpu_state.last_slow: a handler_id that took a quarter of the time, or 0.
+	 */
+	__u64 handlers[LEVEL_TIMER];
 	__u64 waited_ns[WAIT_REASONS];
 	/* -1 if unknown. */
 	__s64 preempt_count;
 	/* The code bytes just before the instruction that a late timer interrupted. */
 	__u8 code[LATENCY_CODE_BYTES];
+	struct task_info task;
 	struct call_chain inside, end;
 };
-ASSERT_SIZE(struct latency_record, 1208);
+ASSERT_SIZE(struct latency_record, 1504);
+
+/* In the ring, it ends with the part of the stack that was copied. */
+struct user_stack_record {
+	__u32 type, cpu;
+	__u64 number;
+	struct user_stack_copy copy;
+};
+
+/* Slots of the victim table come in sets, and a thread's id picks its set. */
+#define VICTIM_SET_SIZE 16
+
+struct victim_set {
+	/* The kernel's own thread ids; 0 for a free slot. */
+	__u32 ids[VICTIM_SET_SIZE];
+};
+
+/* These only grow. */
+struct wait_counts {
+	__u64 total_ns, preempted, over_threshold;
+	__u64 octaves[HISTOGRAM_OCTAVES];
+};
+
+/* Names one thread for the whole run, since ids and slots are used again. */
+struct victim_key {
+	__u64 claimed_ns, id;
+};
+
+struct victim {
+	/* `claimed_ns` is 0 while the slot is free or being filled in. */
+	struct victim_key key;
+	struct task_name name;
+	struct wait_counts counts;
+	/* The longest wait of an interval, by the interval's lowest bit. */
+	struct {
+		__u64 interval, ns;
+	} longest[2];
+
+	/* The rest is BPF's own, and describes the wait that is open. */
+	__u64 task;
+	/* How late the timer that woke it was, if over the threshold; and on which CPU. */
+	__u64 late_timer_ns;
+	__u32 timer_cpu;
+	__u8 is_watched, was_preempted, was_rt_throttled, was_woken_on_cpu;
+};
+
+struct victim_exit_record {
+	__u32 type, interval;
+	struct victim victim;
+};
+
+/* A victim's wait for a CPU that was over the threshold. */
+struct wait_record {
+	__u32 type, interval;
+	struct victim_key key;
+	struct task_name name;
+	/* `ns` includes `late_timer_ns`, which came first. */
+	__u64 end_ns, ns, late_timer_ns;
+	__u32 cpu, timer_cpu;
+	__s32 priority;
+	/* `is_open`: the thread is still waiting. */
+	__u8 was_preempted, was_rt_throttled, is_open, padding;
+	__u64 cgroup_id;
+	struct time_split time;
+	struct held_by_rank held;
+};
+
+enum victim_loss {
+	LOST_VICTIM,
+	LOST_WAIT,
+	VICTIM_LOSSES,
+};

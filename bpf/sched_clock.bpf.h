@@ -82,9 +82,9 @@ static __always_inline void clock_note_run(struct cpu_runs *cpu, __u64 now)
 }
 
 static __always_inline void join_queue(struct thread_clock *clock, struct cfs_rq *queue, __u32 cpu,
-				       __u64 now)
+				       __u64 now, bool is_typed)
 {
-	struct throttle throttle = queue ? throttle_of(queue) : (struct throttle){ 0 };
+	struct throttle throttle = queue ? throttle_of(queue, is_typed) : (struct throttle){ 0 };
 	struct cpu_runs *runs = runs_of(cpu);
 
 	clock->cfs_rq = (__u64)queue;
@@ -105,13 +105,23 @@ static __always_inline void leave_queue(struct thread_clock *clock)
 	clock->queued_ns = 0;
 }
 
+static __always_inline void credit_priority(struct thread_clock *clock, __s32 priority, __u64 ns)
+{
+	if (priority == IDLE_PRIORITY)
+		clock->held.idle_ns += ns;
+	else if (priority < FIRST_FAIR_PRIORITY && priority <= clock->priority)
+		clock->held.outranking_ns += ns;
+	else
+		clock->held.other_ns += ns;
+}
+
 /* Credits the `age`th latest run on the thread's CPU. False once the runs reach back to `from`. */
 __noinline int credit_run(__u32 slot, __u32 age, __u64 from)
 {
 	struct thread_clock *clock = clock_at(slot);
 	const struct cpu_runs *cpu = clock ? runs_of(clock->cpu) : NULL;
 	const struct cpu_run *run;
-	__u64 start;
+	__u64 start, ns;
 
 	if (!cpu)
 		return false;
@@ -119,15 +129,22 @@ __noinline int credit_run(__u32 slot, __u32 age, __u64 from)
 	start = cpu->runs[(cpu->count - 2 - age) % RECENT_RUNS].end_ns;
 	if (run->end_ns <= from)
 		return false;
-	if (run->task.comm[0] && start < run->end_ns)
-		time_split_add_holder(&clock->span, &run->task,
-				      run->end_ns - (start > from ? start : from));
+	if (start >= run->end_ns)
+		return start > from;
+	ns = run->end_ns - (start > from ? start : from);
+	credit_priority(clock, run->task.comm[0] ? run->priority : IDLE_PRIORITY, ns);
+	if (run->task.comm[0])
+		time_split_add_holder(&clock->span, &run->task, ns);
 	return start > from;
 }
 
-/* The task that is on the thread's CPU now, whose run has not been recorded yet. */
+/*
+ * The task that is on the thread's CPU now, whose run has not been recorded yet. `ranks` is NULL,
+ * or `clock` itself if its `held` is to be credited too.
+ */
 static __always_inline void credit_running_task(struct time_split *split,
 						const struct thread_clock *clock,
+						struct thread_clock *ranks,
 						struct task_struct *task, __u64 from, __u64 now)
 {
 	const struct cpu_runs *cpu = runs_of(clock->cpu);
@@ -145,6 +162,8 @@ static __always_inline void credit_running_task(struct time_split *split,
 		return;
 	name_task(&name, running);
 	time_split_add_holder(split, &name, now - start);
+	if (ranks)
+		credit_priority(ranks, BPF_CORE_READ(running, prio), now - start);
 }
 
 static __always_inline __u64 throttled_on_this_cpu(const struct thread_clock *clock, __u64 now)
@@ -199,13 +218,11 @@ static __always_inline enum time_part state_off_cpu(struct task_struct *task, bo
 static __always_inline void clock_start(struct thread_clock *clock, struct task_struct *task,
 					__u64 now)
 {
-	bool is_on_cpu = task == current_task() || (bpf_core_field_exists(task->on_cpu) &&
-						    BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu));
-
 	leave_queue(clock);
-	open_span(clock, is_on_cpu ? PART_ON_CPU : state_off_cpu(task, false), now);
+	open_span(clock, task_is_on_cpu(task) ? PART_ON_CPU : state_off_cpu(task, false), now);
 	if (clock->state == PART_RUN_QUEUE)
-		join_queue(clock, throttling_queue(task), BPF_CORE_READ(task, wake_cpu), now);
+		join_queue(clock, throttling_queue(task, false), BPF_CORE_READ(task, wake_cpu), now,
+			   false);
 }
 
 static __always_inline void clock_switch_out(struct thread_clock *clock, bool is_preempted,
@@ -216,12 +233,22 @@ static __always_inline void clock_switch_out(struct thread_clock *clock, bool is
 	leave_queue(clock);
 	open_span(clock, state_off_cpu(task, is_preempted), now);
 	if (clock->state == PART_RUN_QUEUE)
-		join_queue(clock, throttling_queue(task), bpf_get_smp_processor_id(), now);
+		join_queue(clock, throttling_queue(task, false), bpf_get_smp_processor_id(), now,
+			   false);
 }
 
 static __always_inline bool clock_is_asleep(const struct thread_clock *clock)
 {
 	return clock->state >= PART_SLEEPING && !clock->queued_ns;
+}
+
+/* If the wake-up picks another CPU, sched_migrate_task follows. */
+static __always_inline void join_queue_when_woken(struct thread_clock *clock,
+						  struct task_struct *task, __u64 now,
+						  bool is_typed)
+{
+	join_queue(clock, kernel_throttles_tasks() ? NULL : throttling_queue(task, is_typed),
+		   READ_FIELD(is_typed, task, wake_cpu), now, is_typed);
 }
 
 static __always_inline void clock_wake(struct thread_clock *clock, struct task_struct *task,
@@ -230,9 +257,7 @@ static __always_inline void clock_wake(struct thread_clock *clock, struct task_s
 	if (!clock_is_asleep(clock))
 		return;
 	clock->woken_ns = now;
-	/* If the wake-up picks another CPU, sched_migrate_task follows. */
-	join_queue(clock, kernel_throttles_tasks() ? NULL : throttling_queue(task),
-		   BPF_CORE_READ(task, wake_cpu), now);
+	join_queue_when_woken(clock, task, now, false);
 }
 
 static __always_inline void clock_migrate(__u32 slot, struct task_struct *task, __u32 cpu)
@@ -245,10 +270,10 @@ static __always_inline void clock_migrate(__u32 slot, struct task_struct *task, 
 	now = bpf_ktime_get_ns();
 	from = settle_wait(slot, now);
 	if (from)
-		credit_running_task(&clock->span, clock, task, from, now);
+		credit_running_task(&clock->span, clock, clock, task, from, now);
 	leave_queue(clock);
 	join_queue(clock, clock->cfs_rq ? queue_on_cpu((struct cfs_rq *)clock->cfs_rq, cpu) : NULL,
-		   cpu, now);
+		   cpu, now, false);
 }
 
 /* Fills in a span's parts. `asleep` is how much of it the thread slept or was stopped. */
@@ -305,5 +330,5 @@ static __always_inline void clock_read_span(struct time_split *split,
 	asleep = queued || !task_state(task) ? asleep_until_woken(clock) : now - since;
 	split_span(split->ns, state, now - since, asleep, split->ns[PART_THROTTLED] + throttled);
 	if (queued)
-		credit_running_task(split, clock, task, queued + throttled, now);
+		credit_running_task(split, clock, NULL, task, queued + throttled, now);
 }

@@ -32,6 +32,12 @@ struct time_split {
 	struct holder holders[MAX_HOLDERS];
 };
 
+/* A wait for a CPU by what had that CPU, as far as the recorded runs reach back. */
+struct held_by_rank {
+	/* Real-time tasks of the thread's priority or above; any other task; and no task. */
+	__u64 outranking_ns, other_ns, idle_ns;
+};
+
 /* A "span" is the time from a thread's switch out to its next switch in. */
 struct thread_clock {
 	/* The last switch, in or out; and the last wake-up, which may be that of an earlier span.
@@ -46,9 +52,16 @@ struct thread_clock {
 	__u32 state;
 	/* The last span. While one is open, only what is settled of it: its time on other CPUs. */
 	struct time_split span;
+	/* Only for a tool that sets `priority` here and in each run, and that clears `held`. */
+	struct held_by_rank held;
+	__s64 priority;
 };
 
+/* A tool may ask for more before it includes this header: a power of two. */
+#ifndef RECENT_RUNS
 #define RECENT_RUNS 32
+#endif
+#define IDLE_PRIORITY 140 /* MAX_PRIO */
 
 struct cpu_runs {
 	/* Watched threads on this CPU's run queue. Runs are recorded only while there are any. */
@@ -59,6 +72,9 @@ struct cpu_runs {
 		__u64 end_ns;
 		/* No `comm` for the idle task. */
 		struct task_name task;
+		/* The kernel's own: a lower `priority` outranks, and `id` is in no PID namespace.
+		 */
+		__s32 priority, id;
 	} runs[RECENT_RUNS];
 };
 

@@ -12,5 +12,8 @@
 #define OPAQUE(value) (void)(value)
 #endif
 
+/* The kernel's MAX_RT_PRIO: a task with a lower `prio` is a real-time one. */
+#define FIRST_FAIR_PRIORITY 100
+
 #define SHARED_INLINE static inline __attribute__((always_inline, unused))
 #define ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), #type " changed its size")

@@ -117,11 +117,11 @@ static __always_inline bool target_has_comm(void)
 }
 
 /* BPF's cgroup helpers know only v2, so this walks the task's css_set to find the v1 cgroup. */
-static __noinline __attribute__((unused)) __u64 current_v1_cgroup(void)
+static __noinline __attribute__((unused)) __u64 task_v1_cgroup(__u64 task)
 {
 	const struct list_head *head, *link;
 
-	head = link = &BPF_CORE_READ(current_task(), cgroups)->cgrp_links;
+	head = link = &BPF_CORE_READ((struct task_struct *)task, cgroups)->cgrp_links;
 	for (int i = 0; i < MAX_CGROUP_HIERARCHIES; i++) {
 		const struct cgrp_cset_link *entry;
 		struct cgroup *cgroup;
@@ -139,30 +139,41 @@ static __noinline __attribute__((unused)) __u64 current_v1_cgroup(void)
 	return 0;
 }
 
-static __noinline __attribute__((unused)) bool is_under_v1_cgroup(__u64 address)
+static __always_inline bool is_under_target_cgroup(const struct cgroup *cgroup, bool is_typed)
 {
-	const struct cgroup *cgroup = (const void *)address;
+	for (int i = 0; i < MAX_CGROUP_DEPTH; i++) {
+		const struct kernfs_node *node = READ_FIELD(is_typed, cgroup, kn);
+		const struct cgroup_subsys_state *parent;
 
-	for (int i = 0; cgroup && i < MAX_CGROUP_DEPTH; i++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == target_state.cgroup_id)
+		if (READ_FIELD(is_typed, node, id) == target_state.cgroup_id)
 			return true;
-		cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
+		parent = READ_FIELD(is_typed, cgroup, self.parent);
+		if (!parent)
+			break;
+		/* `self` comes first in a cgroup, but a typed pointer cannot be cast. */
+		cgroup = is_typed ? parent->cgroup : (const void *)parent;
 	}
 	return false;
+}
+
+static __noinline __attribute__((unused)) bool is_under_v1_cgroup(__u64 address)
+{
+	return address && is_under_target_cgroup((const void *)address, false);
 }
 
 /* In the hierarchy of -c, or else in v2. */
 static __always_inline __u64 current_cgroup_id(void)
 {
 	if (target_settings.cgroup_hierarchy)
-		return BPF_CORE_READ((struct cgroup *)current_v1_cgroup(), kn, id);
+		return BPF_CORE_READ((struct cgroup *)task_v1_cgroup(bpf_get_current_task()), kn,
+				     id);
 	return bpf_get_current_cgroup_id();
 }
 
 static __always_inline bool target_has_cgroup(void)
 {
 	if (target_settings.cgroup_hierarchy)
-		return is_under_v1_cgroup(current_v1_cgroup());
+		return is_under_v1_cgroup(task_v1_cgroup(bpf_get_current_task()));
 	/* The helper returns a negative errno on failure, which must not count as true. */
 	return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
 }
@@ -210,6 +221,52 @@ static __always_inline bool target_has_task(bool was_watched)
 	if (target_settings.by_cgroup && !target_has_cgroup())
 		return false;
 	return !target_settings.by_comm || target_has_comm();
+}
+
+/* `comm` is aligned to 8 bytes. */
+static __always_inline void copy_typed_comm(void *comm, const struct task_struct *task)
+{
+	const __u64 *words = (const __u64 *)task->comm;
+
+	((__u64 *)comm)[0] = words[0];
+	((__u64 *)comm)[1] = words[1];
+}
+
+static __always_inline bool task_has_target_comm(struct task_struct *task, bool is_typed)
+{
+	__u64 comm[COMM_SIZE / 8];
+
+	if (is_typed)
+		copy_typed_comm(comm, task);
+	else
+		BPF_CORE_READ_INTO(&comm, task, comm);
+	return target_is_comm(comm);
+}
+
+static __always_inline bool task_has_target_id(struct task_struct *task, bool is_typed)
+{
+	bool is_plain = is_typed && !target_settings.pid_namespace;
+
+	return (target_marks(is_plain ? (__u32)task->tgid : task_pid(task)) &
+		TARGET_MARK_PROCESS) ||
+	       (target_marks(is_plain ? (__u32)task->pid : task_tid(task)) & TARGET_MARK_THREAD);
+}
+
+/* Like target_has_task(), for a task that need not be the current one. It knows no COMMAND. */
+static __always_inline bool target_has_other_task(struct task_struct *task, bool is_typed)
+{
+	if (target_settings.by_id && !task_has_target_id(task, is_typed))
+		return false;
+	if (target_settings.by_comm && !task_has_target_comm(task, is_typed) &&
+	    !task_has_target_comm(READ_FIELD(is_typed, task, group_leader), is_typed))
+		return false;
+	if (!target_settings.by_cgroup)
+		return true;
+	if (target_settings.cgroup_hierarchy)
+		return is_under_v1_cgroup(task_v1_cgroup((__u64)task));
+	return is_under_target_cgroup(is_typed ? task->cgroups->dfl_cgrp
+					       : BPF_CORE_READ(task, cgroups, dfl_cgrp),
+				      is_typed);
 }
 
 static __always_inline bool target_is_still_current(bool was_watched)

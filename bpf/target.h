@@ -30,7 +30,7 @@ struct target_settings {
 ASSERT_SIZE(struct target_settings, 1056);
 
 struct target_state {
-	/* For a cgroup v1: its inode, which changes if it is removed and made again. */
+	/* The cgroup's inode, which changes if it is removed and made again. */
 	__u64 cgroup_id;
 	/* Probes count only while this is set, so all start and stop at the same moment. */
 	__u32 live;

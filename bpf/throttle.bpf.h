@@ -28,16 +28,14 @@ static __always_inline bool kernel_throttles_tasks(void)
 }
 
 /* The queue through which a runnable task can be throttled before it next runs, or NULL. */
-static __always_inline struct cfs_rq *throttling_queue(struct task_struct *task)
+static __always_inline struct cfs_rq *throttling_queue(struct task_struct *task, bool is_typed)
 {
-	const int first_fair_priority = 100; /* MAX_RT_PRIO */
-
 	if (!kernel_has_quotas())
 		return NULL;
-	if (kernel_throttles_tasks() ? !BPF_CORE_READ(task, throttled)
-				     : BPF_CORE_READ(task, prio) < first_fair_priority)
+	if (kernel_throttles_tasks() ? !READ_FIELD(is_typed, task, throttled)
+				     : READ_FIELD(is_typed, task, prio) < FIRST_FAIR_PRIORITY)
 		return NULL;
-	return BPF_CORE_READ(task, se.cfs_rq);
+	return READ_FIELD(is_typed, task, se.cfs_rq);
 }
 
 /* The same cgroup's queue on another CPU. Not for kernels that throttle tasks. */
@@ -55,20 +53,22 @@ static __always_inline struct cfs_rq *queue_on_cpu(struct cfs_rq *queue, __u32 c
  * Linux 6.5 added the "self" clock. The PELT clock of the kernels before it runs slow on a CPU that
  * is busy below its top frequency, and replaced the task clock in 5.19 and its stable backports.
  */
-static __always_inline struct throttle throttle_of(struct cfs_rq *queue)
+static __always_inline struct throttle throttle_of(struct cfs_rq *queue, bool is_typed)
 {
 	if (bpf_core_field_exists(queue->throttled_clock_self))
-		return (struct throttle){ BPF_CORE_READ(queue, throttled_clock_self_time),
-					  BPF_CORE_READ(queue, throttled_clock_self) };
+		return (struct throttle){ READ_FIELD(is_typed, queue, throttled_clock_self_time),
+					  READ_FIELD(is_typed, queue, throttled_clock_self) };
 	if (bpf_core_field_exists(queue->throttled_clock_pelt))
-		return (struct throttle){ BPF_CORE_READ(queue, throttled_clock_pelt_time),
-					  BPF_CORE_READ(queue, throttle_count)
-						  ? BPF_CORE_READ(queue, throttled_clock_pelt)
+		return (struct throttle){ READ_FIELD(is_typed, queue, throttled_clock_pelt_time),
+					  READ_FIELD(is_typed, queue, throttle_count)
+						  ? READ_FIELD(is_typed, queue,
+							       throttled_clock_pelt)
 						  : 0 };
 	if (bpf_core_field_exists(queue->throttled_clock_task))
-		return (struct throttle){ BPF_CORE_READ(queue, throttled_clock_task_time),
-					  BPF_CORE_READ(queue, throttle_count)
-						  ? BPF_CORE_READ(queue, throttled_clock_task)
+		return (struct throttle){ READ_FIELD(is_typed, queue, throttled_clock_task_time),
+					  READ_FIELD(is_typed, queue, throttle_count)
+						  ? READ_FIELD(is_typed, queue,
+							       throttled_clock_task)
 						  : 0 };
 	return (struct throttle){ 0 };
 }
@@ -98,7 +98,7 @@ static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
 __noinline __u64 throttled_during(__u64 address, __u64 total_before, __u64 began_before, __u64 ns)
 {
 	struct cfs_rq *queue = (struct cfs_rq *)address;
-	struct throttle throttle = throttle_of(queue);
+	struct throttle throttle = throttle_of(queue, false);
 	__s64 throttled = (__s64)(throttle.total - total_before), earlier;
 	__u64 now;
 

@@ -107,6 +107,7 @@ struct sched_entity {
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
 };
 
 struct inode {
@@ -121,6 +122,7 @@ struct proc_inode {
 };
 
 struct dentry {
+	struct dentry *d_parent;
 	struct {
 		const unsigned char *name;
 	} d_name;
@@ -266,6 +268,7 @@ struct cgroup_root {
 };
 
 struct cgroup_subsys_state {
+	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 };
 
@@ -281,6 +284,7 @@ struct cgrp_cset_link {
 };
 
 struct css_set {
+	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
 
@@ -368,6 +372,9 @@ struct hrtimer_clock_base {
 };
 
 struct hrtimer {
+	struct {
+		__s64 expires;
+	} node;
 	struct hrtimer_clock_base *base;
 	__s64 _softexpires;
 	void *function;
@@ -393,10 +400,15 @@ struct dl_rq {
 
 struct rq {
 	struct task_struct *curr;
+	unsigned int nr_running;
 	__u64 clock, clock_task, clock_pelt;
 	unsigned long lost_idle_time;
 	struct rt_rq rt;
 	struct dl_rq dl;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 /* x86, from Linux 6.2 to 6.14. */

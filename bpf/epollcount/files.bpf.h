@@ -17,16 +17,6 @@
 
 #define MAX_READY_ITEMS_READ 32
 
-static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
-{
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = NULL;
-
-	if (fd < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-	return file;
-}
-
 /* NULL if the file is no socket. */
 static __always_inline const struct sock *sock_of(struct file *file)
 {

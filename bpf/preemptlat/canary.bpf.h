@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preemptlat/state.bpf.h"
+#include "preemptlat/events.bpf.h"
 
 /*
  * Each canary thread runs this on its own CPU, through BPF_PROG_TEST_RUN, to register its
@@ -19,51 +19,10 @@ int canary_register(void *ctx)
 	if (cpu) {
 		cpu->open[KIND_PREEMPT].start_ns = 0;
 		cpu->canary.remote_wakeup_ns = 0;
+		runqueue_of(cpu, current_task());
 		cpu->canary.priority = BPF_CORE_READ(current_task(), prio);
 		cpu->canary.task = bpf_get_current_task();
 	}
-	return 0;
-}
-
-/*
- * From Linux 6.12, a deadline server for ordinary tasks (see dl_server_start()) mostly replaces
- * rt_rq.rt_throttled, so a runnable deadline entity counts as throttling too.
- */
-static __always_inline bool realtime_is_throttled(void)
-{
-	const struct rq *rq = (const void *)this_cpu_address(addresses.runqueue);
-
-	if (!rq)
-		return false;
-	if (bpf_core_field_exists(rq->rt.rt_throttled) && BPF_CORE_READ(rq, rt.rt_throttled))
-		return true;
-	return BPF_CORE_READ(rq, dl.dl_nr_running) != 0;
-}
-
-static __noinline int report_late_timer(void *ctx, struct cpu_state *cpu, __u32 slot, __u64 ns,
-					__u64 now)
-{
-	struct latency_record *record = begin_event(cpu, KIND_IRQ, slot & 1, ns, now);
-	const struct handler_run *hardirq = &cpu->running[LEVEL_HARDIRQ], *slow = &cpu->last_slow;
-	const struct pt_regs *regs;
-
-	if (!record)
-		return 0;
-	regs = interrupted_registers();
-	describe_current(&record->task);
-	record->interrupted_mode = mode_of(regs);
-	record->inside_in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
-	if (record->interrupted_mode == INTERRUPTED_KERNEL)
-		bpf_probe_read_kernel(
-			record->code, sizeof(record->code),
-			(const void *)(instruction_pointer(regs) - sizeof(record->code)));
-	/* Handlers that ran before the timer in this interrupt, or in one just before it. */
-	if (hardirq->start_ns)
-		record->hardirq_ns = overlap(hardirq->start_ns, now, record);
-	if (slow->level != LEVEL_SOFTIRQ && slow->end_ns <= hardirq->start_ns)
-		record->hardirq_ns += overlap(slow->start_ns, slow->end_ns, record);
-	take_stack(ctx, &record->end);
-	submit_event(record);
 	return 0;
 }
 
@@ -76,7 +35,7 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 	canary->waited_ns[WAIT_OUTRANKED] = canary->waited_ns[WAIT_THROTTLED] = 0;
 	canary->longest_stretch_ns = 0;
 	canary->stretch_start_ns = now;
-	canary->is_throttled = realtime_is_throttled();
+	canary->is_throttled = realtime_is_throttled((const void *)cpu->runqueue, false);
 	cpu->open[KIND_PREEMPT].start_ns = now;
 }
 
@@ -94,7 +53,8 @@ static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, 
 		return 0;
 	}
 	if (settings.measures[KIND_IRQ] && measure(cpu, KIND_IRQ, slot, lateness))
-		report_late_timer(ctx, cpu, slot, lateness, now);
+		report_late_timer(ctx, cpu, begin_event(cpu, KIND_IRQ, slot, lateness, now));
+	cpu->running[LEVEL_HARDIRQ].handler_id = OWN_HANDLER;
 	begin_wait(cpu, now);
 	return sample_inside(ctx, cpu, now);
 }
@@ -112,24 +72,25 @@ static __always_inline bool is_frozen(struct task_struct *task)
 
 /*
  * Runs for every hrtimer, and reads each as the hrtimer_sleeper of do_nanosleep(). Only a canary's
- * timer has a registered canary in `task`.
+ * timer has a registered canary in `task`. Returns whether this is one.
  */
-static __always_inline void canary_timer_entry(void *ctx, const struct hrtimer *timer, __u64 now)
+static __always_inline bool canary_timer_entry(void *ctx, const struct hrtimer *timer,
+					       struct task_struct *task, __u64 now)
 {
-	struct task_struct *task = BPF_CORE_READ((const struct hrtimer_sleeper *)timer, task);
 	__u32 task_cpu = (__u32)BPF_CORE_READ(task, wake_cpu);
 	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &task_cpu);
 
 	if (!task || !cpu || cpu->canary.task != (__u64)task || !target_state.live)
-		return;
+		return false;
 	if (is_frozen(task))
-		return;
+		return false;
 	cpu->canary.deadline_ns = (__u64)BPF_CORE_READ(timer, _softexpires);
 	/* get_nohz_timer_target() moves a nohz_full CPU's timers away: the wake-up comes by IPI. */
 	if (task_cpu == bpf_get_smp_processor_id())
 		canary_woken(ctx, cpu, cpu->canary.deadline_ns, now);
 	else
 		cpu->canary.remote_wakeup_ns = now;
+	return true;
 }
 
 static __always_inline void canary_hardirq_entry(void *ctx, struct cpu_state *cpu, __u64 now)
@@ -159,6 +120,8 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 	canary->longest_stretch_ns = ns;
 	canary->holder_task = bpf_get_current_task();
 	describe_current(&canary->holder);
+	if (ns > settings.threshold_ns / 2)
+		request_user_stack(cpu, &canary->holder, ns, now);
 	take_stack(ctx, &canary->holder_stack);
 }
 
@@ -169,7 +132,7 @@ static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64
 
 	if (!record)
 		return;
-	record->task = canary->holder;
+	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
 	__builtin_memcpy(record->waited_ns, canary->waited_ns, sizeof(record->waited_ns));
 	add_handler_times(&cpu->open[KIND_PREEMPT], start, record);
 	if (cpu->inside.task == canary->holder_task)
@@ -197,6 +160,7 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 	if (!start || now < cpu->canary.stretch_start_ns)
 		now = start = cpu->canary.stretch_start_ns;
 	end_stretch(ctx, cpu, now, is_last);
+	send_requested_user_stack(cpu);
 	if (!is_last)
 		return 0;
 	cpu->open[KIND_PREEMPT].start_ns = 0;

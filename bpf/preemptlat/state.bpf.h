@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* What both engines keep per CPU, and how a measurement gets to user space. */
+/* What all engines keep per CPU, and how they count a measurement. */
 #pragma once
 
 #include "preemptlat.h"
@@ -7,8 +7,8 @@
 
 const volatile struct preemptlat_settings settings;
 struct kernel_addresses addresses;
-/* Which of each CPU's two sets of measurements is being written. */
-volatile __u32 current_slot;
+/* The number of the interval. Its lowest bit is the slot of measurements that is being written. */
+volatile __u32 current_interval;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -40,11 +40,14 @@ static __always_inline struct cpu_state *this_cpu_watched_or_not(void)
 	return bpf_map_lookup_elem(&cpus, &cpu);
 }
 
+static __always_inline bool is_watched_cpu(void)
+{
+	return !target_settings.by_cpu || target_has_cpu(bpf_get_smp_processor_id());
+}
+
 static __always_inline struct cpu_state *this_cpu(void)
 {
-	if (target_settings.by_cpu && !target_has_cpu(bpf_get_smp_processor_id()))
-		return NULL;
-	return this_cpu_watched_or_not();
+	return is_watched_cpu() ? this_cpu_watched_or_not() : NULL;
 }
 
 static __always_inline __u64 read_word(__u64 address)
@@ -56,11 +59,48 @@ static __always_inline __u64 read_word(__u64 address)
 }
 
 /* By address, since a typed ksym that kallsyms lacks would keep the whole object from loading. */
-static __always_inline __u64 this_cpu_address(__u64 variable)
+static __always_inline __u64 cpu_address(__u64 variable, __u32 cpu)
 {
 	if (!variable || !addresses.per_cpu_offsets)
 		return 0;
-	return variable + read_word(addresses.per_cpu_offsets + 8ULL * bpf_get_smp_processor_id());
+	return variable + read_word(addresses.per_cpu_offsets + 8ULL * cpu);
+}
+
+static __always_inline __u64 this_cpu_address(__u64 variable)
+{
+	return cpu_address(variable, bpf_get_smp_processor_id());
+}
+
+/* The run queue of a task's CPU, whose state is `cpu`. NULL if unknown. */
+static __always_inline struct rq *runqueue_of(struct cpu_state *cpu, struct task_struct *task)
+{
+	/* Without CONFIG_FAIR_GROUP_SCHED, no pointer leads from a task to its run queue. */
+	if (!cpu->runqueue)
+		cpu->runqueue =
+			bpf_core_field_exists(task->se.cfs_rq)
+				? (__u64)BPF_CORE_READ(task, se.cfs_rq, rq)
+				: cpu_address(addresses.runqueue, BPF_CORE_READ(task, wake_cpu));
+	return (struct rq *)cpu->runqueue;
+}
+
+/*
+ * From Linux 6.12, a deadline server for ordinary tasks (see dl_server_start()) mostly replaces
+ * rt_rq.rt_throttled, so a runnable deadline entity counts as throttling too.
+ */
+static __always_inline bool realtime_is_throttled(const struct rq *rq, bool is_typed)
+{
+	if (bpf_core_field_exists(rq->rt.rt_throttled) && READ_FIELD(is_typed, rq, rt.rt_throttled))
+		return true;
+	return READ_FIELD(is_typed, rq, dl.dl_nr_running) != 0;
+}
+
+/* 1 + the number of the softirq that the current task is running, or 0. */
+static __always_inline __u32 running_softirq(const struct cpu_state *cpu)
+{
+	const struct handler_run *run = &cpu->running[LEVEL_SOFTIRQ];
+
+	return run->start_ns && cpu->softirq_task == bpf_get_current_task() ? 1 + run->handler_id
+									    : 0;
 }
 
 static __always_inline void take_stack(void *ctx, struct call_chain *stack)
@@ -75,17 +115,9 @@ static __always_inline void copy_stack(struct call_chain *to, const struct call_
 	bpf_probe_read_kernel(to, sizeof(*to), from);
 }
 
-static __always_inline void describe_current(struct task_info *task)
-{
-	task->pid = current_pid();
-	task->tid = current_tid();
-	task->is_idle = !bpf_get_current_pid_tgid();
-	bpf_get_current_comm(task->comm, sizeof(task->comm));
-}
-
 static __always_inline __u32 slot_now(void)
 {
-	return current_slot & 1;
+	return current_interval & 1;
 }
 
 static __always_inline void count_unmeasured(struct cpu_state *cpu, enum latency_kind kind)
@@ -116,86 +148,6 @@ static __always_inline bool measure(struct cpu_state *cpu, enum latency_kind kin
 	if (settings.linear_width_ns)
 		count_linear(kind, slot, ns);
 	return ns > settings.threshold_ns;
-}
-
-static __always_inline __u64 overlap(__u64 start, __u64 end, const struct latency_record *record)
-{
-	__u64 record_start = record->end_ns - record->ns;
-
-	if (start < record_start)
-		start = record_start;
-	return end > start ? end - start : 0;
-}
-
-static __always_inline void add_slow_handler(const struct cpu_state *cpu,
-					     struct latency_record *record)
-{
-	const struct handler_run *run = &cpu->last_slow;
-
-	if (overlap(run->start_ns, run->end_ns, record) < record->ns / 4)
-		return;
-	if (run->level != LEVEL_SOFTIRQ)
-		record->handler = run->handler_id;
-	else if (addresses.softirq_actions)
-		record->handler = read_word(addresses.softirq_actions + 8 * run->handler_id);
-}
-
-/* The last quarter of the ring is kept for new maxima, so that a flood cannot hide the worst. */
-static __always_inline struct latency_record *
-begin_event(struct cpu_state *cpu, enum latency_kind kind, __u32 slot, __u64 ns, __u64 now)
-{
-	struct measurements *measured = &cpu->measured[slot][kind];
-	struct latency_record *record = NULL;
-
-	measured->over_threshold++;
-	if (settings.stop_above_ns && ns > settings.stop_above_ns)
-		target_state.live = false;
-	if (ns == measured->histogram.max_ns ||
-	    bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * 3)
-		record = bpf_ringbuf_reserve(&events, sizeof(*record), 0);
-	if (!record) {
-		measured->dropped++;
-		return NULL;
-	}
-	__builtin_memset(record, 0, __builtin_offsetof(struct latency_record, inside));
-	record->inside.count = record->end.count = 0;
-	record->end_ns = now;
-	record->ns = ns;
-	record->number = measured->over_threshold;
-	record->cpu = bpf_get_smp_processor_id();
-	record->kind = kind;
-	record->slot = (__u8)slot;
-	record->preempt_count = -1;
-	add_slow_handler(cpu, record);
-	return record;
-}
-
-/* Waking user space for every event would disturb what it measures. */
-static __always_inline void submit_event(struct latency_record *record)
-{
-	bool is_urgent = !target_state.live ||
-			 bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_size / 4;
-
-	bpf_ringbuf_submit(record, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-}
-
-static __always_inline void add_handler_times(const struct open_section *section, __u64 start,
-					      struct latency_record *record)
-{
-	if (section->handler_times_start_ns == start) {
-		record->softirq_ns = section->softirq_ns;
-		record->hardirq_ns = section->hardirq_ns;
-	}
-}
-
-static __always_inline void add_inside_sample(const struct cpu_state *cpu, __u64 start,
-					      struct latency_record *record)
-{
-	if (cpu->inside.section_start_ns == start) {
-		copy_stack(&record->inside, &cpu->inside.stack);
-		record->inside_in_softirq = (__u8)cpu->inside.in_softirq;
-		record->interrupted_mode = (__u8)cpu->inside.mode;
-	}
 }
 
 /* The kernel's get_irq_regs(), so for use in a hardirq only. NULL if unknown. */
@@ -256,7 +208,7 @@ static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 	inside->section_start_ns = cpu->open[KIND_PREEMPT].start_ns;
 	inside->time_ns = now;
 	inside->task = bpf_get_current_task();
-	inside->in_softirq = cpu->running[LEVEL_SOFTIRQ].start_ns != 0;
+	inside->in_softirq = running_softirq(cpu);
 	inside->mode = mode_of(interrupted_registers());
 	inside->stack.count = 0;
 	if ((bpf_get_current_pid_tgid() || inside->in_softirq) &&

@@ -2,7 +2,7 @@
 /* The trace engine: pairs the preemptirq tracepoints, per CPU, as sections cross task switches. */
 #pragma once
 
-#include "preemptlat/state.bpf.h"
+#include "preemptlat/events.bpf.h"
 
 /* A BPF function takes five arguments at most. */
 #define PACK(kind, slot, has_site) ((kind) | (slot) << 1 | (has_site) << 2)
@@ -18,6 +18,8 @@ static __noinline int report_section(__u64 *ctx, struct cpu_state *cpu, __u64 pa
 	if (!record)
 		return 0;
 	describe_current(&record->task);
+	request_user_stack(cpu, &record->task, now - start, now);
+	record->inside_in_softirq = running_softirq(cpu);
 	record->opened_at[0] = section->site[0];
 	record->opened_at[1] = section->site[1];
 	if (packed >> 2) {
@@ -62,6 +64,9 @@ static __always_inline void close_section(void *ctx, struct cpu_state *cpu, enum
 	slot = slot_now();
 	if (__builtin_expect(measure(cpu, kind, slot, now - start), 0))
 		report_section(ctx, cpu, PACK(kind, slot, has_site), start, now);
+	/* Not inside a section of the other kind, which the copy would lengthen. */
+	if (__builtin_expect(cpu->user_stack.task != 0, 0) && !cpu->open[!kind].start_ns)
+		send_requested_user_stack(cpu);
 }
 
 /* Sections open only once `live` is set: until all hooks are attached, an end could be missed. */

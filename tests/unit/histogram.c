@@ -64,7 +64,7 @@ Test(histogram, overflow_is_shown_and_has_no_percentile)
 	histogram_add(&now, UINT64_C(1) << 40);
 	histogram_subtract(&growth, &now, &before);
 	report_histogram_summary(report, &growth);
-	report_histogram_buckets(report, "", &growth);
+	report_histogram_buckets(report, "", &growth, 0);
 	expect_contains(rendered(report, render_json),
 			"\"p99_ns\":null,\"p999_ns\":null,\"max_ns\":1099511627776,\"buckets\":["
 			"{\"gt_ns\":512,\"le_ns\":1024,\"count\":2}],\"overflow\":1}");

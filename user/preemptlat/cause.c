@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "preemptlat/engines/engine.h"
+#include "preemptlat/frames.h"
 
 #define IN_SOFTIRQ 0x100
 /*
@@ -78,20 +79,29 @@ static bool just_enabled_interrupts(const struct latency_record *record,
 #endif
 }
 
-enum cause cause_of_late_wakeup(const struct latency_record *record, const struct frame *innermost,
-				const struct classifier *classifier)
+bool record_is_section(const struct latency_record *record, const struct classifier *classifier)
+{
+	return !classifier->engine->gives_lower_bounds && record->number;
+}
+
+/* For a late timer or task switch that no handler or other task explains. */
+static enum cause cause_of_delay(const struct latency_record *record, const struct stack *end,
+				 const struct classifier *classifier)
 {
 	if (record->task.is_idle && !record->inside_in_softirq)
 		return record->ns <= classifier->idle_exit_limit_ns ? CAUSE_IDLE_EXIT
 								    : CAUSE_HYPERVISOR_OR_FIRMWARE;
 	/* User code can hold back neither interrupts nor the scheduler. */
-	if (record->interrupted_mode == INTERRUPTED_USER ||
-	    (record->kind == KIND_IRQ && !just_enabled_interrupts(record, innermost)))
+	if (record->interrupted_mode == INTERRUPTED_USER)
+		return CAUSE_HYPERVISOR_OR_FIRMWARE;
+	if (record->kind == KIND_IRQ
+		    ? !just_enabled_interrupts(record, end->count ? &end->frames[0] : NULL)
+		    : !record->inside.count && stack_interrupted_user_code(end))
 		return CAUSE_HYPERVISOR_OR_FIRMWARE;
 	return CAUSE_KERNEL_CODE;
 }
 
-enum cause cause_of(const struct latency_record *record, const struct frame *innermost,
+enum cause cause_of(const struct latency_record *record, const struct stack *end,
 		    const struct classifier *classifier)
 {
 	uint64_t outranked = record->waited_ns[WAIT_OUTRANKED];
@@ -99,12 +109,8 @@ enum cause cause_of(const struct latency_record *record, const struct frame *inn
 
 	if (outranked + throttled > half)
 		return outranked >= throttled ? CAUSE_HIGHER_PRIORITY_TASK : CAUSE_RT_THROTTLING;
-	/* A softirq's time includes that of the hardirqs on top of it. */
-	if (record->hardirq_ns > half)
-		return CAUSE_HARDIRQ;
 	if (record->softirq_ns + record->hardirq_ns > half)
 		return record->softirq_ns >= record->hardirq_ns ? CAUSE_SOFTIRQ : CAUSE_HARDIRQ;
-	return classifier->engine->remaining_cause
-		       ? classifier->engine->remaining_cause(record, innermost, classifier)
-		       : CAUSE_KERNEL_CODE;
+	return record_is_section(record, classifier) ? CAUSE_KERNEL_CODE
+						     : cause_of_delay(record, end, classifier);
 }

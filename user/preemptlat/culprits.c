@@ -1,4 +1,4 @@
-/* Keeps the longest latency events in a sorted list, and sites and stacks in bounded tables. */
+/* Keeps the longest latency events in a sorted list, and the totals in bounded tables. */
 #include "preemptlat/culprits.h"
 
 static void add_to_totals(struct event_totals *totals, uint64_t ns)
@@ -34,34 +34,89 @@ static void add_to_site(struct culprits *culprits, const struct latency_event *e
 	if (!site)
 		site = table_get(&culprits->sites, key, sizeof(key), sizeof(*site), NULL);
 	if (event->ns > site->totals.max_ns) {
-		site->worst = *event;
-		site->worst.function = key[2];
+		site->kind = event->kind;
+		site->cause = event->cause;
+		site->function = key[2];
+		site->task = event->task;
+		site->stack = event->stack;
 	}
 	add_to_totals(&site->totals, event->ns);
 }
 
-struct stack_key {
-	char comm[COMM_SIZE];
-	uint32_t kind, cause;
-	const char *names[LATENCY_MAX_FRAMES + 1];
-};
+static void add_to_function(struct culprits *culprits, struct operation *operation,
+			    const struct latency_event *event)
+{
+	const void *key[] = { operation, event->function };
+	uint64_t *ns = table_find(&culprits->functions, key, sizeof(key));
+
+	if (!event->function || (!ns && table_count(&culprits->functions) >= MAX_STACKS))
+		return;
+	ns = ns ?: table_get(&culprits->functions, key, sizeof(key), sizeof(*ns), NULL);
+	*ns += event->share.ns;
+	if (*ns >= operation->function_ns) {
+		operation->function = event->function;
+		operation->function_ns = *ns;
+	}
+}
+
+static bool is_better_example(const struct latency_event *event,
+			      const struct latency_event *example)
+{
+	if (!event->user_stack.count != !example->user_stack.count)
+		return event->user_stack.count;
+	return event->ns > example->ns;
+}
+
+static void add_to_operation(struct culprits *culprits, const struct latency_event *event)
+{
+	const char *name = event->operation;
+	struct operation *operation = table_find(&culprits->operations, &name, sizeof(name));
+	struct event_totals *totals;
+
+	if (!operation && table_count(&culprits->operations) >= MAX_OPERATIONS)
+		name = OTHER_CODE;
+	operation = operation
+			    ?: table_get(&culprits->operations, &name, sizeof(name),
+					 sizeof(*operation), NULL);
+	operation->name = name;
+	totals = &operation->totals;
+	/* The events that it joins may have been in the last interval. */
+	totals->count =
+		totals->count > event->share.joined ? totals->count + 1 - event->share.joined : 1;
+	totals->total_ns += event->share.ns;
+	if (event->share.whole_ns > totals->max_ns)
+		totals->max_ns = event->share.whole_ns < totals->total_ns ? event->share.whole_ns
+									  : totals->total_ns;
+	add_to_function(culprits, operation, event);
+	operation->has_several_tasks |=
+		event->is_in_task && operation->example.is_in_task &&
+		strncmp(event->task.name.comm, operation->example.task.name.comm, COMM_SIZE) != 0;
+	if (is_better_example(event, &operation->example))
+		operation->example = *event;
+}
 
 static void add_to_stack(struct culprits *culprits, const struct latency_event *event)
 {
-	struct stack_key key = { .kind = event->kind, .cause = event->cause };
-	size_t size = offsetof(struct stack_key, names) + event->stack.count * sizeof(key.names[0]);
+	const struct frame_names *frames = &event->stack.frames;
+	struct stack_key key = { .kind = event->kind,
+				 .cause = event->cause,
+				 .operation = event->operation };
+	size_t size = offsetof(struct stack_key, names) + frames->count * sizeof(key.names[0]);
+	struct stack_weight *weight;
 
 	/* A handler is no part of the task that it interrupted. */
-	if (event->cause == CAUSE_KERNEL_CODE || event->cause == CAUSE_HIGHER_PRIORITY_TASK)
-		memcpy(key.comm, event->task.comm, strnlen(event->task.comm, COMM_SIZE));
-	memcpy(key.names, event->stack.names, event->stack.count * sizeof(key.names[0]));
+	if (event->cause == CAUSE_KERNEL_CODE || event->is_in_task)
+		memcpy(key.comm, event->task.name.comm, strnlen(event->task.name.comm, COMM_SIZE));
+	memcpy(key.names, frames->names, frames->count * sizeof(key.names[0]));
 	if (table_count(&culprits->stacks) >= MAX_STACKS &&
 	    !table_find(&culprits->stacks, &key, size)) {
 		memset(key.comm, 0, sizeof(key.comm));
-		key.names[0] = OTHER_CODE;
+		key.operation = key.names[0] = OTHER_CODE;
 		size = offsetof(struct stack_key, names) + sizeof(key.names[0]);
 	}
-	*(uint64_t *)table_get(&culprits->stacks, &key, size, sizeof(uint64_t), NULL) += event->ns;
+	weight = table_get(&culprits->stacks, &key, size, sizeof(*weight), NULL);
+	weight->ns += event->ns;
+	weight->share_ns += event->share.ns;
 }
 
 void culprits_add(struct culprits *culprits, const struct latency_event *event)
@@ -72,6 +127,17 @@ void culprits_add(struct culprits *culprits, const struct latency_event *event)
 		add_to_stack(culprits, event);
 	if (event_blames_code(event))
 		add_to_site(culprits, event);
+	if (event->cause == CAUSE_HYPERVISOR_OR_FIRMWARE)
+		*(uint64_t *)table_get(&culprits->stolen, &event->cpu, sizeof(event->cpu),
+				       sizeof(uint64_t), NULL) += event->ns;
+	if (event->is_own) {
+		add_to_totals(&culprits->own, event->ns);
+		return;
+	}
+	if (event->operation)
+		add_to_operation(culprits, event);
+	if (event->ns > culprits->longest_foreign.ns)
+		culprits->longest_foreign = *event;
 }
 
 static int by_max(const void *left, const void *right)
@@ -108,32 +174,31 @@ culprit_list culprits_ranked(const struct culprits *culprits, bool by_total)
 	return list;
 }
 
-void culprits_report_stacks(struct report *parent, const struct culprits *culprits)
+static int costliest_first(const void *left, const void *right)
 {
-	struct report *list = report_add(parent, REPORT_LIST, "stacks", NULL);
+	const struct operation *a = *(struct operation *const *)left,
+			       *b = *(struct operation *const *)right;
 
-	table_for_each(uint64_t, weight, &culprits->stacks) {
-		struct report *row = report_row(list), *stack;
-		size_t size;
-		const struct stack_key *key = table_key(weight, &size);
+	return COMPARE(b->totals.total_ns, a->totals.total_ns) ?: strcmp(a->name, b->name);
+}
 
-		report_duration(row, "weight", NULL, *weight);
-		stack = report_add(row, REPORT_STACK, "stack", NULL);
-		for (size_t i = 0; offsetof(struct stack_key, names) + i * sizeof(void *) < size;
-		     i++)
-			report_text(stack, NULL, NULL, key->names[i]);
-		if (key->comm[0])
-			report_comm(stack, NULL, NULL, key->comm);
-		if (key->cause != CAUSE_KERNEL_CODE)
-			report_note(stack, NULL, "[%s]", cause_names[key->cause]);
-		report_text(stack, NULL, NULL, kind_names[key->kind]);
-	}
+operation_list culprits_ranked_operations(const struct culprits *culprits)
+{
+	operation_list list = { 0 };
+
+	table_for_each(struct operation, operation, &culprits->operations)
+		*vector_push(&list) = operation;
+	vector_sort(&list, costliest_first);
+	return list;
 }
 
 void culprits_clear(struct culprits *culprits)
 {
 	vector_free(&culprits->worst);
+	table_clear(&culprits->operations, NULL);
+	table_clear(&culprits->functions, NULL);
 	table_clear(&culprits->sites, NULL);
 	table_clear(&culprits->stacks, NULL);
-	memset(culprits->by_cause, 0, sizeof(culprits->by_cause));
+	table_clear(&culprits->stolen, NULL);
+	*culprits = (struct culprits){ .keeps_stacks = culprits->keeps_stacks };
 }

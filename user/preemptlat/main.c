@@ -8,6 +8,7 @@
 #include "preemptlat/collector.h"
 #include "preemptlat/report/heatmap.h"
 #include "preemptlat/report/metrics.h"
+#include "preemptlat/report/stacks.h"
 #include "preemptlat/report/summary.h"
 
 #include "lib/base/counter.h"
@@ -27,12 +28,14 @@ EMBED_FILE(page_script, "user/preemptlat/report/page.js");
 static struct tracer tracer;
 static struct collector collector;
 static struct snapshot snapshot;
+static struct cpu_times times;
 static struct heatmap heatmap;
 static struct output page;
 
 static struct {
 	__u64 reports, max_ns, over_threshold, lost;
-	__u64 misses, lost_sideband;
+	__u64 duration_ns;
+	__u64 misses, lost_sideband, victim_losses[VICTIM_LOSSES];
 } run_totals;
 
 static void render_own_page(const struct report *report, FILE *out)
@@ -73,6 +76,11 @@ static int start(struct run *run)
 	int err = collector_start(&collector, run, &tracer);
 
 	snapshot_init(&snapshot, tracer.possible_cpus, preemptlat_options->linear_width_ns != 0);
+	cpu_times_init(&times, tracer.possible_cpus, tracer.cpus);
+	if (tracer.setup.spares_isolated_cpus)
+		note_add("isolated_cpus",
+			 "isolated CPUs are not watched, as the canary would disturb them: "
+			 "--engine passive watches them without a thread or a timer");
 	if (tracer.setup.engine->start)
 		tracer.setup.engine->start(&tracer);
 	if (page.file)
@@ -80,28 +88,62 @@ static int start(struct run *run)
 	return err;
 }
 
+/* A passive run wakes for its first event, and then polls until a period has passed with none. */
+static int drain_and_plan_sleep(struct run *run)
+{
+	uint64_t records = collector.records;
+	int err;
+
+	tracer.skel->bss->reader_is_asleep = true;
+	err = collector_drain(&collector);
+	run->may_sleep = collector.records == records;
+	if (!run->may_sleep)
+		tracer.skel->bss->reader_is_asleep = false;
+	return err;
+}
+
 static int poll_engine(struct run *run)
 {
+	static bool has_polled;
+
+	if (!has_polled && preemptlat_options->victims)
+		victim_table_begin(&collector.victims);
+	has_polled = true;
 	if (tracer.setup.engine->poll)
 		tracer.setup.engine->poll(&tracer);
 	if (page.file)
 		heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
 	/* For --stop-above, BPF clears `live` itself. */
 	run->should_stop = !run->target.state->live;
-	return collector_drain(&collector, tracer.skel->bss->current_slot);
+	return tracer.setup.engine->is_passive && !page.file ? drain_and_plan_sleep(run)
+							     : collector_drain(&collector);
 }
 
+/* The last report also takes what BPF has written to the other slot, so BPF stays in its interval.
+ */
 static int take_snapshot(bool is_final)
 {
-	unsigned int slot = tracer.skel->bss->current_slot;
+	uint32_t interval = collector.interval_number;
 
-	tracer.skel->bss->current_slot = !slot;
+	if (preemptlat_options->victims)
+		victim_table_request_open_waits(&collector.victims, interval);
+	tracer.skel->bss->current_interval = interval + !is_final;
 	clock_sleep(SLOT_GRACE_NS);
 	snapshot_reset(&snapshot);
-	snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, slot);
+	snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, interval & 1);
 	if (is_final)
-		snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, !slot);
+		snapshot_add_slot(&snapshot, tracer.cpus, tracer.linear, !(interval & 1));
+	if (preemptlat_options->victims)
+		victim_table_read(&collector.victims, interval);
+	cpu_times_update(&times, tracer.cpus);
 	return collector_catch_up(&collector, &snapshot);
+}
+
+static void report_victim_loss(struct run *run, const char *cause, enum victim_loss loss)
+{
+	run_add_loss(run, cause,
+		     counter_delta(&run_totals.victim_losses[loss],
+				   tracer.skel->bss->victim_losses[loss]));
 }
 
 static void report_losses(struct run *run, struct report *report)
@@ -122,56 +164,89 @@ static void report_losses(struct run *run, struct report *report)
 		     counter_delta(&run_totals.misses, tracer_misses(&tracer)));
 	run_add_loss(run, "symbol_record",
 		     counter_delta(&run_totals.lost_sideband, collector.stacks.lost_sideband));
+	report_victim_loss(run, "victim_without_room", LOST_VICTIM);
+	report_victim_loss(run, "wait_without_room", LOST_WAIT);
 	vector_for_each(loss, &run->losses)
 		run_totals.lost += loss->count;
+}
+
+static struct summary summary_of_run(void)
+{
+	return (struct summary){
+		.setup = &tracer.setup,
+		.culprits = &collector.whole_run,
+		.victims = preemptlat_options->victims ? &collector.victims.whole_run : NULL,
+		.times = times.whole_run,
+		.duration_ns = run_totals.duration_ns,
+		.over_threshold = run_totals.over_threshold,
+		.max_ns = run_totals.max_ns,
+		.shown_stacks = &collector.shown_stacks,
+	};
 }
 
 static int write_page(void)
 {
 	struct report *report = report_begin("preemptlat", host_name(), false);
+	const struct summary summary = summary_of_run();
 
 	heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
 	report_text(report, "engine", NULL, tracer.setup.engine->name);
 	report_text(report, "kernel", NULL, host_release());
-	report_duration(report, "duration_ns", NULL, clock_now_ns() - heatmap.start_ns);
+	report_duration(report, "duration_ns", NULL, summary.duration_ns);
 	report_count(report, "lost", NULL, run_totals.lost);
 	summary_report_setup(report, &tracer.setup);
-	summary_report_sites(report, "sites", NULL, &collector.whole_run);
-	summary_report_verdict(report, &tracer.setup, &collector.whole_run,
-			       run_totals.over_threshold, run_totals.max_ns);
-	culprits_report_stacks(report, &collector.whole_run);
+	summary_report_cpus(report, &summary, NULL);
+	summary_report_culprits(report, &summary);
+	summary_report_victims(report, &summary);
+	summary_report_verdict(report, &summary);
+	report_flame_graph(report, summary.culprits);
 	heatmap_report(report, &heatmap, &tracer.setup);
 	report_notes(report, 0);
 	return output_write(&page, report) ?: output_finish(&page);
 }
 
+static void add_to_run_totals(struct run *run, const struct summary *summary)
+{
+	uint64_t limit = preemptlat_options->fail_above_ns;
+
+	run_totals.reports++;
+	run_totals.duration_ns += summary->duration_ns;
+	run_totals.over_threshold += summary->over_threshold;
+	if (summary->max_ns > run_totals.max_ns)
+		run_totals.max_ns = summary->max_ns;
+	run->limit_exceeded |= limit && (summary->max_ns > limit ||
+					 (summary->victims && summary->victims->max_ns > limit));
+}
+
 static int report_interval(struct run *run, struct report *report)
 {
-	const struct culprits *culprits = &collector.interval;
 	int err = take_snapshot(run->is_final);
-	uint64_t max_ns;
+	struct summary whole_run = summary_of_run(), summary = {
+		.setup = &tracer.setup,
+		.culprits = &collector.interval,
+		.victims = preemptlat_options->victims ? &collector.victims.interval : NULL,
+		.times = times.interval,
+		.duration_ns = run->report_ns,
+		.over_threshold = snapshot.over_threshold,
+		.shown_stacks = &collector.shown_stacks,
+	};
 
 	summary_report_setup(report, &tracer.setup);
 	report_count(report, "over_threshold", "over threshold", snapshot.over_threshold);
-	max_ns = summary_report_histograms(report, &tracer.setup, &snapshot);
-	summary_report_culprits(report, culprits);
+	summary.max_ns = summary_report_histograms(report, &tracer.setup, &snapshot);
+	summary_report_cpus(report, &summary, &snapshot);
+	summary_report_culprits(report, &summary);
+	summary_report_victims(report, &summary);
 	if (run->is_final && run_totals.reports)
-		summary_report_sites(report, "run_sites", "Sites of the whole run",
-				     &collector.whole_run);
-	summary_report_verdict(report, &tracer.setup, culprits, snapshot.over_threshold, max_ns);
+		summary_report_whole_run(report, &whole_run);
+	summary_report_verdict(report, &summary);
 	if (options_want_format("folded"))
-		culprits_report_stacks(report, culprits);
+		report_folded_stacks(report, summary.culprits);
 	if (run_metrics(run))
-		metrics_add_interval(run_metrics(run), &tracer.setup, &snapshot, culprits);
+		metrics_add_interval(run_metrics(run), &summary, &snapshot);
+	add_to_run_totals(run, &summary);
 	collector_begin_interval(&collector);
 	report_losses(run, report);
-
-	run_totals.reports++;
-	run_totals.over_threshold += snapshot.over_threshold;
-	if (max_ns > run_totals.max_ns)
-		run_totals.max_ns = max_ns;
-	run->limit_exceeded = preemptlat_options->fail_above_ns &&
-			      run_totals.max_ns > preemptlat_options->fail_above_ns;
 	return !err && run->is_final && page.file ? write_page() : err;
 }
 
@@ -181,6 +256,7 @@ static void close_engine(struct run *run)
 	collector_close(&collector);
 	tracer_close(&tracer);
 	snapshot_free(&snapshot);
+	cpu_times_free(&times);
 	heatmap_free(&heatmap);
 }
 
@@ -194,8 +270,9 @@ int main(int argc, char **argv)
 	static const struct tool tool = {
 		.name = "preemptlat",
 		.cli = &preemptlat_cli,
-		.option_groups = OPTIONS_RUN | OPTIONS_JSON | OPTIONS_OUTPUT,
+		.option_groups = OPTIONS_TASKS | OPTIONS_RUN | OPTIONS_JSON | OPTIONS_OUTPUT,
 		.method_name = engine_name_at,
+		.default_methods = DEFAULT_ENGINES,
 		.method_key = "engine",
 
 		.has_intervals = true,

@@ -2,19 +2,19 @@
 #include "preemptlat/options.h"
 
 #include "lib/base/clock.h"
+#include "lib/run/target.h"
 #include "preemptlat/engines/engine.h"
 
 #define DEFAULT_THRESHOLD_NS (100 * NS_PER_US)
+#define DEFAULT_TOP 5
 #define NOT_GIVEN UINT64_MAX
 
 const char *const kind_names[KINDS] = { "preempt", "irq" };
 
 static struct preemptlat_options parsed = {
-	.sort = "max",
 	.threshold_ns = NOT_GIVEN,
 	.period_ns = NS_PER_MS,
 	.priority = 95,
-	.top = 5,
 };
 
 const struct preemptlat_options *const preemptlat_options = &parsed;
@@ -23,9 +23,11 @@ const struct preemptlat_options *const preemptlat_options = &parsed;
 
 static const struct cli_option options[] = {
 	{ "engine", .text = SET(engine), .choice_at = engine_name_at,
-	  .help = "exact, or sampled on any kernel (default: trace if supported)" },
+	  .help = "exact; sampled on any kernel; or with no thread or timer" },
 	{ "kind", .text = SET(kind), .choices = "preempt|irq",
 	  .help = "measure only preempt-off or only irq-off latency" },
+	{ "victims", .flag = SET(victims),
+	  .help = "also time every task's waits for a CPU; -p, -t, -c and --comm pick some" },
 	{ "threshold", 0, "TIME", .threshold = SET(threshold_ns),
 	  .help = "record longer latencies as events, with stacks (default 100us)" },
 	{ "period", 0, "TIME", .threshold = SET(period_ns), .min = 100 * NS_PER_US,
@@ -34,12 +36,11 @@ static const struct cli_option options[] = {
 	  .help = "the canary's SCHED_FIFO priority (default 95)" },
 	{ "linear", 0, "WIDTH", .threshold = SET(linear_width_ns), .min = 1, .max = NS_PER_SECOND,
 	  .help = "use 4096 linear buckets of this width, such as 256ns" },
-	{ "per-cpu", .flag = SET(per_cpu),
-	  .help = "show every CPU's histogram, even with more than four" },
+	{ "per-cpu", .flag = SET(per_cpu), .help = "show each CPU's histogram, and every bucket" },
 	{ "top", 0, "N", .number = SET(top), .min = 1, .max = 100,
-	  .help = "how many events and sites the text shows (default 5)" },
+	  .help = "how many rows each table of the text has (default 5)" },
 	{ "sort", .text = SET(sort), .choices = "max|total",
-	  .help = "rank sites by longest event (default) or by total time" },
+	  .help = "also show the sites, by longest event or by total time" },
 	{ "events", .flag = SET(events), .help = "also print each latency event as it happens" },
 	{ "format", .text = SET(format), .choices = "text|json|folded",
 	  .help = "output format; folded gives stacks weighted by nanoseconds" },
@@ -58,6 +59,9 @@ const struct cli_command preemptlat_cli = {
 	.summary = "Measure how long each CPU cannot schedule, and find the code that holds it.",
 	.examples =
 		"  preemptlat -d 10                      histograms and culprits of ten seconds\n"
+		"  preemptlat -p 1234 -d 10              and how long that process waited, and "
+		"why\n"
+		"  preemptlat --engine passive -C 3      leave CPU 3 undisturbed\n"
 		"  preemptlat --events --threshold 1ms   each event as it happens\n"
 		"  preemptlat --html report.html -d 1m   heat maps and a flame graph\n"
 		"  preemptlat --fail-above 2ms -- ./job  a gate for CI\n",
@@ -85,6 +89,11 @@ int options_resolve(const struct common_options *common)
 {
 	struct preemptlat_options *set = &parsed;
 
+	set->victims |= target_has_listed_ids(&common->target) || common->target.cgroup ||
+			common->target.comm;
+	set->top_is_given = set->top != 0;
+	set->top = set->top ?: DEFAULT_TOP;
+	set->timestamps = common->timestamps;
 	/* Whatever ends or fails the run should be a latency event, so that it has a stack. */
 	if (set->threshold_ns == NOT_GIVEN)
 		set->threshold_ns = at_most(at_most(DEFAULT_THRESHOLD_NS, set->stop_above_ns),

@@ -9,7 +9,8 @@ struct preemptlat_options {
 	uint64_t threshold_ns, period_ns, priority;
 	uint64_t linear_width_ns, fail_above_ns, stop_above_ns;
 	uint64_t top;
-	bool events, per_cpu;
+	/* `victims` is also set by -p, -t, -c and --comm. */
+	bool top_is_given, events, per_cpu, victims, timestamps;
 };
 
 /* Constant once options_resolve() has run. */

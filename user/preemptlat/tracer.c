@@ -4,15 +4,20 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 #include "lib/host/btf.h"
 #include "lib/host/host.h"
 #include "lib/run/maps.h"
+#include "lib/stacks/thread.h"
 #include "preemptlat.skel.h"
 #include "preemptlat/engines/engine.h"
+#include "preemptlat/victims/table.h"
 
 #define MIB (1U << 20)
+/* Of all CPUs together. Unwinding one takes about 100 us. */
+#define USER_STACKS_PER_SECOND 200
 
 /* x86's irq_vectors tracepoints: each has NAME_entry and NAME_exit. */
 static const char *const vectors[] = {
@@ -42,10 +47,13 @@ static void choose_cpus(struct setup *setup, const struct cpu_set *named)
 	cpu_set_read(&online, "online");
 	cpu_set_read(&isolated, "isolated");
 	cpu_set_read(&tickless, "nohz_full");
-	cpu_set_for_each(cpu, &online)
-		if (!setup->engine->disturbs_cpus ||
-		    !(cpu_set_has(&isolated, cpu) || cpu_set_has(&tickless, cpu)))
+	cpu_set_for_each(cpu, &online) {
+		if (setup->engine->disturbs_cpus &&
+		    (cpu_set_has(&isolated, cpu) || cpu_set_has(&tickless, cpu)))
+			setup->spares_isolated_cpus = true;
+		else
 			cpu_set_add(&setup->watched, cpu);
+	}
 }
 
 /* NULL for a program that all engines share. */
@@ -67,9 +75,24 @@ static bool is_needed(const struct setup *setup, const struct bpf_program *progr
 	if (owner)
 		return owner == setup->engine &&
 		       (!owner->needs_program || owner->needs_program(setup, name));
+	if (text_starts_with(name, "victim_typed_"))
+		return preemptlat_options->victims && host_has_typed_tracepoints();
+	if (text_starts_with(name, "victim_raw_"))
+		return preemptlat_options->victims && !host_has_typed_tracepoints();
+	if (text_starts_with(name, "victim_"))
+		return preemptlat_options->victims;
 	if (strstr(name, "_probed_vector"))
 		return follows_vmbus() && host_has_kprobes();
 	return strcmp(name, "forget_on_hotplug") != 0 || host_has_tracepoint("cpuhp_exit");
+}
+
+/* The coarse clock advances at each tick. */
+static uint64_t tick_period_ns(void)
+{
+	struct timespec resolution = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return clock_ns_of(resolution);
 }
 
 static void configure(struct tracer *tracer)
@@ -83,19 +106,29 @@ static void configure(struct tracer *tracer)
 		.stop_above_ns = preemptlat_options->stop_above_ns,
 		.linear_width_ns = preemptlat_options->linear_width_ns,
 		.ring_size = ring_size,
+		.tick_ns = tick_period_ns(),
+		.user_stack_period_ns = cpu_set_count(&tracer->setup.watched) * NS_PER_SECOND /
+					USER_STACKS_PER_SECOND,
+		.own_pid = (__u32)getpid(),
+		.sends_every_wait = preemptlat_options->events,
 		.measures = { tracer->setup.measures[KIND_PREEMPT],
 			      tracer->setup.measures[KIND_IRQ] },
 		.engine = (__u8)tracer->setup.engine->id,
 		.kernel_is_preemptible = model_preempts_kernel(tracer->setup.model),
 	};
+	skel->rodata->copies_in_chunks = user_stack_needs_chunks();
+	if (preemptlat_options->victims)
+		victim_table_configure(skel, cpus);
 	bpf_map__set_max_entries(skel->maps.cpus, cpus);
+	bpf_map__set_max_entries(skel->maps.user_stacks, cpus);
 	bpf_map__set_max_entries(skel->maps.events, ring_size);
 	if (preemptlat_options->linear_width_ns)
 		bpf_map__set_max_entries(skel->maps.linear, cpus * 2 * KINDS);
 	bpf_object__for_each_program(program, skel->obj) {
 		bpf_program__set_autoload(program, is_needed(&tracer->setup, program));
 		bpf_program__set_autoattach(program,
-					    strchr(bpf_program__section_name(program), '/'));
+					    strchr(bpf_program__section_name(program), '/') &&
+						    program != skel->progs.victim_typed_scan);
 	}
 }
 
@@ -180,6 +213,7 @@ int tracer_attach(struct tracer *tracer)
 	tracer->linear = tracer->cpus ? map_mmap(skel->maps.linear) : NULL;
 	if (!tracer->linear)
 		return -ENOMEM;
+	program_run(bpf_program__fd(skel->progs.locate_user_registers));
 	for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
 		if (!tracer_attach_pair(tracer, vectors[i], skel->progs.enter_vector,
 					skel->progs.leave_vector))

@@ -13,6 +13,8 @@ struct setup {
 	struct cpu_set watched, not_watched;
 	/* -C was given. */
 	bool cpus_are_named;
+	/* Some CPUs are not watched because the engine would disturb them. */
+	bool spares_isolated_cpus;
 };
 
 struct tracer {

@@ -92,7 +92,7 @@ static struct report *add_histogram(struct report *row, const struct totals *tot
 			       is_shown && count ? names[time][1] : NULL);
 	report_count(histogram, "count", "count", count);
 	report_duration(histogram, "sum_ns", "sum", totals->counters[COUNTER_FIRST_TIME + time]);
-	report_octave_buckets(histogram, "", totals->buckets[time]);
+	report_octave_buckets(histogram, "", totals->buckets[time], 0);
 	return histogram;
 }
 

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/host/host.h"
 #include "lib/output/page.h"
+#include "lib/output/wall_time.h"
 
 #define MAX_TIMELINE_ENTRIES 10000
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
@@ -117,7 +118,7 @@ uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 	return id;
 }
 
-char *cgroup_path_for_cpu(uint32_t tid)
+static char *path_for_cpu(uint32_t tid, bool *is_v1)
 {
 	static const char *const v1_controllers[] = { "cpu", "cpu,*", "*,cpu", "*,cpu,*", NULL };
 	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line, *path;
@@ -127,12 +128,50 @@ char *cgroup_path_for_cpu(uint32_t tid)
 		const char *controllers = strsep(&line, ":") ? strsep(&line, ":") : NULL;
 
 		if (line &&
-		    (text_matches_any(controllers, v1_controllers) || (!*controllers && !found)))
+		    (text_matches_any(controllers, v1_controllers) || (!*controllers && !found))) {
 			found = line;
+			*is_v1 = *controllers;
+		}
 	}
 	path = found ? xstrdup(found) : NULL;
 	free(text);
 	return path;
+}
+
+char *cgroup_path_for_cpu(uint32_t tid)
+{
+	return path_for_cpu(tid, &(bool){ false });
+}
+
+bool cgroup_v1_controls_cpu(void)
+{
+	bool is_v1 = false;
+
+	free(path_for_cpu((uint32_t)getpid(), &is_v1));
+	return is_v1;
+}
+
+struct search {
+	uint64_t id;
+	char *path;
+};
+
+static void keep_if_wanted(void *context, const char *directory, uint64_t id)
+{
+	struct search *search = context;
+	const char *path = directory + strlen(unified_mount());
+
+	if (id == search->id && !search->path)
+		search->path = xstrdup(*path ? path : "/");
+}
+
+char *cgroup_path_of_id(uint64_t id)
+{
+	struct search search = { id };
+
+	if (unified_mount())
+		cgroup_walk(unified_mount(), keep_if_wanted, &search);
+	return search.path;
 }
 
 void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context)

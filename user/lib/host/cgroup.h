@@ -1,6 +1,7 @@
 /* Finds cgroups, v1 or v2, by path or by thread, and walks their descendants. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct cgroup {
@@ -21,6 +22,9 @@ int cgroup_find(struct cgroup *cgroup, const char *name);
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid);
 /* The path of the cgroup that sets the thread's CPU quota, or NULL. The caller frees it. */
 char *cgroup_path_for_cpu(uint32_t tid);
+bool cgroup_v1_controls_cpu(void);
+/* The path of a cgroup v2, found by walking the whole tree; or NULL. The caller frees it. */
+char *cgroup_path_of_id(uint64_t id);
 /* Visits a directory and each cgroup below it. */
 typedef void cgroup_visitor(void *context, const char *directory, uint64_t id);
 void cgroup_walk(const char *directory, cgroup_visitor *visit, void *context);

@@ -85,11 +85,12 @@ static void add_bucket(struct report *buckets, uint64_t above, uint64_t up_to, u
 }
 
 void report_histogram_buckets(struct report *parent, const char *label,
-			      const struct histogram *histogram)
+			      const struct histogram *histogram, size_t max_lines)
 {
 	struct report *buckets = report_add(parent, REPORT_BUCKETS, "buckets", label);
 	uint64_t count = 0;
 
+	buckets->number = max_lines;
 	for (unsigned int i = 0; i < HISTOGRAM_OVERFLOW; i++) {
 		uint64_t bound = histogram_upper_bound(i);
 
@@ -102,10 +103,12 @@ void report_histogram_buckets(struct report *parent, const char *label,
 	report_count(parent, "overflow", NULL, histogram->buckets[HISTOGRAM_OVERFLOW]);
 }
 
-void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts)
+void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts,
+			   size_t max_lines)
 {
 	struct report *buckets = report_add(parent, REPORT_BUCKETS, "buckets", label);
 
+	buckets->number = max_lines;
 	for (unsigned int i = 0; i + 1 < HISTOGRAM_OCTAVES; i++)
 		add_bucket(buckets, i ? histogram_octave_bound(i - 1) : 0,
 			   histogram_octave_bound(i), counts[i]);

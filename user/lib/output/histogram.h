@@ -16,11 +16,12 @@ bool histogram_percentile(const struct histogram *histogram, unsigned int per_mi
 
 /* Adds `count`, `sum_ns`, `mean_ns`, `p50_ns`, `p99_ns`, `p999_ns` and `max_ns`. */
 void report_histogram_summary(struct report *parent, const struct histogram *histogram);
-/* Adds `buckets`, one per power of two, and `overflow`. */
+/* Adds `buckets`, one per power of two, and `overflow`. Text has `max_lines`, unless that is 0. */
 void report_histogram_buckets(struct report *parent, const char *label,
-			      const struct histogram *histogram);
+			      const struct histogram *histogram, size_t max_lines);
 /* The same from one count per power of two, from 16 ns up; the last is the overflow. */
-void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts);
+void report_octave_buckets(struct report *parent, const char *label, const __u64 *counts,
+			   size_t max_lines);
 /* The same for linear buckets: counts[i] ends at (i + 1) * width_ns; the last is the overflow. */
 void report_linear_buckets(struct report *parent, const char *label, const __u64 *counts,
 			   size_t size, uint64_t width_ns);

@@ -55,6 +55,7 @@ static json_t *to_json(const struct report *value)
 		return object_to_json(value);
 	case REPORT_LIST:
 	case REPORT_TABLE:
+	case REPORT_INDENTED:
 	case REPORT_STACK:
 	case REPORT_BUCKETS:
 		return list_to_json(value);

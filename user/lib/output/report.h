@@ -15,12 +15,15 @@
 enum report_kind {
 	/* Containers. The members of lists need neither key nor label. */
 	REPORT_OBJECT,
-	REPORT_FIELDS,	/* a small object of plain values, shown as name=value */
-	REPORT_TALLY,	/* like REPORT_FIELDS, of counts; text omits the zeros */
-	REPORT_LIST,	/* of objects, shown one after another */
-	REPORT_TABLE,	/* a list of objects that have the same members */
-	REPORT_STACK,	/* a list of function names, innermost first */
-	REPORT_BUCKETS, /* a list of objects, each of two bounds and then a count */
+	REPORT_FIELDS,	 /* a small object of plain values, shown as name=value */
+	REPORT_TALLY,	 /* like REPORT_FIELDS, of counts; text omits the zeros */
+	REPORT_LIST,	 /* of objects, shown one after another */
+	REPORT_TABLE,	 /* a list of objects that have the same members */
+	REPORT_INDENTED, /* a list of notes, for text only, each on an indented line */
+	REPORT_STACK,	 /* a list of function names, innermost first */
+	/* A list of objects, each of two bounds and then a count. `number` may limit text's lines.
+	 */
+	REPORT_BUCKETS,
 	/* Plain values. */
 	REPORT_UNKNOWN,
 	REPORT_BOOL,

@@ -151,23 +151,46 @@ static void put_bar(struct page *page, const char *range, uint64_t count, uint64
 		count && !length ? 1 : length, stars);
 }
 
+static bool leaves_gap(const struct report *bucket)
+{
+	return bucket->next && bucket->next->first->number - bucket->first->next->number > 1;
+}
+
+/* The lowest bucket that gets a line. Outliers matter most, so the lower ones are merged into it.
+ */
+static const struct report *first_shown_bucket(const struct report *buckets)
+{
+	const struct report *first = buckets->first;
+	size_t lines = 0;
+
+	report_for_each(bucket, buckets)
+		lines += 1U + leaves_gap(bucket);
+	for (; buckets->number && lines > buckets->number && first->next; first = first->next)
+		lines -= 1U + leaves_gap(first);
+	return first;
+}
+
 static void put_buckets(struct page *page, const struct report *buckets, uint64_t overflow)
 {
-	uint64_t largest = overflow ? overflow : 1, reached = 0;
+	const struct report *first = first_shown_bucket(buckets);
+	uint64_t merged = 0, largest = overflow ? overflow : 1;
 
 	end_line(page);
-	report_for_each(bucket, buckets)
-		if (bucket->last->number > largest)
-			largest = bucket->last->number;
-	report_for_each(bucket, buckets) {
-		const struct report *from = bucket->first, *to = from->next;
-		char *low = report_format_value(from), *high = report_format_value(to);
+	for (const struct report *bucket = buckets->first; bucket != first; bucket = bucket->next)
+		merged += bucket->last->number;
+	for (const struct report *bucket = first; bucket; bucket = bucket->next) {
+		uint64_t count = bucket->last->number + (bucket == first ? merged : 0);
+
+		largest = count > largest ? count : largest;
+	}
+	for (const struct report *bucket = first; bucket; bucket = bucket->next, merged = 0) {
+		char *low = report_format_value((bucket == first ? buckets->first : bucket)->first);
+		char *high = report_format_value(bucket->first->next);
 		char *range = xasprintf("%s -> %-6s", low, high);
 
-		if (bucket != buckets->first && from->number - reached > 1)
+		put_bar(page, range, bucket->last->number + merged, largest);
+		if (leaves_gap(bucket))
 			fprintf(page->out, "%20s :\n", "...");
-		reached = to->number;
-		put_bar(page, range, bucket->last->number, largest);
 		free(range);
 		free(high);
 		free(low);
@@ -284,6 +307,9 @@ static void put_block(struct page *page, const struct report *parent, const stru
 		put_note(page, value);
 	} else if (value->kind == REPORT_STACK) {
 		put_stack(page, value);
+	} else if (value->kind == REPORT_INDENTED) {
+		report_for_each(note, value)
+			put_below_row(page, value, note);
 	} else if (value->kind == REPORT_BUCKETS) {
 		const struct report *overflow = report_find(parent, "overflow");
 

@@ -55,14 +55,13 @@ static int longest_first(const void *left, const void *right)
 	return COMPARE(((const struct holder *)right)->ns, ((const struct holder *)left)->ns);
 }
 
-void report_time_split(struct report *parent, const struct time_split *split)
+void report_time_and_holders(struct report *parent, const struct time_split *split)
 {
 	static const char *const keys[TIME_PARTS] = { "on_cpu_ns", "run_queue_ns", "throttled_ns",
 						      "sleeping_ns", "stopped_ns" };
 	struct report *time, *holders;
 	struct time_split sorted;
 
-	report_text(parent, "cause", NULL, split ? time_part_names[time_split_cause(split)] : NULL);
 	time = report_add(parent, split ? REPORT_FIELDS : REPORT_UNKNOWN, "time", NULL);
 	holders = report_add(parent, split ? REPORT_LIST : REPORT_UNKNOWN, "held_by", NULL);
 	if (!split)
@@ -79,4 +78,10 @@ void report_time_split(struct report *parent, const struct time_split *split)
 		report_task(row, &sorted.holders[i].task);
 		report_duration(row, "ns", NULL, sorted.holders[i].ns);
 	}
+}
+
+void report_time_split(struct report *parent, const struct time_split *split)
+{
+	report_text(parent, "cause", NULL, split ? time_part_names[time_split_cause(split)] : NULL);
+	report_time_and_holders(parent, split);
 }

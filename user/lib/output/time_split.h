@@ -16,5 +16,7 @@ const struct holder *time_split_main_holder(const struct time_split *split);
 
 /* Adds `pid`, `tid` and `comm`. */
 void report_task(struct report *parent, const struct task_name *task);
-/* Adds `cause`, `time` and `held_by`, for JSON only. All are unknown if `split` is NULL. */
+/* Adds `time` and `held_by`, for JSON only. Both are unknown if `split` is NULL. */
+void report_time_and_holders(struct report *parent, const struct time_split *split);
+/* The same, after `cause`. */
 void report_time_split(struct report *parent, const struct time_split *split);

@@ -103,16 +103,23 @@ int load_method(struct run *run, size_t method)
 	return err;
 }
 
+static bool is_default_method(const struct tool *tool, size_t method)
+{
+	return tool->method_name(method) &&
+	       (!tool->default_methods || method < tool->default_methods);
+}
+
 bool load_allows_method(const struct run *run, size_t method)
 {
-	return !run->forced_method || !strcmp(run->forced_method, run->tool->method_name(method));
+	return run->forced_method ? !strcmp(run->forced_method, run->tool->method_name(method))
+				  : is_default_method(run->tool, method);
 }
 
 static const char *most_portable_method(const struct tool *tool)
 {
 	size_t last = 0;
 
-	while (tool->method_name(last + 1))
+	while (is_default_method(tool, last + 1))
 		last++;
 	return tool->method_name(last);
 }
@@ -134,7 +141,7 @@ int load_best_method(struct run *run)
 			    error_message());
 	}
 	if (err && error_status() == STATUS_UNSUPPORTED && run->forced_method &&
-	    tool->method_name(run->method + 1))
+	    is_default_method(tool, run->method + 1))
 		return error_host("%s %s: %s; try --%s %s", tool->method_key, run->forced_method,
 				  error_message(), tool->method_key, most_portable_method(tool));
 	return err;

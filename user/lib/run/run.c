@@ -18,6 +18,7 @@
 #define POLL_PERIOD_NS (100 * NS_PER_MS)
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 #define METRICS_INTERVAL_NS (15 * NS_PER_SECOND)
+#define LONGEST_SLEEP_NS (3600 * NS_PER_SECOND)
 #define NEVER UINT64_MAX
 
 struct run_loop {
@@ -131,11 +132,21 @@ static bool is_over(struct run_loop *loop, uint64_t now)
 		loop->command_failed = loop->command.status != 0;
 		return true;
 	}
-	if (target_has_exited(&loop->options.target)) {
+	if (!loop->run.arguments.command && target_has_exited(&loop->options.target)) {
 		log_note("every watched task has exited");
 		return true;
 	}
 	return loop->run.should_stop || now >= loop->end_at;
+}
+
+/* Exits of watched tasks, and changes of a watched cgroup, are found only by polling. */
+static uint64_t longest_sleep(const struct run *run)
+{
+	const struct target_options *target = &run->options->target;
+
+	if (run->may_sleep && !target_has_listed_ids(target) && !target->cgroup)
+		return LONGEST_SLEEP_NS;
+	return sooner(run->poll_period_ns, POLL_PERIOD_NS);
 }
 
 static int count_until_over(struct run_loop *loop)
@@ -150,9 +161,8 @@ static int count_until_over(struct run_loop *loop)
 		if (err || is_over(loop, now))
 			return err;
 		if (now < wake_at) {
-			signals_wait(
-				run->polled_fds.items, run->polled_fds.count,
-				sooner(wake_at - now, sooner(run->poll_period_ns, POLL_PERIOD_NS)));
+			signals_wait(run->polled_fds.items, run->polled_fds.count,
+				     sooner(wake_at - now, longest_sleep(run)));
 			continue;
 		}
 		err = write_report(loop, now);
@@ -196,7 +206,7 @@ static int validate(struct run_loop *loop)
 	struct run *run = &loop->run;
 	int err = parse_intervals(loop)
 			  ?: target_open(&run->target, &loop->options.target,
-					 run->arguments.command != NULL);
+					 run->arguments.command && run->tool->follows_command);
 
 	if (!err && run->options->btf_path)
 		err = host_use_btf(run->options->btf_path);

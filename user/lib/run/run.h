@@ -36,6 +36,8 @@ struct tool {
 	 * past the last. The first that attaches is used.
 	 */
 	const char *(*method_name)(size_t method);
+	/* Optional. How many of them may be used without being asked for; by default, all. */
+	size_t default_methods;
 	/* What the tool calls a method, as an option and a JSON key: "backend". */
 	const char *method_key;
 
@@ -54,7 +56,8 @@ struct tool {
 	int (*attach)(struct run *run);
 	/* Optional. Everything is attached, and counting is about to begin. */
 	int (*start)(struct run *run);
-	/* Optional. Called at least every 100 ms, and when a polled descriptor is readable. */
+	/* Optional. Called when a polled descriptor is readable, and every 100 ms unless
+	 * `may_sleep`. */
 	int (*poll)(struct run *run);
 	/* Optional. The run is over, but probes still count and COMMAND may still run. */
 	int (*stop)(struct run *run);
@@ -95,6 +98,8 @@ struct run {
 	bool is_final;
 	/* Set by the tool: end the run now; exit with STATUS_LIMIT_EXCEEDED. */
 	bool should_stop, limit_exceeded;
+	/* Set by the tool: it needs no poll until one of its descriptors is readable. */
+	bool may_sleep;
 };
 
 /* Registers a skeleton with the run loop. Its BPF source must include target.bpf.h. */

@@ -68,14 +68,14 @@ static int open_cgroup(struct target *target)
 		       : 0;
 }
 
-int target_open(struct target *target, const struct target_options *options, bool has_command)
+int target_open(struct target *target, const struct target_options *options, bool follows_command)
 {
 	int err;
 
 	*target = (struct target){ .options = options, .cgroup_fd = -1 };
-	if (has_command && target_has_listed_ids(options))
+	if (follows_command && target_has_listed_ids(options))
 		return error_usage("-p and -t do not go with a command: to limit the time, use -d");
-	if (options->with_children && !has_command && !options->pids.count)
+	if (options->with_children && !follows_command && !options->pids.count)
 		return error_usage("--children needs -p");
 	err = target_check_ids(options) ?: check_cpus(options);
 	if (err || !options->cgroup)

@@ -21,7 +21,7 @@ struct target {
 };
 
 /* Refuses ids, cgroups and CPUs that do not exist. */
-int target_open(struct target *target, const struct target_options *options, bool has_command);
+int target_open(struct target *target, const struct target_options *options, bool follows_command);
 int target_check_ids(const struct target_options *options);
 /* Call before the BPF object is loaded. */
 void target_configure(const struct target *target, bool follows_command);

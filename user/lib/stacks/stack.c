@@ -20,6 +20,7 @@ const char *stack_problem_text(enum stack_problem problem)
 		[STACK_NO_FRAME_POINTER] = "a function keeps no frame pointer",
 		[STACK_COPY_TOO_SMALL] = "the stack is larger than the part that was copied",
 		[STACK_TOO_DEEP] = "the stack has too many frames",
+		[STACK_MEMORY_GONE] = "the process had exited or called exec",
 	};
 
 	return texts[problem];

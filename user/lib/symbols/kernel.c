@@ -113,11 +113,9 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 		symbols->text_end = line->address;
 	if (line->is_code)
 		kallsyms_add_to(&symbols->core, line);
-	else
-		for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name;
-		     wanted++)
-			if (!strcmp(wanted->name, line->name))
-				wanted->address = line->address;
+	for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name; wanted++)
+		if (!strcmp(wanted->name, line->name))
+			wanted->address = line->address;
 }
 
 static bool take_symbol(void *context, const struct kallsyms_line *line)

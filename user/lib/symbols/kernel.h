@@ -7,7 +7,7 @@
 
 struct kernel_symbols;
 
-/* A kernel variable to look up. Its address stays 0 without CONFIG_KALLSYMS_ALL. */
+/* A variable or function to look up. A variable's address stays 0 without CONFIG_KALLSYMS_ALL. */
 struct kernel_variable {
 	const char *name;
 	uint64_t address;

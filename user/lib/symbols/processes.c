@@ -121,6 +121,7 @@ static void scan_one(void *processes, uint32_t pid)
 
 		while ((line = strsep(&rest, "\n")))
 			scan_line(processes, process, line);
+		process->is_complete = true;
 	}
 	free(text);
 }
@@ -144,6 +145,44 @@ struct process *processes_scan_once(struct processes *processes, uint32_t pid, u
 	if (process)
 		process->exit_seen_at = 1;
 	return process;
+}
+
+static bool is_complete(const struct processes *processes, uint32_t pid)
+{
+	const struct process *process = processes_find(processes, pid);
+
+	return process && process->is_complete;
+}
+
+/* A child that has not called exec has what its parent had mapped, under its own later mappings. */
+static void inherit_mappings(struct process *child, const struct process *parent)
+{
+	struct process own = *child;
+
+	memset(&child->mappings, 0, sizeof(child->mappings));
+	vector_for_each(mapping, &parent->mappings)
+		push_mapping(child, *mapping);
+	vector_for_each(mapping, &own.mappings)
+		add_mapping(child, *mapping);
+	clear_mappings(&own);
+	child->is_complete = true;
+}
+
+void processes_complete(struct processes *processes, uint32_t pid)
+{
+	struct process *child;
+	const struct process *parent;
+
+	if (!is_complete(processes, pid))
+		scan_one(processes, pid);
+	child = processes_find(processes, pid);
+	if (!child || child->is_complete || !child->parent_pid)
+		return;
+	if (!is_complete(processes, child->parent_pid))
+		scan_one(processes, child->parent_pid);
+	parent = processes_find(processes, child->parent_pid);
+	if (parent && parent->is_complete && parent->started_at < child->started_at)
+		inherit_mappings(child, parent);
 }
 
 void processes_rescan(struct processes *processes)
@@ -175,7 +214,10 @@ static void apply_mmap(struct processes *processes, const struct perf_mmap2 *rec
 
 static void apply_exec(struct processes *processes, uint32_t pid, uint64_t time)
 {
-	get_emptied_process(processes, pid)->started_at = time;
+	struct process *process = get_emptied_process(processes, pid);
+
+	process->started_at = time;
+	process->is_complete = true;
 }
 
 void processes_follow(struct processes *processes, uint32_t pid)
@@ -190,6 +232,8 @@ static void apply_fork(struct processes *processes, const struct perf_task *reco
 
 	child->exit_seen_at = 0;
 	child->started_at = record->time;
+	child->is_complete = parent && parent->is_complete;
+	child->parent_pid = record->parent_pid;
 	child->is_followed = parent && parent->is_followed;
 	for (size_t i = 0; parent && i < parent->mappings.count; i++) {
 		struct mapping mapping = parent->mappings.items[i];

@@ -37,18 +37,6 @@ static void stop_threads(struct tracer *tracer)
 		canaries_stop(tracer->engine_state);
 }
 
-static const char *meaning_of_delay(enum preemption_model model)
-{
-	if (model_preempts_kernel(model))
-		return "This kernel is preemptible, so a delay means that preemption or interrupts "
-		       "were off.";
-	if (model == MODEL_UNKNOWN)
-		return "The preemption model is unknown, so a delay may also be kernel code with "
-		       "no scheduling point.";
-	return "This kernel does not preempt its own code, so any stretch of it with no scheduling "
-	       "point is a delay too.";
-}
-
 static char *explain(const struct setup *setup)
 {
 	return xasprintf("Sampled: counts are wake-ups of a real-time thread, one per CPU every "
@@ -67,13 +55,12 @@ const struct engine canary_engine = {
 	.histogram = LATENCY_HISTOGRAM(
 		"wakeup_delay_seconds",
 		"Wake-up delays of the canary threads: lower bounds of the latency."),
-	.is_sampled = true,
-	.irq_ends_in_interrupt = true,
+	.gives_lower_bounds = true,
+	.has_period = true,
 	.disturbs_cpus = true,
 	.attach = attach,
 	.start = lock_memory,
 	.take_unmeasured = take_unmeasured,
 	.close = stop_threads,
 	.explain = explain,
-	.remaining_cause = cause_of_late_wakeup,
 };

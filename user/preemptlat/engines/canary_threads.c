@@ -135,7 +135,8 @@ static int wait_for_start(const struct canary *canary, struct setup *setup, uint
 		clock_sleep(NS_PER_MS);
 	if (canary->status == PRIORITY_REFUSED)
 		return error_host("SCHED_FIFO is refused: the canary needs CAP_SYS_NICE (or ulimit "
-				  "-r %u), and a cgroup that grants real-time runtime",
+				  "-r %u), and a cgroup that grants real-time runtime; --engine "
+				  "passive needs neither",
 				  (unsigned int)preemptlat_options->priority);
 	if (canary->status == REGISTRATION_REFUSED)
 		return error_host(

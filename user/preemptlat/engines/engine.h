@@ -30,12 +30,15 @@ struct engine {
 	/* The report's `measures`; the verdict's word for a measurement; histogram headings. */
 	const char *measures, *noun, *headings[KINDS];
 	struct metric histogram;
-	/* It samples once per --period, so its times are lower bounds. */
-	bool is_sampled;
-	/* The task and the stack at the end of an event are those that held the CPU. */
-	bool ends_in_holder;
-	/* The stack at the end of an irq event is taken inside the interrupt that came late. */
-	bool irq_ends_in_interrupt;
+	/*
+	 * It times late timers and task switches. Otherwise it times whole sections, and the task
+	 * and the stack at the end of one are those that held the CPU.
+	 */
+	bool gives_lower_bounds;
+	/* It samples once per --period. */
+	bool has_period;
+	/* It sees only some of the time, and says how much; and we wake only for latency events. */
+	bool is_passive;
 	/* It disturbs the CPUs that it watches, so it leaves isolated ones alone unless -C asks. */
 	bool disturbs_cpus;
 
@@ -56,15 +59,13 @@ struct engine {
 
 	/* The report's `meaning`, in sentences. The caller frees it. */
 	char *(*explain)(const struct setup *setup);
-	/*
-	 * Optional. The cause of an event that no handler or other task explains. The default is
-	 * CAUSE_KERNEL_CODE.
-	 */
-	enum cause (*remaining_cause)(const struct latency_record *record,
-				      const struct frame *innermost,
-				      const struct classifier *classifier);
 };
+
+/* The engines before this one may be used without being asked for. */
+#define DEFAULT_ENGINES 2
 
 /* NULL past the last. */
 const struct engine *engine_at(size_t index);
 const char *engine_name_at(size_t index);
+/* A sentence on what can delay a task switch under this preemption model. */
+const char *meaning_of_delay(enum preemption_model model);

@@ -90,7 +90,6 @@ const struct engine trace_engine = {
 	.noun = "section",
 	.headings = { "Preempt-off", "Irq-off" },
 	.histogram = LATENCY_HISTOGRAM("section_seconds", "Every preempt-off and irq-off section."),
-	.ends_in_holder = true,
 	.choose_kinds = choose_kinds,
 	.needs_program = needs_program,
 	.attach = attach,

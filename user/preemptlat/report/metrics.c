@@ -10,6 +10,54 @@ static const struct metric event_count = { "cases_total", METRIC_COUNTER,
 static const struct metric event_time = { "case_seconds_total", METRIC_COUNTER,
 					  "Total length of the latency events, by cause.", true };
 
+static const struct metric operation_count = { "operation_cases_total", METRIC_COUNTER,
+					       "Latency events, by what the kernel was doing." };
+static const struct metric operation_time = {
+	"operation_seconds_total", METRIC_COUNTER,
+	"Time in latency events, by what the kernel was doing.", true
+};
+static const struct metric victim_waits =
+	LATENCY_HISTOGRAM("victim_wait_seconds", "The victims' waits for a CPU.");
+static const struct metric longest_wait = {
+	"victim_longest_wait_seconds", METRIC_GAUGE,
+	"The longest wait of a victim in the last interval, under its cause.", true
+};
+
+static void add_victims(struct metrics *metrics, const struct victim_rows *rows)
+{
+	victim_list victims = victim_rows_ranked(rows);
+	const struct victim_wait *worst = victims.count ? victim_row_worst(victims.items[0]) : NULL;
+
+	/* Longest first, since a label has room for only so many values. */
+	vector_for_each(victim, &victims) {
+		char comm[COMM_SIZE + 1] = "";
+
+		memcpy(comm, (*victim)->name.comm, COMM_SIZE);
+		metrics_observe_octaves(metrics, &victim_waits, (struct labels){ "comm", comm },
+					(*victim)->counts.octaves, (*victim)->counts.total_ns);
+	}
+	metrics_observe_octaves(metrics, &victim_waits, (struct labels){ "comm", OTHER_CODE },
+				rows->dropped.octaves, rows->dropped.total_ns);
+	metrics_add(metrics, &longest_wait,
+		    (struct labels){ "cause", worst ? victim_wait_cause_name(worst) : NULL },
+		    rows->max_ns);
+	vector_free(&victims);
+}
+
+static void add_operations(struct metrics *metrics, const struct engine *engine,
+			   const struct culprits *culprits)
+{
+	operation_list operations = culprits_ranked_operations(culprits);
+
+	vector_for_each(operation, &operations) {
+		struct labels labels = { "operation", (*operation)->name, "engine", engine->name };
+
+		metrics_add(metrics, &operation_count, labels, (*operation)->totals.count);
+		metrics_add(metrics, &operation_time, labels, (*operation)->totals.total_ns);
+	}
+	vector_free(&operations);
+}
+
 static void add_kind(struct metrics *metrics, const struct engine *engine,
 		     const struct snapshot *snapshot, enum latency_kind kind)
 {
@@ -24,9 +72,15 @@ static void add_kind(struct metrics *metrics, const struct engine *engine,
 		    all.max_ns);
 }
 
-void metrics_add_interval(struct metrics *metrics, const struct setup *setup,
-			  const struct snapshot *snapshot, const struct culprits *culprits)
+void metrics_add_interval(struct metrics *metrics, const struct summary *summary,
+			  const struct snapshot *snapshot)
 {
+	const struct culprits *culprits = summary->culprits;
+	const struct setup *setup = summary->setup;
+
+	add_operations(metrics, setup->engine, culprits);
+	if (summary->victims)
+		add_victims(metrics, summary->victims);
 	for (enum latency_kind kind = 0; kind < KINDS; kind++)
 		if (setup->measures[kind])
 			add_kind(metrics, setup->engine, snapshot, kind);

@@ -3,5 +3,5 @@
 
 #include "preemptlat/report/summary.h"
 
-void metrics_add_interval(struct metrics *metrics, const struct setup *setup,
-			  const struct snapshot *snapshot, const struct culprits *culprits);
+void metrics_add_interval(struct metrics *metrics, const struct summary *summary,
+			  const struct snapshot *snapshot);

@@ -1,14 +1,12 @@
-/* A report's events, sites and causes. JSON has all; text has the top ones, each stack once. */
+/* A report's operations, events, sites and causes. JSON has all; text has the top ones. */
+#include "preemptlat/report/events.h"
+#include "preemptlat/report/stacks.h"
 #include "preemptlat/report/summary.h"
 
-static bool is_first_showing(struct table *shown, const struct latency_event *event)
-{
-	const void *key[] = { kind_names[event->kind], event->function };
-	bool is_new;
-
-	table_get(shown, key, sizeof(key), 0, &is_new);
-	return is_new;
-}
+/* Text shows an operation's stacks only if it cost at least this fraction of what the first did. */
+#define MINOR_OPERATION 4
+/* Their operations are in a table already. */
+#define MAX_EVENTS_SHOWN 3
 
 static void add_totals(struct report *row, const struct event_totals *totals)
 {
@@ -17,84 +15,118 @@ static void add_totals(struct report *row, const struct event_totals *totals)
 	report_count(row, "count", "COUNT", totals->count);
 }
 
-static void add_site(struct report *table, const struct culprit *site, bool show_stack)
+static struct report *add_operation(struct report *table, const struct operation *operation)
+{
+	struct report *row = report_row(table);
+
+	add_totals(row, &operation->totals);
+	report_text(row, "operation", "OPERATION", operation->name);
+	report_text(row, "function", "FUNCTION", operation->function);
+	report_event_task(row, &operation->example.task, true);
+	report_text(row, "caller", "CALLER", operation->example.caller);
+	report_event_stack(row, &operation->example.stack);
+	report_user_stack(row, &operation->example);
+	report_text(row, "cgroup", NULL, operation->example.cgroup);
+	return row;
+}
+
+static void add_operations(struct report *report, const char *key, const char *label,
+			   const struct summary *summary)
+{
+	operation_list operations = culprits_ranked_operations(summary->culprits);
+	struct report *all = report_add(report, REPORT_TABLE, key, NULL);
+	struct report *top = report_add(report, REPORT_TABLE, NULL, label);
+
+	for (size_t i = 0; i < operations.count; i++) {
+		const struct operation *operation = operations.items[i];
+		struct report *row =
+			i < preemptlat_options->top ? add_operation(top, operation) : NULL;
+
+		add_operation(all, operation);
+		if (row && (operation->totals.total_ns >=
+				    operations.items[0]->totals.total_ns / MINOR_OPERATION ||
+			    operation->name == summary->culprits->longest_foreign.operation))
+			show_event_stacks(row, &operation->example, summary->shown_stacks);
+	}
+	vector_free(&operations);
+}
+
+static struct report *add_site(struct report *table, const struct culprit *site)
 {
 	struct report *row = report_row(table);
 
 	add_totals(row, &site->totals);
-	report_text(row, "kind", "KIND", kind_names[site->worst.kind]);
-	event_report_task(row, &site->worst, true);
-	report_text(row, "cause", "CAUSE", cause_names[site->worst.cause]);
-	report_text(row, "function", "FUNCTION", site->worst.function);
+	report_text(row, "kind", "KIND", kind_names[site->kind]);
+	report_event_task(row, &site->task, true);
+	report_text(row, "cause", "CAUSE", cause_names[site->cause]);
+	report_text(row, "function", "FUNCTION", site->function);
 	report_count(row, "rank_by_max", NULL, site->rank_by_max);
 	report_count(row, "rank_by_total", NULL, site->rank_by_total);
-	event_report_stack(row, &site->worst, show_stack);
+	report_event_stack(row, &site->stack);
+	return row;
 }
 
+/* Text has the sites only with --sort. */
 static void add_sites(struct report *report, const char *key, const char *label,
-		      const struct culprits *culprits, bool by_total, struct table *shown)
+		      const struct summary *summary)
 {
-	culprit_list sites = culprits_ranked(culprits, by_total);
+	const char *sort = preemptlat_options->sort;
+	culprit_list sites = culprits_ranked(summary->culprits, sort && !strcmp(sort, "total"));
 	struct report *all = report_add(report, REPORT_TABLE, key, NULL);
 	struct report *top = report_add(report, REPORT_TABLE, NULL, label);
 
 	for (size_t i = 0; i < sites.count; i++) {
-		if (key)
-			add_site(all, sites.items[i], false);
-		if (i < preemptlat_options->top)
-			add_site(top, sites.items[i],
-				 is_first_showing(shown, &sites.items[i]->worst));
+		add_site(all, sites.items[i]);
+		if (sort && i < preemptlat_options->top)
+			show_kernel_stack(add_site(top, sites.items[i]), &sites.items[i]->stack,
+					  summary->shown_stacks);
 	}
 	vector_free(&sites);
 }
 
-static bool sorts_by_total(void)
+static void add_worst(struct report *report, const struct culprits *culprits)
 {
-	return !strcmp(preemptlat_options->sort, "total");
+	struct report *all = report_add(report, REPORT_TABLE, "worst", NULL);
+	struct report *top = report_add(report, REPORT_TABLE, NULL, "Longest latency events");
+	size_t shown =
+		preemptlat_options->top_is_given ? preemptlat_options->top : MAX_EVENTS_SHOWN;
+
+	for (size_t i = 0; i < culprits->worst.count; i++) {
+		report_event_row(report_row(all), &culprits->worst.items[i]);
+		if (i < shown)
+			report_event_row(report_row(top), &culprits->worst.items[i]);
+	}
 }
 
-void summary_report_sites(struct report *report, const char *key, const char *label,
-			  const struct culprits *culprits)
-{
-	struct table shown = { 0 };
-
-	add_sites(report, key, label, culprits, sorts_by_total(), &shown);
-	table_clear(&shown, NULL);
-}
-
+/* Text has only the causes that are no code: the operations cover the others. */
 static void add_causes(struct report *report, const struct culprits *culprits)
 {
-	struct report *table = report_add(report, REPORT_TABLE, "causes", "Causes");
+	struct report *all = report_add(report, REPORT_TABLE, "causes", NULL);
+	struct report *others = report_add(report, REPORT_TABLE, NULL, "");
 
 	for (enum cause cause = 0; cause < CAUSES; cause++) {
 		struct report *row;
 
 		if (!culprits->by_cause[cause].count)
 			continue;
-		row = report_row(table);
+		row = report_row(all);
 		add_totals(row, &culprits->by_cause[cause]);
-		report_text(row, "cause", "CAUSE", cause_names[cause]);
+		report_text(row, "cause", "CAUSE THAT IS NO CODE", cause_names[cause]);
+		if (cause > CAUSE_HARDIRQ)
+			report_copy(others, row);
 	}
 }
 
-void summary_report_culprits(struct report *report, const struct culprits *culprits)
+void summary_report_culprits(struct report *report, const struct summary *summary)
 {
-	static const char *const labels[] = { "Sites by longest event", "Sites by total time" };
-	struct report *all = report_add(report, REPORT_TABLE, "worst", NULL);
-	struct report *top = report_add(report, REPORT_TABLE, NULL, "Longest latency events");
-	bool by_total = sorts_by_total();
-	struct table shown = { 0 };
+	add_operations(report, "operations", "Operations, by total time", summary);
+	add_causes(report, summary->culprits);
+	add_worst(report, summary->culprits);
+	add_sites(report, "sites", "Sites", summary);
+}
 
-	for (size_t i = 0; i < culprits->worst.count; i++) {
-		const struct latency_event *event = &culprits->worst.items[i];
-
-		event_report(report_row(all), event, true, false);
-		if (i < preemptlat_options->top)
-			event_report(report_row(top), event, true, is_first_showing(&shown, event));
-	}
-	add_sites(report, "sites", labels[by_total], culprits, by_total, &shown);
-	if (table_count(&culprits->sites) > 1)
-		add_sites(report, NULL, labels[!by_total], culprits, !by_total, &shown);
-	add_causes(report, culprits);
-	table_clear(&shown, NULL);
+void summary_report_whole_run(struct report *report, const struct summary *summary)
+{
+	add_operations(report, "run_operations", "Operations of the whole run", summary);
+	add_sites(report, "run_sites", "Sites of the whole run", summary);
 }

@@ -1,20 +1,41 @@
-/* The parts of preemptlat's report: setup, histograms, rankings and verdict. */
+/* The parts of preemptlat's report: setup, histograms, rankings, victims and verdict. */
 #pragma once
 
+#include "preemptlat/cpu_times.h"
 #include "preemptlat/culprits.h"
 #include "preemptlat/engines/engine.h"
 #include "preemptlat/snapshot.h"
+#include "preemptlat/victims/rows.h"
+
+/* Text merges a histogram's lowest buckets to fit in this many lines, unless --per-cpu is given. */
+#define HISTOGRAM_LINES 8
+
+/* What is known of an interval, or of the whole run. */
+struct summary {
+	const struct setup *setup;
+	const struct culprits *culprits;
+	/* NULL without victims. */
+	const struct victim_rows *victims;
+	/* By CPU. */
+	const struct cpu_time *times;
+	uint64_t duration_ns, over_threshold, max_ns;
+	/* The stacks that the text has shown so far. */
+	struct table *shown_stacks;
+};
 
 /* How the numbers were taken, and what they mean. */
 void summary_report_setup(struct report *report, const struct setup *setup);
 /* Adds `preempt` and `irq`, and returns the larger of their maxima. */
 uint64_t summary_report_histograms(struct report *report, const struct setup *setup,
 				   const struct snapshot *snapshot);
-/* Adds `worst`, `sites` and `causes`. */
-void summary_report_culprits(struct report *report, const struct culprits *culprits);
-/* Only the sites, under that key and heading. */
-void summary_report_sites(struct report *report, const char *key, const char *label,
-			  const struct culprits *culprits);
-void summary_report_verdict(struct report *report, const struct setup *setup,
-			    const struct culprits *culprits, uint64_t over_threshold,
-			    uint64_t max_ns);
+/* Adds `cpus`, and for text a table of the CPUs with the highest latency. `snapshot` may be NULL.
+ */
+void summary_report_cpus(struct report *report, const struct summary *summary,
+			 const struct snapshot *snapshot);
+/* Adds `operations`, `worst`, `sites` and `causes`. */
+void summary_report_culprits(struct report *report, const struct summary *summary);
+/* Adds `run_operations` and `run_sites`, for a summary of the whole run. */
+void summary_report_whole_run(struct report *report, const struct summary *summary);
+/* Adds `waits` and `victims`. */
+void summary_report_victims(struct report *report, const struct summary *summary);
+void summary_report_verdict(struct report *report, const struct summary *summary);

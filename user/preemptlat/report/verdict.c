@@ -1,98 +1,226 @@
-/* The parts of a report that are sentences: what the numbers mean, and what to make of them. */
+/* The closing sentences of a report: who waited, what held the CPUs, and what was not looked at. */
 #include <inttypes.h>
 
 #include "lib/base/text.h"
+#include "preemptlat/report/sentences.h"
 #include "preemptlat/report/summary.h"
 
-static void add_cpu_list(struct report *report, const struct cpu_set *cpus)
+static const char *plural(uint64_t count)
 {
-	struct report *list = report_add(report, REPORT_LIST, "cpus_not_watched", NULL);
-	char *text = cpu_set_format(cpus);
+	return count == 1 ? "" : "s";
+}
 
-	cpu_set_for_each(cpu, cpus)
-		report_count(list, NULL, NULL, cpu);
-	report_text(report, NULL, "CPUs not watched", text);
+static void add_worst_victim(struct report *lines, const struct victim_row *victim)
+{
+	const struct victim_wait *wait = victim_row_worst(victim);
+	char *text = xasprintf("At worst, %.16s", victim->name.comm),
+	     *why = wait ? describe_wait(wait) : NULL;
+
+	if (victim->name.tid)
+		xappendf(&text, " ", "(tid %u)", victim->name.tid);
+	xappendf(&text, " ", "waited %s%s", text_duration(victim->max_ns).text,
+		 wait && wait->record.is_open ? " so far" : "");
+	if (wait)
+		xappendf(&text, " ", "for CPU %u, %s", wait->record.cpu, why);
+	report_note(lines, NULL, "%s.", text);
+	free(why);
 	free(text);
 }
 
-void summary_report_setup(struct report *report, const struct setup *setup)
+static void add_victims(struct report *lines, const struct victim_rows *rows)
 {
-	char *meaning = setup->engine->explain(setup);
+	struct duration_text threshold = text_duration(preemptlat_options->threshold_ns);
+	victim_list victims = victim_rows_ranked(rows);
+	uint64_t count = wait_counts_total(&rows->total);
 
-	report_text(report, "measures", NULL, setup->engine->measures);
-	report_number_if(setup->engine->is_sampled, report, REPORT_DURATION, "period_ns", NULL,
-			 preemptlat_options->period_ns);
-	report_text(report, "preemption_model", "preemption", model_name(setup->model));
-	report_duration(report, "threshold_ns", "threshold", preemptlat_options->threshold_ns);
-	add_cpu_list(report, &setup->not_watched);
-	report_note(report, "meaning", "%s", meaning);
-	free(meaning);
-}
-
-static char *describe_blame(const struct latency_event *event)
-{
-	const char *function = event->function ?: "code with no name";
-	const struct task_info *task = &event->task;
-
-	switch (event->cause) {
-	case CAUSE_KERNEL_CODE:
-		return xasprintf("in %s, run by %.16s", function, task->comm);
-	case CAUSE_SOFTIRQ:
-	case CAUSE_HARDIRQ:
-		return xasprintf("in a %s%s%s", cause_names[event->cause],
-				 event->function ? ", " : "", event->function ?: "");
-	case CAUSE_HIGHER_PRIORITY_TASK:
-		return xasprintf("because %.16s ran at the canary's priority or above", task->comm);
-	case CAUSE_RT_THROTTLING:
-		return xstrdup("because real-time tasks had used up their share of the CPU");
-	case CAUSE_IDLE_EXIT:
-		return xstrdup("while it woke from idle");
-	default:
-		return xstrdup("by no code on it: probably the hypervisor or firmware");
+	if (!victims.count) {
+		report_note(lines, NULL,
+			    "No victim was woken or preempted, so no wait for a CPU was measured.");
+	} else if (rows->max_ns <= preemptlat_options->threshold_ns) {
+		report_note(lines, NULL,
+			    "No victim waited longer than %s for a CPU: the longest of %" PRIu64
+			    " wait%s was %s.",
+			    threshold.text, count, plural(count), text_duration(rows->max_ns).text);
+	} else {
+		add_worst_victim(lines, victims.items[0]);
+		if (count)
+			report_note(lines, NULL,
+				    "Of the victims' %" PRIu64 " wait%s, %" PRIu64
+				    " lasted longer than %s.",
+				    count, plural(count), (uint64_t)rows->total.over_threshold,
+				    threshold.text);
 	}
+	vector_free(&victims);
 }
 
-static void add_costliest(struct report *lines, const struct culprits *culprits)
+static void add_blind_spots(struct report *lines, const struct summary *summary)
 {
-	culprit_list sites = culprits_ranked(culprits, true);
+	uint64_t whole = summary->duration_ns * cpu_set_count(&summary->setup->watched),
+		 seen[KINDS] = { 0 };
 
-	if (sites.count) {
-		const struct culprit *site = sites.items[0];
+	cpu_set_for_each(cpu, &summary->setup->watched) {
+		seen[KIND_PREEMPT] += summary->times[cpu].contended_ns;
+		seen[KIND_IRQ] += summary->times[cpu].ticking_ns;
+	}
+	if (summary->setup->engine->is_passive && whole)
+		report_note(
+			lines, NULL,
+			"A preempt-off section could be seen in %.0f%% of the time, and an irq-off "
+			"one in %.0f%%: "
+			"--engine canary looks at the rest too.",
+			100.0 * (double)(seen[KIND_PREEMPT] < whole ? seen[KIND_PREEMPT] : whole) /
+				(double)whole,
+			100.0 * (double)(seen[KIND_IRQ] < whole ? seen[KIND_IRQ] : whole) /
+				(double)whole);
+	if (!summary->victims)
+		report_note(lines, NULL,
+			    "This does not cover a task that waits behind other tasks, or for its "
+			    "CPU quota: "
+			    "-p PID or --victims does.");
+}
 
-		report_note(lines, NULL, "The code that cost most is %s: %s in %" PRIu64 " case%s.",
-			    site->worst.function ?: UNKNOWN_FUNCTION,
-			    text_duration(site->totals.total_ns).text, site->totals.count,
-			    site->totals.count == 1 ? "" : "s");
+static void add_count(struct report *lines, const struct summary *summary)
+{
+	const struct event_totals *own = &summary->culprits->own;
+	char *text = xasprintf("%" PRIu64 " %s%s longer than %s.", summary->over_threshold,
+			       summary->setup->engine->noun,
+			       summary->over_threshold == 1 ? " was" : "s were",
+			       text_duration(preemptlat_options->threshold_ns).text);
+
+	if (own->count)
+		xappendf(&text, " ", "This tool's own work made %" PRIu64 ", of up to %s.",
+			 own->count, text_duration(own->max_ns).text);
+	report_note(lines, NULL, "%s", text);
+	free(text);
+}
+
+static void add_worst(struct report *lines, const struct summary *summary)
+{
+	const struct latency_event *worst = &summary->culprits->longest_foreign;
+	char *blame = describe_event(worst);
+
+	report_note(lines, NULL, "%s, CPU %u was held for %s%s %s.",
+		    summary->culprits->own.max_ns > worst->ns ? "Apart from that, at worst"
+							      : "At worst",
+		    worst->cpu, summary->setup->engine->gives_lower_bounds ? "at least " : "",
+		    text_duration(worst->ns).text, blame);
+	free(blame);
+}
+
+/* For the CPU that lost most. */
+static char *describe_steal(const struct summary *summary)
+{
+	unsigned int cpu = 0;
+	uint64_t most = 0;
+
+	table_for_each(uint64_t, ns, &summary->culprits->stolen) {
+		if (*ns > most) {
+			most = *ns;
+			memcpy(&cpu, table_key(ns, NULL), sizeof(cpu));
+		}
+	}
+	if (summary->times[cpu].steal_ns)
+		return xasprintf(" CPU %u lost %s of that, and its steal time was %s.", cpu,
+				 text_duration(most).text,
+				 text_duration(summary->times[cpu].steal_ns).text);
+	return xasprintf(" CPU %u lost %s of that, and its steal time was 0: the kernel counts it "
+			 "in steps of 10ms, "
+			 "and only where the hypervisor reports it.",
+			 cpu, text_duration(most).text);
+}
+
+/* Returns whether a cause that is no code cost more than `code_ns`. */
+static bool add_costliest_cause(struct report *lines, const struct summary *summary,
+				uint64_t code_ns)
+{
+	static const char *const subjects[CAUSES] = {
+		[CAUSE_HIGHER_PRIORITY_TASK] = "Tasks at the canary's priority or above",
+		[CAUSE_RT_THROTTLING] = "The throttling of real-time tasks",
+		[CAUSE_IDLE_EXIT] = "Waking from idle",
+		[CAUSE_HYPERVISOR_OR_FIRMWARE] = "The hypervisor or firmware",
+	};
+	const struct event_totals *totals = summary->culprits->by_cause;
+	enum cause most = CAUSE_HIGHER_PRIORITY_TASK;
+	char *evidence;
+
+	for (enum cause cause = most; cause < CAUSES; cause++)
+		most = totals[cause].total_ns > totals[most].total_ns ? cause : most;
+	if (totals[most].total_ns <= code_ns)
+		return false;
+	evidence = most == CAUSE_HYPERVISOR_OR_FIRMWARE ? describe_steal(summary) : NULL;
+	report_note(lines, NULL, "%s cost most: %s in %" PRIu64 " case%s.%s", subjects[most],
+		    text_duration(totals[most].total_ns).text, totals[most].count,
+		    plural(totals[most].count), evidence ?: "");
+	free(evidence);
+	return true;
+}
+
+static void add_costliest_operation(struct report *lines, const struct operation *operation,
+				    const struct latency_event *worst, bool is_second)
+{
+	const struct latency_event *example = &operation->example;
+	bool is_task_named = example->end_ns == worst->end_ns && example->cpu == worst->cpu &&
+			     !operation->has_several_tasks;
+	char *text = xasprintf("%s operation that cost most is %s",
+			       is_second ? "In the kernel, the" : "The", operation->name);
+
+	if (operation->function && !strstr(operation->name, operation->function))
+		xappendf(&text, ", ", "%s in %s",
+			 operation->function_ns > operation->totals.total_ns / 2 ? "mostly"
+										 : "most of all",
+			 operation->function);
+	xappendf(&text, ": ", "%s in %" PRIu64 " case%s",
+		 text_duration(operation->totals.total_ns).text, operation->totals.count,
+		 plural(operation->totals.count));
+	if (example->is_in_task && !example->task.is_idle && !is_task_named)
+		xappendf(&text, ", ", "%s %.16s",
+			 operation->has_several_tasks ? "run by several programs, such as"
+						      : "run by",
+			 example->task.name.comm);
+	if (example->caller && !is_task_named)
+		xappendf(&text, " ", "from %s", example->caller);
+	report_note(lines, NULL, "%s.", text);
+	free(text);
+}
+
+static void add_costliest(struct report *lines, const struct summary *summary)
+{
+	operation_list operations = culprits_ranked_operations(summary->culprits);
+	bool is_second = add_costliest_cause(
+		lines, summary, operations.count ? operations.items[0]->totals.total_ns : 0);
+
+	if (operations.count) {
+		add_costliest_operation(lines, operations.items[0],
+					&summary->culprits->longest_foreign, is_second);
 	} else {
 		report_note(lines, NULL, "No kernel code is to blame for any case.");
+		add_blind_spots(lines, summary);
 	}
-	vector_free(&sites);
+	vector_free(&operations);
 }
 
-void summary_report_verdict(struct report *report, const struct setup *setup,
-			    const struct culprits *culprits, uint64_t over_threshold,
-			    uint64_t max_ns)
+void summary_report_verdict(struct report *report, const struct summary *summary)
 {
 	struct report *lines = report_add(report, REPORT_LIST, "verdict", "");
-	struct duration_text threshold = text_duration(preemptlat_options->threshold_ns);
-	const char *noun = setup->engine->noun;
-	const struct latency_event *worst = culprits->worst.items;
-	char *blame;
 
-	if (!over_threshold) {
-		report_note(lines, NULL, "No %s was longer than %s.", noun, threshold.text);
-		report_note(lines, NULL, max_ns ? "The longest was %s." : "Nothing was measured.",
-			    text_duration(max_ns).text);
+	if (summary->victims)
+		add_victims(lines, summary->victims);
+	if (!summary->over_threshold) {
+		report_note(lines, NULL, "No %s was longer than %s.",
+			    summary->victims ? "preempt-off or irq-off time"
+					     : summary->setup->engine->noun,
+			    text_duration(preemptlat_options->threshold_ns).text);
+		report_note(lines, NULL,
+			    summary->max_ns ? "The longest was %s." : "Nothing was measured.",
+			    text_duration(summary->max_ns).text);
+		add_blind_spots(lines, summary);
 		return;
 	}
-	report_note(lines, NULL, "%" PRIu64 " %s%s longer than %s.", over_threshold, noun,
-		    over_threshold == 1 ? " was" : "s were", threshold.text);
-	if (!worst)
+	add_count(lines, summary);
+	if (!summary->culprits->longest_foreign.ns) {
+		add_blind_spots(lines, summary);
 		return;
-	blame = describe_blame(worst);
-	report_note(lines, NULL, "At worst, CPU %u was held for %s%s %s.", worst->cpu,
-		    setup->engine->is_sampled ? "at least " : "", text_duration(worst->ns).text,
-		    blame);
-	free(blame);
-	add_costliest(lines, culprits);
+	}
+	add_worst(lines, summary);
+	add_costliest(lines, summary);
 }

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The victim table: a slot for each watched thread, in `victims` and in the scheduler's `clocks`.
+ *
+ * A thread's id picks a set of slots, and `victim_sets` says which thread has each. BPF claims a
+ * slot when it first sees the thread, and frees it at the thread's last task switch, sending its
+ * counts through the ring. User space only reads: it subtracts its previous reading, and trusts one
+ * only if the slot's key is the same before and after.
+ *
+ * There is no lock, and BPF has no compare-and-swap before Linux 5.12. If two CPUs claim one slot
+ * in the same instant, one thread keeps it, and the other claims again at its next hook.
+ */
+#pragma once
+
+#include "preemptlat/events.bpf.h"
+#include "sched_clock.bpf.h"
+
+/* No thread's. Waits that are still open are worked out in this slot's clock. */
+#define SPARE_SLOT 0
+
+/* User space sets the sizes of both. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct victim_set);
+} victim_sets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct victim);
+} victims SEC(".maps");
+
+__u64 victim_losses[VICTIM_LOSSES];
+
+static __always_inline void count_victim_loss(enum victim_loss loss)
+{
+	__sync_fetch_and_add(&victim_losses[loss], 1);
+}
+
+static __always_inline struct victim *victim_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&victims, &slot);
+}
+
+static __always_inline __u32 set_number(__u32 id)
+{
+	return id & (settings.victim_sets - 1);
+}
+
+/* The first slot that has `wanted` in the set of `id`, or 0. Slots are numbered from 1. */
+__noinline __u32 search_set(__u32 id, __u32 wanted)
+{
+	__u32 number = set_number(id);
+	const struct victim_set *set = bpf_map_lookup_elem(&victim_sets, &number);
+
+#pragma unroll
+	for (__u32 i = 0; i < VICTIM_SET_SIZE; i++)
+		if (set && set->ids[i] == wanted)
+			return 1 + number * VICTIM_SET_SIZE + i;
+	return 0;
+}
+
+/* 0 if the thread has none. */
+static __always_inline __u32 find_victim(__u32 id)
+{
+	return id ? search_set(id, id) : 0;
+}
+
+static __always_inline void set_owner(__u32 slot, __u32 id)
+{
+	__u32 number = (slot - 1) / VICTIM_SET_SIZE;
+	struct victim_set *set = bpf_map_lookup_elem(&victim_sets, &number);
+
+	if (set)
+		set->ids[(slot - 1) % VICTIM_SET_SIZE] = id;
+}
+
+/* 0 if the thread's set is full. */
+__noinline __u32 claim_victim(__u64 address, __u32 id, __u64 now)
+{
+	struct task_struct *task = (struct task_struct *)address;
+	__u32 slot = search_set(id, 0);
+	struct thread_clock *clock = clock_at(slot);
+	struct victim *victim = victim_at(slot);
+
+	if (!slot || !clock || !victim) {
+		count_victim_loss(LOST_VICTIM);
+		return 0;
+	}
+	set_owner(slot, id);
+	__builtin_memset(victim, 0, sizeof(*victim));
+	name_task(&victim->name, task);
+	victim->task = address;
+	victim->key.id = id;
+	leave_queue(clock);
+	clock->since_ns = 0;
+	clock->state = task_is_on_cpu(task) ? PART_ON_CPU : PART_SLEEPING;
+	__asm__ volatile("" ::: "memory");
+	victim->key.claimed_ns = now;
+	return slot;
+}
+
+__noinline int release_victim(__u32 slot)
+{
+	struct victim *victim = victim_at(slot);
+	struct victim_exit_record *record;
+
+	if (!victim)
+		return 0;
+	record = ring_is_below(3) ? bpf_ringbuf_reserve(&events, sizeof(*record), 0) : NULL;
+	if (record) {
+		record->type = RING_VICTIM_EXIT;
+		record->interval = current_interval;
+		bpf_probe_read_kernel(&record->victim, sizeof(record->victim), victim);
+		bpf_get_current_comm(record->victim.name.comm, COMM_SIZE);
+	}
+	victim->key.claimed_ns = 0;
+	set_owner(slot, 0);
+	if (record)
+		bpf_ringbuf_submit(record,
+				   ring_is_below(1) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+	else
+		count_victim_loss(LOST_WAIT);
+	return 0;
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Counts a victim's wait for a CPU, and sends the long ones with what is known of why.
+ *
+ * User space explains a wait by the latency events that overlap it. An engine may have none: the
+ * canary misses short sections, and no engine measures an idle CPU as its victim does. So a wait
+ * that can only be a section's doing is preceded by a latency record of its own, which is not
+ * counted.
+ */
+#pragma once
+
+#include "preemptlat/victim_table.bpf.h"
+
+/* The slot for report_open_wait(). */
+__u32 open_wait_slot;
+
+static __always_inline __u64 longest_wait(const struct victim *victim, __u32 interval)
+{
+	return victim->longest[interval & 1].interval == interval ? victim->longest[interval & 1].ns
+								  : 0;
+}
+
+/* Only a victim's longest wait so far is worth explaining, unless --events wants each one. */
+static __always_inline bool is_worth_sending(const struct victim *victim, __u64 ns)
+{
+	if (ns <= settings.threshold_ns)
+		return false;
+	return ns > longest_wait(victim, current_interval) ||
+	       (settings.sends_every_wait && ring_is_below(2));
+}
+
+static __always_inline void count_wait(struct victim *victim, __u64 ns)
+{
+	__u64 octave = histogram_octave(ns);
+	__u32 interval = current_interval;
+
+	OPAQUE(octave);
+	if (octave < HISTOGRAM_OCTAVES)
+		victim->counts.octaves[octave]++;
+	victim->counts.total_ns += ns;
+	victim->counts.preempted += victim->was_preempted;
+	victim->counts.over_threshold += ns > settings.threshold_ns;
+	if (ns > longest_wait(victim, interval)) {
+		victim->longest[interval & 1].ns = ns;
+		victim->longest[interval & 1].interval = interval;
+	}
+}
+
+/* `clock_slot` has the wait, settled up to `now`. It is SPARE_SLOT if the wait is still open. */
+__noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
+{
+	const struct thread_clock *clock = clock_at(clock_slot);
+	struct victim *victim = victim_at(slot);
+	struct wait_record *record;
+	struct task_struct *task;
+
+	if (!clock || !victim)
+		return 0;
+	record = bpf_ringbuf_reserve(&events, sizeof(*record), 0);
+	if (!record) {
+		count_victim_loss(LOST_WAIT);
+		return 0;
+	}
+	task = (struct task_struct *)victim->task;
+	BPF_CORE_READ_INTO(&record->name.comm, task, comm);
+	record->name.pid = victim->name.pid;
+	record->name.tid = victim->name.tid;
+	record->type = RING_WAIT;
+	record->interval = current_interval;
+	record->key = victim->key;
+	record->end_ns = now;
+	record->ns = now - clock->since_ns + victim->late_timer_ns;
+	record->late_timer_ns = victim->late_timer_ns;
+	record->cpu = clock->cpu;
+	record->timer_cpu = victim->timer_cpu;
+	record->priority = (__s32)clock->priority;
+	record->was_preempted = victim->was_preempted;
+	record->was_rt_throttled = victim->was_rt_throttled;
+	record->is_open = clock_slot == SPARE_SLOT;
+	record->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	record->time = clock->span;
+	record->held = clock->held;
+	split_span(record->time.ns, PART_RUN_QUEUE, record->ns, 0, clock->span.ns[PART_THROTTLED]);
+	stop_if_above_limit(record->ns);
+	submit_event(record);
+	return 0;
+}
+
+/*
+ * At the victim's switch in. If it outranks the task that is leaving, and that task ran for most of
+ * the wait, then it could not be preempted.
+ */
+static __always_inline void explain_by_last_run(void *ctx, const struct thread_clock *clock,
+						__u64 from, __u64 now)
+{
+	const struct cpu_runs *runs = runs_of(bpf_get_smp_processor_id());
+	struct cpu_state *cpu = this_cpu_watched_or_not();
+	__s32 priority = BPF_CORE_READ(current_task(), prio);
+	struct latency_record *record;
+	__u64 start;
+
+	if (!cpu || !runs || !from || bpf_get_current_task() == cpu->canary.task)
+		return;
+	if (bpf_get_current_pid_tgid() &&
+	    (clock->priority >= FIRST_FAIR_PRIORITY || clock->priority >= priority))
+		return;
+	start = runs->runs[(runs->count - 2) % RECENT_RUNS].end_ns;
+	start = start > from ? start : from;
+	if (start >= now || now - start < (now - clock->since_ns) / 2 ||
+	    now - start < settings.threshold_ns / 2)
+		return;
+	record = begin_record(cpu, KIND_PREEMPT, now - start, now);
+	if (!record)
+		return;
+	record->hardirq_ns = slow_overlap(cpu, LEVEL_HARDIRQ, record);
+	record->softirq_ns = slow_overlap(cpu, LEVEL_SOFTIRQ, record);
+	add_softirq_action(record);
+	report_late_switch(ctx, cpu, record);
+}
+
+static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
+{
+	const struct thread_clock *clock = clock_at(slot);
+	const struct victim *victim = victim_at(slot);
+	__u64 from = settle_wait(slot, now);
+
+	if (clock && victim && !victim->was_rt_throttled)
+		explain_by_last_run(ctx, clock, from, now);
+	return send_wait(slot, slot, now);
+}
+
+/*
+ * In the callback of the timer that ends the victim's sleep. To the victim, a late timer is part of
+ * the wait. Only a sleeper's own timer will do: others may have been set to a time long past.
+ */
+static __noinline int note_late_timer(void *ctx, struct cpu_state *cpu, struct victim *victim,
+				      __u64 asleep_since, __u64 now)
+{
+	const struct hrtimer *timer = (const void *)cpu->timer;
+	__u64 due =
+		(__u64)(BPF_CORE_READ(timer, node.expires) - BPF_CORE_READ(timer, base, offset));
+
+	due = due > asleep_since ? due : asleep_since;
+	if (!asleep_since || now <= due + settings.threshold_ns)
+		return 0;
+	victim->late_timer_ns = now - due;
+	victim->timer_cpu = bpf_get_smp_processor_id();
+	if (cpu->running[LEVEL_HARDIRQ].start_ns && is_worth_sending(victim, now - due))
+		report_late_timer(ctx, cpu, begin_record(cpu, KIND_IRQ, now - due, now));
+	return 0;
+}
+
+/* Run through BPF_PROG_TEST_RUN, for a thread that is still waiting as an interval ends. */
+SEC("raw_tp")
+int victim_report_open_wait(void *ctx)
+{
+	__u32 slot = open_wait_slot;
+	struct thread_clock *copy = clock_at(SPARE_SLOT), *clock = clock_at(slot);
+	const struct victim *victim = victim_at(slot);
+	__u64 now = bpf_ktime_get_ns(), from;
+	struct task_struct *task;
+
+	if (!copy || !clock || !victim)
+		return 0;
+	bpf_probe_read_kernel(copy, sizeof(*copy), clock);
+	task = (struct task_struct *)victim->task;
+	if (copy->state != PART_RUN_QUEUE || !victim->is_watched || !target_has_cpu(copy->cpu) ||
+	    copy->since_ns > now || task_is_on_cpu(task))
+		return 0;
+	from = settle_wait(SPARE_SLOT, now);
+	if (from)
+		credit_running_task(&copy->span, copy, copy, task, from, now);
+	if (clock->since_ns == copy->since_ns)
+		send_wait(slot, SPARE_SLOT, now);
+	return 0;
+}

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Follows the victims through the scheduler. A wait is a span of the scheduler clock that begins at
+ * a wake-up or a preemption.
+ *
+ * Each hook comes as a tp_btf program, which reads the kernel with plain loads, and as a raw one
+ * for hosts that refuse that.
+ */
+#pragma once
+
+#include "preemptlat/victim_waits.bpf.h"
+
+#define TASK_DEAD 0x80
+
+/* When the run began. A timer that was due earlier is late only from then on. */
+__u64 victims_since_ns;
+
+static __always_inline __u32 kernel_id(struct task_struct *task, bool is_typed)
+{
+	return (__u32)READ_FIELD(is_typed, task, pid);
+}
+
+/* The verifier passes no typed pointer to a global function. A trip through memory drops the type.
+ */
+static __always_inline __u64 address_of(struct task_struct *task)
+{
+	return read_word((__u64)&task);
+}
+
+static __always_inline bool is_victim(struct task_struct *task, bool is_typed)
+{
+	__u32 pid = is_typed && !target_settings.pid_namespace ? (__u32)task->tgid : task_pid(task);
+
+	return target_state.live && pid != settings.own_pid &&
+	       target_has_other_task(task, is_typed);
+}
+
+static __always_inline bool is_rt_throttled(struct task_struct *task, bool is_typed)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return realtime_is_throttled(
+			(const void *)cpu_address(addresses.runqueue,
+						  READ_FIELD(is_typed, task, wake_cpu)),
+			false);
+	return realtime_is_throttled(
+		is_typed ? task->se.cfs_rq->rq : BPF_CORE_READ(task, se.cfs_rq, rq), is_typed);
+}
+
+/* The caller then joins a queue. */
+static __always_inline void open_wait(struct victim *victim, struct thread_clock *clock,
+				      struct task_struct *task, enum time_part state, __u64 now,
+				      bool is_typed)
+{
+	__s32 priority = READ_FIELD(is_typed, task, prio);
+
+	leave_queue(clock);
+	open_span(clock, state, now);
+	clock->held = (struct held_by_rank){ 0 };
+	clock->priority = priority;
+	victim->late_timer_ns = 0;
+	victim->was_rt_throttled =
+		priority >= 0 && priority < FIRST_FAIR_PRIORITY && is_rt_throttled(task, is_typed);
+}
+
+/* As clock_note_run(), but one task's runs are joined if only the canary thread came between. */
+static __always_inline void note_run(struct cpu_runs *runs, struct task_struct *task, __u32 id,
+				     __u64 now, bool is_typed)
+{
+	struct cpu_run *run = &runs->runs[(runs->count - 1) % RECENT_RUNS];
+	__s32 priority = READ_FIELD(is_typed, task, prio);
+
+	if (run->id == (__s32)id && run->priority == priority && runs->count)
+		runs->count--;
+	run = &runs->runs[runs->count % RECENT_RUNS];
+	run->id = (__s32)id;
+	run->priority = priority;
+	if (!is_typed || target_settings.pid_namespace || !id) {
+		clock_note_run(runs, now);
+		return;
+	}
+	run->end_ns = now;
+	run->task.pid = (__u32)task->tgid;
+	run->task.tid = id;
+	copy_typed_comm(run->task.comm, task);
+	runs->count++;
+}
+
+static __always_inline void victim_leaves(struct task_struct *task, __u32 id, __u32 slot,
+					  bool is_preempted, bool is_watched, __u64 now,
+					  bool is_typed)
+{
+	__u32 state = is_preempted ? 0 : state_of_task(task, is_typed);
+	struct thread_clock *clock;
+	struct victim *victim;
+
+	if (state == TASK_DEAD) {
+		if (slot)
+			release_victim(slot);
+		return;
+	}
+	slot = slot ?: claim_victim(bpf_get_current_task(), id, now);
+	clock = clock_at(slot);
+	victim = victim_at(slot);
+	if (!slot || !clock || !victim)
+		return;
+	victim->is_watched = is_watched;
+	victim->was_preempted = !state;
+	if (is_typed && is_watched)
+		copy_typed_comm(victim->name.comm, task);
+	else if (is_watched)
+		bpf_get_current_comm(victim->name.comm, COMM_SIZE);
+	if (!state) {
+		open_wait(victim, clock, task, PART_RUN_QUEUE, now, is_typed);
+		join_queue(clock, throttling_queue(task, is_typed), bpf_get_smp_processor_id(), now,
+			   is_typed);
+	} else if (victim->was_woken_on_cpu) {
+		/* The wake-up may have been for this sleep. If not, another comes and starts
+		 * afresh. */
+		open_wait(victim, clock, task, PART_SLEEPING, now, is_typed);
+		join_queue_when_woken(clock, task, now, is_typed);
+	} else {
+		clock->since_ns = now;
+		clock->state = PART_SLEEPING;
+	}
+}
+
+/* `counts` is false if the victim waited for our canary thread alone. */
+static __always_inline void victim_arrives(void *ctx, __u32 slot, bool counts, __u64 now)
+{
+	struct thread_clock *clock = clock_at(slot);
+	struct victim *victim = victim_at(slot);
+	__u64 ns;
+
+	if (!clock || !victim)
+		return;
+	if (clock->queued_ns && counts && victim->is_watched && now >= clock->since_ns &&
+	    is_watched_cpu()) {
+		ns = now - clock->since_ns + victim->late_timer_ns;
+		if (is_worth_sending(victim, ns))
+			report_ended_wait(ctx, slot, now);
+		else if (settings.sends_every_wait && ns > settings.threshold_ns)
+			count_victim_loss(LOST_WAIT);
+		count_wait(victim, ns);
+	}
+	leave_queue(clock);
+	clock->state = PART_ON_CPU;
+	victim->was_woken_on_cpu = false;
+}
+
+static __always_inline int follow_switch(void *ctx, bool is_preempted, struct task_struct *previous,
+					 struct task_struct *next, bool is_typed)
+{
+	__u32 number = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
+	struct cpu_runs *runs = runs_of(number);
+	__u32 previous_id = kernel_id(previous, is_typed), next_id = kernel_id(next, is_typed);
+	__u32 leaving = find_victim(previous_id), arriving = find_victim(next_id);
+	bool is_watched = previous_id && is_victim(previous, is_typed), was_canary, counts;
+	__u64 now;
+
+	if (!cpu || !runs)
+		return 0;
+	if (!leaving && !arriving && !is_watched && !runs->waiters)
+		return 0;
+	now = bpf_ktime_get_ns();
+	was_canary = (__u64)previous == cpu->canary.task;
+	counts = !was_canary || cpu->displaced_by_canary != next_id;
+	cpu->displaced_by_canary = (__u64)next == cpu->canary.task ? previous_id : 0;
+	if (runs->waiters && !was_canary)
+		note_run(runs, previous, previous_id, now, is_typed);
+	if (leaving || is_watched)
+		victim_leaves(previous, previous_id, leaving, is_preempted, is_watched, now,
+			      is_typed);
+	if (arriving)
+		victim_arrives(ctx, arriving, counts, now);
+	send_requested_user_stack(cpu);
+	return 0;
+}
+
+static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bool is_typed)
+{
+	__u32 id = kernel_id(task, is_typed), slot = find_victim(id);
+	bool is_watched = is_victim(task, is_typed);
+	struct thread_clock *clock;
+	struct cpu_state *cpu;
+	struct victim *victim;
+	__u64 now, asleep_since;
+
+	if (!slot && !is_watched)
+		return 0;
+	now = bpf_ktime_get_ns();
+	slot = slot ?: claim_victim(address_of(task), id, now);
+	cpu = this_cpu_watched_or_not();
+	clock = clock_at(slot);
+	victim = victim_at(slot);
+	if (!slot || !cpu || !clock || !victim || clock->state == PART_RUN_QUEUE)
+		return 0;
+	/* See sched_clock.bpf.h: a wake-up can come before the sleeper's switch out. */
+	if (clock->state == PART_ON_CPU) {
+		victim->was_woken_on_cpu = true;
+		return 0;
+	}
+	asleep_since = clock->since_ns ?: victims_since_ns;
+	victim->is_watched = is_watched;
+	open_wait(victim, clock, task, PART_RUN_QUEUE, now, is_typed);
+	join_queue_when_woken(clock, task, now, is_typed);
+	if (is_watched && (__u64)task == cpu->timer_sleeper)
+		note_late_timer(ctx, cpu, victim, asleep_since, now);
+	return 0;
+}
+
+/* libbpf attaches in source order, so the end of a wait is hooked before its start. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(victim_typed_switch, bool is_preempted, struct task_struct *previous,
+	     struct task_struct *next)
+{
+	return follow_switch(ctx, is_preempted, previous, next, true);
+}
+
+SEC("raw_tp/sched_switch")
+int BPF_PROG(victim_raw_switch, bool is_preempted, struct task_struct *previous,
+	     struct task_struct *next)
+{
+	return follow_switch(ctx, is_preempted, previous, next, false);
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(victim_typed_wakeup, struct task_struct *task)
+{
+	return follow_wakeup(ctx, task, true);
+}
+
+SEC("raw_tp/sched_waking")
+int BPF_PROG(victim_raw_wakeup, struct task_struct *task)
+{
+	return follow_wakeup(ctx, task, false);
+}
+
+/* After target_fork(), which is attached first, has marked the new task. */
+SEC("raw_tp/sched_wakeup_new")
+int BPF_PROG(victim_first_wakeup, struct task_struct *task)
+{
+	return follow_wakeup(ctx, task, false);
+}
+
+SEC("raw_tp/sched_migrate_task")
+int BPF_PROG(victim_migration, struct task_struct *task, int cpu)
+{
+	__u32 slot = find_victim(kernel_id(task, false));
+
+	if (slot)
+		clock_migrate(slot, task, cpu);
+	return 0;
+}
+
+/* Runs once, as the run begins: a thread that is being starved already fires no hook. */
+SEC("iter/task")
+int victim_typed_scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	__u64 now = bpf_ktime_get_ns();
+	struct thread_clock *clock;
+	struct victim *victim;
+	__u32 slot;
+
+	if (!task || state_of_task(task, true) || task_is_on_cpu(task) || !is_victim(task, true) ||
+	    find_victim(kernel_id(task, true)))
+		return 0;
+	slot = claim_victim(address_of(task), kernel_id(task, true), now);
+	clock = clock_at(slot);
+	victim = victim_at(slot);
+	if (!slot || !clock || !victim || clock->state != PART_SLEEPING)
+		return 0;
+	victim->is_watched = true;
+	open_wait(victim, clock, task, PART_RUN_QUEUE, now, true);
+	join_queue(clock, throttling_queue(task, true), (__u32)task->wake_cpu, now, true);
+	return 0;
+}

@@ -1,0 +1,94 @@
+/* Puts the cause of a latency event or of a wait into words: operation, function, then task. */
+#include "preemptlat/report/sentences.h"
+
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/output/time_split.h"
+
+static char *describe_code(const struct latency_event *event)
+{
+	char *text = xasprintf("by %s", event->operation);
+
+	if (event->function && !strstr(event->operation, event->function))
+		xappendf(&text, ", ", "in %s", event->function);
+	if (event->is_in_task && !event->task.is_idle)
+		xappendf(&text, ", ", "run by %.16s", event->task.name.comm);
+	if (event->caller)
+		xappendf(&text, " ", "from %s", event->caller);
+	return text;
+}
+
+char *describe_event(const struct latency_event *event)
+{
+	if (event->is_own)
+		return xstrdup("by this tool's own work");
+	switch (event->cause) {
+	case CAUSE_HIGHER_PRIORITY_TASK:
+		return xasprintf("because %.16s ran at the canary's priority or above",
+				 event->task.name.comm);
+	case CAUSE_RT_THROTTLING:
+		return xstrdup("because real-time tasks had used up their share of the CPU");
+	case CAUSE_IDLE_EXIT:
+		return xstrdup("while it woke from idle");
+	case CAUSE_HYPERVISOR_OR_FIRMWARE:
+		return xstrdup("by no code on it: probably the hypervisor or firmware");
+	default:
+		return describe_code(event);
+	}
+}
+
+static char *with_main_holder(const char *reason, const struct wait_record *record)
+{
+	const struct holder *holder = time_split_main_holder(&record->time);
+	char *text = xstrdup(reason);
+
+	if (!holder || holder->task.pid == (uint32_t)getpid())
+		return text;
+	xappendf(&text, ": ", "%.16s", holder->task.comm);
+	if (holder->task.pid)
+		xappendf(&text, " ", "(pid %u)", holder->task.pid);
+	xappendf(&text, " ", "ran longest, for %s", text_duration(holder->ns).text);
+	return text;
+}
+
+static char *describe_section(const struct victim_wait *wait)
+{
+	char *blame = describe_event(&wait->section), *text;
+
+	if (wait->record.late_timer_ns > wait->record.ns / 2)
+		text = xasprintf("because its timer was late while CPU %u was held %s",
+				 wait->section.cpu, blame);
+	else
+		text = xasprintf("which was held %s", blame);
+	free(blame);
+	return text;
+}
+
+char *describe_wait(const struct victim_wait *wait)
+{
+	const struct wait_record *record = &wait->record;
+
+	switch (wait->cause) {
+	case WAITED_FOR_TURN:
+		return with_main_holder("while other tasks took their turns", record);
+	case WAITED_FOR_QUOTA:
+		return xasprintf(
+			"because its cgroup%s%s, or one above it, had used up its CPU quota",
+			wait->cgroup ? " " : "", wait->cgroup ?: "");
+	case WAITED_FOR_PRIORITY:
+		return with_main_holder(record->priority < FIRST_FAIR_PRIORITY
+						? "behind real-time tasks of its priority or above"
+						: "behind real-time tasks",
+					record);
+	case WAITED_FOR_RT_THROTTLING:
+		return xstrdup("because real-time tasks had used up their share of the CPU");
+	case WAITED_FOR_SECTION:
+		return describe_section(wait);
+	default:
+		if (record->late_timer_ns > record->ns / 2)
+			return xstrdup(
+				"because its timer was late, for a reason that was not measured");
+		return xstrdup("for a reason that was not measured");
+	}
+}

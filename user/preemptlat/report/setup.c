@@ -1,0 +1,27 @@
+/* The part of a report that says how its numbers were taken. */
+#include "preemptlat/report/summary.h"
+
+static void add_cpu_list(struct report *report, const struct cpu_set *cpus)
+{
+	struct report *list = report_add(report, REPORT_LIST, "cpus_not_watched", NULL);
+	char *text = cpu_set_format(cpus);
+
+	cpu_set_for_each(cpu, cpus)
+		report_count(list, NULL, NULL, cpu);
+	report_text(report, NULL, "CPUs not watched", text);
+	free(text);
+}
+
+void summary_report_setup(struct report *report, const struct setup *setup)
+{
+	char *meaning = setup->engine->explain(setup);
+
+	report_text(report, "measures", NULL, setup->engine->measures);
+	report_number_if(setup->engine->has_period, report, REPORT_DURATION, "period_ns", NULL,
+			 preemptlat_options->period_ns);
+	report_text(report, "preemption_model", "preemption", model_name(setup->model));
+	report_duration(report, "threshold_ns", "threshold", preemptlat_options->threshold_ns);
+	add_cpu_list(report, &setup->not_watched);
+	report_note(report, "meaning", "%s", meaning);
+	free(meaning);
+}

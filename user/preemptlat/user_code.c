@@ -1,0 +1,142 @@
+/* Joins events with the stack copies that BPF has sent, unwinds those, and finds cgroups by id. */
+#include "preemptlat/user_code.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/host/cgroup.h"
+#include "lib/stacks/thread.h"
+#include "lib/symbols/demangle.h"
+#include "preemptlat/names.h"
+
+#define LONGEST_NAME 1024
+#define MAX_CGROUPS 4096
+#define CGROUP_WALK_PERIOD_NS (100 * NS_PER_MS)
+
+struct kept_copy {
+	uint64_t drain;
+	struct user_stack_record record;
+};
+
+void user_code_keep_copy(struct user_code *code, const struct user_stack_record *record,
+			 size_t size)
+{
+	const uint64_t key[] = { record->cpu, record->number };
+	bool is_new;
+	struct kept_copy *kept = table_get(&code->copies, key, sizeof(key),
+					   offsetof(struct kept_copy, record) + size, &is_new);
+
+	if (is_new) {
+		kept->drain = code->drains;
+		memcpy(&kept->record, record, size);
+	}
+}
+
+void user_code_expire(struct user_code *code)
+{
+	table_for_each(struct kept_copy, kept, &code->copies)
+		if (kept->drain != code->drains)
+			table_remove(&code->copies, kept);
+	code->drains++;
+}
+
+/* Without sideband records, the mappings may have changed at any time. */
+static bool find_mappings(struct stack_service *stacks, const struct latency_record *record)
+{
+	const struct process *process;
+
+	if (stacks->sideband & SIDEBAND_PROCESSES)
+		processes_complete(&stacks->processes, record->task.pid);
+	else
+		processes_scan_once(&stacks->processes, record->task.pid, clock_kernel_ns());
+	process = processes_find(&stacks->processes, record->task.pid);
+	return process && process->is_complete && process->started_at <= record->end_ns;
+}
+
+/* The innermost frame of a system call is its wrapper, also in a static program. */
+static const char *find_caller(const struct stack *stack, const struct frame_names *names,
+			       bool is_in_syscall)
+{
+	static const char *const libc[] = { "*/libc.so*", "*/libc-*.so", "*/libpthread*",
+					    "*/ld-*",	  "\\[vdso]",	 NULL };
+
+	for (size_t i = is_in_syscall; i < stack->count; i++)
+		if (!text_matches_any(stack->frames[i].object ?: "", libc))
+			return stack->frames[i].function ? names->names[i] : NULL;
+	return NULL;
+}
+
+static enum stack_problem unwind_copy(struct stack_service *stacks, struct latency_event *event,
+				      const struct latency_record *record,
+				      const struct user_stack_copy *copy)
+{
+	struct frame frames[LATENCY_MAX_FRAMES];
+	struct stack stack = STACK_IN(frames);
+	uint64_t registers[REGISTER_COUNT];
+	struct user_stack user = user_stack_of_copy(copy, registers);
+	char readable[LONGEST_NAME];
+
+	if (!record->task.pid)
+		return STACK_UNKNOWN_MAPPING;
+	if (!find_mappings(stacks, record))
+		return STACK_MEMORY_GONE;
+	stack_add_user_frames(&stack, stacks, record->task.pid, &user);
+	for (size_t i = 0; i < stack.count; i++)
+		event->user_stack.names[event->user_stack.count++] =
+			keep_name(demangle(frame_name(&frames[i]), readable, sizeof(readable)));
+	event->caller = find_caller(&stack, &event->user_stack, record->task.syscall >= 0);
+	return stack.problem;
+}
+
+void user_code_describe(struct user_code *code, struct stack_service *stacks,
+			struct latency_event *event, const struct latency_record *record)
+{
+	static const enum stack_problem problems[] = {
+		[USER_STACK_NONE] = STACK_NOT_SAMPLED,
+		[USER_STACK_REQUESTED] = STACK_NOT_SAMPLED,
+		[USER_STACK_OVER_BUDGET] = STACK_RATE_LIMITED,
+		[USER_STACK_32BIT] = STACK_32BIT_TASK,
+		[USER_STACK_MEMORY_GONE] = STACK_MEMORY_GONE,
+	};
+	const struct task_info *task = &record->task;
+	const uint64_t key[] = { record->cpu, task->user_stack_number };
+	const struct kept_copy *kept = task->user_stack_status == USER_STACK_REQUESTED
+					       ? table_find(&code->copies, key, sizeof(key))
+					       : NULL;
+
+	event->cgroup = task->is_idle ? NULL : user_code_cgroup(code, task->cgroup_id, task->tid);
+	if (kept)
+		event->user_stack_problem = unwind_copy(stacks, event, record, &kept->record.copy);
+	else if (!task->is_kernel_thread)
+		event->user_stack_problem = problems[task->user_stack_status];
+}
+
+/* /proc is quick, but the thread may have moved or exited. The tree is large on a container host.
+ */
+const char *user_code_cgroup(struct user_code *code, uint64_t id, uint32_t tid)
+{
+	const char **known = table_find(&code->cgroups, &id, sizeof(id)), *path;
+	uint64_t now = clock_now_ns();
+
+	if (code->has_v1_cpu_controller)
+		return keep_name_and_free(cgroup_path_for_cpu(tid));
+	if (known)
+		return *known;
+	if (cgroup_id_of(&(struct cgroup){ 0 }, tid) == id) {
+		path = keep_name_and_free(cgroup_path_for_cpu(tid));
+	} else if (now >= code->cgroups_walked_at + CGROUP_WALK_PERIOD_NS) {
+		path = keep_name_and_free(cgroup_path_of_id(id));
+		code->cgroups_walked_at = clock_now_ns() - now < NS_PER_MS ? 0 : now;
+	} else {
+		return NULL;
+	}
+	if (table_count(&code->cgroups) >= MAX_CGROUPS)
+		table_clear(&code->cgroups, NULL);
+	*(const char **)table_get(&code->cgroups, &id, sizeof(id), sizeof(path), NULL) = path;
+	return path;
+}
+
+void user_code_free(struct user_code *code)
+{
+	table_clear(&code->copies, NULL);
+	table_clear(&code->cgroups, NULL);
+}
