@@ -182,6 +182,8 @@ struct canary_state {
 	__u64 resumed_ns;
 	/* From the last deadline until it got the CPU. The thread reads this to set the next. */
 	__u64 delay_ns;
+	/* When a wait was last over the threshold. */
+	__u64 last_event_ns;
 	__u64 waited_ns[WAIT_REASONS];
 	/* A stretch is the part of a wait between two task switches. */
 	__u64 stretch_start_ns, longest_stretch_ns;
@@ -221,13 +223,14 @@ struct cpu_state {
 	__s64 preemptible_count;
 	/* enter_timer() opened the running hardirq, which has no tracepoint of its own. */
 	__u64 timer_opened_hardirq;
-	/* The CPU's struct rq, once it has been looked up. */
-	__u64 runqueue;
+	/* The addresses of the CPU's struct rq and of its irq_regs, once they have been looked up.
+	 */
+	__u64 runqueue, irq_regs_variable;
 	/* The task that the running softirq runs on. With PREEMPT_RT, others can preempt it. */
 	__u64 softirq_task;
 	/* The running hrtimer; and the task that it wakes, if it is an hrtimer_sleeper. */
 	__u64 timer, timer_sleeper;
-	/* The kernel's id of the victim that the canary thread has preempted, or 0. */
+	/* The kernel's id of the task that last gave the CPU to the canary thread. */
 	__u64 displaced_by_canary;
 	/* `last_slow` is by the context that the handler ran in: LEVEL_SOFTIRQ or LEVEL_HARDIRQ. */
 	struct handler_run running[LEVELS], last_slow[LEVEL_TIMER];
@@ -237,7 +240,7 @@ struct cpu_state {
 	struct canary_state canary;
 	struct passive_state passive;
 };
-ASSERT_SIZE(struct cpu_state, 19000);
+ASSERT_SIZE(struct cpu_state, 19016);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -287,9 +290,10 @@ struct user_stack_record {
 
 /* Slots of the victim table come in sets, and a thread's id picks its set. */
 #define VICTIM_SET_SIZE 16
+#define VICTIM_FREED 0xffffffff
 
 struct victim_set {
-	/* The kernel's own thread ids; 0 for a free slot. */
+	/* The kernel's own thread ids; or VICTIM_FREED; or 0 from the first unused slot on. */
 	__u32 ids[VICTIM_SET_SIZE];
 };
 
@@ -319,7 +323,9 @@ struct victim {
 	/* How late the timer that woke it was, if over the threshold; and on which CPU. */
 	__u64 late_timer_ns;
 	__u32 timer_cpu;
-	__u8 is_watched, was_preempted, was_rt_throttled, was_woken_on_cpu;
+	__u8 is_watched, was_preempted, was_rt_throttled;
+	/* Its clock has holders or throttled time, which the next wait must clear. */
+	__u8 was_examined;
 };
 
 struct victim_exit_record {

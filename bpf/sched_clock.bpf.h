@@ -242,22 +242,15 @@ static __always_inline bool clock_is_asleep(const struct thread_clock *clock)
 	return clock->state >= PART_SLEEPING && !clock->queued_ns;
 }
 
-/* If the wake-up picks another CPU, sched_migrate_task follows. */
-static __always_inline void join_queue_when_woken(struct thread_clock *clock,
-						  struct task_struct *task, __u64 now,
-						  bool is_typed)
-{
-	join_queue(clock, kernel_throttles_tasks() ? NULL : throttling_queue(task, is_typed),
-		   READ_FIELD(is_typed, task, wake_cpu), now, is_typed);
-}
-
 static __always_inline void clock_wake(struct thread_clock *clock, struct task_struct *task,
 				       __u64 now)
 {
 	if (!clock_is_asleep(clock))
 		return;
 	clock->woken_ns = now;
-	join_queue_when_woken(clock, task, now, false);
+	/* If the wake-up picks another CPU, sched_migrate_task follows. */
+	join_queue(clock, kernel_throttles_tasks() ? NULL : throttling_queue(task, false),
+		   BPF_CORE_READ(task, wake_cpu), now, false);
 }
 
 static __always_inline void clock_migrate(__u32 slot, struct task_struct *task, __u32 cpu)

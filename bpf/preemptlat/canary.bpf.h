@@ -39,6 +39,18 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 	cpu->open[KIND_PREEMPT].start_ns = now;
 }
 
+/*
+ * The stack would be a third of the canary's cost. On a preemptible kernel, the one at the wait's
+ * end is in the culprit too, so there a CPU takes this one only while it is having latency events.
+ */
+static __always_inline bool wants_stack_at_wakeup(const struct cpu_state *cpu, __u64 now)
+{
+	const __u64 recently_ns = 100000000;
+
+	return !settings.kernel_is_preemptible || cpu->running[LEVEL_SOFTIRQ].start_ns ||
+	       now < cpu->canary.last_event_ns + recently_ns;
+}
+
 /* The interrupt that makes the canary runnable has got through to its CPU. */
 static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, __u64 now)
 {
@@ -56,7 +68,10 @@ static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, 
 		report_late_timer(ctx, cpu, begin_event(cpu, KIND_IRQ, slot, lateness, now));
 	cpu->running[LEVEL_HARDIRQ].handler_id = OWN_HANDLER;
 	begin_wait(cpu, now);
-	return sample_inside(ctx, cpu, now);
+	if (wants_stack_at_wakeup(cpu, now))
+		return sample_inside(ctx, cpu, now);
+	note_inside(cpu, now);
+	return 0;
 }
 
 /*
@@ -128,8 +143,9 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64 start, __u64 now)
 {
 	struct latency_record *record = begin_event(cpu, KIND_PREEMPT, slot, now - start, now);
-	const struct canary_state *canary = &cpu->canary;
+	struct canary_state *canary = &cpu->canary;
 
+	canary->last_event_ns = now;
 	if (!record)
 		return;
 	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
@@ -141,10 +157,9 @@ static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64
 	submit_event(record);
 }
 
-static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u64 next)
+static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu, bool is_last)
 {
 	__u64 now = bpf_ktime_get_ns(), start;
-	bool is_last = next == cpu->canary.task;
 	__u32 slot = slot_now();
 
 	/*
@@ -160,7 +175,6 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 	if (!start || now < cpu->canary.stretch_start_ns)
 		now = start = cpu->canary.stretch_start_ns;
 	end_stretch(ctx, cpu, now, is_last);
-	send_requested_user_stack(cpu);
 	if (!is_last)
 		return 0;
 	cpu->open[KIND_PREEMPT].start_ns = 0;
@@ -170,16 +184,29 @@ static __noinline int switch_while_waiting(void *ctx, struct cpu_state *cpu, __u
 	return 0;
 }
 
+static __always_inline bool canary_cares(const struct cpu_state *cpu, struct task_struct *next)
+{
+	return (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns) ||
+	       (__u64)next == cpu->canary.task;
+}
+
+static __noinline int follow_canary(void *ctx, struct cpu_state *cpu, bool is_next)
+{
+	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns)
+		return switch_while_waiting(ctx, cpu, is_next);
+	cpu->canary.resumed_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* With victims, their program does this, to spare each task switch a second one. */
 SEC("raw_tp/sched_switch")
-int BPF_PROG(canary_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
+int canary_switch(__u64 *ctx)
 {
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
-	if (!cpu)
-		return 0;
-	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns)
-		switch_while_waiting(ctx, cpu, (__u64)next);
-	else if ((__u64)next == cpu->canary.task)
-		cpu->canary.resumed_ns = bpf_ktime_get_ns();
+	if (cpu && canary_cares(cpu, (struct task_struct *)ctx[2])) {
+		follow_canary(ctx, cpu, ctx[2] == cpu->canary.task);
+		send_requested_user_stack(cpu);
+	}
 	return 0;
 }

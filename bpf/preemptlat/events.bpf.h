@@ -132,7 +132,7 @@ static __always_inline void report_late_timer(void *ctx, struct cpu_state *cpu,
 
 	if (!record)
 		return;
-	regs = interrupted_registers();
+	regs = interrupted_registers(cpu);
 	describe_current(&record->task);
 	record->interrupted_mode = mode_of(regs);
 	record->inside_in_softirq = running_softirq(cpu);

@@ -151,9 +151,11 @@ static __always_inline bool measure(struct cpu_state *cpu, enum latency_kind kin
 }
 
 /* The kernel's get_irq_regs(), so for use in a hardirq only. NULL if unknown. */
-static __always_inline const struct pt_regs *interrupted_registers(void)
+static __always_inline const struct pt_regs *interrupted_registers(struct cpu_state *cpu)
 {
-	return (const void *)read_word(this_cpu_address(addresses.interrupted_registers));
+	if (!cpu->irq_regs_variable)
+		cpu->irq_regs_variable = this_cpu_address(addresses.interrupted_registers);
+	return (const void *)read_word(cpu->irq_regs_variable);
 }
 
 static __always_inline enum interrupted_mode mode_of(const struct pt_regs *regs)
@@ -197,11 +199,8 @@ static __always_inline bool interrupted_code_is_preemptible(struct cpu_state *cp
 	return count == cpu->preemptible_count;
 }
 
-/*
- * Runs in a hardirq. The stack is the canary's main cost, so it is not taken of idle or preemptible
- * code.
- */
-static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
+/* Runs in a hardirq. A sample with no stack. */
+static __always_inline void note_inside(struct cpu_state *cpu, __u64 now)
 {
 	struct inside_sample *inside = &cpu->inside;
 
@@ -209,10 +208,16 @@ static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 	inside->time_ns = now;
 	inside->task = bpf_get_current_task();
 	inside->in_softirq = running_softirq(cpu);
-	inside->mode = mode_of(interrupted_registers());
+	inside->mode = mode_of(interrupted_registers(cpu));
 	inside->stack.count = 0;
-	if ((bpf_get_current_pid_tgid() || inside->in_softirq) &&
+}
+
+/* A stack takes some thousand instructions, so it is not taken of idle or preemptible code. */
+static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
+{
+	note_inside(cpu, now);
+	if ((bpf_get_current_pid_tgid() || cpu->inside.in_softirq) &&
 	    !interrupted_code_is_preemptible(cpu))
-		take_stack(ctx, &inside->stack);
+		take_stack(ctx, &cpu->inside.stack);
 	return 0;
 }

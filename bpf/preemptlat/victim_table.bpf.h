@@ -47,28 +47,52 @@ static __always_inline struct victim *victim_at(__u32 slot)
 	return bpf_map_lookup_elem(&victims, &slot);
 }
 
-static __always_inline __u32 set_number(__u32 id)
+static __always_inline __u64 set_number(__u64 id)
 {
 	return id & (settings.victim_sets - 1);
 }
 
-/* The first slot that has `wanted` in the set of `id`, or 0. Slots are numbered from 1. */
-__noinline __u32 search_set(__u32 id, __u32 wanted)
+static __always_inline struct victim_set *set_of(__u64 id)
 {
 	__u32 number = set_number(id);
-	const struct victim_set *set = bpf_map_lookup_elem(&victim_sets, &number);
 
-#pragma unroll
-	for (__u32 i = 0; i < VICTIM_SET_SIZE; i++)
-		if (set && set->ids[i] == wanted)
-			return 1 + number * VICTIM_SET_SIZE + i;
+	return bpf_map_lookup_elem(&victim_sets, &number);
+}
+
+/* Slots are numbered from 1. */
+static __always_inline __u64 slot_in_set(__u64 id, __u64 index)
+{
+	return 1 + set_number(id) * VICTIM_SET_SIZE + index;
+}
+
+__noinline __u32 search_set(__u32 id)
+{
+	const struct victim_set *set = set_of(id);
+
+	for (__u32 i = 0; set && i < VICTIM_SET_SIZE && set->ids[i]; i++)
+		if (set->ids[i] == id)
+			return slot_in_set(id, i);
 	return 0;
 }
 
-/* 0 if the thread has none. */
-static __always_inline __u32 find_victim(__u32 id)
+/* The thread's slot, or 0. Most sets have one thread or none. */
+static __always_inline __u64 find_victim(__u64 id)
 {
-	return id ? search_set(id, id) : 0;
+	const struct victim_set *set = set_of(id);
+
+	if (!set || !set->ids[0])
+		return 0;
+	return set->ids[0] == id ? slot_in_set(id, 0) : search_set(id);
+}
+
+static __always_inline __u32 find_free_slot(__u32 id)
+{
+	const struct victim_set *set = set_of(id);
+
+	for (__u32 i = 0; set && i < VICTIM_SET_SIZE; i++)
+		if (!set->ids[i] || set->ids[i] == VICTIM_FREED)
+			return slot_in_set(id, i);
+	return 0;
 }
 
 static __always_inline void set_owner(__u32 slot, __u32 id)
@@ -84,7 +108,7 @@ static __always_inline void set_owner(__u32 slot, __u32 id)
 __noinline __u32 claim_victim(__u64 address, __u32 id, __u64 now)
 {
 	struct task_struct *task = (struct task_struct *)address;
-	__u32 slot = search_set(id, 0);
+	__u32 slot = find_free_slot(id);
 	struct thread_clock *clock = clock_at(slot);
 	struct victim *victim = victim_at(slot);
 
@@ -98,7 +122,8 @@ __noinline __u32 claim_victim(__u64 address, __u32 id, __u64 now)
 	victim->task = address;
 	victim->key.id = id;
 	leave_queue(clock);
-	clock->since_ns = 0;
+	victim->was_examined = true;
+	clock->since_ns = clock->woken_ns = 0;
 	clock->state = task_is_on_cpu(task) ? PART_ON_CPU : PART_SLEEPING;
 	__asm__ volatile("" ::: "memory");
 	victim->key.claimed_ns = now;
@@ -120,7 +145,7 @@ __noinline int release_victim(__u32 slot)
 		bpf_get_current_comm(record->victim.name.comm, COMM_SIZE);
 	}
 	victim->key.claimed_ns = 0;
-	set_owner(slot, 0);
+	set_owner(slot, VICTIM_FREED);
 	if (record)
 		bpf_ringbuf_submit(record,
 				   ring_is_below(1) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);

@@ -31,6 +31,7 @@ static __always_inline bool is_worth_sending(const struct victim *victim, __u64 
 
 static __always_inline void count_wait(struct victim *victim, __u64 ns)
 {
+	struct task_struct *task = (struct task_struct *)victim->task;
 	__u64 octave = histogram_octave(ns);
 	__u32 interval = current_interval;
 
@@ -43,6 +44,7 @@ static __always_inline void count_wait(struct victim *victim, __u64 ns)
 	if (ns > longest_wait(victim, interval)) {
 		victim->longest[interval & 1].ns = ns;
 		victim->longest[interval & 1].interval = interval;
+		BPF_CORE_READ_INTO(&victim->name.comm, task, comm);
 	}
 }
 
@@ -121,10 +123,13 @@ static __always_inline void explain_by_last_run(void *ctx, const struct thread_c
 static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
 {
 	const struct thread_clock *clock = clock_at(slot);
-	const struct victim *victim = victim_at(slot);
+	struct victim *victim = victim_at(slot);
 	__u64 from = settle_wait(slot, now);
 
-	if (clock && victim && !victim->was_rt_throttled)
+	if (!clock || !victim)
+		return 0;
+	victim->was_examined = true;
+	if (!victim->was_rt_throttled)
 		explain_by_last_run(ctx, clock, from, now);
 	return send_wait(slot, slot, now);
 }

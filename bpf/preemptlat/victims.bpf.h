@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "preemptlat/canary.bpf.h"
 #include "preemptlat/victim_waits.bpf.h"
 
 #define TASK_DEAD 0x80
@@ -15,7 +16,7 @@
 /* When the run began. A timer that was due earlier is late only from then on. */
 __u64 victims_since_ns;
 
-static __always_inline __u32 kernel_id(struct task_struct *task, bool is_typed)
+static __always_inline __u64 kernel_id(struct task_struct *task, bool is_typed)
 {
 	return (__u32)READ_FIELD(is_typed, task, pid);
 }
@@ -29,7 +30,7 @@ static __always_inline __u64 address_of(struct task_struct *task)
 
 static __always_inline bool is_victim(struct task_struct *task, bool is_typed)
 {
-	__u32 pid = is_typed && !target_settings.pid_namespace ? (__u32)task->tgid : task_pid(task);
+	__u64 pid = is_typed && !target_settings.pid_namespace ? (__u32)task->tgid : task_pid(task);
 
 	return target_state.live && pid != settings.own_pid &&
 	       target_has_other_task(task, is_typed);
@@ -46,20 +47,33 @@ static __always_inline bool is_rt_throttled(struct task_struct *task, bool is_ty
 		is_typed ? task->se.cfs_rq->rq : BPF_CORE_READ(task, se.cfs_rq, rq), is_typed);
 }
 
-/* The caller then joins a queue. */
+/* `state` is PART_SLEEPING for a wait that may not have begun yet: see victim_leaves(). */
 static __always_inline void open_wait(struct victim *victim, struct thread_clock *clock,
-				      struct task_struct *task, enum time_part state, __u64 now,
-				      bool is_typed)
+				      struct task_struct *task, bool is_preempted,
+				      enum time_part state, __u64 now, bool is_typed)
 {
-	__s32 priority = READ_FIELD(is_typed, task, prio);
+	__s64 priority = READ_FIELD(is_typed, task, prio);
+	bool is_realtime = priority < FIRST_FAIR_PRIORITY;
+	/* If the wake-up picks another CPU, sched_migrate_task follows. */
+	__u32 cpu =
+		is_preempted ? bpf_get_smp_processor_id() : READ_FIELD(is_typed, task, wake_cpu);
+	struct cfs_rq *queue = is_realtime || (!is_preempted && kernel_throttles_tasks())
+				       ? NULL
+				       : throttling_queue(task, is_typed);
 
-	leave_queue(clock);
-	open_span(clock, state, now);
-	clock->held = (struct held_by_rank){ 0 };
-	clock->priority = priority;
+	victim->was_rt_throttled = is_realtime && priority >= 0 && is_rt_throttled(task, is_typed);
+	victim->was_preempted = is_preempted;
 	victim->late_timer_ns = 0;
-	victim->was_rt_throttled =
-		priority >= 0 && priority < FIRST_FAIR_PRIORITY && is_rt_throttled(task, is_typed);
+	if (victim->was_examined) {
+		open_span(clock, state, now);
+		clock->held = (struct held_by_rank){ 0 };
+		victim->was_examined = false;
+	}
+	clock->since_ns = now;
+	clock->state = state;
+	clock->priority = priority;
+	leave_queue(clock);
+	join_queue(clock, queue, cpu, now, is_typed);
 }
 
 /* As clock_note_run(), but one task's runs are joined if only the canary thread came between. */
@@ -85,11 +99,11 @@ static __always_inline void note_run(struct cpu_runs *runs, struct task_struct *
 	runs->count++;
 }
 
-static __always_inline void victim_leaves(struct task_struct *task, __u32 id, __u32 slot,
-					  bool is_preempted, bool is_watched, __u64 now,
-					  bool is_typed)
+/* `slot` is 0 for a victim that has none yet. */
+static __always_inline void victim_leaves(struct task_struct *task, __u64 id, __u64 slot,
+					  bool is_preempted, __u64 now, bool is_typed)
 {
-	__u32 state = is_preempted ? 0 : state_of_task(task, is_typed);
+	__u64 state = is_preempted ? 0 : state_of_task(task, is_typed);
 	struct thread_clock *clock;
 	struct victim *victim;
 
@@ -100,38 +114,29 @@ static __always_inline void victim_leaves(struct task_struct *task, __u32 id, __
 	}
 	slot = slot ?: claim_victim(bpf_get_current_task(), id, now);
 	clock = clock_at(slot);
-	victim = victim_at(slot);
-	if (!slot || !clock || !victim)
+	if (!slot || !clock)
 		return;
-	victim->is_watched = is_watched;
-	victim->was_preempted = !state;
-	if (is_typed && is_watched)
-		copy_typed_comm(victim->name.comm, task);
-	else if (is_watched)
-		bpf_get_current_comm(victim->name.comm, COMM_SIZE);
-	if (!state) {
-		open_wait(victim, clock, task, PART_RUN_QUEUE, now, is_typed);
-		join_queue(clock, throttling_queue(task, is_typed), bpf_get_smp_processor_id(), now,
-			   is_typed);
-	} else if (victim->was_woken_on_cpu) {
-		/* The wake-up may have been for this sleep. If not, another comes and starts
-		 * afresh. */
-		open_wait(victim, clock, task, PART_SLEEPING, now, is_typed);
-		join_queue_when_woken(clock, task, now, is_typed);
-	} else {
-		clock->since_ns = now;
-		clock->state = PART_SLEEPING;
-	}
+	clock->since_ns = now;
+	clock->state = PART_SLEEPING;
+	victim = !state || clock->woken_ns ? victim_at(slot) : NULL;
+	if (!victim)
+		return;
+	victim->is_watched = is_victim(task, is_typed);
+	/* A wake-up that came while it ran may be for this sleep. If not, another starts afresh. */
+	if (state)
+		open_wait(victim, clock, task, false, PART_SLEEPING, now, is_typed);
+	else
+		open_wait(victim, clock, task, true, PART_RUN_QUEUE, now, is_typed);
 }
 
 /* `counts` is false if the victim waited for our canary thread alone. */
-static __always_inline void victim_arrives(void *ctx, __u32 slot, bool counts, __u64 now)
+static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock, __u64 slot,
+					   bool counts, __u64 now)
 {
-	struct thread_clock *clock = clock_at(slot);
 	struct victim *victim = victim_at(slot);
 	__u64 ns;
 
-	if (!clock || !victim)
+	if (!victim)
 		return;
 	if (clock->queued_ns && counts && victim->is_watched && now >= clock->since_ns &&
 	    is_watched_cpu()) {
@@ -144,7 +149,16 @@ static __always_inline void victim_arrives(void *ctx, __u32 slot, bool counts, _
 	}
 	leave_queue(clock);
 	clock->state = PART_ON_CPU;
-	victim->was_woken_on_cpu = false;
+	clock->woken_ns = 0;
+}
+
+/* Nobody will ask who had the CPU if its one waiter now gets it, after a short wait. */
+static __always_inline bool run_matters(const struct cpu_runs *runs,
+					const struct thread_clock *arriving, __u64 now)
+{
+	return runs->waiters > 1 ||
+	       (runs->waiters && (!arriving || !arriving->queued_ns ||
+				  now - arriving->since_ns > settings.threshold_ns / 2));
 }
 
 static __always_inline int follow_switch(void *ctx, bool is_preempted, struct task_struct *previous,
@@ -153,33 +167,36 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 	__u32 number = bpf_get_smp_processor_id();
 	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
 	struct cpu_runs *runs = runs_of(number);
-	__u32 previous_id = kernel_id(previous, is_typed), next_id = kernel_id(next, is_typed);
-	__u32 leaving = find_victim(previous_id), arriving = find_victim(next_id);
-	bool is_watched = previous_id && is_victim(previous, is_typed), was_canary, counts;
-	__u64 now;
+	__u64 previous_id = kernel_id(previous, is_typed), next_id = kernel_id(next, is_typed);
+	__u64 leaving = find_victim(previous_id), arriving = find_victim(next_id), now;
+	bool is_new = !leaving && previous_id && is_victim(previous, is_typed), counts = true;
+	struct thread_clock *clock;
 
 	if (!cpu || !runs)
 		return 0;
-	if (!leaving && !arriving && !is_watched && !runs->waiters)
+	if (settings.engine == ENGINE_CANARY && canary_cares(cpu, next)) {
+		follow_canary(ctx, cpu, (__u64)next == cpu->canary.task);
+		cpu->displaced_by_canary = previous_id;
+	} else if (!leaving && !arriving && !is_new && !runs->waiters) {
 		return 0;
+	}
 	now = bpf_ktime_get_ns();
-	was_canary = (__u64)previous == cpu->canary.task;
-	counts = !was_canary || cpu->displaced_by_canary != next_id;
-	cpu->displaced_by_canary = (__u64)next == cpu->canary.task ? previous_id : 0;
-	if (runs->waiters && !was_canary)
+	clock = arriving ? clock_at(arriving) : NULL;
+	if ((__u64)previous == cpu->canary.task)
+		counts = cpu->displaced_by_canary != next_id;
+	else if (run_matters(runs, clock, now))
 		note_run(runs, previous, previous_id, now, is_typed);
-	if (leaving || is_watched)
-		victim_leaves(previous, previous_id, leaving, is_preempted, is_watched, now,
-			      is_typed);
-	if (arriving)
-		victim_arrives(ctx, arriving, counts, now);
+	if (leaving || is_new)
+		victim_leaves(previous, previous_id, leaving, is_preempted, now, is_typed);
+	if (clock)
+		victim_arrives(ctx, clock, arriving, counts, now);
 	send_requested_user_stack(cpu);
 	return 0;
 }
 
 static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bool is_typed)
 {
-	__u32 id = kernel_id(task, is_typed), slot = find_victim(id);
+	__u64 id = kernel_id(task, is_typed), slot = find_victim(id);
 	bool is_watched = is_victim(task, is_typed);
 	struct thread_clock *clock;
 	struct cpu_state *cpu;
@@ -197,13 +214,12 @@ static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bo
 		return 0;
 	/* See sched_clock.bpf.h: a wake-up can come before the sleeper's switch out. */
 	if (clock->state == PART_ON_CPU) {
-		victim->was_woken_on_cpu = true;
+		clock->woken_ns = now;
 		return 0;
 	}
 	asleep_since = clock->since_ns ?: victims_since_ns;
 	victim->is_watched = is_watched;
-	open_wait(victim, clock, task, PART_RUN_QUEUE, now, is_typed);
-	join_queue_when_woken(clock, task, now, is_typed);
+	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, is_typed);
 	if (is_watched && (__u64)task == cpu->timer_sleeper)
 		note_late_timer(ctx, cpu, victim, asleep_since, now);
 	return 0;
@@ -247,9 +263,12 @@ SEC("raw_tp/sched_migrate_task")
 int BPF_PROG(victim_migration, struct task_struct *task, int cpu)
 {
 	__u32 slot = find_victim(kernel_id(task, false));
+	struct victim *victim = slot ? victim_at(slot) : NULL;
 
-	if (slot)
+	if (victim) {
+		victim->was_examined = true;
 		clock_migrate(slot, task, cpu);
+	}
 	return 0;
 }
 
@@ -272,7 +291,9 @@ int victim_typed_scan(struct bpf_iter__task *ctx)
 	if (!slot || !clock || !victim || clock->state != PART_SLEEPING)
 		return 0;
 	victim->is_watched = true;
-	open_wait(victim, clock, task, PART_RUN_QUEUE, now, true);
+	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, true);
+	/* Unlike a task that has just been woken, it may be throttled on any kernel. */
+	leave_queue(clock);
 	join_queue(clock, throttling_queue(task, true), (__u32)task->wake_cpu, now, true);
 	return 0;
 }

@@ -30,3 +30,27 @@ compare() {
 	show_ratio "preemptlat $*, added to $workload's $bare instructions" $((ours - bare)) \
 		"$tracer" $((theirs - bare)) "$target"
 }
+
+# switch_costs [TRACER...]: a switch by a yield, and one with its wake-up, between real-time threads;
+# and a round of two such switches between ordinary processes.
+switch_costs() {
+	local tracer
+	[ $# -eq 0 ] || { "$@" >/dev/null 2>&1 & tracer=$!; }
+	sleep 5
+	echo "$(switches yield 200) $(switches read 200) $(busy ping-pong 20000)"
+	[ $# -eq 0 ] || { kill $tracer && wait $tracer; } || [ $? -eq 143 ]
+}
+
+compare_switches() {
+	local ways=('a yield' 'a switch with its wake-up' 'a round of ping-pong') bare theirs ours options i
+	read -ra bare < <(switch_costs)
+	read -ra theirs < <(switch_costs runqslower)
+	for options in '--engine canary --victims' '--engine passive'; do
+		# shellcheck disable=SC2086
+		read -ra ours < <(switch_costs preemptlat $options)
+		for i in "${!ways[@]}"; do
+			show_ratio "preemptlat $options on $(uname -r), added to ${ways[i]} of ${bare[i]}" \
+				$((ours[i] - bare[i])) runqslower $((theirs[i] - bare[i])) 1
+		done
+	done
+}

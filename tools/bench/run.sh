@@ -10,7 +10,7 @@ BUILD=$(realpath "${BUILD:-build}")
 # shellcheck source=tools/bench/native.sh
 . tools/bench/native.sh
 
-# The tests' guest, with offcputime, and the newer perf and only the libraries that it needs, at the same path.
+# The tests' guest, with offcputime and runqslower, and the newer perf and only the libraries that it needs, at the same path.
 pack_guest() {
 	local libraries=${perf%/*}/usr/lib/x86_64-linux-gnu program=${perf%/*}/usr/bin/perf files
 	mapfile -t files < <("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" --list "$program" |
@@ -18,7 +18,7 @@ pack_guest() {
 	rm -rf "$BUILD/bench/root"
 	mkdir -p "$BUILD/bench/root"
 	cp -L --parents "$perf" "$program" "${files[@]}" "$BUILD/bench/root"
-	tools/vm/initramfs.sh "$BUILD/bench/peers.cpio" offcputime
+	tools/vm/initramfs.sh "$BUILD/bench/peers.cpio" offcputime runqslower
 	{ cat "$BUILD/bench/peers.cpio" "$BUILD/initramfs.cpio" && (cd "$BUILD/bench/root" && find . -mindepth 1 | cpio --quiet -o -H newc); } \
 		>"$BUILD/bench/initramfs.cpio"
 }
@@ -68,9 +68,13 @@ compare_reporting() (
 )
 
 bench_preemptlat() {
+	local kernel
 	in_guest trace preemptlat compare pipe preemptoff 0.25 --engine trace --kind preempt
 	in_guest trace preemptlat compare pipe preemptirqsoff 0 --engine trace
-	in_guest trace preemptlat compare ping-pong timerlat 1.2 --engine canary --period 1ms
+	in_guest trace preemptlat compare ping-pong timerlat 1 --engine canary --period 1ms
+	for kernel in 6.1 6.12 newest; do
+		in_guest $kernel preemptlat compare_switches
+	done
 }
 
 bench_probesample() {

@@ -114,7 +114,7 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 	if (line->is_code)
 		kallsyms_add_to(&symbols->core, line);
 	for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name; wanted++)
-		if (!strcmp(wanted->name, line->name))
+		if (*wanted->name == *line->name && !strcmp(wanted->name, line->name))
 			wanted->address = line->address;
 }
 

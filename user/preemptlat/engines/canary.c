@@ -16,6 +16,12 @@ static int attach(struct tracer *tracer)
 			      &tracer->skel->bss->target_state);
 }
 
+static bool needs_program(const struct setup *setup, const char *program)
+{
+	(void)setup;
+	return !preemptlat_options->victims || strcmp(program, "canary_switch") != 0;
+}
+
 static void lock_memory(const struct tracer *tracer)
 {
 	(void)tracer;
@@ -58,6 +64,7 @@ const struct engine canary_engine = {
 	.gives_lower_bounds = true,
 	.has_period = true,
 	.disturbs_cpus = true,
+	.needs_program = needs_program,
 	.attach = attach,
 	.start = lock_memory,
 	.take_unmeasured = take_unmeasured,

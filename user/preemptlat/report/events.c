@@ -81,11 +81,10 @@ void report_wait_time(struct report *row, const struct victim_wait *wait)
 
 static void add_section(struct report *row, const struct latency_event *section, bool as_row)
 {
-	report_text(row, "operation",
-		    as_row    ? "OPERATION"
-		    : section ? "operation"
-			      : NULL,
-		    section ? section->operation : NULL);
+	const char *operation = section ? section->operation : NULL;
+
+	report_text(row, "operation", NULL, operation);
+	report_text(row, NULL, as_row ? "OPERATION" : "operation", operation ?: "");
 	report_text(row, "function", NULL, section ? section->function : NULL);
 	if (section)
 		report_frame_names(row, "stack", &section->stack.frames);

@@ -73,12 +73,15 @@ static void show_frames(struct report *parent, const char *title, const struct f
 
 void show_kernel_stack(struct report *parent, const struct event_stack *stack, struct table *shown)
 {
-	struct frame_names frames = stack->frames;
+	const char *const *first = stack->frames.names, *const *end = first + stack->frames.count;
+	struct frame_names frames;
 
-	while (frames.count && function_is_entry_stub(frames.names[frames.count - 1]))
-		frames.count--;
-	if (function_is_helper(frames.count ? frames.names[frames.count - 1] : NULL))
-		return;
+	while (first < end && function_is_helper(*first))
+		first++;
+	while (first < end && function_is_entry_stub(end[-1]))
+		end--;
+	frames.count = (size_t)(end - first);
+	memcpy(frames.names, first, frames.count * sizeof(*first));
 	if (is_first_showing(shown, &frames))
 		show_frames(parent, stack->is_inside ? "during" : "at its end", &frames,
 			    KERNEL_STACK_LINES);

@@ -82,7 +82,9 @@ static uint32_t slot_count(const struct victim_table *table)
 
 static bool is_in_use(const struct victim_table *table, uint32_t slot)
 {
-	return table->sets[(slot - 1) / VICTIM_SET_SIZE].ids[(slot - 1) % VICTIM_SET_SIZE];
+	uint32_t id = table->sets[(slot - 1) / VICTIM_SET_SIZE].ids[(slot - 1) % VICTIM_SET_SIZE];
+
+	return id && id != VICTIM_FREED;
 }
 
 static uint64_t longest_in(const volatile struct victim *victim, uint32_t interval)
