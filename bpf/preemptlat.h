@@ -90,7 +90,7 @@ struct open_section {
 	 * Time in handlers. The rest is valid only if handler_times_start_ns equals start_ns, so
 	 * that opening a section need not clear it.
 	 */
-	__u64 handler_times_start_ns, softirq_ns, hardirq_ns;
+	__u64 handler_times_start_ns, softirq_ns, hardirq_ns, own_ns;
 	/* Hardirq time inside the softirq that is running. */
 	__u64 nested_ns;
 	/* A majority vote by time: if one softirq took over half of softirq_ns, it is this one. */
@@ -178,8 +178,8 @@ struct canary_state {
 	/* When its timer fired on another CPU; 0 once the wake-up has reached this one. */
 	__u64 remote_wakeup_ns;
 	__u64 deadline_ns;
-	/* When it last got the CPU without a timer wake-up, as after SIGCONT. */
-	__u64 resumed_ns;
+	/* When it last left the CPU, or got it without a timer wake-up, as after SIGCONT. */
+	__u64 switched_ns;
 	/* From the last deadline until it got the CPU. The thread reads this to set the next. */
 	__u64 delay_ns;
 	/* When a wait was last over the threshold. */
@@ -240,7 +240,7 @@ struct cpu_state {
 	struct canary_state canary;
 	struct passive_state passive;
 };
-ASSERT_SIZE(struct cpu_state, 19016);
+ASSERT_SIZE(struct cpu_state, 19032);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -266,8 +266,9 @@ struct latency_record {
 	__u32 softirq;
 	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
 	__u64 opened_at[2], closed_at[2];
-	/* The first leaves out the second. */
-	__u64 softirq_ns, hardirq_ns;
+	/* No time is in two of these. The last is that of the hardirq that woke the canary thread.
+	 */
+	__u64 softirq_ns, hardirq_ns, own_ns;
 	/* By context, as cpu_state.last_slow: a handler_id that took a quarter of the time, or 0.
 	 */
 	__u64 handlers[LEVEL_TIMER];
@@ -279,7 +280,7 @@ struct latency_record {
 	struct task_info task;
 	struct call_chain inside, end;
 };
-ASSERT_SIZE(struct latency_record, 1504);
+ASSERT_SIZE(struct latency_record, 1512);
 
 /* In the ring, it ends with the part of the stack that was copied. */
 struct user_stack_record {

@@ -58,7 +58,7 @@ static __noinline int canary_woken(void *ctx, struct cpu_state *cpu, __u64 due, 
 	__u32 slot = slot_now();
 
 	/* The canary was running or stopped at its deadline, so the lateness is not a latency. */
-	if (bpf_get_current_task() == cpu->canary.task || cpu->canary.resumed_ns > due) {
+	if (bpf_get_current_task() == cpu->canary.task || cpu->canary.switched_ns > due) {
 		cpu->canary.remote_wakeup_ns = 0;
 		if (lateness > settings.threshold_ns)
 			count_unmeasured(cpu, KIND_IRQ);
@@ -184,17 +184,17 @@ static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu
 	return 0;
 }
 
-static __always_inline bool canary_cares(const struct cpu_state *cpu, struct task_struct *next)
+static __always_inline bool canary_cares(const struct cpu_state *cpu, __u64 previous, __u64 next)
 {
 	return (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns) ||
-	       (__u64)next == cpu->canary.task;
+	       next == cpu->canary.task || previous == cpu->canary.task;
 }
 
 static __noinline int follow_canary(void *ctx, struct cpu_state *cpu, bool is_next)
 {
 	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns)
 		return switch_while_waiting(ctx, cpu, is_next);
-	cpu->canary.resumed_ns = bpf_ktime_get_ns();
+	cpu->canary.switched_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
@@ -204,7 +204,7 @@ int canary_switch(__u64 *ctx)
 {
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
-	if (cpu && canary_cares(cpu, (struct task_struct *)ctx[2])) {
+	if (cpu && canary_cares(cpu, ctx[1], ctx[2])) {
 		follow_canary(ctx, cpu, ctx[2] == cpu->canary.task);
 		send_requested_user_stack(cpu);
 	}

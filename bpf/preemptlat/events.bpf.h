@@ -107,6 +107,7 @@ static __always_inline void add_handler_times(const struct open_section *section
 		return;
 	record->softirq_ns = section->softirq_ns;
 	record->hardirq_ns = section->hardirq_ns;
+	record->own_ns = section->own_ns;
 	if (record->softirq != section->main_softirq)
 		record->handlers[LEVEL_SOFTIRQ] = 0;
 	record->softirq = (__u32)section->main_softirq;

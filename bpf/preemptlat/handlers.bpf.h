@@ -59,6 +59,15 @@ static __always_inline void vote_for_softirq(struct open_section *section, __u64
 	}
 }
 
+/* It woke the canary thread, and ran no slow timer of anyone else's. */
+static __always_inline bool is_own_hardirq(const struct cpu_state *cpu, __u64 start)
+{
+	const struct handler_run *slow = &cpu->last_slow[LEVEL_HARDIRQ];
+
+	return cpu->running[LEVEL_HARDIRQ].handler_id == OWN_HANDLER &&
+	       (slow->start_ns < start || slow->handler_id == OWN_HANDLER);
+}
+
 static __always_inline void charge_section(const struct cpu_state *cpu,
 					   struct open_section *section, enum handler_level level,
 					   __u64 start, __u64 now)
@@ -69,12 +78,16 @@ static __always_inline void charge_section(const struct cpu_state *cpu,
 		return;
 	if (section->handler_times_start_ns != section->start_ns) {
 		section->handler_times_start_ns = section->start_ns;
-		section->softirq_ns = section->hardirq_ns = section->nested_ns = 0;
+		section->softirq_ns = section->hardirq_ns = section->own_ns = section->nested_ns =
+			0;
 		section->main_softirq_lead_ns = 0;
 	}
 	ns = now - (start > section->start_ns ? start : section->start_ns);
 	if (level == LEVEL_HARDIRQ) {
-		section->hardirq_ns += ns;
+		if (is_own_hardirq(cpu, start))
+			section->own_ns += ns;
+		else
+			section->hardirq_ns += ns;
 		section->nested_ns += cpu->running[LEVEL_SOFTIRQ].start_ns ? ns : 0;
 		return;
 	}

@@ -174,9 +174,10 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 
 	if (!cpu || !runs)
 		return 0;
-	if (settings.engine == ENGINE_CANARY && canary_cares(cpu, next)) {
+	if (settings.engine == ENGINE_CANARY && canary_cares(cpu, (__u64)previous, (__u64)next)) {
 		follow_canary(ctx, cpu, (__u64)next == cpu->canary.task);
-		cpu->displaced_by_canary = previous_id;
+		if ((__u64)next == cpu->canary.task)
+			cpu->displaced_by_canary = previous_id;
 	} else if (!leaving && !arriving && !is_new && !runs->waiters) {
 		return 0;
 	}

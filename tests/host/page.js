@@ -19,7 +19,7 @@ const found = {
 	captions: all("figcaption").map(caption => caption.textContent),
 	maps_with_red_cells: all("canvas").filter(firstRedPixel).length,
 	verdict_lines: all(".verdict p").length,
-	first_site: all("td")[0].textContent,
+	first_cells: all("table").map(table => table.querySelector("td").textContent),
 	task_width: parseFloat(taskFrame().style.width),
 };
 taskFrame().click();

@@ -1,6 +1,7 @@
 /* Tests preemptlat's preemption model, causes, culprits and reports. */
 #include "lib/base/clock.h"
 #include "preemptlat/cause.h"
+#include "preemptlat/frames.h"
 #include "preemptlat/report/heatmap.h"
 #include "preemptlat/report/summary.h"
 #include "unit.h"
@@ -47,7 +48,7 @@ Test(preemptlat, each_cause_needs_most_of_the_time)
 		{ { .waited_ns = { 400, 600 } }, CAUSE_HIGHER_PRIORITY_TASK },
 		{ { .waited_ns = { 600, 400 } }, CAUSE_KERNEL_CODE },
 		{ { .waited_ns = { 0, 100, 900 } }, CAUSE_RT_THROTTLING },
-		{ { .softirq_ns = 900, .hardirq_ns = 600 }, CAUSE_HARDIRQ },
+		{ { .softirq_ns = 300, .hardirq_ns = 600 }, CAUSE_HARDIRQ },
 		{ { .softirq_ns = 900, .hardirq_ns = 100 }, CAUSE_SOFTIRQ },
 		{ { .softirq_ns = 300, .hardirq_ns = 100 }, CAUSE_KERNEL_CODE },
 		{ { .task.is_idle = 1 }, CAUSE_IDLE_EXIT },
@@ -64,13 +65,14 @@ Test(preemptlat, each_cause_needs_most_of_the_time)
 #endif
 	};
 	const struct classifier classifier = { &canary_engine, NULL, 1000 };
-	const struct frame frame = { .address = 8, .function = "f" };
+	struct frame frame = { .address = 8, .function = "f" };
+	const struct stack end = { &frame, 1 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct latency_record record = cases[i].record;
 
 		record.ns = record.ns ?: 1000;
-		cr_assert_eq(cause_of(&record, &frame, &classifier), cases[i].cause, "case %zu", i);
+		cr_assert_eq(cause_of(&record, &end, &classifier), cases[i].cause, "case %zu", i);
 	}
 }
 
@@ -136,15 +138,15 @@ Test(preemptlat, culprits_stay_bounded_and_lose_no_time)
 		struct latency_event event = { .ns = 1 + random_magnitude(30),
 					       .function = functions[i] };
 
-		event.stack = (struct frame_names){ 1, { functions[i] } };
+		event.stack = (struct event_stack){ { 1, { functions[i] } } };
 		culprits_add(&culprits, &event);
 		total += event.ns;
 		longest = event.ns > longest ? event.ns : longest;
 	}
 	table_for_each(struct culprit, site, &culprits.sites)
 		in_sites += site->totals.total_ns;
-	table_for_each(uint64_t, weight, &culprits.stacks)
-		in_stacks += *weight;
+	table_for_each(struct stack_weight, weight, &culprits.stacks)
+		in_stacks += weight->ns;
 	cr_assert(in_sites == total && in_stacks == total);
 	cr_assert_eq(table_count(&culprits.sites), MAX_SITES + 1);
 	cr_assert_eq(table_count(&culprits.stacks), MAX_STACKS + 1);
@@ -158,6 +160,7 @@ Test(preemptlat, many_cpus_fit_a_screen)
 {
 	struct setup setup = { &trace_engine, .measures = { true, true } };
 	struct report *report = report_new("report");
+	static const struct cpu_time times[256];
 	struct snapshot snapshot;
 	const char *text;
 	size_t lines = 0;
@@ -169,11 +172,12 @@ Test(preemptlat, many_cpus_fit_a_screen)
 	histogram_add(&snapshot_of(&snapshot, 201, KIND_IRQ)->histogram, 7 * NS_PER_MS);
 	cr_assert_eq(summary_report_histograms(report, &setup, &snapshot), 7 * NS_PER_MS);
 	cr_assert_eq(report_find(report_find(report, "irq"), "cpus")->last->first->number, 255);
+	summary_report_cpus(report, &(struct summary){ &setup, .times = times }, &snapshot);
 	text = rendered(report, render_text);
-	expect_contains(text, "max\n  201 ");
+	expect_contains(text, "STEAL\n  201 ");
 	for (; *text; text++)
 		lines += *text == '\n';
-	cr_assert_lt(lines, 50);
+	cr_assert_lt(lines, 30);
 	snapshot_free(&snapshot);
 }
 

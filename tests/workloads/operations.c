@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -23,35 +23,41 @@ static char *fill_memory(long megabytes)
 	return memory;
 }
 
-/* So that a test can leave the set-up and the exit out of its run. */
-static void stop_if(long wanted)
+/* A test leaves the set-up and the exit out of its run: it waits for a stop, and then for a line.
+ */
+static void finish(void)
 {
-	if (wanted)
-		raise(SIGSTOP);
+	puts("done");
+	fflush(stdout);
+	pause();
 }
 
-static OWN_FRAME void drop_cache(long megabytes, long stops)
+static OWN_FRAME void drop_cache(long megabytes, long unused)
 {
 	char *memory = fill_memory(megabytes);
 
-	stop_if(stops);
+	(void)unused;
+	raise(SIGSTOP);
 	require(!munmap(memory, (size_t)megabytes << 20), "munmap");
+	finish();
 }
 
-/* The child only waits: its exit would hold the CPU too. */
-static OWN_FRAME void take_snapshot(long megabytes, long stops)
+/* The children only wait: their exits would hold the CPU too. */
+static OWN_FRAME void take_snapshots(long megabytes, long count)
 {
 	fill_memory(megabytes);
-	stop_if(stops);
-	if (!fork())
-		pause();
-	stop_if(stops);
+	raise(SIGSTOP);
+	while (count--)
+		if (!fork())
+			_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) ?: pause());
+	finish();
 }
 
-static void exit_large(long megabytes, long stops)
+static void exit_large(long megabytes, long unused)
 {
+	(void)unused;
 	fill_memory(megabytes);
-	stop_if(stops);
+	raise(SIGSTOP);
 }
 
 static OWN_FRAME void scrape(long milliseconds, long unused)
@@ -70,7 +76,7 @@ static OWN_FRAME void scrape(long milliseconds, long unused)
 	}
 }
 
-static OWN_FRAME void start_sandbox(long mounts, long stops)
+static OWN_FRAME void start_sandboxes(long mounts, long count)
 {
 	require(!unshare(CLONE_NEWNS) && !mount("none", ".", "tmpfs", 0, NULL), "mount");
 	for (long i = 0; i < mounts; i++) {
@@ -79,11 +85,12 @@ static OWN_FRAME void start_sandbox(long mounts, long stops)
 		snprintf(name, sizeof(name), "%ld", i);
 		require(!mkdir(name, 0700) && !mount(name, name, NULL, MS_BIND, NULL), "mount");
 	}
-	/* Keeps the old namespace, so that the call only copies. */
-	require(open("/proc/self/ns/mnt", O_RDONLY) >= 0, "open");
-	stop_if(stops);
-	require(!unshare(CLONE_NEWNS), "unshare");
-	stop_if(stops);
+	raise(SIGSTOP);
+	/* The descriptor keeps the old namespace, so that the call only copies. */
+	while (count--)
+		require(open("/proc/self/ns/mnt", O_RDONLY) >= 0 && !unshare(CLONE_NEWNS),
+			"unshare");
+	finish();
 }
 
 /* Broadcasts on loopback, so that the softirq of each datagram delivers it to every socket. */
@@ -114,10 +121,10 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
 		{ "munmap", drop_cache },
-		{ "fork", take_snapshot },
+		{ "fork", take_snapshots },
 		{ "exit", exit_large },
 		{ "vmallocinfo", scrape },
-		{ "unshare", start_sandbox },
+		{ "unshare", start_sandboxes },
 		{ "udp", flood },
 		{ 0 },
 	};

@@ -109,7 +109,9 @@ enum cause cause_of(const struct latency_record *record, const struct stack *end
 
 	if (outranked + throttled > half)
 		return outranked >= throttled ? CAUSE_HIGHER_PRIORITY_TASK : CAUSE_RT_THROTTLING;
-	if (record->softirq_ns + record->hardirq_ns > half)
+	if (record->own_ns > half)
+		return CAUSE_HARDIRQ;
+	if (record->softirq_ns + record->hardirq_ns > (record->ns - record->own_ns) / 2)
 		return record->softirq_ns >= record->hardirq_ns ? CAUSE_SOFTIRQ : CAUSE_HARDIRQ;
 	return record_is_section(record, classifier) ? CAUSE_KERNEL_CODE
 						     : cause_of_delay(record, end, classifier);

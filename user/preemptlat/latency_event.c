@@ -1,6 +1,7 @@
 /* Symbolizes a BPF record's stacks, and picks the operation and the function to blame. */
 #include "preemptlat/latency_event.h"
 
+#include "lib/base/text.h"
 #include "preemptlat/engines/engine.h"
 #include "preemptlat/frames.h"
 #include "preemptlat/names.h"
@@ -83,9 +84,10 @@ static void blame_hardirq(struct latency_event *event, const struct evidence *ev
 {
 	uint64_t handler = evidence->record->handlers[LEVEL_HARDIRQ];
 
-	event->function = handler_name(evidence, LEVEL_HARDIRQ);
+	event->is_own =
+		handler == OWN_HANDLER || evidence->record->own_ns > evidence->record->ns / 2;
+	event->function = event->is_own ? NULL : handler_name(evidence, LEVEL_HARDIRQ);
 	event->operation = operation_of_hardirq(event->function, handler);
-	event->is_own = handler == OWN_HANDLER;
 	keep_handler_stack(event, evidence);
 }
 
@@ -129,6 +131,10 @@ static void blame_code(struct latency_event *event, const struct evidence *evide
 		event->is_in_task = !record->task.is_kernel_thread && stack_runs_own_softirq(shown);
 	} else if (event->context && !strcmp(event->context, "hardirq")) {
 		event->operation = operation_of_hardirq(NULL, 0);
+	} else if (record->kind == KIND_IRQ &&
+		   text_starts_with(event->function ?: "", "finish_task_switch")) {
+		/* Interrupts went off in the task before this one. */
+		event->operation = keep_name("task switch");
 	} else {
 		event->operation = operation_of_task(&record->task, shown);
 		event->is_in_task = true;

@@ -3,7 +3,7 @@
 # slow: yes
 # machine: smp
 # boot: isolcpus=1 nohz_full=1
-# The canary engine leaves isolated and nohz_full CPUs alone unless -C names them.
+# The canary engine leaves isolated and nohz_full CPUs alone unless -C names them. The passive one need not.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -17,7 +17,8 @@ test_isolated_cpu_is_left_alone() {
 	expect_equal "$(canary_threads)" 1
 	expect_no_text "/proc/$tool/status" '^VmLck:\s+0 kB'
 	stop_tool TERM
-	expect report '.engine == "canary"' '.cpus_not_watched == [1]' '[.preempt.cpus[].cpu] == [0]'
+	expect report '.engine == "canary"' '.cpus_not_watched == [1]' '[.preempt.cpus[].cpu] == [0]' \
+		'.notes | any(.kind == "isolated_cpus" and (.message | test("--engine passive")))'
 	expect_refusal 3 'lacks the preemptirq tracepoints.*--engine canary' preemptlat --engine trace
 }
 
@@ -25,4 +26,24 @@ test_named_cpu_is_watched() {
 	preemptlat -j -C 1 -- taskset 2 inject preempt 400000 2 >report
 	expect report '.cpus_not_watched == [0]' '[.preempt.cpus[].cpu] == [1]' \
 		'.worst | map(select(.ns > 150e6 and .cpu == 1 and .comm == "inject")) | length >= 2'
+}
+
+# With one task, a nohz_full CPU has no tick, so the engine must say that it saw next to nothing.
+test_passive_engine_on_a_tickless_cpu() {
+	start_tool report preemptlat -j --engine passive -C 1
+	expect_text "/proc/$tool/status" '^Cpus_allowed_list:\s+0$' '^Threads:\s+1$'
+	taskset 2 busy spin 2000
+	stop_tool TERM
+	expect report '.cpus[0] | .cpu == 1 and .irq_observed_ns < 1e9' '.duration_ns - .cpus[0].idle_ns > 1.8e9'
+}
+
+# The victim fires no hook during the run: it is runnable before, and still waiting afterwards.
+test_victim_that_is_starved_throughout() {
+	start_stopped taskset 2 chrt -f 10 victim compute 10
+	taskset 2 chrt -f 20 busy spin 200000 &
+	wait_until grep -qx busy /proc/$!/comm
+	kill -CONT $stopped
+	expect_status 4 preemptlat -j --engine passive --kind irq -p $stopped --fail-above 900ms -d 1
+	expect out '.victims[0] | .still_waiting and .count == 0 and .max_ns > 900e6' \
+		'.victims[0] | .cause == "higher_priority_task" and .held_by[0].comm == "busy"'
 }

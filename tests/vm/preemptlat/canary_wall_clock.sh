@@ -25,5 +25,6 @@ test_hypervisor_is_not_blamed_on_code() {
 	done
 	stop_tool TERM
 	expect report '.worst | map(select(.cause == "hypervisor_or_firmware" and .kind == "irq" and
-		.comm == null and .stack == [])) | length >= 3'
+		.comm == null and .stack == [])) | length >= 3' \
+		'.verdict | any(test("^The hypervisor or firmware cost most: .* CPU 1 lost .* steal time was"))'
 }

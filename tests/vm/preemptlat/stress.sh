@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # kernels: trace
 # machine: smp
-# Both engines under heavy load and CPU hotplug. Tracing these hooks has crashed kernels under such
+# Each engine, with victims, under heavy load and CPU hotplug. Tracing these hooks has crashed kernels under such
 # load; the runner fails on any kernel warning or hang.
 
 # shellcheck source=tests/checks.sh
@@ -35,7 +35,7 @@ survive() {
 	afterwards "echo 1 >$last_cpu/online"
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
 	wait_until redis-cli ping
-	start_tool report preemptlat --engine "$engine" -j --threshold 2ms --period 10ms 2
+	start_tool report preemptlat --engine "$engine" -j --victims --threshold 2ms --period 10ms 2
 	repeat hackbench -g 1 -f 4 -l 20 &
 	loads+=($!)
 	repeat redis-benchmark -h 127.0.0.1 -q -n 200 -c 4 -t ping_inline &
@@ -61,7 +61,8 @@ survive() {
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \
-		'map(.preempt.cpus | last.count) | add > 100'
+		'map(.preempt.cpus | last.count) | add > 100' '[.[].victims[]] | any(.comm == "hackbench" and .held_by != null)' \
+		"[.[].victims[]] | all(.max_ns < $seconds * 1e9 / 2)"
 	wait_until programs_are_gone
 }
 
@@ -73,11 +74,15 @@ test_canary_engine() {
 	survive canary
 }
 
+test_passive_engine() {
+	survive passive
+}
+
 # The time that a CPU spends offline is no section, and its canary comes back with it.
 test_offline_time_is_not_counted() {
 	local engine online=/sys/devices/system/cpu/cpu1/online
 	afterwards "echo 1 >$online"
-	for engine in trace canary; do
+	for engine in trace canary passive; do
 		preemptlat --engine $engine -j -C 1 --period 10ms 1 -- \
 			sh -c "echo 0 >$online; sleep 3; echo 1 >$online; sleep 2" >report
 		expect_lines report 'all(.preempt.max_ns < 2.5e9 and .irq.max_ns < 2.5e9)' \

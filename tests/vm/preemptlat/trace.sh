@@ -185,7 +185,15 @@ test_linear_buckets_and_text() {
 	preemptlat --events --threshold 1ms -- inject preempt 3000 3 >text
 	expect_text text '^[0-9.]+  3.00ms  preempt  cpu: 0 .* comm: inject' '^Exact: ' \
 		'2.10ms -> 4.19ms : 3 +\|\*' '^3 sections were longer than 1.00ms' \
-		"^At worst, CPU 0 was held for 3.00ms in ${SITE[preempt]}, run by inject"
+		"^At worst, CPU 0 was held for 3.00ms by bpf, in ${SITE[preempt]}, run by inject"
+}
+
+# A spin lock that disables interrupts makes an event of each kind, of nearly the same time.
+test_both_kinds_count_once() {
+	preemptlat -j --threshold 1ms -- inject irq 5000 4 >report
+	expect report '.worst[:8] | all(.operation == "timerfd_settime" and (.user_stack | index("start_timer")))' \
+		'.worst[:8] | map(.kind) | unique == ["irq", "preempt"]' \
+		'.operations[0] | .count == 4 and .total_ns > 20e6 and .total_ns < 20.2e6 and .max_ns < 5.05e6'
 }
 
 test_flood_is_counted_and_keeps_the_worst() {

@@ -29,7 +29,7 @@ static void add_time(struct report *row, uint64_t end_ns, bool as_row)
 static void add_event(struct report *row, const struct latency_event *event, bool as_row)
 {
 	add_time(row, event->end_ns, as_row);
-	report_duration(row, "ns", as_row ? "LENGTH" : "", event->ns);
+	report_duration(row, "ns", as_row ? "LONGEST" : "", event->ns);
 	report_text(row, "kind", as_row ? "KIND" : "", kind_names[event->kind]);
 	report_count(row, "cpu", as_row ? "CPU" : "cpu", event->cpu);
 	report_event_task(row, &event->task, as_row);

@@ -1,7 +1,7 @@
-// preemptlat's page: the verdict, the culprits, and a heat map for each CPU and kind.
+// preemptlat's page: the verdict, the victims, the culprits, and a heat map for each CPU and kind.
 
 const PLOT = {left: 52, top: 6, width: 500, height: 132, right: 8, bottom: 22};
-const OVERFLOW_ROW = 37;
+const OVERFLOW_ROW = 37, MAX_ROWS = 10;
 
 function cellsOf(map) {
 	const cells = [];
@@ -77,6 +77,39 @@ function addHeatMap(parent, map, scale) {
 	};
 }
 
+function addVictims(body) {
+	add(body, "h2", "Victims, each with its longest wait for a CPU");
+	addTable(body, ["Thread", "TID", "Longest", "Total", "Waits", "Cause", "Held by", "Operation"],
+		report.victims.slice(0, MAX_ROWS).map(v => [v.comm, v.tid, duration(v.max_ns), duration(v.total_ns), v.count,
+			v.cause, v.cause === "throttled" ? "" : v.held_by?.[0]?.comm ?? "", v.operation ?? ""]));
+}
+
+function addOperations(body) {
+	add(body, "h2", `Kernel code in latency events over ${duration(report.threshold_ns)}`);
+	addTable(body, ["Operation", "Function", "Task", "Caller", "Worst", "Total", "Count"],
+		report.operations.slice(0, MAX_ROWS).map(o => [o.operation, o.function, o.comm ?? "", o.caller ?? "",
+			duration(o.max_ns), duration(o.total_ns), o.count]));
+	add(body, "p");
+	addFlameGraph(body, report.stacks, duration);
+}
+
+// These have no stack, and can be so long that the code would vanish beside them in the flame graph.
+function addOtherCauses(body) {
+	const causes = report.causes.filter(c => !["kernel_code", "softirq", "hardirq"].includes(c.cause));
+	if (!causes.length)
+		return;
+	add(body, "h2", "Causes that are no code");
+	addTable(body, ["Cause", "Worst", "Total", "Count"],
+		causes.map(c => [c.cause, duration(c.max_ns), duration(c.total_ns), c.count]));
+}
+
+function addCoverage(body) {
+	const share = ns => `${(100 * ns / report.duration_ns).toFixed(1)}%`;
+	add(body, "h2", "How much of the time a section could be seen");
+	addTable(body, ["CPU", "Idle", "Preempt", "Irq"],
+		report.cpus.map(c => [c.cpu, share(c.idle_ns), share(c.preempt_observed_ns), share(c.irq_observed_ns)]));
+}
+
 function drawPage(body) {
 	const unwatched = report.cpus_not_watched.join(", ");
 	document.title = `preemptlat on ${report.host}`;
@@ -89,16 +122,19 @@ function drawPage(body) {
 	report.verdict.forEach(line => add(verdict, "p", line));
 
 	addNotes(body);
-	if (report.stacks.length) {
-		add(body, "h2", `Time in latency events over ${duration(report.threshold_ns)}`);
-		addFlameGraph(body, report.stacks, duration);
-	}
+	if (report.victims?.length)
+		addVictims(body);
+	if (report.operations.length)
+		addOperations(body);
+	addOtherCauses(body);
 	if (report.sites.length) {
 		add(body, "h2", "Sites");
 		addTable(body, ["Function", "Kind", "Cause", "Task", "Worst", "Total", "Count"],
-			report.sites.slice(0, 20).map(s =>
+			report.sites.slice(0, MAX_ROWS).map(s =>
 				[s.function, s.kind, s.cause, s.comm, duration(s.max_ns), duration(s.total_ns), s.count]));
 	}
+	if (report.engine === "passive")
+		addCoverage(body);
 	add(body, "h2", "Latency over time");
 	add(body, "p", "Darker is more frequent. The dashed line is the threshold.", "quiet");
 	const grid = add(body, "div", "", "grid"), scale = commonScale(report.heatmaps);

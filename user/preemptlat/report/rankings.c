@@ -3,8 +3,8 @@
 #include "preemptlat/report/stacks.h"
 #include "preemptlat/report/summary.h"
 
-/* Text shows an operation's stacks only if it cost at least this fraction of what the first did. */
-#define MINOR_OPERATION 4
+#define WORTH_A_ROW 20
+#define WORTH_A_STACK 3
 /* Their operations are in a table already. */
 #define MAX_EVENTS_SHOWN 3
 
@@ -30,6 +30,14 @@ static struct report *add_operation(struct report *table, const struct operation
 	return row;
 }
 
+/* Whether it took a fraction of the first one's time, or had far longer cases. */
+static bool is_worth(const struct operation *operation, const struct operation *first,
+		     unsigned int fraction)
+{
+	return operation->totals.total_ns >= first->totals.total_ns / fraction ||
+	       operation->totals.max_ns / 4 > first->totals.max_ns;
+}
+
 static void add_operations(struct report *report, const char *key, const char *label,
 			   const struct summary *summary)
 {
@@ -39,14 +47,15 @@ static void add_operations(struct report *report, const char *key, const char *l
 
 	for (size_t i = 0; i < operations.count; i++) {
 		const struct operation *operation = operations.items[i];
-		struct report *row =
-			i < preemptlat_options->top ? add_operation(top, operation) : NULL;
 
 		add_operation(all, operation);
-		if (row && (operation->totals.total_ns >=
-				    operations.items[0]->totals.total_ns / MINOR_OPERATION ||
-			    operation->name == summary->culprits->longest_foreign.operation))
-			show_event_stacks(row, &operation->example, summary->shown_stacks);
+		if (i >= preemptlat_options->top ||
+		    (!preemptlat_options->top_is_given &&
+		     !is_worth(operation, operations.items[0], WORTH_A_ROW)))
+			continue;
+		add_operation(top, operation);
+		if (is_worth(operation, operations.items[0], WORTH_A_STACK))
+			show_event_stacks(top->last, &operation->example, summary->shown_stacks);
 	}
 	vector_free(&operations);
 }
@@ -87,7 +96,7 @@ static void add_sites(struct report *report, const char *key, const char *label,
 static void add_worst(struct report *report, const struct culprits *culprits)
 {
 	struct report *all = report_add(report, REPORT_TABLE, "worst", NULL);
-	struct report *top = report_add(report, REPORT_TABLE, NULL, "Longest latency events");
+	struct report *top = report_add(report, REPORT_TABLE, NULL, "");
 	size_t shown =
 		preemptlat_options->top_is_given ? preemptlat_options->top : MAX_EVENTS_SHOWN;
 
@@ -119,7 +128,7 @@ static void add_causes(struct report *report, const struct culprits *culprits)
 
 void summary_report_culprits(struct report *report, const struct summary *summary)
 {
-	add_operations(report, "operations", "Operations, by total time", summary);
+	add_operations(report, "operations", "", summary);
 	add_causes(report, summary->culprits);
 	add_worst(report, summary->culprits);
 	add_sites(report, "sites", "Sites", summary);

@@ -87,11 +87,19 @@ void show_kernel_stack(struct report *parent, const struct event_stack *stack, s
 			    KERNEL_STACK_LINES);
 }
 
+static bool has_a_name(const struct frame_names *frames)
+{
+	for (size_t i = 0; i < frames->count; i++)
+		if (strcmp(frames->names[i], UNKNOWN_FUNCTION) != 0)
+			return true;
+	return false;
+}
+
 void show_event_stacks(struct report *parent, const struct latency_event *event,
 		       struct table *shown)
 {
 	show_kernel_stack(parent, &event->stack, shown);
-	if (is_first_showing(shown, &event->user_stack))
+	if (has_a_name(&event->user_stack) && is_first_showing(shown, &event->user_stack))
 		show_frames(parent, "user", &event->user_stack, USER_STACK_LINES);
 }
 

@@ -8,7 +8,7 @@
 #include "preemptlat/victims/rows.h"
 
 /* Text merges a histogram's lowest buckets to fit in this many lines, unless --per-cpu is given. */
-#define HISTOGRAM_LINES 8
+#define HISTOGRAM_LINES 7
 
 /* What is known of an interval, or of the whole run. */
 struct summary {

@@ -119,14 +119,11 @@ static char *describe_steal(const struct summary *summary)
 			memcpy(&cpu, table_key(ns, NULL), sizeof(cpu));
 		}
 	}
-	if (summary->times[cpu].steal_ns)
-		return xasprintf(" CPU %u lost %s of that, and its steal time was %s.", cpu,
-				 text_duration(most).text,
-				 text_duration(summary->times[cpu].steal_ns).text);
-	return xasprintf(" CPU %u lost %s of that, and its steal time was 0: the kernel counts it "
-			 "in steps of 10ms, "
-			 "and only where the hypervisor reports it.",
-			 cpu, text_duration(most).text);
+	return xasprintf(" CPU %u lost %s of that, and its steal time was %s.", cpu,
+			 text_duration(most).text,
+			 summary->times[cpu].steal_ns
+				 ? text_duration(summary->times[cpu].steal_ns).text
+				 : "under 10ms, or is not reported");
 }
 
 /* Returns whether a cause that is no code cost more than `code_ns`. */
