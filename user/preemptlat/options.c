@@ -56,7 +56,7 @@ static const struct cli_option options[] = {
 const struct cli_command preemptlat_cli = {
 	.name = "preemptlat",
 	.usage = "[OPTIONS] [interval [count]] [-- COMMAND...]",
-	.summary = "Measure how long each CPU cannot schedule, and find the code that holds it.",
+	.summary = "Measure how long each CPU cannot schedule, who waits, and which code holds it.",
 	.examples =
 		"  preemptlat -d 10                      histograms and culprits of ten seconds\n"
 		"  preemptlat -p 1234 -d 10              and how long that process waited, and "
