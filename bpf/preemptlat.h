@@ -52,7 +52,8 @@ struct preemptlat_settings {
 	__u8 kernel_is_preemptible;
 	/* Send each wait over the threshold, not only a victim's longest. */
 	__u8 sends_every_wait;
-	__u8 padding[3];
+	__u8 takes_user_stacks;
+	__u8 padding[2];
 };
 ASSERT_SIZE(struct preemptlat_settings, 64);
 

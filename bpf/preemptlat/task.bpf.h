@@ -190,7 +190,7 @@ static __noinline int request_user_stack(struct cpu_state *cpu, struct task_info
 	struct task_struct *task = current_task();
 	const struct pt_regs *regs = user_registers(task);
 
-	if (info->is_kernel_thread || !registers_offset)
+	if (!settings.takes_user_stacks || info->is_kernel_thread || !registers_offset)
 		return 0;
 	if (info->is_32bit) {
 		info->user_stack_status = USER_STACK_32BIT;

@@ -68,7 +68,8 @@ int collector_start(struct collector *collector, struct run *run, struct tracer 
 	collector->count_in_hardirq = &tracer->skel->bss->count_in_hardirq;
 	collector->interval.keeps_stacks = options_want_format("folded");
 	collector->whole_run.keeps_stacks = preemptlat_options->html_path != NULL;
-	if (stack_service_listen(&collector->stacks, SIDEBAND_PROCESSES))
+	if (stack_service_listen(&collector->stacks,
+				 preemptlat_options->omits_user_stacks ? 0 : SIDEBAND_PROCESSES))
 		note_warn("no_bpf_names",
 			  "stack frames in BPF programs loaded from now on, and in processes that "
 			  "soon exit, will have no names: %s",

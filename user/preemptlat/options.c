@@ -34,6 +34,8 @@ static const struct cli_option options[] = {
 	  .max = NS_PER_SECOND, .help = "how often the canary wakes (default 1ms)" },
 	{ "priority", 0, "N", .number = SET(priority), .min = 1, .max = 99,
 	  .help = "the canary's SCHED_FIFO priority (default 95)" },
+	{ "no-user-stacks", .flag = SET(omits_user_stacks),
+	  .help = "copy no user stacks, and follow no mappings" },
 	{ "linear", 0, "WIDTH", .threshold = SET(linear_width_ns), .min = 1, .max = NS_PER_SECOND,
 	  .help = "use 4096 linear buckets of this width, such as 256ns" },
 	{ "per-cpu", .flag = SET(per_cpu), .help = "show each CPU's histogram, and every bucket" },

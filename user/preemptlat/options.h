@@ -10,7 +10,7 @@ struct preemptlat_options {
 	uint64_t linear_width_ns, fail_above_ns, stop_above_ns;
 	uint64_t top;
 	/* `victims` is also set by -p, -t, -c and --comm. */
-	bool top_is_given, events, per_cpu, victims, timestamps;
+	bool omits_user_stacks, top_is_given, events, per_cpu, victims, timestamps;
 };
 
 /* Constant once options_resolve() has run. */

@@ -109,6 +109,7 @@ static void configure(struct tracer *tracer)
 		.tick_ns = tick_period_ns(),
 		.user_stack_period_ns = cpu_set_count(&tracer->setup.watched) * NS_PER_SECOND /
 					USER_STACKS_PER_SECOND,
+		.takes_user_stacks = !preemptlat_options->omits_user_stacks,
 		.own_pid = (__u32)getpid(),
 		.sends_every_wait = preemptlat_options->events,
 		.measures = { tracer->setup.measures[KIND_PREEMPT],

@@ -2,6 +2,7 @@
 #include "preemptlat/user_code.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/host/cgroup.h"
 #include "lib/stacks/thread.h"
@@ -40,16 +41,23 @@ void user_code_expire(struct user_code *code)
 }
 
 /* Without sideband records, the mappings may have changed at any time. */
-static bool find_mappings(struct stack_service *stacks, const struct latency_record *record)
+static enum stack_problem find_mappings(struct stack_service *stacks,
+					const struct latency_record *record)
 {
 	const struct process *process;
+	uint32_t pid = record->task.pid;
 
+	if (!pid)
+		return STACK_UNKNOWN_MAPPING;
 	if (stacks->sideband & SIDEBAND_PROCESSES)
-		processes_complete(&stacks->processes, record->task.pid);
+		processes_complete(&stacks->processes, pid);
 	else
-		processes_scan_once(&stacks->processes, record->task.pid, clock_kernel_ns());
-	process = processes_find(&stacks->processes, record->task.pid);
-	return process && process->is_complete && process->started_at <= record->end_ns;
+		processes_scan_once(&stacks->processes, pid, clock_kernel_ns());
+	process = processes_find(&stacks->processes, pid);
+	if (process && process->is_complete)
+		return process->started_at <= record->end_ns ? STACK_COMPLETE : STACK_MEMORY_GONE;
+	return file_read_status((int)pid, "VmSize") < 0 ? STACK_MEMORY_GONE
+							: STACK_MEMORY_UNREADABLE;
 }
 
 /* The innermost frame of a system call is its wrapper, also in a static program. */
@@ -75,10 +83,9 @@ static enum stack_problem unwind_copy(struct stack_service *stacks, struct laten
 	struct user_stack user = user_stack_of_copy(copy, registers);
 	char readable[LONGEST_NAME];
 
-	if (!record->task.pid)
-		return STACK_UNKNOWN_MAPPING;
-	if (!find_mappings(stacks, record))
-		return STACK_MEMORY_GONE;
+	stack.problem = find_mappings(stacks, record);
+	if (stack.problem)
+		return stack.problem;
 	stack_add_user_frames(&stack, stacks, record->task.pid, &user);
 	for (size_t i = 0; i < stack.count; i++)
 		event->user_stack.names[event->user_stack.count++] =
@@ -106,7 +113,7 @@ void user_code_describe(struct user_code *code, struct stack_service *stacks,
 	event->cgroup = task->is_idle ? NULL : user_code_cgroup(code, task->cgroup_id, task->tid);
 	if (kept)
 		event->user_stack_problem = unwind_copy(stacks, event, record, &kept->record.copy);
-	else if (!task->is_kernel_thread)
+	else if (!task->is_kernel_thread && !preemptlat_options->omits_user_stacks)
 		event->user_stack_problem = problems[task->user_stack_status];
 }
 

@@ -68,7 +68,7 @@ test_too_few_descriptors_are_refused() {
 }
 
 test_symbol_record() {
-	start_tool report preemptlat -j --period 100ms
+	start_tool report preemptlat -j --period 100ms --no-user-stacks
 	while_stopped programs alternate 600 0
 	expect report '.lost_by_cause.symbol_record > 100'
 }

@@ -17,3 +17,12 @@ test_softirq_names_its_sender() {
 	expect_leader 'NET_RX softirq' flood
 	expect report '.worst | any(.function == "net_rx_action" and .cause == "hardirq") | not'
 }
+
+test_cgroup_and_no_user_stacks() {
+	make_cgroup /sys/fs/cgroup/job
+	start_tool report preemptlat -j --no-user-stacks --threshold 2ms --prom-file metrics
+	in_cgroup /sys/fs/cgroup/job inject preempt 5000 2
+	stop_tool TERM
+	expect report '.worst[:2] | all(.cgroup == "/job" and .user_stack == null and .stack_problem == null)'
+	expect_text metrics '^preemptlat_operation_cases_total\{operation="bpf",engine="canary"\} 2$'
+}

@@ -79,7 +79,7 @@ test_behind_a_section_that_the_canary_misses() {
 	start_victim chrt -f 20 victim sleep 500 200
 	beside_victim 'inject preempt 3000 1' -p $stopped --period 1s --btf /sys/kernel/btf/vmlinux
 	expect_worst_wait '.max_ns > 2.7e6 and .cause == "kernel_code" and .operation == "bpf"' \
-		'.user_stack | index("run_program")'
+		'.user_stack | any(. == "run_program")'
 }
 
 test_events_metrics_and_text() {

@@ -5,7 +5,7 @@
 
 #define WORTH_A_ROW 20
 #define WORTH_A_STACK 3
-/* Their operations are in a table already. */
+/* Few, since their operations are in a table already; and none if victims need the room. */
 #define MAX_EVENTS_SHOWN 3
 
 static void add_totals(struct report *row, const struct event_totals *totals)
@@ -93,12 +93,14 @@ static void add_sites(struct report *report, const char *key, const char *label,
 	vector_free(&sites);
 }
 
-static void add_worst(struct report *report, const struct culprits *culprits)
+static void add_worst(struct report *report, const struct summary *summary)
 {
+	const struct culprits *culprits = summary->culprits;
 	struct report *all = report_add(report, REPORT_TABLE, "worst", NULL);
 	struct report *top = report_add(report, REPORT_TABLE, NULL, "");
-	size_t shown =
-		preemptlat_options->top_is_given ? preemptlat_options->top : MAX_EVENTS_SHOWN;
+	size_t shown = preemptlat_options->top_is_given ? preemptlat_options->top
+		       : summary->victims		? 0
+							: MAX_EVENTS_SHOWN;
 
 	for (size_t i = 0; i < culprits->worst.count; i++) {
 		report_event_row(report_row(all), &culprits->worst.items[i]);
@@ -130,7 +132,7 @@ void summary_report_culprits(struct report *report, const struct summary *summar
 {
 	add_operations(report, "operations", "", summary);
 	add_causes(report, summary->culprits);
-	add_worst(report, summary->culprits);
+	add_worst(report, summary);
 	add_sites(report, "sites", "Sites", summary);
 }
 

@@ -208,7 +208,9 @@ void summary_report_verdict(struct report *report, const struct summary *summary
 					     : summary->setup->engine->noun,
 			    text_duration(preemptlat_options->threshold_ns).text);
 		report_note(lines, NULL,
-			    summary->max_ns ? "The longest was %s." : "Nothing was measured.",
+			    summary->max_ns    ? "The longest was %s."
+			    : summary->victims ? "None was measured."
+					       : "Nothing was measured.",
 			    text_duration(summary->max_ns).text);
 		add_blind_spots(lines, summary);
 		return;
