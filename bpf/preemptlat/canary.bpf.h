@@ -19,7 +19,6 @@ int canary_register(void *ctx)
 	if (cpu) {
 		cpu->open[KIND_PREEMPT].start_ns = 0;
 		cpu->canary.remote_wakeup_ns = 0;
-		runqueue_of(cpu, current_task());
 		cpu->canary.priority = BPF_CORE_READ(current_task(), prio);
 		cpu->canary.task = bpf_get_current_task();
 	}
@@ -35,7 +34,7 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 	canary->waited_ns[WAIT_OUTRANKED] = canary->waited_ns[WAIT_THROTTLED] = 0;
 	canary->longest_stretch_ns = 0;
 	canary->stretch_start_ns = now;
-	canary->is_throttled = realtime_is_throttled((const void *)cpu->runqueue, false);
+	canary->is_throttled = realtime_is_throttled(runqueue_of(cpu, current_task()), false);
 	cpu->open[KIND_PREEMPT].start_ns = now;
 }
 

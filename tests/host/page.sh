@@ -10,7 +10,7 @@
 test_heat_maps_and_flame_graph() {
 	cat >job <<-'END'
 		cp /usr/bin/inject '<img src=x>'
-		preemptlat --html page.html --threshold 1ms --comm victim -- sh -c 'victim sleep 2000 1000 & sleep 0.1; kill -CONT $!
+		preemptlat --engine canary --html page.html --threshold 1ms --comm victim -- sh -c 'victim sleep 2000 1000 & sleep 0.1; kill -CONT $!
 			./"<img src=x>" preempt 5000 12; chrt -f 99 busy spin 500; inject hardirq 10000 1' >/dev/null
 		cat page.html
 	END
@@ -23,8 +23,8 @@ test_heat_maps_and_flame_graph() {
 	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq"]' \
 		'.maps_with_red_cells == 2' '.verdict_lines == 6' \
 		'.first_cells == ["victim", "bpf", "higher_priority_task", "hrtimer_wakeup"]' \
-		'.task_width | . > 70 and . < 80' '.task_width_zoomed == 100' \
-		'.matches | test("^Matches: 60(\\.[0-9])?ms, 7[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
+		'.task_width | . > 80 and . < 90' '.task_width_zoomed == 100' \
+		'.matches | test("^Matches: 5[0-9.]+ms, 8[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
 }
 
 test_timeline_and_flame_graph_of_stalls() {

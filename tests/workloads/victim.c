@@ -1,6 +1,7 @@
 /* A task that times its own waits for a CPU. It stops itself first, and prints the longest, in ns.
  */
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -26,6 +27,12 @@ static void sleep_often(long milliseconds, long period_us)
 	printf("%" PRIu64 "\n", worst);
 }
 
+static void sleep_as_realtime(long milliseconds, long period_us)
+{
+	require(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 10 }), "SCHED_FIFO");
+	sleep_often(milliseconds, period_us);
+}
+
 /* Never sleeps, and times the gaps between its readings of the clock. */
 static void compute(long milliseconds, long unused)
 {
@@ -49,6 +56,7 @@ static void compute(long milliseconds, long unused)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = { { "sleep", sleep_often },
+					     { "realtime", sleep_as_realtime },
 					     { "compute", compute },
 					     { 0 } };
 

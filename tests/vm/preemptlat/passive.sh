@@ -10,7 +10,7 @@
 PASSIVE=(preemptlat --engine passive -j)
 
 test_sections_with_a_realtime_waiter() {
-	start_stopped chrt -f 10 victim sleep 9000 1000
+	start_stopped victim realtime 9000 1000
 	"${PASSIVE[@]}" --threshold 2ms -- sh -c "kill -CONT $stopped; inject preempt 10000 10" >report
 	expect report '.engine == "passive" and .period_ns == null and .lost == 0' \
 		'.worst | length == 10 and all(.kind == "preempt" and .ns > 8.9e6 and .ns < 10.05e6)' \

@@ -56,8 +56,9 @@ survive() {
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
-	# Each site takes 1.3 kB, in the interval's table and in the run's. Beyond that, nothing may grow.
-	[ "$late" -le $((early + 256 + 3 * $(gojq -s 'last.run_sites | length' report))) ]
+	# Each site takes 1.3 kB, in the interval's table and in the run's. The symbols of a program that has
+	# its first event late, and the processes that have just exited, come on top.
+	[ "$late" -le $((early + 3072 + 3 * $(gojq -s 'last.run_sites | length' report))) ]
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \

@@ -76,7 +76,7 @@ test_behind_an_irq_off_section() {
 
 # The canary sleeps through it, and the victim's own wait has to find the section.
 test_behind_a_section_that_the_canary_misses() {
-	start_victim chrt -f 20 victim sleep 500 200
+	start_victim victim realtime 500 200
 	beside_victim 'inject preempt 3000 1' -p $stopped --period 1s --btf /sys/kernel/btf/vmlinux
 	expect_worst_wait '.max_ns > 2.7e6 and .cause == "kernel_code" and .operation == "bpf"' \
 		'.user_stack | any(. == "run_program")'
@@ -94,4 +94,15 @@ test_events_metrics_and_text() {
 test_all_clear_says_what_it_leaves_out() {
 	preemptlat -j --threshold 10ms -d 50ms >report
 	expect report '.victims == null and .waits == null' '.verdict | last | test("does not cover .* --victims")'
+}
+
+test_victim_in_a_v1_cgroup_and_a_pid_namespace() {
+	mkdir v1
+	mount -t cgroup -o none,name=victims none v1
+	afterwards "umount $PWD/v1"
+	make_cgroup "$PWD/v1/job"
+	unshare -pf --mount-proc preemptlat -j -c "$PWD/v1/job" -- sh -c 'victim sleep 200 1000 >/dev/null & sleep 0.05
+		echo $! >v1/job/cgroup.procs; kill -CONT $!; sleep 0.05; chrt -f 50 busy spin 30; wait' >report
+	expect report '.victims | length == 1 and all(.comm == "victim" and .pid < 9 and .max_ns > 29e6)' \
+		'.victims[0].held_by[0] | .comm == "busy" and .pid < 19'
 }

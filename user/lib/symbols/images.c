@@ -31,7 +31,9 @@ static struct image *get_by_key(struct images *images, char *key, const char *pa
 
 	free(key);
 	if (is_new)
-		*image = (struct image){ .path = xstrndup(path, length), .inode = inode };
+		*image = (struct image){ .path = xstrndup(path, length),
+					 .inode = inode,
+					 .keeps_dwarf = images->keeps_dwarf };
 	return image;
 }
 
@@ -172,7 +174,7 @@ static struct elf_file *read_from(char *path, uint32_t pid, const struct image *
 {
 	char *root = xasprintf("/proc/%u/root", pid);
 	struct elf_source source = { path, access(root, F_OK) ? NULL : root, image->path,
-				     .keeps_dwarf = true };
+				     .keeps_dwarf = image->keeps_dwarf };
 	struct elf_file *file = path ? elf_file_open(&source) : NULL;
 
 	free(root);

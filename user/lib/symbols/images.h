@@ -17,7 +17,7 @@ struct image {
 	int fd;
 	/* Read when a frame first falls in it; NULL if that failed. */
 	struct elf_file *file;
-	bool was_tried;
+	bool was_tried, keeps_dwarf;
 	size_t mappings;
 };
 
@@ -32,6 +32,8 @@ struct images {
 	struct table all;
 	/* From inode number to the descriptor opened by images_hold(). */
 	struct table held;
+	/* Set by the owner, to keep a descriptor of each parsed file's DWARF. */
+	bool keeps_dwarf;
 };
 
 struct image *images_get(struct images *images, const struct file_identity *identity,

@@ -63,6 +63,7 @@ int recorder_listen(struct recorder *recorder, const struct plan *plan,
 	recorder->plan = recorder->builder.plan = plan;
 	recorder->builder.kind = kind;
 	recorder->builder.service = &recorder->stacks;
+	recorder->stacks.processes.images.keeps_dwarf = true;
 	vector_for_each(ring, &rings->all)
 		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
 			return error_system(errno,
