@@ -53,7 +53,10 @@ struct preemptlat_settings {
 	/* Send each wait over the threshold, not only a victim's longest. */
 	__u8 sends_every_wait;
 	__u8 takes_user_stacks;
-	__u8 padding[2];
+	/* With PREEMPT_RT, an ordinary task's timer runs in a thread, which may itself have to
+	 * wait. */
+	__u8 timers_are_threaded;
+	__u8 padding;
 };
 ASSERT_SIZE(struct preemptlat_settings, 64);
 
@@ -191,7 +194,7 @@ struct canary_state {
 	__u32 is_throttled;
 	__s32 priority;
 	/* The task that had the CPU for the longest stretch. */
-	__u64 holder_task;
+	__u64 holder_task, holder_left_ns;
 	struct task_info holder;
 	struct call_chain holder_stack;
 };
@@ -214,6 +217,13 @@ struct user_stack_request {
 	/* When the budget of stacks is full again. */
 	__u64 refilled_ns;
 	__u32 number, is_copying;
+};
+
+#define LONG_RUNS 128
+
+struct long_run {
+	__u64 start_ns;
+	struct cpu_run run;
 };
 
 struct cpu_state {
@@ -240,8 +250,11 @@ struct cpu_state {
 	struct user_stack_request user_stack;
 	struct canary_state canary;
 	struct passive_state passive;
+	/* See holders.bpf.h. */
+	__u64 long_run_count;
+	struct long_run long_runs[LONG_RUNS];
 };
-ASSERT_SIZE(struct cpu_state, 19032);
+ASSERT_SIZE(struct cpu_state, 25192);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -314,8 +327,9 @@ struct victim {
 	/* `claimed_ns` is 0 while the slot is free or being filled in. */
 	struct victim_key key;
 	struct task_name name;
-	struct wait_counts counts;
-	/* The longest wait of an interval, by the interval's lowest bit. */
+	/* Both are by the interval's lowest bit, so that user space reads what BPF has finished
+	 * with. */
+	struct wait_counts counts[2];
 	struct {
 		__u64 interval, ns;
 	} longest[2];
@@ -325,6 +339,9 @@ struct victim {
 	/* How late the timer that woke it was, if over the threshold; and on which CPU. */
 	__u64 late_timer_ns;
 	__u32 timer_cpu;
+	/* If it has been moved: where it waited longest, and how long. */
+	__u32 earlier_cpu;
+	__u64 earlier_cpu_ns;
 	__u8 is_watched, was_preempted, was_rt_throttled;
 	/* Its clock has holders or throttled time, which the next wait must clear. */
 	__u8 was_examined;
@@ -342,6 +359,7 @@ struct wait_record {
 	struct task_name name;
 	/* `ns` includes `late_timer_ns`, which came first. */
 	__u64 end_ns, ns, late_timer_ns;
+	/* `cpu` is the one on which it waited longest. */
 	__u32 cpu, timer_cpu;
 	__s32 priority;
 	/* `is_open`: the thread is still waiting. */

@@ -115,13 +115,21 @@ static __always_inline void credit_priority(struct thread_clock *clock, __s32 pr
 		clock->held.other_ns += ns;
 }
 
+static __always_inline void credit_holder(struct thread_clock *clock, const struct cpu_run *run,
+					  __u64 ns)
+{
+	credit_priority(clock, run->task.comm[0] ? run->priority : IDLE_PRIORITY, ns);
+	if (run->task.comm[0])
+		time_split_add_holder(&clock->span, &run->task, ns);
+}
+
 /* Credits the `age`th latest run on the thread's CPU. False once the runs reach back to `from`. */
 __noinline int credit_run(__u32 slot, __u32 age, __u64 from)
 {
 	struct thread_clock *clock = clock_at(slot);
 	const struct cpu_runs *cpu = clock ? runs_of(clock->cpu) : NULL;
 	const struct cpu_run *run;
-	__u64 start, ns;
+	__u64 start;
 
 	if (!cpu)
 		return false;
@@ -129,13 +137,17 @@ __noinline int credit_run(__u32 slot, __u32 age, __u64 from)
 	start = cpu->runs[(cpu->count - 2 - age) % RECENT_RUNS].end_ns;
 	if (run->end_ns <= from)
 		return false;
-	if (start >= run->end_ns)
-		return start > from;
-	ns = run->end_ns - (start > from ? start : from);
-	credit_priority(clock, run->task.comm[0] ? run->priority : IDLE_PRIORITY, ns);
-	if (run->task.comm[0])
-		time_split_add_holder(&clock->span, &run->task, ns);
+	if (start < run->end_ns)
+		credit_holder(clock, run, run->end_ns - (start > from ? start : from));
 	return start > from;
+}
+
+/* Credits the runs on the thread's CPU since `from`. */
+__noinline int credit_runs(__u32 slot, __u64 from)
+{
+	for (__u32 age = 0; age < RECENT_RUNS - 1 && credit_run(slot, age, from); age++)
+		;
+	return 0;
 }
 
 /*
@@ -190,8 +202,7 @@ __noinline __u64 settle_wait(__u32 slot, __u64 now)
 	throttled = throttled_on_this_cpu(clock, now);
 	clock->span.ns[PART_THROTTLED] += throttled;
 	from = clock->queued_ns + throttled;
-	for (__u32 age = 0; age < RECENT_RUNS - 1 && credit_run(slot, age, from); age++)
-		;
+	credit_runs(slot, from);
 	return from;
 }
 

@@ -392,6 +392,7 @@ struct irqaction {
 
 struct rt_rq {
 	int rt_throttled;
+	unsigned int rt_nr_running;
 };
 
 struct dl_rq {

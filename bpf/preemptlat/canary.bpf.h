@@ -114,7 +114,8 @@ static __always_inline void canary_hardirq_entry(void *ctx, struct cpu_state *cp
 }
 
 /* At a task switch during the wait: accounts for the time that the outgoing task had the CPU. */
-static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 now, bool is_last)
+static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 now, bool is_last,
+					bool wants_holder)
 {
 	struct canary_state *canary = &cpu->canary;
 	__u64 ns = now - canary->stretch_start_ns;
@@ -129,12 +130,14 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 	canary->is_throttled = true;
 	canary->stretch_start_ns = now;
 	if (ns < canary->longest_stretch_ns ||
-	    (is_last && now - cpu->open[KIND_PREEMPT].start_ns <= settings.threshold_ns))
+	    (is_last && !wants_holder &&
+	     now - cpu->open[KIND_PREEMPT].start_ns <= settings.threshold_ns))
 		return;
 	canary->longest_stretch_ns = ns;
 	canary->holder_task = bpf_get_current_task();
 	describe_current(&canary->holder);
-	if (ns > settings.threshold_ns / 2)
+	canary->holder_left_ns = now;
+	if (wants_holder || ns > settings.threshold_ns / 2)
 		request_user_stack(cpu, &canary->holder, ns, now);
 	take_stack(ctx, &canary->holder_stack);
 }
@@ -156,7 +159,8 @@ static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64
 	submit_event(record);
 }
 
-static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu, bool is_last)
+static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu, bool is_last,
+						bool wants_holder)
 {
 	__u64 now = bpf_ktime_get_ns(), start;
 	__u32 slot = slot_now();
@@ -173,7 +177,7 @@ static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu
 	start = cpu->open[KIND_PREEMPT].start_ns;
 	if (!start || now < cpu->canary.stretch_start_ns)
 		now = start = cpu->canary.stretch_start_ns;
-	end_stretch(ctx, cpu, now, is_last);
+	end_stretch(ctx, cpu, now, is_last, wants_holder);
 	if (!is_last)
 		return 0;
 	cpu->open[KIND_PREEMPT].start_ns = 0;
@@ -189,10 +193,12 @@ static __always_inline bool canary_cares(const struct cpu_state *cpu, __u64 prev
 	       next == cpu->canary.task || previous == cpu->canary.task;
 }
 
-static __noinline int follow_canary(void *ctx, struct cpu_state *cpu, bool is_next)
+/* With `wants_holder`, the task that the canary preempts is described even after a short wait. */
+static __noinline int follow_canary(void *ctx, struct cpu_state *cpu, bool is_next,
+				    bool wants_holder)
 {
 	if (cpu->open[KIND_PREEMPT].start_ns | cpu->canary.remote_wakeup_ns)
-		return switch_while_waiting(ctx, cpu, is_next);
+		return switch_while_waiting(ctx, cpu, is_next, wants_holder);
 	cpu->canary.switched_ns = bpf_ktime_get_ns();
 	return 0;
 }
@@ -204,7 +210,7 @@ int canary_switch(__u64 *ctx)
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
 	if (cpu && canary_cares(cpu, ctx[1], ctx[2])) {
-		follow_canary(ctx, cpu, ctx[2] == cpu->canary.task);
+		follow_canary(ctx, cpu, ctx[2] == cpu->canary.task, false);
 		send_requested_user_stack(cpu);
 	}
 	return 0;

@@ -13,7 +13,7 @@
 #pragma once
 
 #include "preemptlat/events.bpf.h"
-#include "sched_clock.bpf.h"
+#include "preemptlat/holders.bpf.h"
 
 /* No thread's. Waits that are still open are worked out in this slot's clock. */
 #define SPARE_SLOT 0
@@ -142,7 +142,6 @@ __noinline int release_victim(__u32 slot)
 		record->type = RING_VICTIM_EXIT;
 		record->interval = current_interval;
 		bpf_probe_read_kernel(&record->victim, sizeof(record->victim), victim);
-		bpf_get_current_comm(record->victim.name.comm, COMM_SIZE);
 	}
 	victim->key.claimed_ns = 0;
 	set_owner(slot, VICTIM_FREED);

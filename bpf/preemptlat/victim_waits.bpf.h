@@ -34,18 +34,26 @@ static __always_inline void count_wait(struct victim *victim, __u64 ns)
 	struct task_struct *task = (struct task_struct *)victim->task;
 	__u64 octave = histogram_octave(ns);
 	__u32 interval = current_interval;
+	struct wait_counts *counts = &victim->counts[interval & 1];
 
 	OPAQUE(octave);
 	if (octave < HISTOGRAM_OCTAVES)
-		victim->counts.octaves[octave]++;
-	victim->counts.total_ns += ns;
-	victim->counts.preempted += victim->was_preempted;
-	victim->counts.over_threshold += ns > settings.threshold_ns;
+		counts->octaves[octave]++;
+	counts->total_ns += ns;
+	counts->preempted += victim->was_preempted;
+	counts->over_threshold += ns > settings.threshold_ns;
 	if (ns > longest_wait(victim, interval)) {
 		victim->longest[interval & 1].ns = ns;
 		victim->longest[interval & 1].interval = interval;
 		BPF_CORE_READ_INTO(&victim->name.comm, task, comm);
 	}
+}
+
+/* The CPU on which the victim has spent most of its wait. */
+static __always_inline __u32 main_cpu(const struct victim *victim, const struct thread_clock *clock,
+				      __u64 now)
+{
+	return victim->earlier_cpu_ns > now - clock->queued_ns ? victim->earlier_cpu : clock->cpu;
 }
 
 /* `clock_slot` has the wait, settled up to `now`. It is SPARE_SLOT if the wait is still open. */
@@ -73,7 +81,7 @@ __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 	record->end_ns = now;
 	record->ns = now - clock->since_ns + victim->late_timer_ns;
 	record->late_timer_ns = victim->late_timer_ns;
-	record->cpu = clock->cpu;
+	record->cpu = main_cpu(victim, clock, now);
 	record->timer_cpu = victim->timer_cpu;
 	record->priority = (__s32)clock->priority;
 	record->was_preempted = victim->was_preempted;
@@ -88,36 +96,55 @@ __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 	return 0;
 }
 
+/* As report_late_switch(), for the task that the canary thread has preempted. */
+static __always_inline void report_canary_holder(const struct canary_state *canary,
+						 struct latency_record *record)
+{
+	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
+	copy_stack(&record->end, &canary->holder_stack);
+	submit_event(record);
+}
+
 /*
- * At the victim's switch in. If it outranks the task that is leaving, and that task ran for most of
- * the wait, then it could not be preempted.
+ * At the victim's switch in. If it outranks the last task before it, the canary thread aside, and
+ * that task ran for most of the wait, then that task could not be preempted.
  */
 static __always_inline void explain_by_last_run(void *ctx, const struct thread_clock *clock,
 						__u64 from, __u64 now)
 {
 	const struct cpu_runs *runs = runs_of(bpf_get_smp_processor_id());
 	struct cpu_state *cpu = this_cpu_watched_or_not();
-	__s32 priority = BPF_CORE_READ(current_task(), prio);
 	struct latency_record *record;
-	__u64 start;
+	const struct cpu_run *run;
+	__u64 start, end, task = bpf_get_current_task();
 
-	if (!cpu || !runs || !from || bpf_get_current_task() == cpu->canary.task)
+	if (!cpu || !runs || !from)
 		return;
-	if (bpf_get_current_pid_tgid() &&
-	    (clock->priority >= FIRST_FAIR_PRIORITY || clock->priority >= priority))
+	run = &runs->runs[(runs->count - 1) % RECENT_RUNS];
+	if (run->id && (clock->priority >= FIRST_FAIR_PRIORITY || clock->priority >= run->priority))
 		return;
 	start = runs->runs[(runs->count - 2) % RECENT_RUNS].end_ns;
 	start = start > from ? start : from;
-	if (start >= now || now - start < (now - clock->since_ns) / 2 ||
-	    now - start < settings.threshold_ns / 2)
+	end = run->end_ns;
+	if (start >= end || end - start < (now - clock->since_ns) / 2 ||
+	    end - start < settings.threshold_ns / 2)
 		return;
-	record = begin_record(cpu, KIND_PREEMPT, now - start, now);
+	if (task == cpu->canary.task &&
+	    (cpu->canary.holder_left_ns <= start || cpu->canary.holder.tid != run->task.tid))
+		return;
+	record = begin_record(cpu, KIND_PREEMPT, end - start, end);
 	if (!record)
 		return;
 	record->hardirq_ns = slow_overlap(cpu, LEVEL_HARDIRQ, record);
 	record->softirq_ns = slow_overlap(cpu, LEVEL_SOFTIRQ, record);
 	add_softirq_action(record);
-	report_late_switch(ctx, cpu, record);
+	if (task != cpu->canary.task) {
+		report_late_switch(ctx, cpu, record);
+		return;
+	}
+	if (cpu->inside.task == cpu->canary.holder_task && cpu->inside.time_ns > start)
+		add_inside_sample(cpu, cpu->inside.section_start_ns, record);
+	report_canary_holder(&cpu->canary, record);
 }
 
 static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
@@ -128,30 +155,52 @@ static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
 
 	if (!clock || !victim)
 		return 0;
+	credit_long_runs(slot, from);
 	victim->was_examined = true;
 	if (!victim->was_rt_throttled)
 		explain_by_last_run(ctx, clock, from, now);
 	return send_wait(slot, slot, now);
 }
 
+/* Whoever has had this CPU since `due` has kept the timer's thread waiting, and so the victim. */
+static __always_inline void credit_timer_cpu(struct victim *victim, __u32 slot, __u64 due)
+{
+	struct thread_clock *clock = clock_at(slot);
+	__u32 own_cpu;
+
+	if (!clock)
+		return;
+	own_cpu = clock->cpu;
+	clock->cpu = victim->timer_cpu;
+	credit_runs(slot, due);
+	credit_long_runs(slot, due);
+	clock->cpu = own_cpu;
+	victim->was_examined = true;
+}
+
 /*
  * In the callback of the timer that ends the victim's sleep. To the victim, a late timer is part of
  * the wait. Only a sleeper's own timer will do: others may have been set to a time long past.
  */
-static __noinline int note_late_timer(void *ctx, struct cpu_state *cpu, struct victim *victim,
+static __noinline int note_late_timer(void *ctx, struct cpu_state *cpu, __u32 slot,
 				      __u64 asleep_since, __u64 now)
 {
 	const struct hrtimer *timer = (const void *)cpu->timer;
 	__u64 due =
 		(__u64)(BPF_CORE_READ(timer, node.expires) - BPF_CORE_READ(timer, base, offset));
+	struct victim *victim = victim_at(slot);
 
 	due = due > asleep_since ? due : asleep_since;
-	if (!asleep_since || now <= due + settings.threshold_ns)
+	if (!victim || !asleep_since || now <= due + settings.threshold_ns)
 		return 0;
 	victim->late_timer_ns = now - due;
 	victim->timer_cpu = bpf_get_smp_processor_id();
-	if (cpu->running[LEVEL_HARDIRQ].start_ns && is_worth_sending(victim, now - due))
+	if (!is_worth_sending(victim, now - due))
+		return 0;
+	if (cpu->running[LEVEL_HARDIRQ].start_ns)
 		report_late_timer(ctx, cpu, begin_record(cpu, KIND_IRQ, now - due, now));
+	else if (settings.timers_are_threaded)
+		credit_timer_cpu(victim, slot, due);
 	return 0;
 }
 
@@ -169,10 +218,12 @@ int victim_report_open_wait(void *ctx)
 		return 0;
 	bpf_probe_read_kernel(copy, sizeof(*copy), clock);
 	task = (struct task_struct *)victim->task;
-	if (copy->state != PART_RUN_QUEUE || !victim->is_watched || !target_has_cpu(copy->cpu) ||
-	    copy->since_ns > now || task_is_on_cpu(task))
+	if (copy->state != PART_RUN_QUEUE || !victim->is_watched ||
+	    !target_has_cpu(main_cpu(victim, copy, now)) || copy->since_ns > now ||
+	    task_is_on_cpu(task))
 		return 0;
 	from = settle_wait(SPARE_SLOT, now);
+	credit_long_runs(SPARE_SLOT, from);
 	if (from)
 		credit_running_task(&copy->span, copy, copy, task, from, now);
 	if (clock->since_ns == copy->since_ns)

@@ -67,6 +67,7 @@ static __always_inline void open_wait(struct victim *victim, struct thread_clock
 	if (victim->was_examined) {
 		open_span(clock, state, now);
 		clock->held = (struct held_by_rank){ 0 };
+		victim->earlier_cpu_ns = 0;
 		victim->was_examined = false;
 	}
 	clock->since_ns = now;
@@ -74,29 +75,6 @@ static __always_inline void open_wait(struct victim *victim, struct thread_clock
 	clock->priority = priority;
 	leave_queue(clock);
 	join_queue(clock, queue, cpu, now, is_typed);
-}
-
-/* As clock_note_run(), but one task's runs are joined if only the canary thread came between. */
-static __always_inline void note_run(struct cpu_runs *runs, struct task_struct *task, __u32 id,
-				     __u64 now, bool is_typed)
-{
-	struct cpu_run *run = &runs->runs[(runs->count - 1) % RECENT_RUNS];
-	__s32 priority = READ_FIELD(is_typed, task, prio);
-
-	if (run->id == (__s32)id && run->priority == priority && runs->count)
-		runs->count--;
-	run = &runs->runs[runs->count % RECENT_RUNS];
-	run->id = (__s32)id;
-	run->priority = priority;
-	if (!is_typed || target_settings.pid_namespace || !id) {
-		clock_note_run(runs, now);
-		return;
-	}
-	run->end_ns = now;
-	run->task.pid = (__u32)task->tgid;
-	run->task.tid = id;
-	copy_typed_comm(run->task.comm, task);
-	runs->count++;
 }
 
 /* `slot` is 0 for a victim that has none yet. */
@@ -139,7 +117,7 @@ static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock
 	if (!victim)
 		return;
 	if (clock->queued_ns && counts && victim->is_watched && now >= clock->since_ns &&
-	    is_watched_cpu()) {
+	    target_has_cpu(main_cpu(victim, clock, now))) {
 		ns = now - clock->since_ns + victim->late_timer_ns;
 		if (is_worth_sending(victim, ns))
 			report_ended_wait(ctx, slot, now);
@@ -156,9 +134,18 @@ static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock
 static __always_inline bool run_matters(const struct cpu_runs *runs,
 					const struct thread_clock *arriving, __u64 now)
 {
-	return runs->waiters > 1 ||
+	return settings.timers_are_threaded || runs->waiters > 1 ||
 	       (runs->waiters && (!arriving || !arriving->queued_ns ||
 				  now - arriving->since_ns > settings.threshold_ns / 2));
+}
+
+/* Beside the canary thread. If so, the section that held up the canary may have held up a victim.
+ */
+static __always_inline bool realtime_task_waits(struct cpu_state *cpu)
+{
+	const struct rq *rq = runqueue_of(cpu, current_task());
+
+	return cpu->open[KIND_PREEMPT].start_ns && BPF_CORE_READ(rq, rt.rt_nr_running) > 1;
 }
 
 static __always_inline int follow_switch(void *ctx, bool is_preempted, struct task_struct *previous,
@@ -175,10 +162,12 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 	if (!cpu || !runs)
 		return 0;
 	if (settings.engine == ENGINE_CANARY && canary_cares(cpu, (__u64)previous, (__u64)next)) {
-		follow_canary(ctx, cpu, (__u64)next == cpu->canary.task);
+		follow_canary(ctx, cpu, (__u64)next == cpu->canary.task,
+			      runs->waiters && realtime_task_waits(cpu));
 		if ((__u64)next == cpu->canary.task)
 			cpu->displaced_by_canary = previous_id;
-	} else if (!leaving && !arriving && !is_new && !runs->waiters) {
+	} else if (!leaving && !arriving && !is_new && !runs->waiters &&
+		   !settings.timers_are_threaded) {
 		return 0;
 	}
 	now = bpf_ktime_get_ns();
@@ -186,7 +175,7 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 	if ((__u64)previous == cpu->canary.task)
 		counts = cpu->displaced_by_canary != next_id;
 	else if (run_matters(runs, clock, now))
-		note_run(runs, previous, previous_id, now, is_typed);
+		note_run(cpu, runs, previous, previous_id, now, is_typed);
 	if (leaving || is_new)
 		victim_leaves(previous, previous_id, leaving, is_preempted, now, is_typed);
 	if (clock)
@@ -222,7 +211,7 @@ static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bo
 	victim->is_watched = is_watched;
 	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, is_typed);
 	if (is_watched && (__u64)task == cpu->timer_sleeper)
-		note_late_timer(ctx, cpu, victim, asleep_since, now);
+		note_late_timer(ctx, cpu, slot, asleep_since, now);
 	return 0;
 }
 
@@ -264,12 +253,20 @@ SEC("raw_tp/sched_migrate_task")
 int BPF_PROG(victim_migration, struct task_struct *task, int cpu)
 {
 	__u32 slot = find_victim(kernel_id(task, false));
-	struct victim *victim = slot ? victim_at(slot) : NULL;
+	const struct thread_clock *clock = slot ? clock_at(slot) : NULL;
+	struct victim *victim = victim_at(slot);
+	__u64 now, queued = clock ? clock->queued_ns : 0;
 
-	if (victim) {
-		victim->was_examined = true;
-		clock_migrate(slot, task, cpu);
+	if (!victim || !queued)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (now > queued + victim->earlier_cpu_ns) {
+		victim->earlier_cpu = clock->cpu;
+		victim->earlier_cpu_ns = now - queued;
 	}
+	victim->was_examined = true;
+	credit_long_runs(slot, queued);
+	clock_migrate(slot, task, cpu);
 	return 0;
 }
 

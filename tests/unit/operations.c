@@ -125,7 +125,7 @@ Test(operations, count_each_nanosecond_once)
 
 static const char *verdict_of(const struct latency_event *events, size_t count, uint64_t steal_ns)
 {
-	const struct setup setup = { &canary_engine };
+	const struct setup setup = { &canary_engine, .measures = { true, true } };
 	struct report *report = report_new("report");
 	struct cpu_time time = { .steal_ns = steal_ns };
 	struct overlaps overlaps = { 0 };

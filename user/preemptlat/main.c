@@ -104,19 +104,24 @@ static int drain_and_plan_sleep(struct run *run)
 
 static int poll_engine(struct run *run)
 {
+	bool stops_for_victims = preemptlat_options->victims && preemptlat_options->stop_above_ns;
 	static bool has_polled;
 
 	if (!has_polled && preemptlat_options->victims)
 		victim_table_begin(&collector.victims);
 	has_polled = true;
+	if (stops_for_victims)
+		victim_table_request_open_waits(&collector.victims, collector.interval_number,
+						preemptlat_options->stop_above_ns);
 	if (tracer.setup.engine->poll)
 		tracer.setup.engine->poll(&tracer);
 	if (page.file)
 		heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
 	/* For --stop-above, BPF clears `live` itself. */
 	run->should_stop = !run->target.state->live;
-	return tracer.setup.engine->is_passive && !page.file ? drain_and_plan_sleep(run)
-							     : collector_drain(&collector);
+	return tracer.setup.engine->is_passive && !page.file && !stops_for_victims
+		       ? drain_and_plan_sleep(run)
+		       : collector_drain(&collector);
 }
 
 /* The last report also takes what BPF has written to the other slot, so BPF stays in its interval.
@@ -126,7 +131,8 @@ static int take_snapshot(bool is_final)
 	uint32_t interval = collector.interval_number;
 
 	if (preemptlat_options->victims)
-		victim_table_request_open_waits(&collector.victims, interval);
+		victim_table_request_open_waits(&collector.victims, interval,
+						preemptlat_options->threshold_ns);
 	tracer.skel->bss->current_interval = interval + !is_final;
 	clock_sleep(SLOT_GRACE_NS);
 	snapshot_reset(&snapshot);

@@ -110,6 +110,7 @@ static void configure(struct tracer *tracer)
 		.user_stack_period_ns = cpu_set_count(&tracer->setup.watched) * NS_PER_SECOND /
 					USER_STACKS_PER_SECOND,
 		.takes_user_stacks = !preemptlat_options->omits_user_stacks,
+		.timers_are_threaded = tracer->setup.model == MODEL_RT,
 		.own_pid = (__u32)getpid(),
 		.sends_every_wait = preemptlat_options->events,
 		.measures = { tracer->setup.measures[KIND_PREEMPT],

@@ -132,6 +132,13 @@ test_missed_events_are_counted() {
 	expect report '.lost_by_cause.missed_event > 0' '.preempt.max_ns < 1e6'
 }
 
+test_victim_whose_timer_thread_is_starved() {
+	is_realtime_kernel || skip "only here do ordinary sleeps end in soft timers"
+	start_stopped victim sleep 200 1000
+	"${CANARY[@]}" -p $stopped -- sh -c "kill -CONT $stopped; sleep 0.02; chrt -f 50 busy spin 30; sleep 0.02" >report
+	expect report '.victims[0] | .late_timer_ns > 28e6 and .cause == "higher_priority_task" and .held_by[0].comm == "busy"'
+}
+
 test_refused_without_sched_fifo() {
 	expect_refusal 3 'SCHED_FIFO is refused.*CAP_SYS_NICE' \
 		setpriv --bounding-set -sys_nice "${CANARY[@]}" -d 1

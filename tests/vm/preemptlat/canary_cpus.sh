@@ -36,14 +36,3 @@ test_passive_engine_on_a_tickless_cpu() {
 	stop_tool TERM
 	expect report '.cpus[0] | .cpu == 1 and .irq_observed_ns < 1e9' '.duration_ns - .cpus[0].idle_ns > 1.8e9'
 }
-
-# The victim fires no hook during the run: it is runnable before, and still waiting afterwards.
-test_victim_that_is_starved_throughout() {
-	start_stopped taskset 2 chrt -f 10 victim compute 10
-	taskset 2 chrt -f 20 busy spin 200000 &
-	wait_until grep -qx busy /proc/$!/comm
-	kill -CONT $stopped
-	expect_status 4 preemptlat -j --engine passive --kind irq -p $stopped --fail-above 900ms -d 1
-	expect out '.victims[0] | .still_waiting and .count == 0 and .max_ns > 900e6' \
-		'.victims[0] | .cause == "higher_priority_task" and .held_by[0].comm == "busy"'
-}

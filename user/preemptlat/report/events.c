@@ -97,9 +97,7 @@ void report_wait_details(struct report *row, const struct victim_wait *wait, boo
 {
 	static const struct wait_record unknown;
 	const struct wait_record *record = wait ? &wait->record : &unknown;
-	const struct holder *holder = wait && wait->cause != WAITED_FOR_QUOTA
-					      ? time_split_main_holder(&record->time)
-					      : NULL;
+	const struct holder *holder = wait ? victim_wait_main_holder(wait) : NULL;
 
 	report_number_if(wait, row, REPORT_COUNT, "cpu", as_row ? "CPU" : "cpu", record->cpu);
 	report_text(row, "after", NULL,

@@ -22,7 +22,10 @@ static struct report *add_operation(struct report *table, const struct operation
 	add_totals(row, &operation->totals);
 	report_text(row, "operation", "OPERATION", operation->name);
 	report_text(row, "function", "FUNCTION", operation->function);
-	report_event_task(row, &operation->example.task, true);
+	report_event_task(row,
+			  operation->example.is_in_task ? &operation->example.task
+							: &(struct event_task){ 0 },
+			  true);
 	report_text(row, "caller", "CALLER", operation->example.caller);
 	report_event_stack(row, &operation->example.stack);
 	report_user_stack(row, &operation->example);

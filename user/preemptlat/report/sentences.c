@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
-#include "lib/output/time_split.h"
 
 static char *describe_code(const struct latency_event *event)
 {
@@ -38,17 +37,28 @@ char *describe_event(const struct latency_event *event)
 	}
 }
 
-static char *with_main_holder(const char *reason, const struct wait_record *record)
+static char *with_main_holder(const char *reason, const struct victim_wait *wait)
 {
-	const struct holder *holder = time_split_main_holder(&record->time);
+	const struct holder *holder = victim_wait_main_holder(wait);
+	uint64_t examined = victim_wait_examined_ns(wait);
+	const struct task_name *task;
 	char *text = xstrdup(reason);
 
-	if (!holder || holder->task.pid == (uint32_t)getpid())
+	if (!holder)
 		return text;
-	xappendf(&text, ": ", "%.16s", holder->task.comm);
-	if (holder->task.pid)
-		xappendf(&text, " ", "(pid %u)", holder->task.pid);
+	task = &holder->task;
+	if (task->pid == (uint32_t)getpid()) {
+		xappendf(&text, ": ", "this tool's own work took %s of it",
+			 text_duration(holder->ns).text);
+		return text;
+	}
+	xappendf(&text, ": ", "%.16s", task->comm);
+	if (task->tid)
+		xappendf(&text, " ", "(%s %u)", task->tid == task->pid ? "pid" : "tid", task->tid);
 	xappendf(&text, " ", "ran longest, for %s", text_duration(holder->ns).text);
+	if (examined < wait->record.time.ns[PART_RUN_QUEUE] / 10 * 9)
+		xappendf(&text, " ", "of the %s that could be followed",
+			 text_duration(examined).text);
 	return text;
 }
 
@@ -71,7 +81,7 @@ char *describe_wait(const struct victim_wait *wait)
 
 	switch (wait->cause) {
 	case WAITED_FOR_TURN:
-		return with_main_holder("while other tasks took their turns", record);
+		return with_main_holder("while other tasks took their turns", wait);
 	case WAITED_FOR_QUOTA:
 		return xasprintf(
 			"because its cgroup%s%s, or one above it, had used up its CPU quota",
@@ -80,7 +90,7 @@ char *describe_wait(const struct victim_wait *wait)
 		return with_main_holder(record->priority < FIRST_FAIR_PRIORITY
 						? "behind real-time tasks of its priority or above"
 						: "behind real-time tasks",
-					record);
+					wait);
 	case WAITED_FOR_RT_THROTTLING:
 		return xstrdup("because real-time tasks had used up their share of the CPU");
 	case WAITED_FOR_SECTION:

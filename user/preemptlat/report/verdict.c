@@ -43,35 +43,43 @@ static void add_victims(struct report *lines, const struct victim_rows *rows)
 			    threshold.text, count, plural(count), text_duration(rows->max_ns).text);
 	} else {
 		add_worst_victim(lines, victims.items[0]);
-		if (count)
+		if (count > 1)
 			report_note(lines, NULL,
-				    "Of the victims' %" PRIu64 " wait%s, %" PRIu64
+				    "Of the victims' %" PRIu64 " waits, %" PRIu64
 				    " lasted longer than %s.",
-				    count, plural(count), (uint64_t)rows->total.over_threshold,
-				    threshold.text);
+				    count, (uint64_t)rows->total.over_threshold, threshold.text);
 	}
 	vector_free(&victims);
 }
 
-static void add_blind_spots(struct report *lines, const struct summary *summary)
+static void add_coverage(struct report *lines, const struct summary *summary)
 {
+	static const char *const subjects[KINDS] = { "A preempt-off", "An irq-off" };
 	uint64_t whole = summary->duration_ns * cpu_set_count(&summary->setup->watched),
 		 seen[KINDS] = { 0 };
+	char *text = NULL;
 
 	cpu_set_for_each(cpu, &summary->setup->watched) {
 		seen[KIND_PREEMPT] += summary->times[cpu].contended_ns;
 		seen[KIND_IRQ] += summary->times[cpu].ticking_ns;
 	}
-	if (summary->setup->engine->is_passive && whole)
-		report_note(
-			lines, NULL,
-			"A preempt-off section could be seen in %.0f%% of the time, and an irq-off "
-			"one in %.0f%%: "
-			"--engine canary looks at the rest too.",
-			100.0 * (double)(seen[KIND_PREEMPT] < whole ? seen[KIND_PREEMPT] : whole) /
-				(double)whole,
-			100.0 * (double)(seen[KIND_IRQ] < whole ? seen[KIND_IRQ] : whole) /
-				(double)whole);
+	for (enum latency_kind kind = 0; kind < KINDS; kind++)
+		if (summary->setup->measures[kind] && seen[kind] < whole / 100 * 95)
+			xappendf(&text, " ", "%s section could be seen in %.0f%% of the time.",
+				 subjects[kind], 100.0 * (double)seen[kind] / (double)whole);
+	if (text)
+		report_note(lines, NULL, "%s --engine canary looks at the rest too.", text);
+	free(text);
+}
+
+static void add_blind_spots(struct report *lines, const struct summary *summary)
+{
+	for (enum latency_kind kind = 0; kind < KINDS; kind++)
+		if (!summary->setup->measures[kind])
+			report_note(lines, NULL, "Time with %s off was not measured.",
+				    kind == KIND_IRQ ? "interrupts" : "preemption");
+	if (summary->setup->engine->is_passive)
+		add_coverage(lines, summary);
 	if (!summary->victims)
 		report_note(lines, NULL,
 			    "This does not cover a task that waits behind other tasks, or for its "
@@ -203,9 +211,8 @@ void summary_report_verdict(struct report *report, const struct summary *summary
 	if (summary->victims)
 		add_victims(lines, summary->victims);
 	if (!summary->over_threshold) {
-		report_note(lines, NULL, "No %s was longer than %s.",
-			    summary->victims ? "preempt-off or irq-off time"
-					     : summary->setup->engine->noun,
+		report_note(lines, NULL, "No %s%s was longer than %s.",
+			    summary->setup->engine->noun, summary->victims ? " in the kernel" : "",
 			    text_duration(preemptlat_options->threshold_ns).text);
 		report_note(lines, NULL,
 			    summary->max_ns    ? "The longest was %s."

@@ -57,8 +57,11 @@ static struct victim_row *get_row(struct victim_rows *rows, const struct victim_
 	if (table_count(&rows->by_key) >= MAX_VICTIM_ROWS)
 		drop_shortest(rows);
 	row = table_get(&rows->by_key, key, sizeof(*key), sizeof(*row), NULL);
-	row->name = *name;
-	row->max_ns = max_ns > row->max_ns ? max_ns : row->max_ns;
+	/* A thread may change its name. */
+	if (max_ns >= row->max_ns) {
+		row->name = *name;
+		row->max_ns = max_ns;
+	}
 	rows->max_ns = max_ns > rows->max_ns ? max_ns : rows->max_ns;
 	return row;
 }

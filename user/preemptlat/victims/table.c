@@ -19,7 +19,7 @@
 #define SHORTEST_OPEN_WAIT_NS (10 * NS_PER_MS)
 
 struct seen_counts {
-	struct wait_counts counts;
+	struct wait_counts counts[2];
 	uint32_t interval;
 };
 
@@ -93,7 +93,8 @@ static uint64_t longest_in(const volatile struct victim *victim, uint32_t interv
 								  : 0;
 }
 
-void victim_table_request_open_waits(const struct victim_table *table, uint32_t interval)
+void victim_table_request_open_waits(const struct victim_table *table, uint32_t interval,
+				     uint64_t above_ns)
 {
 	uint64_t now = clock_kernel_ns();
 
@@ -103,8 +104,7 @@ void victim_table_request_open_waits(const struct victim_table *table, uint32_t 
 				? table->clocks[slot].since_ns
 				: now;
 
-		if (since + SHORTEST_OPEN_WAIT_NS > now ||
-		    now - since <= preemptlat_options->threshold_ns ||
+		if (since + SHORTEST_OPEN_WAIT_NS > now || now - since <= above_ns ||
 		    now - since <= longest_in(&table->slots[slot], interval))
 			continue;
 		table->skel->bss->open_wait_slot = slot;
@@ -112,25 +112,28 @@ void victim_table_request_open_waits(const struct victim_table *table, uint32_t 
 	}
 }
 
+/* Of the counts that BPF wrote in `interval`. */
 static struct seen_counts *add_delta(struct victim_table *table, const struct victim *victim,
 				     uint32_t interval)
 {
 	struct seen_counts *seen =
 		table_get(&table->seen, &victim->key, sizeof(victim->key), sizeof(*seen), NULL);
-	struct wait_counts delta = victim->counts;
-	uint64_t max_ns = longest_in(victim, interval);
+	struct wait_counts delta = victim->counts[interval & 1],
+			   *before = &seen->counts[interval & 1];
 
-	delta.total_ns -= seen->counts.total_ns;
-	delta.preempted -= seen->counts.preempted;
-	delta.over_threshold -= seen->counts.over_threshold;
+	delta.total_ns -= before->total_ns;
+	delta.preempted -= before->preempted;
+	delta.over_threshold -= before->over_threshold;
 	for (size_t i = 0; i < HISTOGRAM_OCTAVES; i++)
-		delta.octaves[i] -= seen->counts.octaves[i];
-	*seen = (struct seen_counts){ victim->counts, interval };
-	if (!max_ns && !wait_counts_total(&delta))
+		delta.octaves[i] -= before->octaves[i];
+	*before = victim->counts[interval & 1];
+	seen->interval = interval;
+	if (!wait_counts_total(&delta))
 		return seen;
-	victim_rows_add_counts(&table->interval, victim, &delta, max_ns);
+	victim_rows_add_counts(&table->interval, victim, &delta, longest_in(victim, interval));
 	if (table->keeps_whole_run)
-		victim_rows_add_counts(&table->whole_run, victim, &delta, max_ns);
+		victim_rows_add_counts(&table->whole_run, victim, &delta,
+				       longest_in(victim, interval));
 	return seen;
 }
 
@@ -159,6 +162,8 @@ void victim_table_read(struct victim_table *table, uint32_t interval)
 void victim_table_add_exit(struct victim_table *table, const struct victim *victim,
 			   uint32_t interval)
 {
+	/* It may have exited just before the last interval was read. */
+	add_delta(table, victim, interval - 1);
 	table_remove(&table->seen, add_delta(table, victim, interval));
 }
 

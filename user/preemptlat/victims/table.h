@@ -21,8 +21,9 @@ void victim_table_configure(struct preemptlat_bpf *skel, size_t cpu_count);
 int victim_table_open(struct victim_table *table, struct preemptlat_bpf *skel);
 /* Call once counting has begun. It opens the waits of the threads that are runnable already. */
 void victim_table_begin(const struct victim_table *table);
-/* Has BPF send a record of each long wait that is still open. */
-void victim_table_request_open_waits(const struct victim_table *table, uint32_t interval);
+/* Has BPF send a record of each open wait that is longer than `above_ns` already. */
+void victim_table_request_open_waits(const struct victim_table *table, uint32_t interval,
+				     uint64_t above_ns);
 /* Adds the deltas of every live victim, for the interval that has just ended. */
 void victim_table_read(struct victim_table *table, uint32_t interval);
 void victim_table_add_exit(struct victim_table *table, const struct victim *victim,

@@ -99,17 +99,35 @@ static bool find_section(struct victim_wait *wait, const struct recent_events *r
 	return true;
 }
 
+uint64_t victim_wait_examined_ns(const struct victim_wait *wait)
+{
+	return wait->record.held.outranking_ns + wait->record.held.other_ns +
+	       wait->record.held.idle_ns;
+}
+
+const struct holder *victim_wait_main_holder(const struct victim_wait *wait)
+{
+	const struct holder *holder = time_split_main_holder(&wait->record.time);
+
+	if (wait->cause == WAITED_FOR_TURN || wait->cause == WAITED_FOR_PRIORITY)
+		return holder;
+	return holder && wait->cause != WAITED_FOR_QUOTA && holder->ns > wait->record.ns / 4
+		       ? holder
+		       : NULL;
+}
+
 static enum wait_cause cause_of_wait(struct victim_wait *wait, const struct recent_events *recent)
 {
 	const struct wait_record *record = &wait->record;
 	const struct held_by_rank *held = &record->held;
-	uint64_t examined = held->outranking_ns + held->other_ns + held->idle_ns;
-	uint64_t throttled = record->time.ns[PART_THROTTLED];
+	uint64_t examined = victim_wait_examined_ns(wait),
+		 throttled = record->time.ns[PART_THROTTLED];
 	bool was_queued = throttled + record->late_timer_ns <= record->ns / 2;
 
 	if (throttled > record->ns / 2)
 		return WAITED_FOR_QUOTA;
-	if (was_queued && held->outranking_ns > examined / 2)
+	/* The holders of a late timer's CPU are known if it ran in a thread. */
+	if (held->outranking_ns > (was_queued ? examined : record->ns) / 2)
 		return WAITED_FOR_PRIORITY;
 	if (was_queued && record->was_rt_throttled)
 		return WAITED_FOR_RT_THROTTLING;

@@ -30,6 +30,10 @@ void recent_events_free(struct recent_events *recent);
 
 /* Sets `cause`, and `section` if it is one. A section's task is added to the holders if missing. */
 void victim_wait_explain(struct victim_wait *wait, const struct recent_events *recent);
+/* For how much of the wait it is known who had the CPU. */
+uint64_t victim_wait_examined_ns(const struct victim_wait *wait);
+/* The longest holder, or NULL if it has nothing to do with the cause. */
+const struct holder *victim_wait_main_holder(const struct victim_wait *wait);
 /* As `cause` has it; NULL if unknown. */
 const char *victim_wait_cause_name(const struct victim_wait *wait);
 /* The caller frees it. */
