@@ -241,6 +241,9 @@ struct cpu_state {
 	__u64 softirq_task;
 	/* The running hrtimer; and the task that it wakes, if it is an hrtimer_sleeper. */
 	__u64 timer, timer_sleeper;
+	/* For victims: whether real-time tasks were throttled after the last timer, and when they
+	 * last were. */
+	__u64 is_rt_throttled, rt_throttled_ns;
 	/* The kernel's id of the task that last gave the CPU to the canary thread. */
 	__u64 displaced_by_canary;
 	/* `last_slow` is by the context that the handler ran in: LEVEL_SOFTIRQ or LEVEL_HARDIRQ. */
@@ -254,7 +257,7 @@ struct cpu_state {
 	__u64 long_run_count;
 	struct long_run long_runs[LONG_RUNS];
 };
-ASSERT_SIZE(struct cpu_state, 25192);
+ASSERT_SIZE(struct cpu_state, 25208);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -342,7 +345,7 @@ struct victim {
 	/* If it has been moved: where it waited longest, and how long. */
 	__u32 earlier_cpu;
 	__u64 earlier_cpu_ns;
-	__u8 is_watched, was_preempted, was_rt_throttled;
+	__u8 is_watched, was_preempted;
 	/* Its clock has holders or throttled time, which the next wait must clear. */
 	__u8 was_examined;
 };

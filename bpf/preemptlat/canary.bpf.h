@@ -34,7 +34,7 @@ static __always_inline void begin_wait(struct cpu_state *cpu, __u64 now)
 	canary->waited_ns[WAIT_OUTRANKED] = canary->waited_ns[WAIT_THROTTLED] = 0;
 	canary->longest_stretch_ns = 0;
 	canary->stretch_start_ns = now;
-	canary->is_throttled = realtime_is_throttled(runqueue_of(cpu, current_task()), false);
+	canary->is_throttled = realtime_is_throttled(runqueue_of(cpu, current_task()));
 	cpu->open[KIND_PREEMPT].start_ns = now;
 }
 

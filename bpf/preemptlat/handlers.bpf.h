@@ -138,6 +138,14 @@ static __always_inline int leave_handler(void *ctx, enum handler_level level)
 	return 0;
 }
 
+/* Timers begin and end it, so looking after each spares the victims' wake-ups that cost. */
+static __always_inline void note_rt_throttling(struct cpu_state *cpu)
+{
+	if (cpu->is_rt_throttled)
+		cpu->rt_throttled_ns = bpf_ktime_get_ns();
+	cpu->is_rt_throttled = realtime_is_throttled(runqueue_of(cpu, current_task()));
+}
+
 /* libbpf attaches in source order. Exits come first, so that no entry is left without its exit. */
 SEC("raw_tp/softirq_exit")
 int leave_softirq(void *ctx)
@@ -171,6 +179,8 @@ int leave_timer(void *ctx)
 	if (!cpu)
 		return 0;
 	cpu->timer_sleeper = 0;
+	if (settings.victim_sets)
+		note_rt_throttling(cpu);
 	if (!is_watched_cpu())
 		return 0;
 	end_run(ctx, cpu, LEVEL_TIMER);

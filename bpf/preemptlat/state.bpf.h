@@ -87,11 +87,11 @@ static __always_inline struct rq *runqueue_of(struct cpu_state *cpu, struct task
  * From Linux 6.12, a deadline server for ordinary tasks (see dl_server_start()) mostly replaces
  * rt_rq.rt_throttled, so a runnable deadline entity counts as throttling too.
  */
-static __always_inline bool realtime_is_throttled(const struct rq *rq, bool is_typed)
+static __always_inline bool realtime_is_throttled(const struct rq *rq)
 {
-	if (bpf_core_field_exists(rq->rt.rt_throttled) && READ_FIELD(is_typed, rq, rt.rt_throttled))
+	if (bpf_core_field_exists(rq->rt.rt_throttled) && BPF_CORE_READ(rq, rt.rt_throttled))
 		return true;
-	return READ_FIELD(is_typed, rq, dl.dl_nr_running) != 0;
+	return BPF_CORE_READ(rq, dl.dl_nr_running) != 0;
 }
 
 /* 1 + the number of the softirq that the current task is running, or 0. */

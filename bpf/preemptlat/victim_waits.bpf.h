@@ -49,6 +49,16 @@ static __always_inline void count_wait(struct victim *victim, __u64 ns)
 	}
 }
 
+/* Whether the victim is a real-time task, and those were throttled at some time in its wait. */
+static __always_inline bool was_rt_throttled(const struct thread_clock *clock)
+{
+	__u32 number = clock->cpu;
+	const struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
+
+	return cpu && clock->priority >= 0 && clock->priority < FIRST_FAIR_PRIORITY &&
+	       (cpu->is_rt_throttled || cpu->rt_throttled_ns > clock->since_ns);
+}
+
 /* The CPU on which the victim has spent most of its wait. */
 static __always_inline __u32 main_cpu(const struct victim *victim, const struct thread_clock *clock,
 				      __u64 now)
@@ -85,7 +95,7 @@ __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 	record->timer_cpu = victim->timer_cpu;
 	record->priority = (__s32)clock->priority;
 	record->was_preempted = victim->was_preempted;
-	record->was_rt_throttled = victim->was_rt_throttled;
+	record->was_rt_throttled = was_rt_throttled(clock);
 	record->is_open = clock_slot == SPARE_SLOT;
 	record->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	record->time = clock->span;
@@ -157,7 +167,7 @@ static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
 		return 0;
 	credit_long_runs(slot, from);
 	victim->was_examined = true;
-	if (!victim->was_rt_throttled)
+	if (!was_rt_throttled(clock))
 		explain_by_last_run(ctx, clock, from, now);
 	return send_wait(slot, slot, now);
 }

@@ -36,17 +36,6 @@ static __always_inline bool is_victim(struct task_struct *task, bool is_typed)
 	       target_has_other_task(task, is_typed);
 }
 
-static __always_inline bool is_rt_throttled(struct task_struct *task, bool is_typed)
-{
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return realtime_is_throttled(
-			(const void *)cpu_address(addresses.runqueue,
-						  READ_FIELD(is_typed, task, wake_cpu)),
-			false);
-	return realtime_is_throttled(
-		is_typed ? task->se.cfs_rq->rq : BPF_CORE_READ(task, se.cfs_rq, rq), is_typed);
-}
-
 /* `state` is PART_SLEEPING for a wait that may not have begun yet: see victim_leaves(). */
 static __always_inline void open_wait(struct victim *victim, struct thread_clock *clock,
 				      struct task_struct *task, bool is_preempted,
@@ -61,7 +50,6 @@ static __always_inline void open_wait(struct victim *victim, struct thread_clock
 				       ? NULL
 				       : throttling_queue(task, is_typed);
 
-	victim->was_rt_throttled = is_realtime && priority >= 0 && is_rt_throttled(task, is_typed);
 	victim->was_preempted = is_preempted;
 	victim->late_timer_ns = 0;
 	if (victim->was_examined) {
@@ -117,7 +105,7 @@ static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock
 	if (!victim)
 		return;
 	if (clock->queued_ns && counts && victim->is_watched && now >= clock->since_ns &&
-	    target_has_cpu(main_cpu(victim, clock, now))) {
+	    (!target_settings.by_cpu || target_has_cpu(main_cpu(victim, clock, now)))) {
 		ns = now - clock->since_ns + victim->late_timer_ns;
 		if (is_worth_sending(victim, ns))
 			report_ended_wait(ctx, slot, now);
@@ -139,13 +127,18 @@ static __always_inline bool run_matters(const struct cpu_runs *runs,
 				  now - arriving->since_ns > settings.threshold_ns / 2));
 }
 
-/* Beside the canary thread. If so, the section that held up the canary may have held up a victim.
- */
-static __always_inline bool realtime_task_waits(struct cpu_state *cpu)
+/* If a real-time victim waits beside the canary thread, one section may have held up both. */
+static __noinline int switch_with_canary(void *ctx, struct cpu_state *cpu, bool is_next,
+					 __u64 previous_id)
 {
+	const struct cpu_runs *runs = runs_of(bpf_get_smp_processor_id());
 	const struct rq *rq = runqueue_of(cpu, current_task());
 
-	return cpu->open[KIND_PREEMPT].start_ns && BPF_CORE_READ(rq, rt.rt_nr_running) > 1;
+	if (is_next)
+		cpu->displaced_by_canary = previous_id;
+	return follow_canary(ctx, cpu, is_next,
+			     is_next && clock_has_waiters(runs) &&
+				     BPF_CORE_READ(rq, rt.rt_nr_running) > 1);
 }
 
 static __always_inline int follow_switch(void *ctx, bool is_preempted, struct task_struct *previous,
@@ -162,10 +155,7 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 	if (!cpu || !runs)
 		return 0;
 	if (settings.engine == ENGINE_CANARY && canary_cares(cpu, (__u64)previous, (__u64)next)) {
-		follow_canary(ctx, cpu, (__u64)next == cpu->canary.task,
-			      runs->waiters && realtime_task_waits(cpu));
-		if ((__u64)next == cpu->canary.task)
-			cpu->displaced_by_canary = previous_id;
+		switch_with_canary(ctx, cpu, (__u64)next == cpu->canary.task, previous_id);
 	} else if (!leaving && !arriving && !is_new && !runs->waiters &&
 		   !settings.timers_are_threaded) {
 		return 0;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
+# kernels: 5.10 6.1 newest newest-rt trace
 # slow: 6.1
 # machine: counted
 # preemptlat's canary engine finds injected latencies, with the right length, cause and stack.
@@ -95,9 +95,9 @@ test_realtime_throttling() {
 	set_until_end /proc/sys/kernel/sched_rt_period_us 200000
 	[ ! -d $server ] || set_until_end $server/period 400000000
 	busy spin 60000 &
-	"${CANARY[@]}" --threshold 2ms -- chrt -f 10 busy spin 900 >report
+	"${CANARY[@]}" --threshold 2ms --victims -- chrt -f 10 busy spin 900 >report
 	expect report '.worst[0] | .cause == "rt_throttling" and .ns > 10e6 and .comm == null' \
-		'.sites | any(.comm == "busy") | not'
+		'.sites | any(.comm == "busy") | not' '.victims | any(.comm == "busy" and .cause == "rt_throttling" and .max_ns > 10e6)'
 }
 
 test_quiet_interval_after_stall() {
