@@ -49,6 +49,7 @@ struct latency_event {
 	enum latency_kind kind;
 	enum cause cause;
 	unsigned int cpu;
+	enum stack_problem user_stack_problem;
 	uint64_t end_ns, ns;
 	struct event_share share;
 	/* Otherwise it only explains a victim's wait. */
@@ -64,7 +65,6 @@ struct latency_event {
 	const char *cgroup, *caller;
 	struct event_stack stack;
 	struct frame_names end_stack, user_stack;
-	enum stack_problem user_stack_problem;
 };
 
 struct classifier {
