@@ -53,8 +53,7 @@ struct preemptlat_settings {
 	/* Send each wait over the threshold, not only a victim's longest. */
 	__u8 sends_every_wait;
 	__u8 takes_user_stacks;
-	/* With PREEMPT_RT, an ordinary task's timer runs in a thread, which may itself have to
-	 * wait. */
+	/* With PREEMPT_RT, an ordinary task's timer runs in a thread, which may have to wait. */
 	__u8 timers_are_threaded;
 	__u8 padding;
 };
@@ -109,8 +108,7 @@ struct open_section {
 
 struct handler_run {
 	__u64 start_ns, end_ns;
-	/* The handler's address; or the number of a softirq or of an x86 vector; or 0 if unknown.
-	 */
+	/* The handler's address, or the number of a softirq or an x86 vector; 0 if unknown. */
 	__u64 handler_id;
 	/* For a softirq, or a timer that runs in one: the softirq's number. */
 	__u64 softirq;
@@ -200,11 +198,9 @@ struct canary_state {
 };
 
 struct passive_state {
-	/* The running task's thread flags as it entered the scheduler, until need_resched is known.
-	 */
+	/* The task's thread flags as it entered the scheduler, for learn_need_resched(). */
 	__u64 flags_on_entry;
-	/* Sampled at each tick: time that the CPU was busy and ticking, and that a task waited too.
-	 */
+	/* Sampled at each tick: the CPU was busy and ticking; and a task waited for it too. */
 	__u64 ticking_ns, contended_ns;
 };
 
@@ -234,15 +230,13 @@ struct cpu_state {
 	__s64 preemptible_count;
 	/* enter_timer() opened the running hardirq, which has no tracepoint of its own. */
 	__u64 timer_opened_hardirq;
-	/* The addresses of the CPU's struct rq and of its irq_regs, once they have been looked up.
-	 */
+	/* The addresses of the CPU's struct rq and irq_regs, once looked up. */
 	__u64 runqueue, irq_regs_variable;
 	/* The task that the running softirq runs on. With PREEMPT_RT, others can preempt it. */
 	__u64 softirq_task;
 	/* The running hrtimer; and the task that it wakes, if it is an hrtimer_sleeper. */
 	__u64 timer, timer_sleeper;
-	/* For victims: whether real-time tasks were throttled after the last timer, and when they
-	 * last were. */
+	/* Whether real-time tasks were throttled after the last timer; and when they last were. */
 	__u64 is_rt_throttled, rt_throttled_ns;
 	/* The kernel's id of the task that last gave the CPU to the canary thread. */
 	__u64 displaced_by_canary;
@@ -283,11 +277,9 @@ struct latency_record {
 	__u32 softirq;
 	/* Each is the direct caller, then the first one outside the lock functions, or 0. */
 	__u64 opened_at[2], closed_at[2];
-	/* No time is in two of these. The last is that of the hardirq that woke the canary thread.
-	 */
+	/* No time is in two of these. The last is the hardirq that woke the canary thread. */
 	__u64 softirq_ns, hardirq_ns, own_ns;
-	/* By context, as cpu_state.last_slow: a handler_id that took a quarter of the time, or 0.
-	 */
+	/* As cpu_state.last_slow: a handler_id that took a quarter of the time, or 0. */
 	__u64 handlers[LEVEL_TIMER];
 	__u64 waited_ns[WAIT_REASONS];
 	/* -1 if unknown. */
@@ -304,76 +296,4 @@ struct user_stack_record {
 	__u32 type, cpu;
 	__u64 number;
 	struct user_stack_copy copy;
-};
-
-/* Slots of the victim table come in sets, and a thread's id picks its set. */
-#define VICTIM_SET_SIZE 16
-#define VICTIM_FREED 0xffffffff
-
-struct victim_set {
-	/* The kernel's own thread ids; or VICTIM_FREED; or 0 from the first unused slot on. */
-	__u32 ids[VICTIM_SET_SIZE];
-};
-
-/* These only grow. */
-struct wait_counts {
-	__u64 total_ns, preempted, over_threshold;
-	__u64 octaves[HISTOGRAM_OCTAVES];
-};
-
-/* Names one thread for the whole run, since ids and slots are used again. */
-struct victim_key {
-	__u64 claimed_ns, id;
-};
-
-struct victim {
-	/* `claimed_ns` is 0 while the slot is free or being filled in. */
-	struct victim_key key;
-	struct task_name name;
-	/* Both are by the interval's lowest bit, so that user space reads what BPF has finished
-	 * with. */
-	struct wait_counts counts[2];
-	struct {
-		__u64 interval, ns;
-	} longest[2];
-
-	/* The rest is BPF's own, and describes the wait that is open. */
-	__u64 task;
-	/* How late the timer that woke it was, if over the threshold; and on which CPU. */
-	__u64 late_timer_ns;
-	__u32 timer_cpu;
-	/* If it has been moved: where it waited longest, and how long. */
-	__u32 earlier_cpu;
-	__u64 earlier_cpu_ns;
-	__u8 is_watched, was_preempted;
-	/* Its clock has holders or throttled time, which the next wait must clear. */
-	__u8 was_examined;
-};
-
-struct victim_exit_record {
-	__u32 type, interval;
-	struct victim victim;
-};
-
-/* A victim's wait for a CPU that was over the threshold. */
-struct wait_record {
-	__u32 type, interval;
-	struct victim_key key;
-	struct task_name name;
-	/* `ns` includes `late_timer_ns`, which came first. */
-	__u64 end_ns, ns, late_timer_ns;
-	/* `cpu` is the one on which it waited longest. */
-	__u32 cpu, timer_cpu;
-	__s32 priority;
-	/* `is_open`: the thread is still waiting. */
-	__u8 was_preempted, was_rt_throttled, is_open, padding;
-	__u64 cgroup_id;
-	struct time_split time;
-	struct held_by_rank held;
-};
-
-enum victim_loss {
-	LOST_VICTIM,
-	LOST_WAIT,
-	VICTIM_LOSSES,
 };

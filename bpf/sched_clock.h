@@ -40,8 +40,7 @@ struct held_by_rank {
 
 /* A "span" is the time from a thread's switch out to its next switch in. */
 struct thread_clock {
-	/* The last switch, in or out; and the last wake-up, which may be that of an earlier span.
-	 */
+	/* The last switch, in or out; and the last wake-up, which may be of an earlier span. */
 	__u64 since_ns, woken_ns;
 	/* When the thread became runnable on `cpu`; 0 if it is not waiting for a CPU. */
 	__u64 queued_ns;
@@ -72,8 +71,7 @@ struct cpu_runs {
 		__u64 end_ns;
 		/* No `comm` for the idle task. */
 		struct task_name task;
-		/* The kernel's own: a lower `priority` outranks, and `id` is in no PID namespace.
-		 */
+		/* The kernel's own `prio` and `pid`. */
 		__s32 priority, id;
 	} runs[RECENT_RUNS];
 };

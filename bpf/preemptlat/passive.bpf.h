@@ -13,8 +13,7 @@
 
 #include "preemptlat/events.bpf.h"
 
-/* TIF_NEED_RESCHED as a mask. Its bit differs between kernels and is not in BTF, so it is learnt.
- */
+/* TIF_NEED_RESCHED as a mask. It differs between kernels and is not in BTF, so it is learnt. */
 __u64 need_resched_flag;
 
 static __always_inline __u64 thread_flags(struct task_struct *task)

@@ -14,6 +14,7 @@
 
 #include "preemptlat/events.bpf.h"
 #include "preemptlat/holders.bpf.h"
+#include "preemptlat/victim.h"
 
 /* No thread's. Waits that are still open are worked out in this slot's clock. */
 #define SPARE_SLOT 0

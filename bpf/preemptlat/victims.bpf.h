@@ -21,8 +21,7 @@ static __always_inline __u64 kernel_id(struct task_struct *task, bool is_typed)
 	return (__u32)READ_FIELD(is_typed, task, pid);
 }
 
-/* The verifier passes no typed pointer to a global function. A trip through memory drops the type.
- */
+/* A global function takes no typed pointer. A trip through memory drops the type. */
 static __always_inline __u64 address_of(struct task_struct *task)
 {
 	return read_word((__u64)&task);

@@ -36,8 +36,7 @@ static void read_symbols(struct stack_service *stacks, struct kernel_addresses *
 		{ "__irq_regs" },
 		{ "__preempt_count" },
 		{ "pcpu_hot" },
-		/* The tick's callback, oldest name first. Before Linux 6.7, the last is another
-		   function. */
+		/* The tick's callback. Before Linux 6.7, the last is another function. */
 		{ "tick_sched_timer" },
 		{ "tick_nohz_highres_handler" },
 		{ "tick_nohz_handler" },

@@ -28,8 +28,7 @@ struct collector {
 	uint64_t events_in_interval;
 	/* How many records have been read from the ring. */
 	uint64_t records;
-	/* Copies of those that are not yet handled. After a drain, they are of the next interval.
-	 */
+	/* Copies of those not yet handled. After a drain, they are of the next interval. */
 	VECTOR(uint32_t *) pending;
 };
 

@@ -1,5 +1,4 @@
-/* What each CPU's time went on in one interval: evidence for a verdict, and the passive coverage.
- */
+/* What each CPU's time went on: evidence for a verdict, and the passive engine's coverage. */
 #pragma once
 
 #include "lib/base/cpus.h"

@@ -1,5 +1,4 @@
-/* Aggregates latency events: the longest ones, and the totals by operation, site, cause and stack.
- */
+/* Aggregates latency events: the longest, and the totals by operation, site, cause and stack. */
 #pragma once
 
 #include "lib/base/table.h"

@@ -47,8 +47,7 @@ struct evidence {
 	const struct latency_record *record;
 	const struct classifier *classifier;
 	struct stack inside, end;
-	/* It is a section of the trace engine's, so the task and the stack at its end held the CPU.
-	 */
+	/* It is a whole section, so the task and the stack at its end held the CPU. */
 	bool ends_in_holder;
 };
 
@@ -113,8 +112,7 @@ static void blame_softirq(struct latency_event *event, const struct evidence *ev
 static void blame_code(struct latency_event *event, const struct evidence *evidence)
 {
 	const struct latency_record *record = evidence->record;
-	/* A softirq that ended within the event took less than half of it, so its sample misleads.
-	 */
+	/* A softirq that ended in the event took under half of it, so its sample misleads. */
 	bool is_in_softirq = record->inside_in_softirq && !record->softirq_ns;
 	bool has_inside = evidence->inside.count && (is_in_softirq || !record->inside_in_softirq);
 	const struct stack *shown = has_inside ? &evidence->inside : &evidence->end;

@@ -124,8 +124,7 @@ static int poll_engine(struct run *run)
 		       : collector_drain(&collector);
 }
 
-/* The last report also takes what BPF has written to the other slot, so BPF stays in its interval.
- */
+/* The last report takes both slots, so it begins no new interval. */
 static int take_snapshot(bool is_final)
 {
 	uint32_t interval = collector.interval_number;

@@ -120,8 +120,7 @@ static char *name_kernel_thread(const struct task_info *task, const struct stack
 		return xasprintf("work item %.*s", (int)strcspn(item, "."), item);
 	if (task->is_idle)
 		return xstrdup("idle loop");
-	/* One name for the copies on each CPU, such as migration/3. An IRQ thread is
-	 * irq/NUMBER-NAME. */
+	/* Drops the CPU of migration/3, but not the device of irq/24-eth0. */
 	return xasprintf("kernel thread %.*s",
 			 text_starts_with(task->comm, "irq/") ? COMM_SIZE
 							      : (int)strcspn(task->comm, "/"),

@@ -1,5 +1,4 @@
-/* Keeps each CPU's latest events as disjoint spans, and merges each new event with those it meets.
- */
+/* Keeps each CPU's latest events as disjoint spans, and merges a new one with those it meets. */
 #include "preemptlat/overlaps.h"
 
 /* An event with over half this many nested in it may count the time of the oldest again. */

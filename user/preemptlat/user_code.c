@@ -117,8 +117,7 @@ void user_code_describe(struct user_code *code, struct stack_service *stacks,
 		event->user_stack_problem = problems[task->user_stack_status];
 }
 
-/* /proc is quick, but the thread may have moved or exited. The tree is large on a container host.
- */
+/* /proc is quick, but the thread may have moved or exited. Walking the tree can be slow. */
 const char *user_code_cgroup(struct user_code *code, uint64_t id, uint32_t tid)
 {
 	const char **known = table_find(&code->cgroups, &id, sizeof(id)), *path;

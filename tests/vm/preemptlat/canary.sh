@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 newest newest-rt trace
+# kernels: 5.10 6.1 6.12-rt 6.18 newest newest-rt trace
 # slow: 6.1
 # machine: counted
 # preemptlat's canary engine finds injected latencies, with the right length, cause and stack.

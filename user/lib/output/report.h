@@ -21,8 +21,7 @@ enum report_kind {
 	REPORT_TABLE,	 /* a list of objects that have the same members */
 	REPORT_INDENTED, /* a list of notes, for text only, each on an indented line */
 	REPORT_STACK,	 /* a list of function names, innermost first */
-	/* A list of objects, each of two bounds and then a count. `number` may limit text's lines.
-	 */
+	/* A list of objects, each of two bounds and a count. `number` may limit text's lines. */
 	REPORT_BUCKETS,
 	/* Plain values. */
 	REPORT_UNKNOWN,

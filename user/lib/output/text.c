@@ -156,8 +156,7 @@ static bool leaves_gap(const struct report *bucket)
 	return bucket->next && bucket->next->first->number - bucket->first->next->number > 1;
 }
 
-/* The lowest bucket that gets a line. Outliers matter most, so the lower ones are merged into it.
- */
+/* The lowest bucket that gets a line. Outliers matter most, so lower ones are merged into it. */
 static const struct report *first_shown_bucket(const struct report *buckets)
 {
 	const struct report *first = buckets->first;

@@ -56,8 +56,7 @@ struct tool {
 	int (*attach)(struct run *run);
 	/* Optional. Everything is attached, and counting is about to begin. */
 	int (*start)(struct run *run);
-	/* Optional. Called when a polled descriptor is readable, and every 100 ms unless
-	 * `may_sleep`. */
+	/* Optional. Called when a polled fd is readable, and every 100 ms unless `may_sleep`. */
 	int (*poll)(struct run *run);
 	/* Optional. The run is over, but probes still count and COMMAND may still run. */
 	int (*stop)(struct run *run);

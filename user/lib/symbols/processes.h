@@ -12,8 +12,7 @@ struct process {
 	uint32_t pid, parent_pid;
 	/* In order of address. */
 	VECTOR(struct mapping) mappings;
-	/* Otherwise `mappings` has only what sideband records have added since we began to listen.
-	 */
+	/* Otherwise `mappings` has only what sideband records have added. */
 	bool is_complete;
 	/* When one of its threads last exited, or 0. If set, sweeps check whether it is gone. */
 	uint64_t exit_seen_at;
@@ -35,8 +34,7 @@ struct processes {
 void processes_scan(struct processes *processes, uint32_t pid);
 /* Scans one process, for a caller without sideband records. NULL if it has never been readable. */
 struct process *processes_scan_once(struct processes *processes, uint32_t pid, uint64_t now);
-/* For a caller that listens without scanning first: scans the process, unless it is known in full.
- */
+/* For a caller that listens without scanning first: scans the process if it is incomplete. */
 void processes_complete(struct processes *processes, uint32_t pid);
 /* Parses the process's mapped files now: a deleted file is reachable only while it runs. */
 void processes_read_files(struct processes *processes, uint32_t pid);

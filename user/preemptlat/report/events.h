@@ -1,5 +1,4 @@
-/* Reports one latency event, or one wait of a victim: as a table's row, or as a line of --events.
- */
+/* Reports one latency event or victim's wait: as a table's row, or as a line of --events. */
 #pragma once
 
 #include "lib/output/report.h"

@@ -16,8 +16,7 @@ void show_kernel_stack(struct report *parent, const struct event_stack *stack, s
 void show_event_stacks(struct report *parent, const struct latency_event *event,
 		       struct table *shown);
 
-/* Each adds `stacks`, weighted by nanoseconds. Folded output has all causes, under task and kind.
- */
+/* Each adds `stacks`, weighted by time. Folded output has all causes, under task and kind. */
 void report_folded_stacks(struct report *parent, const struct culprits *culprits);
 /* The page has only code, under task and operation, and no time twice. */
 void report_flame_graph(struct report *parent, const struct culprits *culprits);

@@ -28,8 +28,7 @@ void summary_report_setup(struct report *report, const struct setup *setup);
 /* Adds `preempt` and `irq`, and returns the larger of their maxima. */
 uint64_t summary_report_histograms(struct report *report, const struct setup *setup,
 				   const struct snapshot *snapshot);
-/* Adds `cpus`, and for text a table of the CPUs with the highest latency. `snapshot` may be NULL.
- */
+/* Adds `cpus`, and for text those with the highest latency. `snapshot` may be NULL. */
 void summary_report_cpus(struct report *report, const struct summary *summary,
 			 const struct snapshot *snapshot);
 /* Adds `operations`, `worst`, `sites` and `causes`. */

@@ -69,8 +69,7 @@ static struct coverage longest_section(const struct recent_events *recent,
 			    (follows_at_once(event, other) || follows_at_once(other, event)))
 				ns += time_in_common(other->end_ns - other->ns, other->end_ns,
 						     start, end);
-		/* An engine's own event knows more than one that stands in for it, such as a stack
-		 * from inside. */
+		/* An event that the engine measured knows more than one that stands in for it. */
 		if (!own || !can_hold_up(event, record) || ns <= (end - start) / 2 ||
 		    (best.longest &&
 		     (event->is_counted != best.longest->is_counted ? !event->is_counted

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preemptlat/latency_event.h"
+#include "preemptlat/victim.h"
 
 enum wait_cause {
 	WAITED_FOR_UNKNOWN,
