@@ -12,44 +12,46 @@
 
 #define SHORTEST_KEPT_RUN_NS 200000
 
-/* The next run will take the place of the oldest, whose end is the start of the one after it. */
-static __always_inline void keep_oldest_run_if_long(struct cpu_state *cpu,
-						    const struct cpu_runs *runs)
+/* `oldest` is about to be overwritten, and its end is the start of `second`. */
+static __always_inline void keep_if_long(struct cpu_state *cpu, const struct cpu_run *oldest,
+					 const struct cpu_run *second)
 {
-	const struct cpu_run *oldest = &runs->runs[(runs->count + 1) % RECENT_RUNS];
-	__u64 start = runs->runs[runs->count % RECENT_RUNS].end_ns;
 	struct long_run *kept;
 
-	if (oldest->end_ns < start + SHORTEST_KEPT_RUN_NS)
+	if (second->end_ns < oldest->end_ns + SHORTEST_KEPT_RUN_NS)
 		return;
 	kept = &cpu->long_runs[cpu->long_run_count++ % LONG_RUNS];
-	kept->start_ns = start;
-	kept->run = *oldest;
+	kept->start_ns = oldest->end_ns;
+	kept->run = *second;
 }
 
 /* As clock_note_run(), but one task's runs are joined if only the canary thread came between. */
 static __always_inline void note_run(struct cpu_state *cpu, struct cpu_runs *runs,
-				     struct task_struct *task, __u32 id, __u64 now, bool is_typed)
+				     struct task_struct *task, __u64 id, __u64 now, bool is_typed)
 {
-	struct cpu_run *run = &runs->runs[(runs->count - 1) % RECENT_RUNS];
+	__u64 count = runs->count;
+	struct cpu_run *run = &runs->runs[(count - 1) % RECENT_RUNS];
 	__s32 priority = READ_FIELD(is_typed, task, prio);
 
-	if (run->id == (__s32)id && run->priority == priority)
-		runs->count--;
-	else
-		keep_oldest_run_if_long(cpu, runs);
-	run = &runs->runs[runs->count % RECENT_RUNS];
-	run->id = (__s32)id;
-	run->priority = priority;
-	if (!is_typed || target_settings.pid_namespace || !id) {
-		clock_note_run(runs, now);
-		return;
+	if ((__u32)run->id == id && run->priority == priority) {
+		count--;
+	} else {
+		run = &runs->runs[count % RECENT_RUNS];
+		keep_if_long(cpu, run, &runs->runs[(count + 1) % RECENT_RUNS]);
+		run->id = (__s32)id;
+		run->priority = priority;
 	}
 	run->end_ns = now;
-	run->task.pid = (__u32)task->tgid;
-	run->task.tid = id;
-	copy_typed_comm(run->task.comm, task);
-	runs->count++;
+	runs->count = count + 1;
+	if (!id) {
+		run->task.comm[0] = '\0';
+	} else if (!is_typed || target_settings.pid_namespace) {
+		name_current_task(&run->task);
+	} else {
+		run->task.pid = (__u32)task->tgid;
+		run->task.tid = id;
+		copy_typed_comm(run->task.comm, task);
+	}
 }
 
 /* As credit_run(), for the second ring. */

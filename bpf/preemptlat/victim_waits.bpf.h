@@ -31,7 +31,6 @@ static __always_inline bool is_worth_sending(const struct victim *victim, __u64 
 
 static __always_inline void count_wait(struct victim *victim, __u64 ns)
 {
-	struct task_struct *task = (struct task_struct *)victim->task;
 	__u64 octave = histogram_octave(ns);
 	__u32 interval = current_interval;
 	struct wait_counts *counts = &victim->counts[interval & 1];
@@ -41,8 +40,9 @@ static __always_inline void count_wait(struct victim *victim, __u64 ns)
 		counts->octaves[octave]++;
 	counts->total_ns += ns;
 	counts->preempted += victim->was_preempted;
-	counts->over_threshold += ns > settings.threshold_ns;
 	if (ns > longest_wait(victim, interval)) {
+		struct task_struct *task = (struct task_struct *)victim->task;
+
 		victim->longest[interval & 1].ns = ns;
 		victim->longest[interval & 1].interval = interval;
 		BPF_CORE_READ_INTO(&victim->name.comm, task, comm);
@@ -157,7 +157,7 @@ static __always_inline void explain_by_last_run(void *ctx, const struct thread_c
 	report_canary_holder(&cpu->canary, record);
 }
 
-static __noinline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
+static __always_inline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
 {
 	const struct thread_clock *clock = clock_at(slot);
 	struct victim *victim = victim_at(slot);

@@ -27,12 +27,18 @@ static __always_inline __u64 address_of(struct task_struct *task)
 	return read_word((__u64)&task);
 }
 
+/* For a task that has a slot. It may have changed its name or its cgroup since. */
+static __always_inline bool is_still_victim(struct task_struct *task, bool is_typed)
+{
+	return target_state.live && target_has_other_task(task, is_typed);
+}
+
 static __always_inline bool is_victim(struct task_struct *task, bool is_typed)
 {
-	__u64 pid = is_typed && !target_settings.pid_namespace ? (__u32)task->tgid : task_pid(task);
+	bool is_plain = is_typed && !target_settings.pid_namespace;
 
-	return target_state.live && pid != settings.own_pid &&
-	       target_has_other_task(task, is_typed);
+	return is_still_victim(task, is_typed) &&
+	       (is_plain ? (__u32)task->tgid : task_pid(task)) != settings.own_pid;
 }
 
 /* `state` is PART_SLEEPING for a wait that may not have begun yet: see victim_leaves(). */
@@ -86,7 +92,7 @@ static __always_inline void victim_leaves(struct task_struct *task, __u64 id, __
 	victim = !state || clock->woken_ns ? victim_at(slot) : NULL;
 	if (!victim)
 		return;
-	victim->is_watched = is_victim(task, is_typed);
+	victim->is_watched = is_still_victim(task, is_typed);
 	/* A wake-up that came while it ran may be for this sleep. If not, another starts afresh. */
 	if (state)
 		open_wait(victim, clock, task, false, PART_SLEEPING, now, is_typed);
@@ -94,9 +100,21 @@ static __always_inline void victim_leaves(struct task_struct *task, __u64 id, __
 		open_wait(victim, clock, task, true, PART_RUN_QUEUE, now, is_typed);
 }
 
-/* `counts` is false if the victim waited for our canary thread alone. */
-static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock, __u64 slot,
-					   bool counts, __u64 now)
+static __noinline int end_long_wait(void *ctx, struct victim *victim, __u32 slot, __u64 ns,
+				    __u64 now)
+{
+	victim->counts[current_interval & 1].over_threshold++;
+	if (is_worth_sending(victim, ns))
+		report_ended_wait(ctx, slot, now);
+	else if (settings.sends_every_wait)
+		count_victim_loss(LOST_WAIT);
+	return 0;
+}
+
+/* On the CPU of `runs` and `number`. `counts` is false after a wait for the canary alone. */
+static __always_inline void victim_arrives(void *ctx, struct cpu_runs *runs, __u32 number,
+					   struct thread_clock *clock, __u64 slot, bool counts,
+					   __u64 now)
 {
 	struct victim *victim = victim_at(slot);
 	__u64 ns;
@@ -106,13 +124,17 @@ static __always_inline void victim_arrives(void *ctx, struct thread_clock *clock
 	if (clock->queued_ns && counts && victim->is_watched && now >= clock->since_ns &&
 	    (!target_settings.by_cpu || target_has_cpu(main_cpu(victim, clock, now)))) {
 		ns = now - clock->since_ns + victim->late_timer_ns;
-		if (is_worth_sending(victim, ns))
-			report_ended_wait(ctx, slot, now);
-		else if (settings.sends_every_wait && ns > settings.threshold_ns)
-			count_victim_loss(LOST_WAIT);
+		if (ns > settings.threshold_ns)
+			end_long_wait(ctx, victim, slot, ns, now);
 		count_wait(victim, ns);
 	}
-	leave_queue(clock);
+	/* As leave_queue(), without its lookup in the usual case. */
+	if (clock->queued_ns && clock->cpu == number) {
+		__sync_fetch_and_add(&runs->waiters, -1);
+		clock->queued_ns = 0;
+	} else {
+		leave_queue(clock);
+	}
 	clock->state = PART_ON_CPU;
 	clock->woken_ns = 0;
 }
@@ -168,7 +190,7 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 	if (leaving || is_new)
 		victim_leaves(previous, previous_id, leaving, is_preempted, now, is_typed);
 	if (clock)
-		victim_arrives(ctx, clock, arriving, counts, now);
+		victim_arrives(ctx, runs, number, clock, arriving, counts, now);
 	send_requested_user_stack(cpu);
 	return 0;
 }
@@ -176,7 +198,7 @@ static __always_inline int follow_switch(void *ctx, bool is_preempted, struct ta
 static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bool is_typed)
 {
 	__u64 id = kernel_id(task, is_typed), slot = find_victim(id);
-	bool is_watched = is_victim(task, is_typed);
+	bool is_watched = slot ? is_still_victim(task, is_typed) : is_victim(task, is_typed);
 	struct thread_clock *clock;
 	struct cpu_state *cpu;
 	struct victim *victim;
@@ -186,10 +208,9 @@ static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bo
 		return 0;
 	now = bpf_ktime_get_ns();
 	slot = slot ?: claim_victim(address_of(task), id, now);
-	cpu = this_cpu_watched_or_not();
 	clock = clock_at(slot);
 	victim = victim_at(slot);
-	if (!slot || !cpu || !clock || !victim || clock->state == PART_RUN_QUEUE)
+	if (!slot || !clock || !victim || clock->state == PART_RUN_QUEUE)
 		return 0;
 	/* See sched_clock.bpf.h: a wake-up can come before the sleeper's switch out. */
 	if (clock->state == PART_ON_CPU) {
@@ -199,7 +220,10 @@ static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bo
 	asleep_since = clock->since_ns ?: victims_since_ns;
 	victim->is_watched = is_watched;
 	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, is_typed);
-	if (is_watched && (__u64)task == cpu->timer_sleeper)
+	if (now <= asleep_since + settings.threshold_ns || !is_watched)
+		return 0;
+	cpu = this_cpu_watched_or_not();
+	if (cpu && (__u64)task == cpu->timer_sleeper)
 		note_late_timer(ctx, cpu, slot, asleep_since, now);
 	return 0;
 }

@@ -31,13 +31,17 @@ compare() {
 		"$tracer" $((theirs - bare)) "$target"
 }
 
-# switch_costs [TRACER...]: a switch by a yield, and one with its wake-up, between real-time threads;
-# and a round of two such switches between ordinary processes.
+# switch_costs [TRACER...]: a round of two switches between ordinary processes; and between real-time
+# threads, a switch by a yield and one with its wake-up. A third task waits meanwhile, which costs us more.
 switch_costs() {
-	local tracer
+	local tracer round waiter
 	[ $# -eq 0 ] || { "$@" >/dev/null 2>&1 & tracer=$!; }
 	sleep 5
-	echo "$(switches yield 200) $(switches read 200) $(busy ping-pong 20000)"
+	round=$(busy ping-pong 20000)
+	busy spin 60000 &
+	waiter=$!
+	echo "$(switches yield 200) $(switches read 200) $round"
+	kill $waiter
 	[ $# -eq 0 ] || { kill $tracer && wait $tracer; } || [ $? -eq 143 ]
 }
 
