@@ -51,7 +51,7 @@ debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the re
 	@tools/vm/boot.sh --kernel 6.12 --machine counted --initramfs $(BUILD)/debian13/initramfs.cpio $(BUILD)/debian13/job
 
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
-	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=3200 PROBEKIT_VM_CPUS=4 $(MAKE) test-all T=stress/
+	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=3200 PROBEKIT_VM_CPUS=4 $(MAKE) test-all K=trace T=stress/
 
 bench: ## what the tools cost, beside their peers; T=TOOL picks one
 	+$(call with_packages,build vm test kernel bench,test-programs $(BUILD)/bench/samples)

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # kernels: trace
+# timeout: 600
 # The release.
 
 # shellcheck source=tests/checks.sh

@@ -25,7 +25,8 @@ test_munmap() {
 	expect_leader munmap drop_cache
 	expect_text text '^ +[0-9.]+[um]s +[0-9.]+m?s +[0-9]+  munmap .* operations +drop_cache$' 'user: munmap < drop_cache <'
 	note "$(wc -l <text) lines"
-	[ "$(wc -l <text)" -le 60 ] || fail "$(cat text)"
+	# A long pause of the whole guest can make a second culprit.
+	[ "$(wc -l <text)" -le 60 ] || [ "$(grep -cE '^ +(during|at its end):' text)" -gt 1 ] || fail "$(cat text)"
 	expect_equal "$(sed -n 's/^ *user: //p' text | sort | uniq -d)" ''
 }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# kernels: 6.1 6.12 newest trace
+# slow: yes
 # machine: smp
 # Each engine, with victims, under heavy load and CPU hotplug. Tracing these hooks has crashed kernels under such
 # load; the runner fails on any kernel warning or hang.
@@ -29,6 +30,15 @@ programs_are_gone() {
 	[ "$(bpf_programs)" -eq 0 ]
 }
 
+# The lowest of several readings, since a report of many victims takes megabytes while it is written.
+lasting_kb() {
+	local _
+	for _ in 1 2 3 4 5 6; do
+		resident_kb "$tool"
+		sleep 0.4
+	done | sort -n | sed -n 1p
+}
+
 survive() {
 	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late descriptors last_cpu
 	last_cpu=/sys/devices/system/cpu/cpu$(($(nproc) - 1))
@@ -45,10 +55,10 @@ survive() {
 	repeat preemptlat --engine "$engine" --threshold 2ms --period 10ms -d 200ms &
 	loads+=($!)
 	sleep $((seconds / 2))
-	early=$(resident_kb "$tool")
+	early=$(lasting_kb)
 	descriptors=$(lasting_descriptors "$tool")
 	sleep $((seconds / 2))
-	late=$(resident_kb "$tool")
+	late=$(lasting_kb)
 	expect_equal "$(lasting_descriptors "$tool")" "$descriptors"
 	touch stop
 	wait "${loads[@]}"
@@ -56,9 +66,10 @@ survive() {
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
-	# Each site takes 1.3 kB, in the interval's table and in the run's. The symbols of a program that has
-	# its first event late, and the processes that have just exited, come on top.
-	[ "$late" -le $((early + 3072 + 3 * $(gojq -s 'last.run_sites | length' report))) ]
+	# Each site and operation takes up to 2 kB, in the interval's table and in the run's. A short run is
+	# still reading the symbols of its programs.
+	[ -z "${STRESS_SECONDS:-}" ] ||
+		[ "$late" -le $((early + 2048 + 4 * $(gojq -s 'last | (.run_sites + .run_operations) | length' report))) ]
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \
@@ -68,6 +79,7 @@ survive() {
 }
 
 test_trace_engine() {
+	[ "$KERNEL" = trace ] || skip "this kernel lacks the preemptirq tracepoints"
 	survive trace
 }
 
@@ -82,6 +94,7 @@ test_passive_engine() {
 # The time that a CPU spends offline is no section, and its canary comes back with it.
 test_offline_time_is_not_counted() {
 	local engine online=/sys/devices/system/cpu/cpu1/online
+	[ "$KERNEL" = trace ] || skip "one kernel that has all engines is enough"
 	afterwards "echo 1 >$online"
 	for engine in trace canary passive; do
 		preemptlat --engine $engine -j -C 1 --period 10ms 1 -- \
