@@ -47,6 +47,12 @@ struct victim {
 	__u8 was_examined;
 };
 
+SHARED_INLINE __u64 longest_wait(const struct victim *victim, __u32 interval)
+{
+	return victim->longest[interval & 1].interval == interval ? victim->longest[interval & 1].ns
+								  : 0;
+}
+
 struct victim_exit_record {
 	__u32 type, interval;
 	struct victim victim;

@@ -14,12 +14,6 @@
 /* The slot for report_open_wait(). */
 __u32 open_wait_slot;
 
-static __always_inline __u64 longest_wait(const struct victim *victim, __u32 interval)
-{
-	return victim->longest[interval & 1].interval == interval ? victim->longest[interval & 1].ns
-								  : 0;
-}
-
 /* Only a victim's longest wait so far is worth explaining, unless --events wants each one. */
 static __always_inline bool is_worth_sending(const struct victim *victim, __u64 ns)
 {

@@ -67,7 +67,7 @@ static const struct engine *owner_of(const char *program)
 	return NULL;
 }
 
-static bool is_needed(const struct setup *setup, const struct bpf_program *program)
+static bool is_needed(const struct setup *setup, const struct bpf_program *program, bool is_typed)
 {
 	const char *name = bpf_program__name(program);
 	const struct engine *owner = owner_of(name);
@@ -76,9 +76,9 @@ static bool is_needed(const struct setup *setup, const struct bpf_program *progr
 		return owner == setup->engine &&
 		       (!owner->needs_program || owner->needs_program(setup, name));
 	if (text_starts_with(name, "victim_typed_"))
-		return preemptlat_options->victims && host_has_typed_tracepoints();
+		return is_typed;
 	if (text_starts_with(name, "victim_raw_"))
-		return preemptlat_options->victims && !host_has_typed_tracepoints();
+		return preemptlat_options->victims && !is_typed;
 	if (text_starts_with(name, "victim_"))
 		return preemptlat_options->victims;
 	if (strstr(name, "_probed_vector"))
@@ -99,6 +99,7 @@ static void configure(struct tracer *tracer)
 {
 	struct preemptlat_bpf *skel = tracer->skel;
 	__u32 cpus = (__u32)tracer->possible_cpus, ring_size = cpus > 16 ? 16 * MIB : 4 * MIB;
+	bool is_typed = preemptlat_options->victims && host_has_typed_tracepoints();
 	struct bpf_program *program;
 
 	skel->rodata->settings = (struct preemptlat_settings){
@@ -127,7 +128,7 @@ static void configure(struct tracer *tracer)
 	if (preemptlat_options->linear_width_ns)
 		bpf_map__set_max_entries(skel->maps.linear, cpus * 2 * KINDS);
 	bpf_object__for_each_program(program, skel->obj) {
-		bpf_program__set_autoload(program, is_needed(&tracer->setup, program));
+		bpf_program__set_autoload(program, is_needed(&tracer->setup, program, is_typed));
 		bpf_program__set_autoattach(program,
 					    strchr(bpf_program__section_name(program), '/') &&
 						    program != skel->progs.victim_typed_scan);

@@ -18,7 +18,7 @@ static const struct metric operation_time = {
 };
 static const struct metric victim_waits =
 	LATENCY_HISTOGRAM("victim_wait_seconds", "The victims' waits for a CPU.");
-static const struct metric longest_wait = {
+static const struct metric victim_longest = {
 	"victim_longest_wait_seconds", METRIC_GAUGE,
 	"The longest wait of a victim in the last interval, under its cause.", true
 };
@@ -38,7 +38,7 @@ static void add_victims(struct metrics *metrics, const struct victim_rows *rows)
 	}
 	metrics_observe_octaves(metrics, &victim_waits, (struct labels){ "comm", OTHER_CODE },
 				rows->dropped.octaves, rows->dropped.total_ns);
-	metrics_add(metrics, &longest_wait,
+	metrics_add(metrics, &victim_longest,
 		    (struct labels){ "cause", worst ? victim_wait_cause_name(worst) : NULL },
 		    rows->max_ns);
 	vector_free(&victims);

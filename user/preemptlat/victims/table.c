@@ -87,12 +87,6 @@ static bool is_in_use(const struct victim_table *table, uint32_t slot)
 	return id && id != VICTIM_FREED;
 }
 
-static uint64_t longest_in(const volatile struct victim *victim, uint32_t interval)
-{
-	return victim->longest[interval & 1].interval == interval ? victim->longest[interval & 1].ns
-								  : 0;
-}
-
 void victim_table_request_open_waits(const struct victim_table *table, uint32_t interval,
 				     uint64_t above_ns)
 {
@@ -105,7 +99,8 @@ void victim_table_request_open_waits(const struct victim_table *table, uint32_t 
 				: now;
 
 		if (since + SHORTEST_OPEN_WAIT_NS > now || now - since <= above_ns ||
-		    now - since <= longest_in(&table->slots[slot], interval))
+		    now - since <=
+			    longest_wait((const struct victim *)&table->slots[slot], interval))
 			continue;
 		table->skel->bss->open_wait_slot = slot;
 		program_run(bpf_program__fd(table->skel->progs.victim_report_open_wait));
@@ -130,10 +125,10 @@ static struct seen_counts *add_delta(struct victim_table *table, const struct vi
 	seen->interval = interval;
 	if (!wait_counts_total(&delta))
 		return seen;
-	victim_rows_add_counts(&table->interval, victim, &delta, longest_in(victim, interval));
+	victim_rows_add_counts(&table->interval, victim, &delta, longest_wait(victim, interval));
 	if (table->keeps_whole_run)
 		victim_rows_add_counts(&table->whole_run, victim, &delta,
-				       longest_in(victim, interval));
+				       longest_wait(victim, interval));
 	return seen;
 }
 
