@@ -5,7 +5,8 @@
 
 #include "loops.h"
 
-#define RUN_MS 2500
+/* A bound only: the tests end the run. */
+#define RUN_MS 90000
 
 static struct epoll_event events[1024];
 

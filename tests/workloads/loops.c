@@ -34,12 +34,14 @@ static void ignore_hangup(long milliseconds, long unused)
 static void leave_epollout_on(long milliseconds, long count)
 {
 	int epoll = epoll_create1(0), ends[2];
+	bool is_alone = count <= 1;
 
 	do {
 		require(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
 		watch(epoll, EPOLL_CTL_ADD, ends[0], EPOLLIN | EPOLLOUT);
 	} while (--count > 0);
-	blame(ends[0]);
+	if (is_alone)
+		blame(ends[0]);
 	ignore_events(epoll, milliseconds);
 }
 
