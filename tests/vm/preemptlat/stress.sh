@@ -64,7 +64,8 @@ survive() {
 	wait "${loads[@]}"
 	stop_tool TERM
 	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
-		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: (map(.lost) | add)}' report)"
+		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: ([.[].lost_by_cause | to_entries[] | select(.value > 0)]
+			| group_by(.key) | map({(.[0].key): (map(.value) | add)}) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
 	# Each site and operation takes up to 2 kB, in the interval's table and in the run's. A short run is
 	# still reading the symbols of its programs.

@@ -13,7 +13,8 @@ test_behind_a_realtime_task() {
 	start_victim victim sleep 400 1000
 	beside_victim 'chrt -f 50 busy spin 200' -p $stopped
 	expect_worst_wait '.max_ns > 199e6 and .cause == "higher_priority_task" and .after == "wakeup"' \
-		'.held_by[0].comm == "busy" and .held_by[0].ns > 0.99 * .max_ns' '.operation == null and .stack == null'
+		'.held_by[0].comm == "busy" and .held_by[0].ns > 0.99 * .max_ns' '.operation == null and .stack == null' \
+		'.main_holder == "busy"'
 	expect report '.victims | length == 1' '.verdict[0] | test("victim .* waited 20.ms .* real-time tasks: busy")'
 }
 
@@ -26,7 +27,7 @@ test_under_a_quota() {
 	beside_victim true -c $CGROUP
 	wait
 	expect_worst_wait '.max_ns > 50e6 and .cause == "throttled" and .after == "preemption"' \
-		'.cgroup == "/limited" and .time.throttled_ns > 0.95 * .max_ns'
+		'.cgroup == "/limited" and .time.throttled_ns > 0.95 * .max_ns' '.main_holder == null'
 	expect report '.victims | length == 1' '.verdict[0] | test("cgroup /limited.* quota")'
 }
 

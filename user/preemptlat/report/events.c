@@ -109,6 +109,10 @@ void report_wait_details(struct report *row, const struct victim_wait *wait, boo
 	report_text(row, "cause", as_row ? "CAUSE" : "cause",
 		    wait ? victim_wait_cause_name(wait) : NULL);
 	report_time_and_holders(row, wait ? &record->time : NULL);
+	if (holder)
+		report_comm(row, "main_holder", NULL, holder->task.comm);
+	else
+		report_text(row, "main_holder", NULL, NULL);
 	report_comm(row, NULL, as_row ? "HELD BY" : "held by", holder ? holder->task.comm : "");
 	report_text(row, "cgroup", NULL, wait ? wait->cgroup : NULL);
 	add_section(row, wait && wait->cause == WAITED_FOR_SECTION ? &wait->section : NULL, as_row);

@@ -81,7 +81,7 @@ function addVictims(body) {
 	add(body, "h2", "Victims, each with its longest wait for a CPU");
 	addTable(body, ["Thread", "TID", "Longest", "Total", "Waits", "Cause", "Held by", "Operation"],
 		report.victims.slice(0, MAX_ROWS).map(v => [v.comm, v.tid, duration(v.max_ns), duration(v.total_ns), v.count,
-			v.cause, v.cause === "throttled" ? "" : v.held_by?.[0]?.comm ?? "", v.operation ?? ""]));
+			v.cause, v.main_holder ?? "", v.operation ?? ""]));
 }
 
 function addOperations(body) {

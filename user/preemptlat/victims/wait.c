@@ -10,9 +10,9 @@ struct cpu_events {
 	struct latency_event events[RECENT_EVENTS];
 };
 
-/* The events of one kind of record that overlap a wait. */
+/* The event that overlaps a wait most, and by how much. */
 struct coverage {
-	uint64_t ns, longest_ns;
+	uint64_t longest_ns;
 	const struct latency_event *longest;
 };
 
@@ -75,7 +75,7 @@ static struct coverage longest_section(const struct recent_events *recent,
 		     (event->is_counted != best.longest->is_counted ? !event->is_counted
 								    : own <= best.longest_ns)))
 			continue;
-		best = (struct coverage){ ns, own, event };
+		best = (struct coverage){ own, event };
 	}
 	return best;
 }
