@@ -127,13 +127,12 @@ const char *user_code_cgroup(struct user_code *code, uint64_t id, uint32_t tid)
 		return keep_name_and_free(cgroup_path_for_cpu(tid));
 	if (known)
 		return *known;
-	if (cgroup_id_of(&(struct cgroup){ 0 }, tid) == id) {
-		path = keep_name_and_free(cgroup_path_for_cpu(tid));
-	} else if (now >= code->cgroups_walked_at + CGROUP_WALK_PERIOD_NS) {
+	path = keep_name_and_free(cgroup_path_for_cpu(tid));
+	if (!cgroup_path_has_id(path, id)) {
+		if (now < code->cgroups_walked_at + CGROUP_WALK_PERIOD_NS)
+			return NULL;
 		path = keep_name_and_free(cgroup_path_of_id(id));
 		code->cgroups_walked_at = clock_now_ns() - now < NS_PER_MS ? 0 : now;
-	} else {
-		return NULL;
 	}
 	if (table_count(&code->cgroups) >= MAX_CGROUPS)
 		table_clear(&code->cgroups, NULL);

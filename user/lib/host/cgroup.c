@@ -151,6 +151,20 @@ bool cgroup_v1_controls_cpu(void)
 	return is_v1;
 }
 
+bool cgroup_path_has_id(const char *path, uint64_t id)
+{
+	struct stat status;
+	char *directory;
+	bool has_id;
+
+	if (!path || !unified_mount() || text_starts_with(path, "/.."))
+		return false;
+	directory = xasprintf("%s%s", unified_mount(), path);
+	has_id = !stat(directory, &status) && status.st_ino == id;
+	free(directory);
+	return has_id;
+}
+
 struct search {
 	uint64_t id;
 	char *path;

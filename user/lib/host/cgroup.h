@@ -23,6 +23,8 @@ uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid);
 /* The path of the cgroup that sets the thread's CPU quota, or NULL. The caller frees it. */
 char *cgroup_path_for_cpu(uint32_t tid);
 bool cgroup_v1_controls_cpu(void);
+/* Whether `path`, as /proc/PID/cgroup shows it, is that of the cgroup v2 with this id. */
+bool cgroup_path_has_id(const char *path, uint64_t id);
 /* The path of a cgroup v2, found by walking the whole tree; or NULL. The caller frees it. */
 char *cgroup_path_of_id(uint64_t id);
 /* Visits a directory and each cgroup below it. */
