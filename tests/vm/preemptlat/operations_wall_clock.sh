@@ -10,10 +10,16 @@
 
 # watch_operation MODE NUMBER...: leaves the text in `text`, and the page's data in `report`.
 watch_operation() {
-	mkfifo progress
-	exec 3<>progress
+	local line=''
+	mkfifo progress messages
+	exec 3<>progress 4<>messages
 	start_stopped operations "$@" >&3
-	start_tool text preemptlat --html page
+	preemptlat --html page >text 2>&4 &
+	tool=$!
+	# Builtins only: if the guest paused in another process's fork or exit, that would be the worst case.
+	until [[ $line == *': tracing'* ]]; do
+		read -rt 60 -u 4 line
+	done
 	kill -CONT $stopped
 	if [ "$1" = exit ]; then wait $stopped; else read -ru 3; fi
 	stop_tool TERM
