@@ -10,36 +10,40 @@
 . "$TESTS/diagnose.sh"
 
 OPTIONS=(--blocked 5s)
+# On a busy host, one event capture can take seconds.
+DURATIONS=(1500ms 20s)
+# The run time, in milliseconds, of a workload that epollcount ends.
+ENDLESS=90000
 
 test_spins() {
-	diagnose_endless spin loops hangup "$ENDLESS"
+	diagnose spin loops hangup "$ENDLESS"
 	expect_finding '.cause == "hangup"' '.mask | test("EPOLLHUP")' '.fd_type == "tcp"' \
 		'.peer | test("^127.0.0.1:[0-9]+$")' '.rate > 200'
-	diagnose_endless spin loops writable "$ENDLESS"
+	diagnose spin loops writable "$ENDLESS"
 	expect_finding '.cause == "writable" and .mask == "EPOLLOUT" and .fd_type == "unix"'
-	diagnose_endless spin loops fd_limit "$ENDLESS"
+	diagnose spin loops fd_limit "$ENDLESS"
 	expect_finding '.cause == "fd_limit"' '.message | test("tcp listener on 127.0.0.1:.*limit on open files")'
-	diagnose_endless spin loops rearmed "$ENDLESS"
+	diagnose spin loops rearmed "$ENDLESS"
 	expect_finding '.cause == "rearmed" and .fd_type == "eventfd"'
-	diagnose_endless spin loops unaccepted "$ENDLESS"
+	diagnose spin loops unaccepted "$ENDLESS"
 	expect_finding '.cause == "unaccepted" and .fd_type == "tcp" and .descriptors == 1'
-	diagnose_endless spin loops unread "$ENDLESS"
+	diagnose spin loops unread "$ENDLESS"
 	expect_finding '.cause == "unread" and .fd_type == "pipe" and .mask == "EPOLLIN"'
 }
 
 test_loops_that_feed_themselves() {
 	local kind types=(eventfd pipe unix)
-	diagnose_endless spin self_feeding error_queue "$ENDLESS"
+	diagnose spin self_feeding error_queue "$ENDLESS"
 	expect_finding '.cause == "error_queue" and .mask == "EPOLLERR" and .fd_type == "udp"' \
 		'.message | test("MSG_ERRQUEUE") and (test("close") | not)'
-	diagnose_endless spin self_feeding expired_timer "$ENDLESS"
+	diagnose spin self_feeding expired_timer "$ENDLESS"
 	expect_finding '.cause == "expired_timer" and .fd_type == "timerfd" and .rate > 200'
-	diagnose_endless spin self_feeding end_of_file "$ENDLESS" 1
+	diagnose spin self_feeding end_of_file "$ENDLESS" 1
 	expect_finding '.cause == "end_of_file" and .fd_type == "unix" and .mask == null'
-	diagnose_endless spin self_feeding end_of_file "$ENDLESS" 1000
+	diagnose spin self_feeding end_of_file "$ENDLESS" 1000
 	expect_finding '.cause == "end_of_file"'
 	for kind in 0 1 2; do
-		diagnose_endless spin self_feeding self_wakeup "$ENDLESS" $kind
+		diagnose spin self_feeding self_wakeup "$ENDLESS" $kind
 		expect_finding '.cause == "self_wakeup"' ".fd_type == \"${types[kind]}\""
 	done
 }
@@ -54,27 +58,27 @@ test_spin_among_thousands() {
 	local shape ready batch
 	for shape in 5000:1 10000:64 1000:1024; do
 		IFS=: read -r ready batch <<<"$shape"
-		diagnose_endless spin crowd ignored "$ready" "$batch"
+		diagnose spin crowd ignored "$ready" "$batch"
 		expect_finding ".descriptors == $ready" ".message | test(\"among $ready such\")" '.cause == "unread"'
 	done
 }
 
 # More descriptors are served than an event capture has room to track.
 test_spin_beside_thousands_that_are_served() {
-	diagnose_endless spin crowd mostly-served 6000 64
+	diagnose spin crowd mostly-served 6000 64
 	expect_finding '.descriptors == 1'
-	diagnose_endless saturated crowd served 6000 64
+	diagnose saturated crowd served 6000 64
 }
 
 test_spin_that_fills_batches_is_not_saturation() {
-	diagnose_endless spin loops writable "$ENDLESS" 12
+	diagnose spin loops writable "$ENDLESS" 12
 	expect_finding '.message | test("among 12 such")'
 }
 
 test_stale_fd() {
 	local reuses
 	for reuses in 0 1; do
-		diagnose_endless stale_fd loops stale "$ENDLESS" $reuses
+		diagnose stale_fd loops stale "$ENDLESS" $reuses
 		expect_finding '.fd_type == "pipe" and (.path | startswith("pipe:["))' \
 			'.duplicate_pid == .pid and .duplicate_fd == .fd + 3'
 	done
@@ -82,12 +86,12 @@ test_stale_fd() {
 
 test_busy_server_is_healthy_until_it_saturates() {
 	diagnose nothing loops flat-out 1500 7
-	diagnose_endless saturated loops flat-out "$ENDLESS" 20
+	diagnose saturated loops flat-out "$ENDLESS" 20
 	expect_finding '.share == 1'
 }
 
 test_timeout_rounded_down() {
-	diagnose_endless busy_poll loops rounded "$ENDLESS"
+	diagnose busy_poll loops rounded "$ENDLESS"
 	expect_finding '.rate > 1000'
 }
 
