@@ -96,24 +96,30 @@ static const char *unified_mount(void)
 	return root.mount;
 }
 
+/* `path` is as in /proc/PID/cgroup, where one outside our cgroup namespace starts with "/..". */
+static uint64_t id_at(const char *mount, const char *path)
+{
+	struct stat status;
+	char *directory;
+	uint64_t id;
+
+	if (!mount || !path || text_starts_with(path, "/.."))
+		return 0;
+	directory = xasprintf("%s%s", mount, path);
+	id = stat(directory, &status) ? 0 : status.st_ino;
+	free(directory);
+	return id;
+}
+
 uint64_t cgroup_id_of(const struct cgroup *other, uint32_t tid)
 {
 	char *text = file_read("/proc/%u/cgroup", tid), *rest = text, *line;
 	const char *mount = other->mount ?: unified_mount();
 	uint64_t id = 0;
 
-	while (mount && !id && (line = strsep(&rest, "\n"))) {
-		struct stat status;
-		char *directory;
-
-		/* A path outside our cgroup namespace starts with "/..". */
-		if (strtoul(strsep(&line, ":"), NULL, 10) != other->hierarchy ||
-		    !strsep(&line, ":") || !line || text_starts_with(line, "/.."))
-			continue;
-		directory = xasprintf("%s%s", mount, line);
-		id = stat(directory, &status) ? 0 : status.st_ino;
-		free(directory);
-	}
+	while (!id && (line = strsep(&rest, "\n")))
+		if (strtoul(strsep(&line, ":"), NULL, 10) == other->hierarchy && strsep(&line, ":"))
+			id = id_at(mount, line);
 	free(text);
 	return id;
 }
@@ -153,16 +159,7 @@ bool cgroup_v1_controls_cpu(void)
 
 bool cgroup_path_has_id(const char *path, uint64_t id)
 {
-	struct stat status;
-	char *directory;
-	bool has_id;
-
-	if (!path || !unified_mount() || text_starts_with(path, "/.."))
-		return false;
-	directory = xasprintf("%s%s", unified_mount(), path);
-	has_id = !stat(directory, &status) && status.st_ino == id;
-	free(directory);
-	return has_id;
+	return id && id_at(unified_mount(), path) == id;
 }
 
 struct search {
