@@ -25,10 +25,7 @@ void explain_cause(struct report *parent, const struct stall_profile *profile)
 	if (waker) {
 		report_id(fields, "pid", NULL, waker->task.pid);
 		report_id(fields, "tid", NULL, waker->task.tid);
-		if (waker->interrupt)
-			report_text(fields, "comm", NULL, NULL);
-		else
-			report_comm(fields, "comm", NULL, waker->task.comm);
+		report_comm(fields, "comm", NULL, waker->interrupt ? NULL : waker->task.comm);
 		report_text(fields, "interrupt", NULL, waker->interrupt);
 	}
 	report_text(parent, "activity", NULL,
@@ -80,10 +77,7 @@ void explain_stacks(struct report *parent, const struct stall_profile *profile, 
 void explain_thread(struct report *parent, const struct task_name *thread, const char *cgroup)
 {
 	report_id(parent, "tid", NULL, thread->tid);
-	if (*thread->comm)
-		report_comm(parent, "thread_name", NULL, thread->comm);
-	else
-		report_text(parent, "thread_name", NULL, NULL);
+	report_comm(parent, "thread_name", NULL, *thread->comm ? thread->comm : NULL);
 	report_text(parent, "cgroup", NULL, cgroup);
 }
 

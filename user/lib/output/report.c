@@ -150,7 +150,8 @@ void report_text(struct report *parent, const char *key, const char *label, cons
 
 void report_comm(struct report *parent, const char *key, const char *label, const char *comm)
 {
-	report_add(parent, REPORT_TEXT, key, label)->text = xstrndup(comm, COMM_SIZE);
+	report_add(parent, comm ? REPORT_TEXT : REPORT_UNKNOWN, key, label)->text =
+		comm ? xstrndup(comm, COMM_SIZE) : NULL;
 }
 
 void report_note(struct report *parent, const char *key, const char *format, ...)

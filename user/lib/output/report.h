@@ -82,7 +82,7 @@ void report_share(struct report *parent, const char *key, const char *label, uin
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id);
 /* Copies the text, which may hold any bytes. NULL is unknown. */
 void report_text(struct report *parent, const char *key, const char *label, const char *text);
-/* A task name, which need not end with a NUL. */
+/* A task name, which need not end with a NUL. NULL is unknown. */
 void report_comm(struct report *parent, const char *key, const char *label, const char *comm);
 void report_note(struct report *parent, const char *key, const char *format, ...) PRINTF_LIKE(3);
 /* Adds all notes as `notes`; text shows only those from `first_shown` on. Returns their number. */

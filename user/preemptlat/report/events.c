@@ -11,10 +11,7 @@ void report_event_task(struct report *row, const struct event_task *task, bool a
 
 	report_number_if(has_id, row, REPORT_COUNT, "pid", as_row ? "PID" : "pid", task->name.pid);
 	report_number_if(has_id, row, REPORT_COUNT, "tid", NULL, task->name.tid);
-	if (task->is_known)
-		report_comm(row, "comm", as_row ? "COMM" : "comm", task->name.comm);
-	else
-		report_text(row, "comm", as_row ? "COMM" : "comm", NULL);
+	report_comm(row, "comm", as_row ? "COMM" : "comm", task->is_known ? task->name.comm : NULL);
 }
 
 /* A line starts with the time on one clock or the other. A table has it only with -T. */
@@ -109,10 +106,7 @@ void report_wait_details(struct report *row, const struct victim_wait *wait, boo
 	report_text(row, "cause", as_row ? "CAUSE" : "cause",
 		    wait ? victim_wait_cause_name(wait) : NULL);
 	report_time_and_holders(row, wait ? &record->time : NULL);
-	if (holder)
-		report_comm(row, "main_holder", NULL, holder->task.comm);
-	else
-		report_text(row, "main_holder", NULL, NULL);
+	report_comm(row, "main_holder", NULL, holder ? holder->task.comm : NULL);
 	report_comm(row, NULL, as_row ? "HELD BY" : "held by", holder ? holder->task.comm : "");
 	report_text(row, "cgroup", NULL, wait ? wait->cgroup : NULL);
 	add_section(row, wait && wait->cause == WAITED_FOR_SECTION ? &wait->section : NULL, as_row);
