@@ -142,6 +142,15 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 	take_stack(ctx, &canary->holder_stack);
 }
 
+/* As report_late_switch(), for the task that the canary thread has preempted. */
+static __always_inline void report_canary_holder(const struct canary_state *canary,
+						 struct latency_record *record)
+{
+	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
+	copy_stack(&record->end, &canary->holder_stack);
+	submit_event(record);
+}
+
 static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64 start, __u64 now)
 {
 	struct latency_record *record = begin_event(cpu, KIND_PREEMPT, slot, now - start, now);
@@ -150,13 +159,11 @@ static __always_inline void report_wait(struct cpu_state *cpu, __u32 slot, __u64
 	canary->last_event_ns = now;
 	if (!record)
 		return;
-	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
 	__builtin_memcpy(record->waited_ns, canary->waited_ns, sizeof(record->waited_ns));
 	add_handler_times(&cpu->open[KIND_PREEMPT], start, record);
 	if (cpu->inside.task == canary->holder_task)
 		add_inside_sample(cpu, start, record);
-	copy_stack(&record->end, &canary->holder_stack);
-	submit_event(record);
+	report_canary_holder(canary, record);
 }
 
 static __always_inline int switch_while_waiting(void *ctx, struct cpu_state *cpu, bool is_last,

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "preemptlat/canary.bpf.h"
 #include "preemptlat/victim_table.bpf.h"
 
 /* The slot for report_open_wait(). */
@@ -98,15 +99,6 @@ __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 	stop_if_above_limit(record->ns);
 	submit_event(record);
 	return 0;
-}
-
-/* As report_late_switch(), for the task that the canary thread has preempted. */
-static __always_inline void report_canary_holder(const struct canary_state *canary,
-						 struct latency_record *record)
-{
-	bpf_probe_read_kernel(&record->task, sizeof(record->task), &canary->holder);
-	copy_stack(&record->end, &canary->holder_stack);
-	submit_event(record);
 }
 
 /*
