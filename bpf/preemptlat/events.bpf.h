@@ -71,7 +71,7 @@ begin_event(struct cpu_state *cpu, enum latency_kind kind, __u32 slot, __u64 ns,
 
 	measured->over_threshold++;
 	stop_if_above_limit(ns);
-	if (ns == measured->histogram.max_ns || ring_is_below(3))
+	if (ns == measured->histogram.max_ns || ring_is_below(6))
 		record = begin_record(cpu, kind, ns, now);
 	if (!record) {
 		measured->dropped++;
@@ -85,7 +85,7 @@ begin_event(struct cpu_state *cpu, enum latency_kind kind, __u32 slot, __u64 ns,
 /* Waking user space for every event would disturb what it measures. */
 static __always_inline void submit_event(void *record)
 {
-	bool is_urgent = !target_state.live || reader_is_asleep || !ring_is_below(1);
+	bool is_urgent = !target_state.live || reader_is_asleep || !ring_is_below(2);
 
 	if (is_urgent)
 		reader_is_asleep = false;

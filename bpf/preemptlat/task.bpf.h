@@ -151,9 +151,9 @@ static __noinline int describe_current(struct task_info *info)
 	return 0;
 }
 
-static __always_inline bool ring_is_below(__u64 quarters)
+static __always_inline bool ring_is_below(__u64 eighths)
 {
-	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * quarters;
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) < settings.ring_size / 8 * eighths;
 }
 
 static __always_inline bool is_same_request(const struct user_stack_request *request)
@@ -176,7 +176,7 @@ static __always_inline bool spend_on_user_stack(struct cpu_state *cpu, __u64 ns,
 		request->refilled_ns = now;
 	if (!is_long &&
 	    (request->refilled_ns > now + USER_STACK_BURST * settings.user_stack_period_ns ||
-	     !ring_is_below(2)))
+	     !ring_is_below(4)))
 		return false;
 	request->refilled_ns += settings.user_stack_period_ns;
 	return true;
@@ -226,7 +226,7 @@ __noinline int send_user_stack(void)
 	cpu->user_stack.is_copying = true;
 	is_wanted = is_same_request(&cpu->user_stack);
 	cpu->user_stack.task = 0;
-	if (is_wanted && ring_is_below(3)) {
+	if (is_wanted && ring_is_below(6)) {
 		record->type = RING_USER_STACK;
 		record->cpu = number;
 		record->number = cpu->user_stack.number;

@@ -138,7 +138,8 @@ __noinline int release_victim(__u32 slot)
 
 	if (!victim)
 		return 0;
-	record = ring_is_below(3) ? bpf_ringbuf_reserve(&events, sizeof(*record), 0) : NULL;
+	/* It holds all of the thread's counts, so it may fill more than a single event may. */
+	record = ring_is_below(7) ? bpf_ringbuf_reserve(&events, sizeof(*record), 0) : NULL;
 	if (record) {
 		record->type = RING_VICTIM_EXIT;
 		record->interval = current_interval;
@@ -148,7 +149,7 @@ __noinline int release_victim(__u32 slot)
 	set_owner(slot, VICTIM_FREED);
 	if (record)
 		bpf_ringbuf_submit(record,
-				   ring_is_below(1) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+				   ring_is_below(2) ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 	else
 		count_victim_loss(LOST_WAIT);
 	return 0;

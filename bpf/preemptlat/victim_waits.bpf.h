@@ -21,7 +21,7 @@ static __always_inline bool is_worth_sending(const struct victim *victim, __u64 
 	if (ns <= settings.threshold_ns)
 		return false;
 	return ns > longest_wait(victim, current_interval) ||
-	       (settings.sends_every_wait && ring_is_below(2));
+	       (settings.sends_every_wait && ring_is_below(4));
 }
 
 static __always_inline void count_wait(struct victim *victim, __u64 ns)

@@ -29,3 +29,16 @@ test_wait_without_room() {
 	expect_lines report 'last.lost_by_cause.wait_without_room > 1000' 'last.waits.count >= 20000' \
 		'(map(select(.kind == "wait")) | length) + last.lost_by_cause.wait_without_room == last.waits.over_threshold'
 }
+
+# The thread's totals still fit when single events no longer do.
+test_exit_beside_a_flood_of_events() {
+	start_tool report preemptlat -j --engine passive --comm switches --threshold 0
+	kill -STOP "$tool"
+	while :; do :; done &
+	chrt -f 1 bash -c 'for ((i = 0; i < 3000; i++)); do read -rt 0.00005 || true; done <> <(:)'
+	kill $!
+	switches yield 1000 >/dev/null
+	kill -TERM "$tool"
+	stop_tool CONT
+	expect_lines report 'last.lost_by_cause.case_without_room > 0' 'last.victims | map(.count) | add >= 20000'
+}
