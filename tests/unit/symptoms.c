@@ -87,6 +87,12 @@ Test(symptoms, chance)
 	cr_assert(!is_beyond_chance(260000, 1000000, 4) && is_beyond_chance(400000, 1000000, 4));
 }
 
+Test(symptoms, steady_events)
+{
+	cr_assert(is_steady((uint64_t[]){ 80, 10, 40 }) && !is_steady((uint64_t[]){ 81, 10, 40 }));
+	cr_assert(!is_steady((uint64_t[]){ 5, 5, 0 }) && !is_steady((uint64_t[]){ 0, 0, 0 }));
+}
+
 Test(symptoms, fair_draws_are_put_down_to_chance)
 {
 	unsigned int alarms = 0;

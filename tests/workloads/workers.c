@@ -75,6 +75,45 @@ static void run_losers(long milliseconds, long timeout)
 	run_processes(milliseconds, 0);
 }
 
+static __attribute__((noreturn)) void *stand_by(void *unused)
+{
+	int epoll = epoll_with(listener, mask);
+	struct epoll_event event;
+
+	(void)unused;
+	for (;;)
+		epoll_wait(epoll, &event, 1, 100);
+}
+
+/* One connection at a time, each with many requests, and too brief for most scans to see it. */
+static void run_bursts(long milliseconds, long unused)
+{
+	struct epoll_event event;
+	pthread_t thread;
+	char byte = 0;
+	int epoll;
+
+	(void)unused;
+	mask |= EPOLLEXCLUSIVE;
+	listener = listen_on_loopback();
+	epoll = epoll_with(listener, mask);
+	for (size_t i = 1; i < WORKERS; i++)
+		require(!pthread_create(&thread, NULL, stand_by, NULL), "thread");
+	for (uint64_t end = after_ms(milliseconds); clock_now_ns() < end;) {
+		int client = connect_to(listener), server = accept(listener, NULL, NULL);
+
+		watch(epoll, EPOLL_CTL_ADD, server, EPOLLIN);
+		for (int i = 0; i < 500; i++) {
+			require(write(client, &byte, 1) == 1, "write");
+			epoll_wait(epoll, &event, 1, -1);
+			require(read(server, &byte, 1) == 1, "read");
+		}
+		close(server);
+		close(client);
+		epoll_wait(epoll, &event, 1, 700);
+	}
+}
+
 static void run_threads(long milliseconds, long is_one_shot)
 {
 	pthread_t thread;
@@ -91,11 +130,9 @@ static void run_threads(long milliseconds, long is_one_shot)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "processes", run_processes },
-		{ "exclusive", run_exclusive },
-		{ "losers", run_losers },
-		{ "threads", run_threads },
-		{ 0 },
+		{ "processes", run_processes }, { "exclusive", run_exclusive },
+		{ "losers", run_losers },	{ "bursts", run_bursts },
+		{ "threads", run_threads },	{ 0 },
 	};
 
 	return run_mode(modes, argc, argv);

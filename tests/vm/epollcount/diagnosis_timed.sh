@@ -153,4 +153,5 @@ test_imbalance() {
 	diagnose imbalance workers exclusive 1600 0
 	expect_finding '.shares | map(.share) == [1, 0, 0, 0]'
 	diagnose nothing workers exclusive 1600 1
+	diagnose nothing workers bursts 2500 0
 }

@@ -88,6 +88,9 @@ static int busiest_first(const void *left, const void *right)
 /*
  * A connection's events all go to one worker, so they are one draw and not many. And the first of
  * several idle workers takes every connection, which does no harm until it is busy.
+ *
+ * Events stand for connections only if they kept coming while the scans saw none: a burst between
+ * two scans may be one connection's.
  */
 static bool is_significant(struct loop *const *members, size_t count, uint64_t length_ns)
 {
@@ -99,7 +102,8 @@ static bool is_significant(struct loop *const *members, size_t count, uint64_t l
 	if (by_connections)
 		return members[0]->busy_ns >= length_ns / 10 &&
 		       is_beyond_chance(members[0]->most_connections, all, count);
-	return is_beyond_chance(members[0]->events / EVENTS_PER_TURN, all / EVENTS_PER_TURN, count);
+	return is_steady(members[0]->events_by_window) && !members[0]->sockets.connections &&
+	       is_beyond_chance(members[0]->events / EVENTS_PER_TURN, all / EVENTS_PER_TURN, count);
 }
 
 static void compare_on_listeners(struct worker_group *group, uint64_t now)
@@ -136,8 +140,13 @@ void imbalance_check(struct worker_group *group, uint64_t now)
 		group->compared_at = now;
 	vector_sort(&group->loops, busiest_first);
 	for (size_t i = 0; i < group->loops.count; i++) {
-		all += events[i] = group->loops.items[i]->events;
-		is_explained |= group->loops.items[i]->spin != NULL;
+		struct loop *loop = group->loops.items[i];
+
+		all += events[i] = loop->events;
+		is_explained |= loop->spin != NULL;
+		memmove(loop->events_by_window + 1, loop->events_by_window,
+			(STEADY_WINDOWS - 1) * sizeof(*loop->events_by_window));
+		loop->events_by_window[0] = loop->window.counters[COUNTER_EVENTS];
 	}
 	/* Gather events until even the most uneven shares could be told from chance. */
 	has_enough =
@@ -148,6 +157,9 @@ void imbalance_check(struct worker_group *group, uint64_t now)
 	if (!is_explained && is_imbalance(events, group->loops.count))
 		compare_on_listeners(group, now);
 	group->compared_at = now;
-	vector_for_each(loop, &group->loops)
-		(*loop)->events = (*loop)->busy_ns = (*loop)->most_connections = 0;
+	vector_for_each(loop, &group->loops) {
+		(*loop)->events = (*loop)->busy_ns = 0;
+		/* They may close before the next scan, and still account for the next events. */
+		(*loop)->most_connections = (*loop)->connections;
+	}
 }

@@ -3,6 +3,7 @@
 
 #include "epollcount/diagnose/episode.h"
 #include "epollcount/diagnose/findings.h"
+#include "epollcount/diagnose/symptoms.h"
 #include "epollcount/inspect/descriptors.h"
 
 /* Exponential backoff between event captures, from 1 s to 16 s. */
@@ -53,6 +54,10 @@ struct loop {
 	struct finding *spin;
 	/* Since imbalance_check() last compared the loop's worker group. */
 	uint64_t events, busy_ns, most_connections;
+	/* What the last whole scan counted. */
+	uint64_t connections;
+	/* The latest first. */
+	uint64_t events_by_window[STEADY_WINDOWS];
 	/* Cached registrations and listeners, and when each list was read. */
 	registrations registered;
 	VECTOR(struct listener) listeners;

@@ -109,8 +109,9 @@ static void end_pass(struct loop *loop, uint64_t now)
 	if (count > scan->congested &&
 	    !unwinder_is_go(loop->context->unwinder, loop->tracker->process))
 		add_finding(loop, worst, count, now);
-	if (scan->connections > loop->most_connections)
-		loop->most_connections = scan->connections;
+	loop->connections = scan->connections;
+	if (loop->connections > loop->most_connections)
+		loop->most_connections = loop->connections;
 	*scan = (struct socket_scan){ .due_at = table_count(&scan->unread)
 							? now
 							: now + PAUSE_BETWEEN_PASSES_NS,

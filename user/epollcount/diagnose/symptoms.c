@@ -148,6 +148,15 @@ bool is_imbalance(const uint64_t *events, size_t workers)
 	       most * workers * 2 >= all * 3;
 }
 
+bool is_steady(const uint64_t events[STEADY_WINDOWS])
+{
+	for (size_t i = 0; i < STEADY_WINDOWS; i++)
+		for (size_t j = 0; j < STEADY_WINDOWS; j++)
+			if (!events[i] || events[i] * 8 < events[j])
+				return false;
+	return true;
+}
+
 /* Sums the binomial distribution's tail. A larger sample is scaled down, which errs towards chance.
  */
 bool is_beyond_chance(uint64_t most, uint64_t all, size_t workers)

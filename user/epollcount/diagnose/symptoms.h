@@ -52,6 +52,10 @@ bool is_herd(uint64_t wakeups, uint64_t events);
 bool is_imbalance(const uint64_t *events, size_t workers);
 /* Whether some worker would get `most` of `all` things by chance less than once in 1,000 times. */
 bool is_beyond_chance(uint64_t most, uint64_t all, size_t workers);
+/* Enough windows to span a scan of the loop's sockets. */
+#define STEADY_WINDOWS 3
+/* Whether each of those windows had events, and at least an eighth as many as any other. */
+bool is_steady(const uint64_t events[STEADY_WINDOWS]);
 
 static inline uint64_t per_second(uint64_t count, uint64_t length_ns)
 {
