@@ -384,7 +384,7 @@ struct task_state {
 	__u64 file, inode, peer_file;
 	/* The struct pt_regs that was saved when the thread last entered the kernel. */
 	__u64 registers[TASK_REGISTER_WORDS];
-	__u64 sleeps, preemptions;
+	__u64 thread_pointer, sleeps, preemptions;
 	/* Changes with each exec. */
 	__u64 exec_id;
 	__u32 global_pid, global_parent;

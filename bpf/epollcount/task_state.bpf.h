@@ -60,6 +60,7 @@ int read_task_state(void *context)
 		return 0;
 	task_query.is_found = true;
 	task_query.identity = (struct thread_identity){ (__u64)task, start_time };
+	task_query.thread_pointer = BPF_CORE_READ(task, THREAD_POINTER_FIELD);
 	task_query.sleeps = BPF_CORE_READ(task, nvcsw);
 	task_query.preemptions = BPF_CORE_READ(task, nivcsw);
 	task_query.exec_id = BPF_CORE_READ(task, self_exec_id);

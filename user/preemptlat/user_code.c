@@ -89,7 +89,9 @@ static enum stack_problem unwind_copy(struct stack_service *stacks, struct laten
 	stack_add_user_frames(&stack, stacks, record->task.pid, &user);
 	for (size_t i = 0; i < stack.count; i++)
 		event->user_stack.names[event->user_stack.count++] =
-			keep_name(demangle(frame_name(&frames[i]), readable, sizeof(readable)));
+			frame_goes_by_offset(&frames[i])
+				? keep_name_and_free(unknown_function_label(frames[i].object, frame_offset(&frames[i])))
+				: keep_name(demangle(frame_name(&frames[i]), readable, sizeof(readable)));
 	event->caller = find_caller(&stack, &event->user_stack, record->task.syscall >= 0);
 	return stack.problem;
 }

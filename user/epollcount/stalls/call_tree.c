@@ -5,6 +5,10 @@
 
 #define DEFAULT_MAX_NODES 4096
 
+/*
+ * A frame that has a line takes two nodes: one for its function, and under that one for the line. So
+ * a function whose time is spread over its lines can still dominate.
+ */
 struct call_node {
 	struct call_frame frame;
 	/* Includes its callees. */
@@ -12,15 +16,49 @@ struct call_node {
 	struct call_node *first_callee, *next;
 };
 
+static struct call_frame copy_of(const struct call_frame *frame)
+{
+	struct call_frame copy = *frame;
+
+	copy.name = xstrdup(frame->name);
+	copy.file = frame->file ? xstrdup(frame->file) : NULL;
+	copy.object = frame->object ? xstrdup(frame->object) : NULL;
+	return copy;
+}
+
+char *call_frame_label(const struct call_frame *frame)
+{
+	char *label = frame->object ? unknown_function_label(frame->object, frame->offset)
+				    : xstrdup(frame->name);
+
+	if (frame->file)
+		xappendf(&label, " ", "at %s", basename(frame->file));
+	if (frame->line)
+		xappendf(&label, ":", "%u", frame->line);
+	return label;
+}
+
+void call_frame_free(struct call_frame *frame)
+{
+	free(frame->name);
+	free(frame->file);
+	free(frame->object);
+}
+
+void call_path_push_frame(struct call_path *path, const struct call_frame *frame)
+{
+	*vector_push(&path->frames) = copy_of(frame);
+}
+
 void call_path_push(struct call_path *path, const char *name, bool is_kernel)
 {
-	*vector_push(&path->frames) = (struct call_frame){ xstrdup(name), is_kernel };
+	call_path_push_frame(path, &(struct call_frame){ (char *)name, is_kernel });
 }
 
 void call_path_append(struct call_path *path, const struct call_path *more)
 {
 	vector_for_each(frame, &more->frames)
-		call_path_push(path, frame->name, frame->is_kernel);
+		call_path_push_frame(path, frame);
 	path->problem = path->problem ?: more->problem;
 }
 
@@ -35,34 +73,49 @@ bool call_path_has(const struct call_path *path, const char *const *patterns)
 void call_path_free(struct call_path *path)
 {
 	vector_for_each(frame, &path->frames)
-		free(frame->name);
+		call_frame_free(frame);
 	vector_free(&path->frames);
 	path->problem = STACK_COMPLETE;
+}
+
+static bool is_same_frame(const struct call_frame *a, const struct call_frame *b)
+{
+	return a->is_kernel == b->is_kernel && a->line == b->line && a->offset == b->offset &&
+	       !strcmp(a->name, b->name) &&
+	       !strcmp(a->file ?: a->object ?: "", b->file ?: b->object ?: "");
+}
+
+static struct call_frame without_line(struct call_frame frame)
+{
+	frame.line = 0;
+	return frame;
 }
 
 static struct call_node *find_callee(const struct call_node *caller, const struct call_frame *frame)
 {
 	struct call_node *node = caller->first_callee;
 
-	while (node && (node->frame.is_kernel != frame->is_kernel ||
-			strcmp(node->frame.name, frame->name) != 0))
+	while (node && !is_same_frame(&node->frame, frame))
 		node = node->next;
 	return node;
 }
 
 /* NULL if the tree is full. */
-static struct call_node *get_callee(struct call_tree *tree, struct call_node *caller,
-				    const struct call_frame *frame)
+static struct call_node *add_to_callee(struct call_tree *tree, struct call_node *caller,
+				       struct call_frame frame, uint64_t weight)
 {
-	struct call_node *node = find_callee(caller, frame);
+	struct call_node *node = find_callee(caller, &frame);
 
-	if (node || tree->nodes >= (tree->max_nodes ?: DEFAULT_MAX_NODES))
-		return node;
-	node = xcalloc(1, sizeof(*node));
-	node->frame = (struct call_frame){ xstrdup(frame->name), frame->is_kernel };
-	node->next = caller->first_callee;
-	caller->first_callee = node;
-	tree->nodes++;
+	if (!node && tree->nodes >= (tree->max_nodes ?: DEFAULT_MAX_NODES))
+		return NULL;
+	if (!node) {
+		node = xcalloc(1, sizeof(*node));
+		node->frame = copy_of(&frame);
+		node->next = caller->first_callee;
+		caller->first_callee = node;
+		tree->nodes++;
+	}
+	node->weight += weight;
 	return node;
 }
 
@@ -76,10 +129,11 @@ void call_tree_add(struct call_tree *tree, const struct call_path *path, uint64_
 		*root = xcalloc(1, sizeof(**root));
 	node = *root;
 	tree->weight += weight;
-	for (size_t i = 0; node; i++) {
-		node->weight += weight;
-		node = i < path->frames.count ? get_callee(tree, node, &path->frames.items[i])
-					      : NULL;
+	node->weight += weight;
+	for (size_t i = 0; node && i < path->frames.count; i++) {
+		node = add_to_callee(tree, node, without_line(path->frames.items[i]), weight);
+		if (node && path->frames.items[i].line)
+			node = add_to_callee(tree, node, path->frames.items[i], weight);
 	}
 }
 
@@ -108,8 +162,13 @@ uint64_t call_tree_weight_of(const struct call_tree *tree, const struct call_pat
 {
 	const struct call_node *node = tree->roots[path->problem];
 
-	for (size_t i = 0; node && i < path->frames.count; i++)
-		node = find_callee(node, &path->frames.items[i]);
+	for (size_t i = 0; node && i < path->frames.count; i++) {
+		struct call_frame function = without_line(path->frames.items[i]);
+
+		node = find_callee(node, &function);
+		if (node && path->frames.items[i].line)
+			node = find_callee(node, &path->frames.items[i]);
+	}
 	return node ? node->weight : 0;
 }
 
@@ -144,7 +203,10 @@ struct call_path call_tree_dominant_path(const struct call_tree *tree)
 	}
 	outermost = root ? heaviest_callee(root) : NULL;
 	for (const struct call_node *node = outermost; node; node = callee) {
-		call_path_push(&path, node->frame.name, node->frame.is_kernel);
+		if (node->frame.line && path.frames.count)
+			path.frames.items[path.frames.count - 1].line = node->frame.line;
+		else
+			call_path_push_frame(&path, &node->frame);
 		callee = heaviest_callee(node);
 		if (callee && (callee->weight <= node->weight / 3 * 2 ||
 			       callee->weight <= outermost->weight / 2))
@@ -161,9 +223,13 @@ static void walk(const struct call_node *node, struct call_path *path, path_visi
 
 	for (const struct call_node *callee = node->first_callee; callee; callee = callee->next) {
 		own -= callee->weight;
+		path->frames.count -= callee->frame.line != 0;
 		*vector_push(&path->frames) = callee->frame;
 		walk(callee, path, visit, context);
-		path->frames.count--;
+		if (callee->frame.line)
+			path->frames.items[path->frames.count - 1].line = 0;
+		else
+			path->frames.count--;
 	}
 	if (own)
 		visit(context, path, own);
@@ -184,7 +250,7 @@ static void free_nodes(struct call_node *node)
 	for (struct call_node *next; node; node = next) {
 		next = node->next;
 		free_nodes(node->first_callee);
-		free(node->frame.name);
+		call_frame_free(&node->frame);
 		free(node);
 	}
 }

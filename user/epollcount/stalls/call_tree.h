@@ -7,7 +7,17 @@
 struct call_frame {
 	char *name;
 	bool is_kernel;
+	/* A Python frame's source; or NULL and 0. */
+	char *file;
+	uint32_t line;
+	/* The place of user code that has no name; or NULL and 0. */
+	char *object;
+	uint64_t offset;
 };
+
+/* Its name, with its source or its place. The caller frees it. */
+char *call_frame_label(const struct call_frame *frame);
+void call_frame_free(struct call_frame *frame);
 
 /* A stack that owns its names, and so outlives the process. A zeroed one is empty. */
 struct call_path {
@@ -18,6 +28,8 @@ struct call_path {
 };
 
 void call_path_push(struct call_path *path, const char *name, bool is_kernel);
+/* Copies the frame's strings. */
+void call_path_push_frame(struct call_path *path, const struct call_frame *frame);
 void call_path_append(struct call_path *path, const struct call_path *more);
 /* Whether a frame's name matches one of the fnmatch() patterns, which end with NULL. */
 bool call_path_has(const struct call_path *path, const char *const *patterns);

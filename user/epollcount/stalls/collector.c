@@ -12,6 +12,7 @@
 #include "epollcount.skel.h"
 #include "epollcount/inspect/descriptors.h"
 #include "epollcount/options.h"
+#include "epollcount/stalls/python_sample.h"
 #include "lib/base/clock.h"
 #include "lib/host/btf.h"
 #include "lib/host/cgroup.h"
@@ -126,6 +127,8 @@ static void take_snapshot(struct stretch *stretch, const struct snapshot *snapsh
 		sample.waits_for_io = open->waits_for_io;
 		sample.waits_for_mmap_lock = open->waits_for_mmap_lock;
 	}
+	if (open->has_python && open->since_ns == sample.since_ns)
+		sample_replace_user(&sample, &open->user);
 	if (stretch->samples.count < MAX_SAMPLES)
 		*vector_push(&stretch->samples) = sample;
 	else
@@ -352,6 +355,26 @@ static void sample_if_tickless(const struct stall_collector *collector,
 		sample_free(&sample);
 }
 
+static void add_python_frames(const struct stall_collector *collector,
+			      const struct row_tracker *loop, struct stretch *stretch)
+{
+	uint64_t since_ns = off_cpu_since(collector, loop->row->left_thread);
+	struct sample *open = &stretch->open_sample;
+	struct python_reading reading;
+
+	if (!since_ns || open->since_ns != since_ns)
+		open = NULL;
+	if (!samples_lack_python(&stretch->samples, open) ||
+	    !python_reading_take(&reading, collector->unwinder, loop->process,
+				 stretch->latest.thread.tid))
+		return;
+	if (open && off_cpu_since(collector, loop->row->left_thread) == since_ns)
+		sample_replace_user(open, &reading.path);
+	if ((row_busy_since(loop) ?: loop->row->nested_ns) == stretch->start_ns)
+		python_reading_share(&reading, &stretch->samples);
+	call_path_free(&reading.path);
+}
+
 /* Returns the stretch if it still goes on, with the answer in `latest`. */
 static struct stretch *poll_stretch(struct stall_collector *collector, struct row_tracker *loop,
 				    struct stretch *stretch, uint64_t shortest_span_ns)
@@ -378,6 +401,7 @@ static struct stretch *poll_stretch(struct stall_collector *collector, struct ro
 	stretch->neglected_polls += work == WORK_PENDING && stretch->latest.sleeps_in_inner_loop;
 	if (wants_sample)
 		complete_open_sample(collector, loop, stretch, since_ns);
+	add_python_frames(collector, loop, stretch);
 	return stretch;
 }
 

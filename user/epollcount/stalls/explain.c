@@ -45,6 +45,30 @@ static size_t add_frames(struct report *names, const struct call_path *path, boo
 	return count;
 }
 
+/* JSON has each frame's details as keys, and text in its label. */
+static void add_details(struct report *parent, const struct call_path *path, const char *heading)
+{
+	struct report *rows = report_add(parent, REPORT_LIST, "frames", NULL);
+	struct report *labels = report_add(parent, REPORT_STACK, NULL, heading);
+
+	for (size_t i = path->frames.count; i-- > 0;) {
+		const struct call_frame *frame = &path->frames.items[i];
+		struct report *row;
+
+		if (frame->is_kernel)
+			continue;
+		row = report_row(rows);
+		report_text(row, "function", NULL,
+			    strcmp(frame->name, UNKNOWN_FUNCTION) != 0 ? frame->name : NULL);
+		report_text(row, "object", NULL, frame->object);
+		report_number_if(frame->object != NULL, row, REPORT_ADDRESS, "offset", NULL,
+				 frame->offset);
+		report_text(row, "file", NULL, frame->file);
+		report_number_if(frame->line != 0, row, REPORT_COUNT, "line", NULL, frame->line);
+		report_add(labels, REPORT_TEXT, NULL, NULL)->text = call_frame_label(frame);
+	}
+}
+
 void explain_stacks(struct report *parent, const struct stall_profile *profile, bool is_shown)
 {
 	struct call_path path = call_tree_dominant_path(&profile->stacks[cause_of(profile)]);
@@ -58,12 +82,10 @@ void explain_stacks(struct report *parent, const struct stall_profile *profile, 
 	if (!add_frames(kernel, &path, true) &&
 	    (!path.frames.count || cause_of(profile) >= PART_SLEEPING))
 		*kernel = (struct report){ REPORT_UNKNOWN, kernel->key };
-	user = report_add(parent, REPORT_STACK, "stack",
-			  !is_shown	  ? NULL
-			  : kernel->first ? "in the program"
-					  : "");
+	user = report_add(parent, REPORT_STACK, "stack", NULL);
 	if (!add_frames(user, &path, false))
 		*user = (struct report){ REPORT_UNKNOWN, user->key };
+	add_details(parent, &path, !is_shown || !user->first ? NULL : kernel->first ? "in the program" : "");
 	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, user->first && problem);
 	report_text(parent, "stack_problem", NULL, problem);
 	if (is_shown && problem && user->first)
@@ -189,6 +211,7 @@ char *explain_briefly(const struct stall_profile *profile)
 						     NULL };
 	const struct holder *holder = time_split_main_holder(&profile->time);
 	struct call_path path = { 0 };
+	bool has_source = false;
 	char *text = NULL;
 
 	if (cause_of(profile) == PART_RUN_QUEUE && holder) {
@@ -197,10 +220,14 @@ char *explain_briefly(const struct stall_profile *profile)
 	}
 	if (!is_imposed(cause_of(profile)))
 		path = call_tree_dominant_path(&profile->stacks[cause_of(profile)]);
+	/* Where there are Python frames, the interpreter's own say little. */
+	vector_for_each(frame, &path.frames)
+		has_source |= frame->file != NULL;
 	for (size_t i = path.frames.count, shown = 0; i-- > 0 && shown < FRAMES_IN_BRIEF;) {
 		const struct call_frame *frame = &path.frames.items[i];
 
-		if (!frame->is_kernel && !text_matches_any(frame->name, uninformative)) {
+		if (has_source ? frame->file != NULL
+ : !frame->is_kernel && !text_matches_any(frame->name, uninformative)) {
 			xappendf(&text, " < ", "%s", frame->name);
 			shown = strlen(text) > BRIEF_LENGTH ? FRAMES_IN_BRIEF : shown + 1;
 		}

@@ -50,7 +50,8 @@ static void add_row(void *list, const struct call_path *path, uint64_t weight)
 		      *names = report_add(row, REPORT_STACK, "stack", NULL);
 
 	for (size_t i = path->frames.count; i-- > 0;)
-		report_text(names, NULL, NULL, path->frames.items[i].name);
+		report_add(names, REPORT_TEXT, NULL, NULL)->text =
+			call_frame_label(&path->frames.items[i]);
 	report_count(row, "weight", NULL, weight);
 }
 

@@ -20,6 +20,8 @@ struct sample sample_of_snapshot(const struct snapshot *snapshot)
 	};
 
 	memcpy(sample.weights, snapshot->weights, sizeof(sample.weights));
+	if (snapshot->user.end)
+		sample.user_ip = snapshot->user.registers[register_slot(REGISTER_PC)];
 	if (!snapshot->user.end)
 		sample.user.problem = STACK_NOT_SAMPLED;
 	else if (snapshot->is_32bit)
@@ -44,6 +46,15 @@ void sample_unwind(struct sample *sample, struct unwinder *unwinder,
 	sample->copy = NULL;
 }
 
+void sample_replace_user(struct sample *sample, const struct call_path *path)
+{
+	free(sample->copy);
+	sample->copy = NULL;
+	call_path_free(&sample->user);
+	call_path_append(&sample->user, path);
+	sample->has_python = true;
+}
+
 bool is_interrupt_frame(const struct call_frame *frame)
 {
 	return frame_is_interrupt_entry(&(struct frame){ .function = frame->name }) &&
@@ -62,7 +73,7 @@ static bool cut_at(struct call_path *path, bool (*matches)(const struct call_fra
 		if (!matches(&path->frames.items[i]))
 			continue;
 		while (path->frames.count > i)
-			free(path->frames.items[--path->frames.count].name);
+			call_frame_free(&path->frames.items[--path->frames.count]);
 		return true;
 	}
 	return false;

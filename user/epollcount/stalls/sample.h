@@ -14,6 +14,10 @@ struct sample {
 	/* The copy of the user stack, until sample_unwind() has replaced it with `user`. */
 	struct user_stack_copy *copy;
 	struct call_path user;
+	/* Where the thread was in user code, or 0. */
+	uint64_t user_ip;
+	/* `user` is from samples_add_python(). */
+	bool has_python;
 	/* The kernel stack: from BPF, or else from /proc/TID/stack. */
 	struct kernel_chain kernel;
 	struct call_path listed_kernel;
@@ -27,6 +31,8 @@ typedef VECTOR(struct sample) sample_list;
 struct sample sample_of_snapshot(const struct snapshot *snapshot);
 void sample_unwind(struct sample *sample, struct unwinder *unwinder,
 		   const struct row_tracker *process);
+/* Gives it a copy of a user stack that has Python frames. */
+void sample_replace_user(struct sample *sample, const struct call_path *path);
 /* The kernel stack, without the frames that only the sampling added. The caller frees it. */
 struct call_path sample_kernel_path(const struct sample *sample, struct unwinder *unwinder,
 				    bool is_asleep);

@@ -4,6 +4,7 @@
 #include "epollcount.skel.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/python/interpreter.h"
 #include "lib/run/maps.h"
 #include "lib/symbols/demangle.h"
 
@@ -20,6 +21,9 @@ struct scan {
 	uint64_t tried_at, exec_id;
 	/* Why the mappings are not known. */
 	enum stack_problem problem;
+	/* Since its last exec. `python.minor` is 0 if none was found. */
+	bool has_sought_python;
+	struct python_layout python;
 };
 
 static bool read_when_unlocked(struct inspector *inspector, uint32_t pid, struct task_state *state)
@@ -50,6 +54,7 @@ static enum stack_problem read_mappings(struct unwinder *unwinder,
 	if (!read_when_unlocked(unwinder->inspector, row_pid(process), &state))
 		return scan->problem;
 	if (!state.is_mmap_locked) {
+		scan->has_sought_python &= scan->exec_id == state.exec_id;
 		scan->exec_id = state.exec_id;
 		scan->problem =
 			processes_scan_once(&unwinder->service.processes, row_pid(process), now)
@@ -134,10 +139,22 @@ static struct call_path path_of(const struct stack *stack)
 	struct call_path path = { 0 };
 	char readable[LONGEST_NAME];
 
-	for (size_t i = stack->count; i-- > 0;)
-		call_path_push(&path,
-			       demangle(frame_name(&stack->frames[i]), readable, sizeof(readable)),
-			       i < stack->kernel_count);
+	for (size_t i = stack->count; i-- > 0;) {
+		const struct frame *frame = &stack->frames[i];
+		struct call_frame borrowed = {
+			(char *)demangle(frame_name(frame), readable, sizeof(readable)),
+			i < stack->kernel_count,
+		};
+
+		if (frame->is_virtual) {
+			borrowed.file = (char *)frame->file;
+			borrowed.line = frame->line;
+		} else if (frame_goes_by_offset(frame)) {
+			borrowed.object = (char *)frame->object;
+			borrowed.offset = frame_offset(frame);
+		}
+		call_path_push_frame(&path, &borrowed);
+	}
 	return path;
 }
 
@@ -150,11 +167,12 @@ static void unwind(struct unwinder *unwinder, const struct row_tracker *process,
 		stack_add_user_frames(stack, &unwinder->service, row_pid(process), user);
 }
 
-struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_tracker *process,
-				    const struct user_stack *user)
+struct call_path unwinder_python_path(struct unwinder *unwinder, const struct row_tracker *process,
+				      const struct user_stack *user,
+				      const struct python_stack *python, bool is_whole)
 {
-	struct frame frames[MAX_USER_FRAMES];
-	struct stack stack = STACK_IN(frames);
+	struct frame frames[MAX_USER_FRAMES + MAX_PYTHON_FRAMES];
+	struct stack stack = { frames, .capacity = MAX_USER_FRAMES };
 	struct call_path path;
 
 	if (!unwinder_spend(unwinder, 1))
@@ -162,9 +180,17 @@ struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_
 	unwind(unwinder, process, user, MAPPINGS_TTL_NS, &stack);
 	if (stack.problem == STACK_UNKNOWN_MAPPING)
 		unwind(unwinder, process, user, SHORT_MAPPINGS_TTL_NS, &stack);
+	stack.capacity = ARRAY_SIZE(frames);
+	python_merge(&stack, python, is_whole);
 	path = path_of(&stack);
 	path.problem = stack.problem;
 	return path;
+}
+
+struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_tracker *process,
+				    const struct user_stack *user)
+{
+	return unwinder_python_path(unwinder, process, user, &(struct python_stack){ 0 }, true);
 }
 
 struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain)
@@ -187,13 +213,45 @@ struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct ke
 	return path;
 }
 
+static struct scan *scan_of(const struct unwinder *unwinder, const struct row_tracker *process)
+{
+	return table_find(&unwinder->scans, &process->serial, sizeof(process->serial));
+}
+
+static const struct process *mappings_of(struct unwinder *unwinder,
+					 const struct row_tracker *process)
+{
+	return read_mappings(unwinder, process, MAPPINGS_TTL_NS)
+		       ? NULL
+		       : processes_find(&unwinder->service.processes, row_pid(process));
+}
+
+bool unwinder_may_have_python(struct unwinder *unwinder, const struct row_tracker *process)
+{
+	const struct scan *scan = scan_of(unwinder, process);
+
+	return !scan || !scan->has_sought_python || scan->python.minor;
+}
+
+const struct python_layout *unwinder_find_python(struct unwinder *unwinder,
+						 const struct row_tracker *process,
+						 const struct memory_reader *memory)
+{
+	const struct process *mapped = mappings_of(unwinder, process);
+	struct scan *scan = scan_of(unwinder, process);
+
+	if (!mapped)
+		return NULL;
+	if (!scan->has_sought_python && !python_find(&scan->python, mapped, memory))
+		scan->python.minor = 0;
+	scan->has_sought_python = true;
+	return scan->python.minor ? &scan->python : NULL;
+}
+
 /* The program's own code is the lowest executable mapping. */
 bool unwinder_is_go(struct unwinder *unwinder, const struct row_tracker *process)
 {
-	const struct process *mapped =
-		read_mappings(unwinder, process, MAPPINGS_TTL_NS)
-			? NULL
-			: processes_find(&unwinder->service.processes, row_pid(process));
+	const struct process *mapped = mappings_of(unwinder, process);
 	const struct elf_file *file;
 	uint64_t address;
 
@@ -205,7 +263,7 @@ bool unwinder_is_go(struct unwinder *unwinder, const struct row_tracker *process
 
 void unwinder_forget(struct unwinder *unwinder, const struct row_tracker *process)
 {
-	struct scan *scan = table_find(&unwinder->scans, &process->serial, sizeof(process->serial));
+	struct scan *scan = scan_of(unwinder, process);
 
 	if (scan)
 		table_remove(&unwinder->scans, scan);

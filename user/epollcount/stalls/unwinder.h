@@ -9,6 +9,7 @@
 #include "epollcount/counters/row_table.h"
 #include "epollcount/inspect/task_state.h"
 #include "epollcount/stalls/call_tree.h"
+#include "lib/python/frames.h"
 #include "lib/stacks/service.h"
 
 struct unwinder {
@@ -30,12 +31,21 @@ void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows
 /* Takes the work of `stacks` stacks from this second's budget. False if that is used up. */
 bool unwinder_spend(struct unwinder *unwinder, unsigned int stacks);
 
-/* The caller frees each of these two. */
+/* The caller frees each of these three. */
 struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_tracker *process,
 				    const struct user_stack *user);
+struct call_path unwinder_python_path(struct unwinder *unwinder, const struct row_tracker *process,
+				      const struct user_stack *user,
+				      const struct python_stack *python, bool is_whole);
 /* Empty if the kernel's symbols cannot be read. */
 struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain);
 
+/* False once unwinder_find_python() has found none. */
+bool unwinder_may_have_python(struct unwinder *unwinder, const struct row_tracker *process);
+/* NULL if the process has no CPython of a known version. */
+const struct python_layout *unwinder_find_python(struct unwinder *unwinder,
+						 const struct row_tracker *process,
+						 const struct memory_reader *memory);
 /* Go's threads take turns at polling, so the one that left a loop is not to blame for its stall. */
 bool unwinder_is_go(struct unwinder *unwinder, const struct row_tracker *process);
 void unwinder_forget(struct unwinder *unwinder, const struct row_tracker *process);

@@ -1,4 +1,4 @@
-/* A DWARF CFI unwinder, which also follows frame pointers where they are known to be kept. */
+/* Unwinds by DWARF CFI, by Go's frame sizes, and by frame pointers known to be kept. */
 #include "lib/stacks/unwind.h"
 
 #include <dwarf.h>
@@ -27,6 +27,7 @@ struct unwind_state {
 	const struct user_stack *stack;
 	/* In the current step, a read fell outside the copied stack. */
 	bool read_past_copy;
+	bool came_by_frame_pointer;
 };
 
 static bool read_stack(struct unwind_state *state, uint64_t address, uint64_t *value)
@@ -229,14 +230,67 @@ static bool follow_frame_pointer(struct unwind_state *state)
 	registers[REGISTER_SP] = record + 16;
 	state->unknown = ~(UINT64_C(1) << REGISTER_FP | UINT64_C(1) << REGISTER_SP |
 			   UINT64_C(1) << REGISTER_PC);
+	state->came_by_frame_pointer = true;
 	return registers[REGISTER_PC] != 0;
 }
 
+/*
+ * On arm64 a frame record can be anywhere in its frame, so it does not give the caller's stack
+ * pointer. The caller's own record does, by the rule that says where it saved the frame pointer.
+ */
+static bool recover_stack_pointer(struct unwind_state *state, const struct frame_rules *rules)
+{
+#ifdef REGISTER_LINK
+	uint64_t cfa, slot;
+
+	if (!state->came_by_frame_pointer)
+		return true;
+	state->came_by_frame_pointer = false;
+	for (const struct register_rule *rule = rules->saved;
+	     rule < rules->saved + rules->saved_count; rule++) {
+		if (rule->number != REGISTER_FP ||
+		    !evaluate(state, rules->cfa.ops, rules->cfa.count, &cfa))
+			continue;
+		state->cfa = cfa;
+		if (!evaluate(state, rule->ops, rule->count, &slot))
+			break;
+		state->registers[REGISTER_SP] += state->registers[REGISTER_FP] - slot;
+		return true;
+	}
+	return false;
+#else
+	(void)state;
+	(void)rules;
+	return true;
+#endif
+}
+
+/* Go saves no register but the frame pointer, and its table gives each frame's size. */
+static bool leave_go_function(struct unwind_state *state, const struct go_function *function,
+			      uint64_t address)
+{
+	uint64_t size = (uint64_t)go_value_at(function, GO_FRAME_SIZE, address);
+	uint64_t *registers = state->registers, sp = registers[REGISTER_SP];
+	bool is_found;
+
+#ifdef REGISTER_LINK
+	is_found = size ? read_stack(state, sp, &registers[REGISTER_PC])
+			: read_register(state, REGISTER_LINK, 0, &registers[REGISTER_PC]);
+#else
+	is_found = read_stack(state, sp + size, &registers[REGISTER_PC]);
+#endif
+	registers[REGISTER_SP] = sp + size + ENTRY_CFA_OFFSET;
+	state->unknown = ~(UINT64_C(1) << REGISTER_SP | UINT64_C(1) << REGISTER_PC) &
+			 (size ? UINT64_MAX : state->unknown | ~(UINT64_C(1) << REGISTER_FP));
+	return is_found && !(function->flags & GO_SWITCHES_STACKS);
+}
+
 /* Whether the frame pointer points at this function's own frame record, not at a caller's. */
-static bool has_frame_record(const struct process *process, const struct frame_rules *rules)
+static bool has_frame_record(struct process *process, const struct frame *frame,
+			     const struct frame_rules *rules)
 {
 	if (!rules || !rules->cfa.count)
-		return jit_map_has_names(process->jit);
+		return jit_keeps_frame_pointer(process, frame);
 #ifdef __x86_64__
 	return rules->cfa.ops[0].atom == DW_OP_bregx && rules->cfa.ops[0].number == REGISTER_FP;
 #else
@@ -251,9 +305,14 @@ static bool has_frame_record(const struct process *process, const struct frame_r
 static const struct frame_rules *name_frame(struct process *process, uint64_t pc, bool is_exact,
 					    struct frame *frame)
 {
+	const struct frame_rules *rules;
+
 	*frame = process_frame_at(process, pc - !is_exact);
 	frame->address = pc;
-	return frame->elf ? rules_at(frame->elf, frame->code_address) : NULL;
+	rules = frame->elf ? rules_at(frame->elf, frame->code_address) : NULL;
+	if (frame->object && (!rules || !rules->cfa.count))
+		jit_advise(process, frame);
+	return rules;
 }
 
 static bool is_named(const struct frame *frame, const char *const *patterns)
@@ -280,7 +339,7 @@ static enum stack_problem follow_chain(struct stack *stack, const struct user_st
 		rules = name_frame(stack->process, pc, false, frame);
 		if ((rules && rules->is_outermost) || is_named(frame, first_functions))
 			return STACK_COMPLETE;
-		if (!has_frame_record(stack->process, rules))
+		if (!has_frame_record(stack->process, frame, rules))
 			return STACK_NO_FRAME_POINTER;
 	}
 	return STACK_TOO_DEEP;
@@ -291,7 +350,19 @@ static bool starts_goroutine(const struct frame *frame)
 	static const char *const names[] = { "runtime.goexit*", "runtime.mstart*",
 					     "runtime.rt0_go*", "runtime.mcall*", NULL };
 
-	return frame->elf && frame->elf->go_frames && is_named(frame, names);
+	return frame->elf && (frame->elf->go || frame->elf->go_frames) && is_named(frame, names);
+}
+
+static bool leave_frame(struct unwind_state *state, struct process *process,
+			const struct frame *frame, const struct frame_rules *rules)
+{
+	struct go_function go;
+
+	if (rules && rules->cfa.count)
+		return recover_stack_pointer(state, rules) && move_to_caller(state, rules);
+	if (frame->elf && go_function_at(frame->elf->go, frame->code_address, &go))
+		return leave_go_function(state, &go, frame->code_address);
+	return jit_keeps_frame_pointer(process, frame) && follow_frame_pointer(state);
 }
 
 enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stack *user)
@@ -312,17 +383,17 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		bool has_rule = rules && rules->cfa.count;
 		uint64_t record;
 
+		frame->stack_pointer = state.registers[REGISTER_SP];
 		if ((rules && rules->is_outermost) || starts_goroutine(frame))
 			return STACK_COMPLETE;
 		if (!frame->object)
 			return STACK_UNKNOWN_MAPPING;
-		if (user->chain_length && has_frame_record(process, rules) &&
+		if (user->chain_length && has_frame_record(process, frame, rules) &&
 		    read_register(&state, REGISTER_FP, 0, &record) &&
 		    record == user->registers[PERF_INDEX(REGISTER_FP)])
 			return follow_chain(stack, user);
 		state.read_past_copy = false;
-		if (has_rule ? !move_to_caller(&state, rules)
-			     : !has_frame_record(process, rules) || !follow_frame_pointer(&state))
+		if (!leave_frame(&state, process, frame, rules))
 			return state.read_past_copy ? STACK_COPY_TOO_SMALL : STACK_NO_UNWIND_RULE;
 		if (!state.registers[REGISTER_PC])
 			return STACK_COMPLETE;
@@ -350,4 +421,9 @@ void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers)
 {
 	for (unsigned int number = 0; number < REGISTER_COUNT; number++)
 		registers[PERF_INDEX(number)] = saved[register_slot(number)];
+}
+
+uint64_t user_stack_pc(const struct user_stack *user)
+{
+	return user->registers[PERF_INDEX(REGISTER_PC)];
 }

@@ -25,6 +25,7 @@ struct user_stack {
 
 /* Converts the words of the kernel's struct pt_regs to perf's register order. */
 void user_registers_from_kernel(const uint64_t *saved, uint64_t *registers);
+uint64_t user_stack_pc(const struct user_stack *user);
 /* Parses a sample's REGS_USER and STACK_USER fields. False if the task has no user context. */
 bool user_stack_parse(struct user_stack *stack, struct cursor *body);
 

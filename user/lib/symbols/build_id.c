@@ -8,6 +8,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/table.h"
 #include "lib/perf/cursor.h"
+#include "lib/symbols/sections.h"
 
 struct build_id build_id_from(const void *bytes, ssize_t size)
 {
@@ -20,12 +21,28 @@ struct build_id build_id_from(const void *bytes, ssize_t size)
 	return id;
 }
 
+static struct build_id go_build_id(Elf *elf)
+{
+	Elf_Data *data = elf_getdata(elf_find_section(elf, ".note.go.buildid"), NULL);
+	struct build_id id = { 0 };
+	size_t name_at, id_at;
+	GElf_Nhdr note;
+
+	if (data && data->d_buf && gelf_getnote(data, 0, &note, &name_at, &id_at) &&
+	    note.n_descsz >= MAX_BUILD_ID) {
+		id = build_id_from((char *)data->d_buf + id_at + note.n_descsz - MAX_BUILD_ID,
+				   MAX_BUILD_ID);
+		id.is_go = true;
+	}
+	return id;
+}
+
 struct build_id build_id_of_elf(Elf *elf)
 {
 	const void *bytes = NULL;
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
 
-	return build_id_from(bytes, size);
+	return size > 0 ? build_id_from(bytes, size) : go_build_id(elf);
 }
 
 static struct build_id find_in_notes(struct cursor notes)
@@ -61,7 +78,9 @@ const char *build_id_text(const struct build_id *id)
 {
 	char text[2 * MAX_BUILD_ID + 1] = "none";
 
-	for (size_t i = 0; i < id->size; i++)
+	if (id->is_go)
+		snprintf(text, sizeof(text), ".../%.*s", MAX_BUILD_ID, (const char *)id->bytes);
+	for (size_t i = 0; i < id->size && !id->is_go; i++)
 		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
 	return intern(text);
 }

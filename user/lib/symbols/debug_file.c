@@ -11,43 +11,12 @@
 #include <zlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/symbols/debuginfod.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define LARGEST_MINI_DEBUG_INFO ((size_t)256 << 20)
 
-Elf *elf_begin_reading(int fd)
-{
-	struct stat status;
-	Elf *elf;
-
-	elf_version(EV_CURRENT);
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
-		return NULL;
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (elf && elf_kind(elf) == ELF_K_ELF)
-		return elf;
-	elf_end(elf);
-	return NULL;
-}
-
-Elf_Scn *elf_find_section(Elf *elf, const char *name)
-{
-	size_t names = 0;
-
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		const char *own = gelf_getshdr(section, &header)
-					  ? elf_strptr(elf, names, header.sh_name)
-					  : NULL;
-
-		if (own && !strcmp(own, name))
-			return section;
-	}
-	return NULL;
-}
-
-static uint32_t checksum(int fd)
+static uint32_t crc_of(int fd)
 {
 	unsigned char block[65536];
 	uLong crc = 0;
@@ -58,16 +27,37 @@ static uint32_t checksum(int fd)
 	return (uint32_t)crc;
 }
 
+/* The section has a version, a flag, the name, and the checksum after its size. */
+struct build_id debug_sup_checksum(Elf *elf, const char **name)
+{
+	struct cursor section = elf_section_cursor(elf, ".debug_sup");
+	const uint8_t *size;
+
+	cursor_take(&section, 3, 1);
+	*name = cursor_text(&section);
+	size = cursor_take(&section, 1, 1);
+	return size ? build_id_from(cursor_take(&section, *size, 1), *size) : (struct build_id){ 0 };
+}
+
+/* A supplementary file names no other, and has its checksum in place of a build id. */
+static struct build_id identity_of(Elf *elf)
+{
+	const char *name;
+	struct build_id checksum = debug_sup_checksum(elf, &name);
+
+	return checksum.size && !*name ? checksum : build_id_of_elf(elf);
+}
+
 /* Returns `path` if it matches, or frees it. The CRC is used only if there is no build id. */
 static char *keep_if_matching(char *path, const struct build_id *id, const GElf_Word *crc)
 {
 	struct stat status;
-	int fd = stat(path, &status) || !S_ISREG(status.st_mode) ? -1
+	int fd = !path || stat(path, &status) || !S_ISREG(status.st_mode) ? -1
 								 : open(path, O_RDONLY | O_CLOEXEC);
 	Elf *elf = fd < 0 ? NULL : elf_begin_reading(fd);
-	struct build_id found = build_id_of_elf(elf);
+	struct build_id found = identity_of(elf);
 	bool matches =
-		elf && (id->size ? build_id_equals(id, &found) : crc && checksum(fd) == *crc);
+		elf && (id->size ? build_id_equals(id, &found) : crc && crc_of(fd) == *crc);
 
 	if (elf && !matches)
 		log_note("%s is of another build, and is not used", path);
@@ -87,7 +77,15 @@ static char *find_by_build_id(const char *root, const struct build_id *id)
 		xasprintf("%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, hex, hex + 2), id,
 		NULL);
 
-	return path || !*root ? path : find_by_build_id("", id);
+	if (path || *root)
+		return path ?: find_by_build_id("", id);
+	return keep_if_matching(debuginfod_cache_path(id, false), id, NULL)
+		       ?: keep_if_matching(debuginfod_cache_path(id, true), id, NULL);
+}
+
+char *debug_file_fetch(const struct build_id *id, const char *name)
+{
+	return keep_if_matching(debuginfod_fetch(id, name), id, NULL);
 }
 
 static char *directory_of(const char *path)
@@ -131,7 +129,7 @@ char *debug_file_find_shared(const char *path, const char *root, const char *nam
 
 	free(directory);
 	free(real);
-	return found ?: find_by_build_id(root, id);
+	return found ?: find_by_build_id(root, id) ?: debug_file_fetch(id, name);
 }
 
 char *debug_file_find_for_kernel(const char *module)
@@ -150,7 +148,7 @@ char *debug_file_find_for_kernel(const char *module)
 	for (size_t i = 0; !found && !module && i < ARRAY_SIZE(places); i++)
 		found = keep_if_matching(
 			xasprintf("%s%s%s", places[i][0], names.release, places[i][1]), &id, NULL);
-	return found;
+	return found ?: debug_file_fetch(&id, module ?: "the kernel");
 }
 
 Elf *debug_file_unpack_mini(Elf *elf, char **image)

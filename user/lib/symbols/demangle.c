@@ -1,11 +1,15 @@
-/* Calls libiberty's callback demangler, with a limit on the size of its output. */
+/* Calls libiberty's callback demanglers, with a limit on the size of their output. */
 #include "lib/symbols/demangle.h"
 
 #include <setjmp.h>
 #include <string.h>
 
+#include "lib/base/table.h"
+
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+
+typedef int demangler(const char *name, int options, demangle_callbackref take, void *context);
 
 struct name_buffer {
 	char *next;
@@ -14,8 +18,8 @@ struct name_buffer {
 };
 
 /*
- * A short name can expand exponentially, so stop when the buffer is full. The callback demangler
- * allocates nothing on the heap, so longjmp() out of it is safe.
+ * A short name can expand exponentially, so stop when the buffer is full. The callback demanglers
+ * hold no lock, and heap memory only for a Punycode name, so longjmp() out of them is safe.
  */
 static void take_piece(const char *piece, size_t size, void *context)
 {
@@ -28,16 +32,56 @@ static void take_piece(const char *piece, size_t size, void *context)
 	*out->next = '\0';
 }
 
-static __attribute__((noinline)) int expand(const char *name, struct name_buffer *out)
+static __attribute__((noinline)) bool expand(demangler *run, const char *name, int options,
+					     struct name_buffer *out)
 {
 	if (setjmp(out->when_full))
-		return 0;
-	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, take_piece, out);
+		return false;
+	return run(name, options, take_piece, out);
+}
+
+/* libiberty's demangle_binder() counts to any number, even where it prints nothing. */
+static bool may_bind_endless_lifetimes(const char *name)
+{
+	static const char digits[] =
+		"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+	for (const char *at = name; name[1] == 'R' && (at = strchr(at + 1, 'G'));) {
+		size_t length = strspn(at + 1, digits);
+
+		if ((at[-1] == 'F' || at[-1] == 'D') && length > 3 && at[1 + length] == '_')
+			return true;
+	}
+	return false;
+}
+
+/* Rust goes first, since its legacy names are valid C++ names too. */
+static const char *demangle_with(const char *name, int options, char *buffer, size_t size)
+{
+	if (!is_mangled(name) || may_bind_endless_lifetimes(name))
+		return name;
+	*buffer = '\0';
+	if (expand(rust_demangle_callback, name, DMGL_NO_OPTS,
+		   &(struct name_buffer){ buffer, size }) ||
+	    expand(cplus_demangle_v3_callback, name, options,
+		   &(struct name_buffer){ buffer, size }))
+		return *buffer ? buffer : name;
+	return name;
 }
 
 const char *demangle(const char *name, char *buffer, size_t size)
 {
-	struct name_buffer out = { buffer, size };
+	return demangle_with(name, DMGL_NO_OPTS, buffer, size);
+}
 
-	return name && !strncmp(name, "_Z", 2) && expand(name, &out) ? buffer : name;
+const char *demangle_signature(const char *name, char *buffer, size_t size)
+{
+	return demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, buffer, size);
+}
+
+const char *demangled(const char *name)
+{
+	char buffer[LONGEST_DEMANGLED];
+
+	return intern(demangle(name, buffer, sizeof(buffer)));
 }

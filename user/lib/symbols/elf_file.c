@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/symbols/debug_file.h"
+#include "lib/symbols/go_file.h"
 #include "lib/symbols/module_file.h"
 
 #ifdef __x86_64__
@@ -34,26 +35,84 @@ static void visit_table(Elf *elf, Elf_Scn *section, function_visitor *visit, voi
 	data = elf_getdata(section, NULL);
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		int type = GELF_ST_TYPE(symbol.st_info);
-		char *bare;
 
-		if (!name || symbol.st_shndx == SHN_UNDEF ||
-		    (type != STT_FUNC && type != STT_GNU_IFUNC && strcmp(name, "_stext") != 0))
+		if (!name || symbol.st_shndx == SHN_UNDEF)
 			continue;
 		symbol.st_value = elf_symbol_address(elf, &symbol);
-		bare = xstrndup(name, strcspn(name, "@"));
-		visit(context, bare, &symbol);
-		free(bare);
+		visit(context, name, &symbol);
 	}
 }
 
-void elf_file_for_each_function(const struct elf_file *file, function_visitor *visit, void *context)
+static void for_each_symbol(const struct elf_file *file, function_visitor *visit, void *context)
 {
 	Elf *sources[] = { file->elf, file->debug };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && sources[i]; i++)
 		for (Elf_Scn *section = NULL; (section = elf_nextscn(sources[i], section));)
 			visit_table(sources[i], section, visit, context);
+}
+
+struct function_visit {
+	function_visitor *visit;
+	void *context;
+	bool has_go_symbols;
+};
+
+static void visit_if_function(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct function_visit *functions = context;
+	int type = GELF_ST_TYPE(symbol->st_info);
+	const char *version;
+	char *bare;
+
+	if (type != STT_FUNC && type != STT_GNU_IFUNC && strcmp(name, "_stext") != 0)
+		return;
+	functions->has_go_symbols |= !strcmp(name, "runtime.main");
+	version = strchr(name, '@');
+	bare = version ? xstrndup(name, (size_t)(version - name)) : NULL;
+	functions->visit(functions->context, bare ?: name, symbol);
+	free(bare);
+}
+
+void elf_file_for_each_function(const struct elf_file *file, function_visitor *visit, void *context)
+{
+	struct function_visit functions = { visit, context };
+	struct go_function go;
+
+	for_each_symbol(file, visit_if_function, &functions);
+	for (uint32_t i = 0; file->go && !functions.has_go_symbols && i < file->go->function_count;
+	     i++) {
+		uint64_t size = go_function_by_index(file->go, i, &go)
+					? go_function_code_end(&go) - go.start
+					: 0;
+
+		if (size)
+			visit(context, go.name,
+			      &(GElf_Sym){ .st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
+					   .st_value = go.start,
+					   .st_size = size });
+	}
+}
+
+struct symbol_search {
+	const char *name;
+	uint64_t address;
+};
+
+static void take_if_named(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct symbol_search *search = context;
+
+	if (!strcmp(name, search->name))
+		search->address = symbol->st_value;
+}
+
+uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name)
+{
+	struct symbol_search search = { name };
+
+	for_each_symbol(file, take_if_named, &search);
+	return search.address;
 }
 
 /*
@@ -142,9 +201,11 @@ static bool open_debug_file(struct elf_file *file, const struct elf_source *sour
 	struct build_id found;
 
 	if (!source->debug_path) {
-		if (!elf_find_section(file->elf, ".debug_info"))
+		if (!elf_has_dwarf(file->elf))
 			file->debug_path = debug_file_find(
 				file->elf, source->path_in_root ?: source->path, file->root);
+		if (!elf_has_dwarf(file->elf) && !file->debug_path && source->may_fetch)
+			file->debug_path = debug_file_fetch(&file->build_id, source->path);
 		file->debug = file->debug_path ? open_elf(file->debug_path, fd) : NULL;
 		return true;
 	}
@@ -163,9 +224,9 @@ static void keep_dwarf(struct elf_file *file, int fd)
 	Elf *elf = file->debug ?: file->elf;
 	struct stat status;
 
-	if (elf_file_is_go(file))
+	if (elf_file_is_go(file) && !file->go)
 		file->go_frames = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	file->has_dwarf = elf_find_section(elf, ".debug_info") != NULL;
+	file->has_dwarf = elf_has_dwarf(elf);
 	if (!file->has_dwarf || kept_descriptors >= file_descriptor_budget(MAX_KEPT_DESCRIPTORS) ||
 	    fstat(fd, &status))
 		return;
@@ -188,6 +249,9 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	file->elf = open_elf(source->path, &fd);
 	file->build_id = build_id_of_elf(file->elf);
 	if (file->elf && !fstat(fd, &file->status) && open_debug_file(file, source, &debug_fd)) {
+		if (elf_file_is_go(file))
+			file->go = go_file_read_table(file->elf,
+						      source->keeps_dwarf || source->stays_open);
 		if (source->keeps_dwarf)
 			keep_dwarf(file, file->debug ? debug_fd : fd);
 		file->fd = source->stays_open ? fd : 0;
@@ -243,6 +307,8 @@ void elf_file_free(struct elf_file *file)
 	}
 	table_clear(&file->unwind_rules, free_rule);
 	dwarf_end(file->go_frames);
+	free(file->go);
+	symtab_free(&file->unwind_ranges);
 	table_clear(&file->frame_rules, NULL);
 	table_clear(&file->register_rules, NULL);
 	if (file->cfi)

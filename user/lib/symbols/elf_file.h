@@ -7,6 +7,7 @@
 
 #include "lib/base/table.h"
 #include "lib/symbols/build_id.h"
+#include "lib/symbols/go_table.h"
 #include "lib/symbols/symtab.h"
 
 struct elf_source {
@@ -20,6 +21,8 @@ struct elf_source {
 	const char *loaded_module;
 	/* Keep the file that has the DWARF open, so that it can be read after it is deleted. */
 	bool keeps_dwarf;
+	/* With --debuginfod: fetch its debug file now, if none is found. */
+	bool may_fetch;
 	/* Keep the file itself open, so that libelf can read any section later. */
 	bool stays_open;
 };
@@ -51,8 +54,13 @@ struct elf_file {
 	/* The kernel's _stext, which shows how far KASLR has moved it. */
 	uint64_t text_start;
 	Dwarf_CFI *cfi;
-	/* Go describes its frames only in .debug_frame. */
+	/* NULL unless it is Go. Its inlined calls are known with `keeps_dwarf` or `stays_open`. */
+	struct go_table *go;
+	/* Instead, for a Go older than 1.18: it has no .eh_frame, only .debug_frame. */
 	Dwarf *go_frames;
+	/* Read when first needed. */
+	struct symtab unwind_ranges;
+	bool has_read_unwind_ranges;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
 	/* The unwinder's cache of decoded `unwind_rules`. */
@@ -71,6 +79,10 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* The CFI for this address, or NULL if neither .eh_frame nor Go's .debug_frame covers it. */
 Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
+/* The range of the unwind entry around the address, or NULL. `file` may be NULL. */
+const struct symbol *elf_file_unwind_range(struct elf_file *file, uint64_t address);
+/* The address of a function or variable that the file defines, or 0. This is a linear search. */
+uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name);
 
 /* Visits _stext and every function symbol, aliases included. `name` has no @version suffix. */
 typedef void function_visitor(void *context, const char *name, const GElf_Sym *symbol);

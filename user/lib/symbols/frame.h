@@ -36,6 +36,10 @@ struct frame {
 	 * Within the instruction, even for a return address. In an ELF file, its virtual address.
 	 */
 	uint64_t code_address;
+	/* If no symbol covers it: where its unwind entry starts, in the same terms; or 0. */
+	uint64_t unnamed_start;
+	/* Of an unwound frame: the lowest address of its part of the stack. */
+	uint64_t stack_pointer;
 	/* The ELF file or JIT map that holds the code, for later lookups. Either may be NULL. */
 	struct elf_file *elf;
 	struct jit_map *jit;
@@ -56,3 +60,18 @@ static inline const char *frame_name(const struct frame *frame)
 {
 	return frame->function ? frame->function : UNKNOWN_FUNCTION;
 }
+
+/* Whether it is user code without a name, which goes by its object and its offset instead. */
+static inline bool frame_goes_by_offset(const struct frame *frame)
+{
+	return !frame->function && frame->object && frame->kind == CODE_USER;
+}
+
+/* The same for all of one function, if its start is known. */
+static inline uint64_t frame_offset(const struct frame *frame)
+{
+	return frame->unnamed_start ?: frame->code_address;
+}
+
+/* As in "[unknown] in libz.so.1+0x4f20". The caller frees it. */
+char *unknown_function_label(const char *object, uint64_t offset);

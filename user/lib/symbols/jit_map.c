@@ -40,6 +40,8 @@ struct jit_map {
 	long owner;
 	char *path_in_root;
 	FILE *file;
+	bool is_snapshot;
+	uint64_t snapshot_mtime;
 	/* The file's size when a last line without a newline was last parsed. */
 	off_t size_at_partial_line;
 	uint64_t read_generation;
@@ -82,13 +84,14 @@ static unsigned long own_pid_of(uint32_t pid)
 	return own;
 }
 
-struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at)
+struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at, bool is_snapshot)
 {
 	struct jit_map *map = xcalloc(1, sizeof(*map));
 	static uint32_t serial;
 
 	map->serial = ++serial;
 	map->pid = pid;
+	map->is_snapshot = is_snapshot;
 	map->min_mtime = (started_at ? clock_realtime_of(started_at) : start_realtime_of(pid)) -
 			 MTIME_SLACK_NS;
 	map->owner = file_read_status((int)pid, "Uid");
@@ -168,6 +171,26 @@ static void read_new_lines(struct jit_map *map)
 	fseeko(map->file, position, SEEK_SET);
 }
 
+static void free_entries(void *entries)
+{
+	vector_free((entry_list *)entries);
+}
+
+/* The names stay, since frames point to them. */
+static void restart_if_rewritten(struct jit_map *map)
+{
+	struct stat status;
+
+	if (fstat(fileno(map->file), &status) || clock_ns_of(status.st_mtim) == map->snapshot_mtime)
+		return;
+	map->snapshot_mtime = clock_ns_of(status.st_mtim);
+	table_clear(&map->pages, free_entries);
+	map->entry_count = 0;
+	map->size_at_partial_line = 0;
+	fflush(map->file);
+	fseeko(map->file, 0, SEEK_SET);
+}
+
 static void refresh(struct jit_map *map)
 {
 	char outside[48];
@@ -177,6 +200,8 @@ static void refresh(struct jit_map *map)
 	if (!map->file)
 		map->file =
 			open_if_trusted(map, map->path_in_root) ?: open_if_trusted(map, outside);
+	if (map->file && map->is_snapshot)
+		restart_if_rewritten(map);
 	if (map->file)
 		read_new_lines(map);
 }
@@ -214,11 +239,6 @@ struct jit_map *jit_map_hold(struct jit_map *map)
 {
 	map->extra_references++;
 	return map;
-}
-
-static void free_entries(void *entries)
-{
-	vector_free((entry_list *)entries);
 }
 
 void jit_map_free(struct jit_map *map)

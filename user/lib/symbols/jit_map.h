@@ -8,9 +8,10 @@ struct jit_map;
 
 /*
  * `started_at` is the process's start in clock_kernel_ns() time, or 0 to read it from /proc. An
- * older map file is ignored: it was left by another process with the same pid.
+ * older map file is ignored: it was left by another process with the same pid. With `is_snapshot`,
+ * the runtime writes the whole file anew each time, and does not append to it.
  */
-struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at);
+struct jit_map *jit_map_new(uint32_t pid, uint64_t started_at, bool is_snapshot);
 /* Takes a reference, which jit_map_free() drops. */
 struct jit_map *jit_map_hold(struct jit_map *map);
 void jit_map_free(struct jit_map *map);

@@ -15,58 +15,14 @@
 /* A process's samples can still be waiting in a ring this long after it has exited. */
 #define KEEP_AFTER_EXIT_NS (2 * NS_PER_SECOND)
 
-static void clear_mappings(struct process *process)
-{
-	vector_for_each(mapping, &process->mappings)
-		mapping->image->mappings--;
-	vector_free(&process->mappings);
-}
-
 static void empty_process(void *value)
 {
 	struct process *process = value;
 
-	clear_mappings(process);
+	mapping_list_free(&process->mappings);
 	jit_map_free(process->jit);
 	process->jit = NULL;
-}
-
-static void push_mapping(struct process *process, struct mapping mapping)
-{
-	mapping.image->mappings++;
-	*vector_push(&process->mappings) = mapping;
-}
-
-/* munmap() sends no sideband record, so a new mapping replaces the old ones that it overlaps. */
-static void add_mapping(struct process *process, struct mapping added)
-{
-	struct process old = *process;
-
-	if (!old.mappings.count || old.mappings.items[old.mappings.count - 1].end <= added.start) {
-		push_mapping(process, added);
-		return;
-	}
-	memset(&process->mappings, 0, sizeof(process->mappings));
-	vector_for_each(mapping, &old.mappings) {
-		struct mapping below = *mapping;
-
-		if (below.end > added.start)
-			below.end = added.start;
-		if (below.start < below.end)
-			push_mapping(process, below);
-	}
-	push_mapping(process, added);
-	vector_for_each(mapping, &old.mappings) {
-		struct mapping above = *mapping;
-
-		if (above.start < added.end) {
-			above.offset += added.end - above.start;
-			above.start = added.end;
-		}
-		if (above.start < above.end)
-			push_mapping(process, above);
-	}
-	clear_mappings(&old);
+	process->jit_runtime = JIT_UNCHECKED;
 }
 
 struct process *processes_find(const struct processes *processes, uint32_t pid)
@@ -109,7 +65,7 @@ static void scan_line(struct processes *processes, struct process *process, char
 	identity.inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
 	mapping.image = images_get(&processes->images, &identity, *line ? line : "//anon");
-	add_mapping(process, mapping);
+	mapping_list_add(&process->mappings, mapping);
 }
 
 static void scan_one(void *processes, uint32_t pid)
@@ -161,10 +117,10 @@ static void inherit_mappings(struct process *child, const struct process *parent
 
 	memset(&child->mappings, 0, sizeof(child->mappings));
 	vector_for_each(mapping, &parent->mappings)
-		push_mapping(child, *mapping);
+		mapping_list_add(&child->mappings, *mapping);
 	vector_for_each(mapping, &own.mappings)
-		add_mapping(child, *mapping);
-	clear_mappings(&own);
+		mapping_list_add(&child->mappings, *mapping);
+	mapping_list_free(&own.mappings);
 	child->is_complete = true;
 }
 
@@ -209,7 +165,7 @@ static void apply_mmap(struct processes *processes, const struct perf_mmap2 *rec
 	if (processes->follows_all || process->is_followed)
 		images_keep_open(&processes->images, record->pid, &mapping,
 				 perf_sample_id_of(&record->header)->time);
-	add_mapping(process, mapping);
+	mapping_list_add(&process->mappings, mapping);
 }
 
 static void apply_exec(struct processes *processes, uint32_t pid, uint64_t time)
@@ -239,7 +195,7 @@ static void apply_fork(struct processes *processes, const struct perf_task *reco
 		struct mapping mapping = parent->mappings.items[i];
 
 		mapping.is_synthesized = false;
-		push_mapping(child, mapping);
+		mapping_list_add(&child->mappings, mapping);
 	}
 }
 
@@ -282,20 +238,7 @@ void processes_free(struct processes *processes)
 
 struct mapping *process_mapping_at(const struct process *process, uint64_t address)
 {
-	size_t low = 0, high = process ? process->mappings.count : 0;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		struct mapping *mapping = &process->mappings.items[middle];
-
-		if (address < mapping->start)
-			high = middle;
-		else if (address >= mapping->end)
-			low = middle + 1;
-		else
-			return mapping;
-	}
-	return NULL;
+	return process ? mapping_list_find(&process->mappings, address) : NULL;
 }
 
 void processes_read_files(struct processes *processes, uint32_t pid)
@@ -326,7 +269,7 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 static void name_generated_code(struct process *process, struct frame *frame)
 {
 	if (!process->jit)
-		process->jit = jit_map_new(process->pid, process->started_at);
+		process->jit = jit_map_new(process->pid, process->started_at, jit_runtime_of(process) >= JIT_JVM);
 	frame->jit = process->jit;
 	frame->function = jit_map_find(process->jit, frame->address);
 }
@@ -347,7 +290,10 @@ struct frame process_frame_at(struct process *process, uint64_t address)
 		frame.function = symtab_name(&frame.elf->functions, symbol);
 		frame.function_start = address - (frame.code_address - symbol->start);
 		frame.function_size = symbol->size;
-	} else if (!frame.elf && image_is_anonymous(mapping->image)) {
+	} else if (frame.elf) {
+		symbol = elf_file_unwind_range(frame.elf, frame.code_address);
+		frame.unnamed_start = symbol ? symbol->start : 0;
+	} else if (image_is_anonymous(mapping->image)) {
 		frame.code_address = address;
 		name_generated_code(process, &frame);
 	}

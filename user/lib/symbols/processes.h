@@ -4,14 +4,14 @@
 #include "lib/perf/records.h"
 #include "lib/symbols/elf_file.h"
 #include "lib/symbols/frame.h"
-#include "lib/symbols/images.h"
 #include "lib/symbols/jit_map.h"
+#include "lib/symbols/jit_runtime.h"
+#include "lib/symbols/mapping_list.h"
 
 struct process {
 	/* `parent_pid` is 0 if no sideband record showed its fork. */
 	uint32_t pid, parent_pid;
-	/* In order of address. */
-	VECTOR(struct mapping) mappings;
+	struct mapping_list mappings;
 	/* Otherwise `mappings` has only what sideband records have added. */
 	bool is_complete;
 	/* When one of its threads last exited, or 0. If set, sweeps check whether it is gone. */
@@ -22,6 +22,9 @@ struct process {
 	bool is_followed;
 	/* NULL until a frame falls in JIT-compiled code. */
 	struct jit_map *jit;
+	/* For jit_runtime.c. */
+	enum jit_runtime jit_runtime;
+	unsigned int jit_advice_given;
 };
 
 struct processes {

@@ -8,7 +8,6 @@
 
 #include "lib/base/error.h"
 #include "lib/host/registers.h"
-#include "lib/symbols/debug_file.h"
 
 static bool read_segment(const struct code *code, const GElf_Phdr *segment, uint64_t address,
 			 void *into, size_t size)
@@ -53,64 +52,8 @@ void code_close(struct code *code)
 {
 	if (code->file && code->fd >= 0)
 		close(code->fd);
-	symtab_free(&code->unnamed);
 	free(code->far_targets);
 	*code = (struct code){ 0 };
-}
-
-/*
- * libdw does not give an FDE's range. This assumes the encoding that compilers use, a 4-byte
- * PC-relative start and a 4-byte length, and find_unnamed() has libdw confirm the result.
- */
-static void read_unnamed(struct code *code)
-{
-	Elf_Scn *section = elf_find_section(code->file->elf, ".eh_frame");
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	const unsigned char *identity = (unsigned char *)elf_getident(code->file->elf, NULL);
-	Dwarf_CFI_Entry entry;
-	GElf_Shdr header;
-
-	code->has_read_unnamed = true;
-	if (!data || !data->d_buf || !gelf_getshdr(section, &header))
-		return;
-	for (Dwarf_Off at = 0; !dwarf_next_cfi(identity, data, true, at, &at, &entry);) {
-		int32_t range[2];
-
-		if (dwarf_cfi_cie_p(&entry) ||
-		    entry.fde.end - entry.fde.start < (long)sizeof(range))
-			continue;
-		memcpy(range, entry.fde.start, sizeof(range));
-		if (range[1] > 0)
-			symtab_add(&code->unnamed,
-				   header.sh_addr +
-					   (uint64_t)(entry.fde.start - (uint8_t *)data->d_buf) +
-					   (uint64_t)range[0],
-				   (uint64_t)range[1], "", 0);
-	}
-	symtab_finish(&code->unnamed, 0);
-}
-
-static const struct symbol *find_unnamed(struct code *code, uint64_t address)
-{
-	Dwarf_Addr start = 0, end = 0;
-	const struct symbol *range;
-	Dwarf_Frame *first, *last;
-	bool is_signal_frame = false;
-
-	if (!code->file || !code->file->cfi)
-		return NULL;
-	if (!code->has_read_unnamed)
-		read_unnamed(code);
-	range = symtab_find(&code->unnamed, address);
-	first = range ? elf_file_unwind_rule(code->file, range->start) : NULL;
-	last = first ? elf_file_unwind_rule(code->file, range->start + range->size - 1) : NULL;
-	if (!last)
-		return NULL;
-	dwarf_frame_info(first, &start, NULL, &is_signal_frame);
-	dwarf_frame_info(last, NULL, &end, NULL);
-	/* The FDE of a signal trampoline starts one byte early. */
-	return start == range->start && end == start + range->size && !is_signal_frame ? range
-										       : NULL;
 }
 
 bool code_find_function(struct code *code, uint64_t address, struct function *function)
@@ -119,7 +62,7 @@ bool code_find_function(struct code *code, uint64_t address, struct function *fu
 
 	/* A symbol without a size has been given one byte. */
 	if (!symbol || symbol->size == 1)
-		range = find_unnamed(code, address) ?: symbol;
+		range = elf_file_unwind_range(code->file, address) ?: symbol;
 	*function = (struct function){ 0 };
 	if (!range)
 		return false;
@@ -248,9 +191,15 @@ bool code_decode_at(const struct code *code, uint64_t address, struct instructio
 bool code_frame_rule(const struct code *code, uint64_t address, struct frame_rule *rule)
 {
 	Dwarf_Frame *frame = code->file ? elf_file_unwind_rule(code->file, address) : NULL;
+	struct go_function go;
 	Dwarf_Op *ops;
 	size_t count;
 
+	if (code->file && go_function_at(code->file->go, address, &go)) {
+		*rule = (struct frame_rule){ REGISTER_SP, go_value_at(&go, GO_FRAME_SIZE, address) +
+								  (int64_t)ENTRY_CFA_OFFSET };
+		return true;
+	}
 	if (!frame || dwarf_frame_cfa(frame, &ops, &count) || count != 1 ||
 	    ops->atom != DW_OP_bregx)
 		return false;

@@ -16,9 +16,6 @@ struct code {
 	struct elf_file *file;
 	int fd;
 	bool is_go;
-	/* The ranges of .eh_frame's FDEs, which outline stripped functions. Read when needed. */
-	struct symtab unnamed;
-	bool has_read_unnamed;
 	/* For jumps.c: a bit for each byte of code that a far jump may lead to. */
 	uint8_t *far_targets;
 };

@@ -71,6 +71,13 @@ static bool take_frame(struct contents *contents, struct cursor *body)
 	frame->line = cursor_u32(body);
 	frame->address = cursor_u64(body);
 	frame->file = keep(contents, cursor_text(body));
+	frame->offset = cursor_u64(body) ?: frame->address;
+	if (!frame->name && frame->object && kind == CODE_USER) {
+		char *label = unknown_function_label(frame->object, frame->offset);
+
+		frame->label = keep(contents, label);
+		free(label);
+	}
 	return true;
 }
 

@@ -22,6 +22,9 @@ struct recorded_frame {
 	/* The frame's record gave its source location, so do not look `address` up in DWARF. */
 	bool has_source;
 	uint64_t address;
+	/* For user code recorded without a name: see frame_offset() and unknown_function_label(). */
+	uint64_t offset;
+	const char *label;
 	/* The functions inlined here, innermost first. */
 	struct inline_frame *inlined;
 	size_t inlined_count;
@@ -94,6 +97,12 @@ char *contents_string(const struct contents *contents, const struct sample *samp
 static inline const char *recorded_frame_name(const struct recorded_frame *frame)
 {
 	return frame->name ?: UNKNOWN_FUNCTION;
+}
+
+/* Tells functions without a name apart. NULL if not even its place is known. */
+static inline const char *recorded_frame_label(const struct recorded_frame *frame)
+{
+	return frame->name ?: frame->label;
 }
 
 /*

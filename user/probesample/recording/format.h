@@ -46,7 +46,10 @@ struct perf_file_trailer {
 enum own_kind {
 	OWN_DESCRIPTION = 1, /* JSON; the file's first record */
 	OWN_SITE = 2,	     /* JSON */
-	/* u32 id, u32 code_kind, name, object; optionally u32 flags, u32 line, u64 address, file */
+	/*
+	 * u32 id, u32 code_kind, name, object; optionally u32 flags, u32 line, u64 address, file,
+	 * u64 start of a function without a name
+	 */
 	OWN_STACK_FRAME = 3,
 	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
 	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */

@@ -32,7 +32,7 @@ static int put_mapping(struct perf_file *file, uint16_t misc, struct perf_mmap2 
 		       const struct build_id *id, const char *path,
 		       const struct perf_sample_id *origin)
 {
-	if (id && id->size) {
+	if (id && id->size && !id->is_go) {
 		misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 		record->build_id_size = id->size;
 		memcpy(record->build_id, id->bytes, sizeof(record->build_id));

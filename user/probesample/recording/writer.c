@@ -133,6 +133,7 @@ static int write_frame(struct writer *writer, uint32_t id, const struct frame *f
 	put_u32(file, frame->line);
 	put_u64(file, frame->code_address);
 	put_text(file, frame->file, LONGEST_NAME);
+	put_u64(file, frame->unnamed_start);
 	err = perf_file_end(file, NULL);
 	if (!err && !file->is_full && writer->on_new_frame)
 		writer->on_new_frame(writer->context, id, frame);

@@ -10,7 +10,7 @@ struct walker {
 	/* The function that advance() last reached. `is_done` is set past the end of the stack. */
 	const char *name, *file;
 	uint32_t line;
-	bool is_inlined, is_done;
+	bool is_inlined, is_unnamed, is_done;
 };
 
 struct branch {
@@ -41,14 +41,15 @@ static void advance(const struct tree *tree, struct walker *walker)
 	struct inline_frame current = { cut_short };
 
 	walker->is_done = walker->frame >= stack->count + stack->is_cut_short;
-	walker->is_inlined = false;
+	walker->is_inlined = walker->is_unnamed = false;
 	if (!frame) {
 		walker->frame++;
 	} else if (walker->inline_index < frame->inlined_count) {
 		current = frame->inlined[walker->inline_index++];
 		walker->is_inlined = true;
 	} else {
-		current = (struct inline_frame){ frame->name, frame->file, frame->line };
+		current = (struct inline_frame){ recorded_frame_label(frame), frame->file, frame->line };
+		walker->is_unnamed = !frame->name;
 		walker->is_inlined = frame->is_inlined;
 		walker->frame++;
 		walker->inline_index = 0;
@@ -89,7 +90,7 @@ static void add_row(const struct tree *tree, const struct walker *walker, uint64
 	report_count(row, "depth", NULL, depth);
 	describe_share(row, " SHARE", count, tree->samples);
 	report_count(row, "count", "SAMPLES", count);
-	report_text(row, "function", NULL, recorded_frame_name(&frame));
+	report_text(row, "function", NULL, walker->is_unnamed ? UNKNOWN_FUNCTION : recorded_frame_name(&frame));
 	if (tree->profile->has_lines) {
 		report_text(row, "file", NULL, frame.file);
 		report_number_if(frame.line != 0, row, REPORT_COUNT, "line", NULL, frame.line);

@@ -5,13 +5,13 @@
 
 char *describe_frame(const struct recorded_frame *frame, bool lines)
 {
-	char *text = xstrdup(recorded_frame_name(frame));
+	char *text = xstrdup(recorded_frame_label(frame) ?: UNKNOWN_FUNCTION);
 
 	if (lines && frame->is_inlined)
 		xappendf(&text, " ", "(inlined)");
 	if (lines && frame->file && frame->line)
 		xappendf(&text, " ", "at %s:%u", basename(frame->file), frame->line);
-	if (lines && frame->object && (!frame->name || frame->kind == CODE_MODULE))
+	if (lines && frame->object && (!recorded_frame_label(frame) || frame->kind == CODE_MODULE))
 		xappendf(&text, " ", "in %s", basename(frame->object));
 	return text;
 }
@@ -24,6 +24,7 @@ static void add_frame(struct report *row, const struct recorded_frame *frame)
 	report_text(row, "kind", NULL, kinds[frame->kind]);
 	report_text(row, "object", NULL, frame->object);
 	report_number_if(frame->address != 0, row, REPORT_ADDRESS, "address", NULL, frame->address);
+	report_number_if(!frame->name && frame->label, row, REPORT_ADDRESS, "offset", NULL, frame->offset);
 	report_text(row, "file", NULL, frame->file);
 	report_number_if(frame->line != 0, row, REPORT_COUNT, "line", NULL, frame->line);
 	report_number(row, REPORT_BOOL, "inlined", NULL, frame->is_inlined);
@@ -31,17 +32,16 @@ static void add_frame(struct report *row, const struct recorded_frame *frame)
 
 void describe_stack(struct report *parent, const struct shown_stack *stack, bool lines)
 {
-	struct report *names = report_add(parent, REPORT_STACK, "stack", lines ? NULL : "");
+	struct report *names = report_add(parent, REPORT_STACK, "stack", NULL);
 	struct report *frames = lines ? report_add(parent, REPORT_LIST, "frames", NULL) : NULL;
 	struct report *text_only = report_add(parent, REPORT_STACK, NULL, "");
 
 	for (size_t i = 0; i < stack->count; i++) {
 		report_text(names, NULL, NULL, recorded_frame_name(&stack->frames[i]));
-		if (lines) {
+		if (lines)
 			add_frame(report_row(frames), &stack->frames[i]);
-			report_add(text_only, REPORT_TEXT, NULL, NULL)->text =
-				describe_frame(&stack->frames[i], true);
-		}
+		report_add(text_only, REPORT_TEXT, NULL, NULL)->text =
+			describe_frame(&stack->frames[i], lines);
 	}
 	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, stack->is_cut_short);
 	if (stack->is_cut_short)

@@ -193,7 +193,7 @@ static uint64_t location_id(struct encoder *encoder, size_t index)
 	for (size_t i = 0; i < frame->inlined_count; i++)
 		put_line(encoder, &location, &frame->inlined[i]);
 	put_line(encoder, &location,
-		 &(struct inline_frame){ frame->name, frame->file, frame->line });
+		 &(struct inline_frame){ recorded_frame_label(frame), frame->file, frame->line });
 	emit(encoder, PROFILE_LOCATION, &location);
 	return index + 1;
 }

@@ -205,7 +205,7 @@ void profile_merge(const struct profile *profile, stack_counts *stacks)
 		contents_expand(profile->contents, entry->stack, &shown);
 		key[length++] = shown.is_cut_short;
 		for (size_t i = 0; i < shown.count; i++) {
-			key[length++] = (uintptr_t)shown.frames[i].name;
+			key[length++] = (uintptr_t)recorded_frame_label(&shown.frames[i]);
 			if (profile->has_lines) {
 				key[length++] =
 					(uintptr_t)(shown.frames[i].file ?: shown.frames[i].object);
