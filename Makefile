@@ -15,7 +15,7 @@ PKG_CONFIG ?= pkg-config
 .SECONDARY:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-PACKAGES := libbpf libdw libelf jansson liblzma zlib
+PACKAGES := libbpf libdw libelf jansson liblzma libzstd zlib
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wformat=2 \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -ffile-prefix-map=$(CURDIR)=. -Iuser -Ibpf -Iinclude \

@@ -124,8 +124,8 @@ $(BUILD)/languages/server: $(wildcard tests/languages/*)
 
 # libFuzzer targets, with the code under test built again under the sanitizers.
 FUZZED := $(addprefix user/lib/,$(addprefix base/,alloc.c error.c notes.c paths.c table.c text.c) cli/values.c \
-		$(addprefix output/,folded.c json.c report.c text.c) symbols/build_id.c) \
-	$(addprefix user/probesample/recording/,contents.c metadata.c reader.c) \
+		$(addprefix output/,folded.c json.c report.c text.c) symbols/build_id.c symbols/frame.c symbols/sections.c) \
+	$(addprefix user/probesample/recording/,contents.c metadata.c reader.c strings.c) \
 	$(filter-out %/command.c,$(wildcard user/probesample/expr/*.c user/probesample/replay/*.c))
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
 	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@

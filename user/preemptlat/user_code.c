@@ -90,8 +90,10 @@ static enum stack_problem unwind_copy(struct stack_service *stacks, struct laten
 	for (size_t i = 0; i < stack.count; i++)
 		event->user_stack.names[event->user_stack.count++] =
 			frame_goes_by_offset(&frames[i])
-				? keep_name_and_free(unknown_function_label(frames[i].object, frame_offset(&frames[i])))
-				: keep_name(demangle(frame_name(&frames[i]), readable, sizeof(readable)));
+				? keep_name_and_free(unknown_function_label(
+					  frames[i].object, frame_offset(&frames[i])))
+				: keep_name(demangle(frame_name(&frames[i]), readable,
+						     sizeof(readable)));
 	event->caller = find_caller(&stack, &event->user_stack, record->task.syscall >= 0);
 	return stack.problem;
 }

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "lib/symbols/demangle.h"
+
 static const struct {
 	const char *key, *remark;
 } caveats[] = {
@@ -72,7 +74,7 @@ static void report_readable(const struct plan *plan, struct report *row, size_t 
 				      plan->by_site[index].layout.slots[i].node->op != OP_UNKNOWN);
 	if (lists_all && !plan->values.count)
 		vector_for_each(variable, &site->scope.variables)
-			if (variable->name)
+			if (variable->name && scope_find(&site->scope, variable->name) == variable)
 				report_number(readable, REPORT_BOOL, variable->name, NULL,
 					      variable_is_readable(variable) &&
 						      is_ready_at(&site->nearest, variable));
@@ -90,8 +92,10 @@ struct report *report_site_row(const struct plan *plan, struct report *table, si
 	report_number_if(site->address != 0 && !site->skipped, row, REPORT_ADDRESS, "probe_address",
 			 NULL, site->address + (uint64_t)site->probe.distance);
 	report_text(row, "kind", "KIND", kinds[site->kind]);
-	report_text(row, "name", "NAME", site->name);
-	report_text(row, "function", "IN", site->function);
+	report_text(row, "name", NULL, demangled(site->name));
+	report_text(row, "signature", "NAME", site->signature);
+	report_text(row, "function", "IN", demangled(site->function));
+	report_text(row, "symbol", NULL, site->function);
 	report_text(row, "module", NULL, site->module);
 	report_text(row, "source", NULL, site->source);
 	report_text(row, NULL, "SOURCE", site->source ? basename(site->source) : "");

@@ -6,8 +6,8 @@
 #define DEFAULT_MAX_NODES 4096
 
 /*
- * A frame that has a line takes two nodes: one for its function, and under that one for the line. So
- * a function whose time is spread over its lines can still dominate.
+ * A frame that has a line takes two nodes: one for its function, and under that one for the line.
+ * So a function whose time is spread over its lines can still dominate.
  */
 struct call_node {
 	struct call_frame frame;

@@ -85,7 +85,10 @@ void explain_stacks(struct report *parent, const struct stall_profile *profile, 
 	user = report_add(parent, REPORT_STACK, "stack", NULL);
 	if (!add_frames(user, &path, false))
 		*user = (struct report){ REPORT_UNKNOWN, user->key };
-	add_details(parent, &path, !is_shown || !user->first ? NULL : kernel->first ? "in the program" : "");
+	add_details(parent, &path,
+		    !is_shown || !user->first ? NULL
+		    : kernel->first	      ? "in the program"
+					      : "");
 	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, user->first && problem);
 	report_text(parent, "stack_problem", NULL, problem);
 	if (is_shown && problem && user->first)
@@ -226,8 +229,9 @@ char *explain_briefly(const struct stall_profile *profile)
 	for (size_t i = path.frames.count, shown = 0; i-- > 0 && shown < FRAMES_IN_BRIEF;) {
 		const struct call_frame *frame = &path.frames.items[i];
 
-		if (has_source ? frame->file != NULL
- : !frame->is_kernel && !text_matches_any(frame->name, uninformative)) {
+		if (has_source
+			    ? frame->file != NULL
+			    : !frame->is_kernel && !text_matches_any(frame->name, uninformative)) {
 			xappendf(&text, " < ", "%s", frame->name);
 			shown = strlen(text) > BRIEF_LENGTH ? FRAMES_IN_BRIEF : shown + 1;
 		}

@@ -110,7 +110,8 @@ void python_reading_share(const struct python_reading *reading, sample_list *sam
 		bool is_asleep = sample->weights[PART_SLEEPING] || sample->weights[PART_STOPPED];
 		bool is_there = sample->user_ip == reading->user_ip;
 
-		if (sample->has_python || is_asleep != reading->is_asleep || (is_asleep && !is_there))
+		if (sample->has_python || is_asleep != reading->is_asleep ||
+		    (is_asleep && !is_there))
 			continue;
 		/* The kernel's frames belong to the system call that the sample itself was in. */
 		if (!is_there)

@@ -8,6 +8,8 @@
 #define REGISTER_PC 16
 #define REGISTER_RESULT 0
 #define ARGUMENT_REGISTERS 5, 4, 1, 2, 8, 9
+#define GO_ARGUMENT_REGISTERS 0, 3, 2, 5, 4, 8, 9, 10, 11
+#define GO_FLOAT_REGISTERS 15
 /* At a function's entry, from the stack pointer to the first argument on the stack. */
 #define ENTRY_CFA_OFFSET 8
 
@@ -28,6 +30,8 @@ static inline unsigned int register_slot(unsigned int number)
 #define REGISTER_PC 32
 #define REGISTER_RESULT 0
 #define ARGUMENT_REGISTERS 0, 1, 2, 3, 4, 5, 6, 7
+#define GO_ARGUMENT_REGISTERS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+#define GO_FLOAT_REGISTERS 16
 #define ENTRY_CFA_OFFSET 0
 
 static inline unsigned int register_slot(unsigned int number)

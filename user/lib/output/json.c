@@ -58,6 +58,7 @@ static json_t *to_json(const struct report *value)
 	case REPORT_INDENTED:
 	case REPORT_STACK:
 	case REPORT_BUCKETS:
+	case REPORT_ARRAY:
 		return list_to_json(value);
 	case REPORT_UNKNOWN:
 		return json_null();

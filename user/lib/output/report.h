@@ -34,6 +34,7 @@ enum report_kind {
 	REPORT_ADDRESS,
 	REPORT_SIGNED, /* this and the next: traced values, using all 64 bits */
 	REPORT_UNSIGNED,
+	REPORT_ARRAY, /* of plain values; if `number` is set, text shows that there are more */
 	REPORT_TEXT,
 	REPORT_NOTE, /* whole sentences */
 };

@@ -44,12 +44,28 @@ static char *format_fields(const struct report *fields)
 	return text ? text : xstrdup("");
 }
 
+static char *format_array(const struct report *array)
+{
+	char *text = xstrdup("[");
+
+	report_for_each(element, array) {
+		char *own = report_format_value(element);
+
+		xappendf(&text, "", "%s%s", own, element->next || array->number ? ", " : "");
+		free(own);
+	}
+	xappendf(&text, "", "%s]", array->number ? "..." : "");
+	return text;
+}
+
 char *report_format_value(const struct report *value)
 {
 	switch (value->kind) {
 	case REPORT_FIELDS:
 	case REPORT_TALLY:
 		return format_fields(value);
+	case REPORT_ARRAY:
+		return format_array(value);
 	case REPORT_BOOL:
 		return xstrdup(value->number ? "yes" : "no");
 	case REPORT_COUNT:

@@ -53,7 +53,7 @@ static bool has_c_frames(const struct python_layout *layout)
 /* A _PyCFrame ends with the current frame and the previous _PyCFrame. */
 static uint64_t c_frame_member(struct walk *walk, uint64_t c_frame, bool is_previous)
 {
-	return read_number(walk, c_frame + 8UL * ((walk->layout->minor == 11) + is_previous), 8);
+	return read_number(walk, c_frame + (walk->layout->minor == 11 ? 8U : 0) + (is_previous ? 8U : 0), 8);
 }
 
 /* A thread has a state in each interpreter that it has run. The first with a frame is taken. */
@@ -64,7 +64,8 @@ static uint64_t find_innermost(struct walk *walk, uint64_t thread_pointer, uint6
 	for (size_t steps = 0; interpreter && steps++ < MAX_THREADS;
 	     interpreter = member(walk, interpreter, PY_NEXT_INTERPRETER)) {
 		for (uint64_t thread = member(walk, interpreter, PY_FIRST_THREAD);
-		     thread && steps++ < MAX_THREADS; thread = member(walk, thread, PY_NEXT_THREAD)) {
+		     thread && steps++ < MAX_THREADS;
+		     thread = member(walk, thread, PY_NEXT_THREAD)) {
 			uint64_t frame;
 
 			if (thread_pointer - member(walk, thread, PY_THREAD_ID) > LARGEST_PTHREAD)
@@ -88,10 +89,11 @@ static int64_t instruction_offset(struct walk *walk, uint64_t frame, uint64_t co
 		return (int32_t)narrow_member(walk, frame, PY_FRAME_INSTRUCTION, 4) *
 		       (layout->minor == 10 ? 2L : 1L);
 	if (layout->offsets[PY_CODE_COPIES])
-		start = read_number(walk,
-				    member(walk, code, PY_CODE_COPIES) +
-					    8 * (1 + narrow_member(walk, frame, PY_FRAME_CODE_COPY, 4)),
-				    8);
+		start = read_number(
+			walk,
+			member(walk, code, PY_CODE_COPIES) +
+				8 * (1 + narrow_member(walk, frame, PY_FRAME_CODE_COPY, 4)),
+			8);
 	return (int64_t)(member(walk, frame, PY_FRAME_INSTRUCTION) - start);
 }
 
@@ -112,7 +114,8 @@ bool python_stack_read(struct python_stack *stack, const struct python_layout *l
 		if (!evaluator) {
 			code = member(&walk, frame, PY_FRAME_CODE) & ~REFERENCE_TAGS;
 			*vector_push(&stack->frames) =
-				(struct python_frame){ code, instruction_offset(&walk, frame, code) };
+				(struct python_frame){ code,
+						       instruction_offset(&walk, frame, code) };
 		}
 		if (layout->minor == 11 && owner) {
 			evaluator = c_frame;
@@ -167,8 +170,8 @@ static char *read_string(struct walk *walk, uint64_t string)
 	uint64_t data = string + layout->offsets[PY_STRING_ASCII_DATA];
 	char characters[4 * LONGEST_TEXT], text[4 * LONGEST_TEXT + 1], *end = text;
 
-	walk->has_failed |= (width != 1 && width != 2 && width != 4) || !(state & 8) ||
-			    length > LONGEST_TEXT;
+	walk->has_failed |=
+		(width != 1 && width != 2 && width != 4) || !(state & 8) || length > LONGEST_TEXT;
 	if (!(state & 16))
 		data += layout->minor >= 12 ? 16 : 24;
 	read_bytes(walk, data, characters, length * width);
@@ -215,7 +218,8 @@ bool python_stack_describe(struct python_stack *stack, const struct python_layou
 		frame->function = read_string(&walk, member(&walk, frame->code, PY_CODE_NAME));
 		frame->file = read_string(&walk, member(&walk, frame->code, PY_CODE_FILE));
 		frame->line = read_line(&walk, frame);
-		/* From 3.13, _Py_InitCleanup's frame stands between a constructor and its caller. */
+		/* From 3.13, _Py_InitCleanup's frame stands between a constructor and its caller.
+		 */
 		if (!strcmp(frame->file, "__init__"))
 			free_frame(frame);
 		else

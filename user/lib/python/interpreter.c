@@ -41,8 +41,9 @@ static uint32_t find_version(const struct process *process, const struct memory_
 bool python_find(struct python_layout *layout, const struct process *process,
 		 const struct memory_reader *memory)
 {
-	uint32_t version =
-		find_symbol(process, "_PyEval_EvalFrameDefault") ? find_version(process, memory) : 0;
+	uint32_t version = find_symbol(process, "_PyEval_EvalFrameDefault")
+				   ? find_version(process, memory)
+				   : 0;
 
 	if (version &&
 	    !python_layout_find(layout, version, find_symbol(process, "_PyRuntime"), memory))

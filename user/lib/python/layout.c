@@ -38,8 +38,8 @@ int python_layout_find(struct python_layout *layout, uint32_t version, uint64_t 
 				    minor, minor < OLDEST_PYTHON ? " or older" : "", OLDEST_PYTHON,
 				    NEWEST_PYTHON);
 	if ((version & 0xf0) < RELEASE_CANDIDATE)
-		return error_failed("it is an alpha or beta of CPython 3.%u, whose layout may differ",
-				    minor);
+		return error_failed(
+			"it is an alpha or beta of CPython 3.%u, whose layout may differ", minor);
 	if (minor >= FIRST_WITH_OFFSETS &&
 	    (!memory->read(memory->context, runtime, words, sizeof(words)) ||
 	     memcmp(words, "xdebugpy", sizeof(words[0])) != 0))

@@ -36,7 +36,8 @@ struct build_id debug_sup_checksum(Elf *elf, const char **name)
 	cursor_take(&section, 3, 1);
 	*name = cursor_text(&section);
 	size = cursor_take(&section, 1, 1);
-	return size ? build_id_from(cursor_take(&section, *size, 1), *size) : (struct build_id){ 0 };
+	return size ? build_id_from(cursor_take(&section, *size, 1), *size)
+		    : (struct build_id){ 0 };
 }
 
 /* A supplementary file names no other, and has its checksum in place of a build id. */
@@ -52,12 +53,12 @@ static struct build_id identity_of(Elf *elf)
 static char *keep_if_matching(char *path, const struct build_id *id, const GElf_Word *crc)
 {
 	struct stat status;
-	int fd = !path || stat(path, &status) || !S_ISREG(status.st_mode) ? -1
-								 : open(path, O_RDONLY | O_CLOEXEC);
+	int fd = !path || stat(path, &status) || !S_ISREG(status.st_mode)
+			 ? -1
+			 : open(path, O_RDONLY | O_CLOEXEC);
 	Elf *elf = fd < 0 ? NULL : elf_begin_reading(fd);
 	struct build_id found = identity_of(elf);
-	bool matches =
-		elf && (id->size ? build_id_equals(id, &found) : crc && crc_of(fd) == *crc);
+	bool matches = elf && (id->size ? build_id_equals(id, &found) : crc && crc_of(fd) == *crc);
 
 	if (elf && !matches)
 		log_note("%s is of another build, and is not used", path);

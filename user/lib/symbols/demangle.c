@@ -76,7 +76,35 @@ const char *demangle(const char *name, char *buffer, size_t size)
 
 const char *demangle_signature(const char *name, char *buffer, size_t size)
 {
-	return demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, buffer, size);
+	const char *signature =
+		demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, buffer, size);
+
+	if (signature == buffer && strstr(buffer, " [clone "))
+		*strstr(buffer, " [clone ") = '\0';
+	return signature;
+}
+
+const char *demangle_target(const char *name, bool with_parameters, char *buffer, size_t size)
+{
+	const char *readable =
+		(with_parameters ? demangle_signature : demangle)(name, buffer, size);
+	const char *target = is_thunk(name) ? strstr(readable, "thunk to ") : NULL;
+
+	return target ? target + strlen("thunk to ") : readable;
+}
+
+char mangled_variant(const char *name)
+{
+	static const char of_destructor[] = { [gnu_v3_deleting_dtor] = '0', '1', '2', '4', '5' },
+			  of_constructor[] = {
+				  [gnu_v3_complete_object_ctor] = '1', '2', '3', '4', '5'
+			  };
+	size_t kind;
+
+	if (!is_mangled(name) || strlen(name) > LONGEST_DEMANGLED)
+		return 0;
+	kind = is_gnu_v3_mangled_dtor(name);
+	return kind ? of_destructor[kind] : of_constructor[is_gnu_v3_mangled_ctor(name)];
 }
 
 const char *demangled(const char *name)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* Enough for all but the names that template expansion has blown up, which stay mangled. */
 #define LONGEST_DEMANGLED 4000
@@ -12,6 +13,12 @@ static inline bool is_mangled(const char *name)
 	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
+/* A thunk adjusts `this` for a virtual call through a base class, and goes on to the function. */
+static inline bool is_thunk(const char *name)
+{
+	return is_mangled(name) && name[2] == 'T' && name[3] && strchr("hvc", name[3]);
+}
+
 /*
  * Demangles `name` into `buffer`, without parameters or hashes. Returns `name` itself if it is not
  * a mangled name, or if the result does not fit.
@@ -19,5 +26,9 @@ static inline bool is_mangled(const char *name)
 const char *demangle(const char *name, char *buffer, size_t size);
 /* The same, but a C++ name keeps its parameters and qualifiers. */
 const char *demangle_signature(const char *name, char *buffer, size_t size);
+/* Either of those, but for a thunk the name of the function that it leads to. */
+const char *demangle_target(const char *name, bool with_parameters, char *buffer, size_t size);
+/* The digit of a C++ constructor or destructor, as in D0 or C2; or 0 for any other name. */
+char mangled_variant(const char *name);
 /* demangle() into an interned string. */
 const char *demangled(const char *name);

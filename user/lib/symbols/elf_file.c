@@ -115,6 +115,21 @@ uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name)
 	return search.address;
 }
 
+static void take_if_external_variable(void *context, const char *name, const GElf_Sym *symbol)
+{
+	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT &&
+	    GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
+		take_if_named(context, name, symbol);
+}
+
+uint64_t elf_file_find_variable(const struct elf_file *file, const char *name)
+{
+	struct symbol_search search = { name };
+
+	for_each_symbol(file, take_if_external_variable, &search);
+	return search.address;
+}
+
 /*
  * Ranks aliases: global first, then fewest underscores, then shortest (malloc, not __libc_malloc).
  */
@@ -245,6 +260,7 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 
 	file->path = xstrdup(source->path);
 	file->root = xstrdup(source->root ?: "");
+	file->path_in_root = source->stays_open ? intern(source->path_in_root) : NULL;
 	file->loaded_module = source->loaded_module;
 	file->elf = open_elf(source->path, &fd);
 	file->build_id = build_id_of_elf(file->elf);

@@ -43,6 +43,8 @@ struct elf_file {
 	/* With `stays_open`: the descriptor of `elf`. Otherwise 0. */
 	int fd;
 	char *path, *root;
+	/* Interned, or NULL. */
+	const char *path_in_root;
 	/* More symbols: the separate debug file, or else what .gnu_debugdata holds. */
 	Elf *debug;
 	char *debug_path, *unpacked_debug;
@@ -83,6 +85,8 @@ Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
 const struct symbol *elf_file_unwind_range(struct elf_file *file, uint64_t address);
 /* The address of a function or variable that the file defines, or 0. This is a linear search. */
 uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name);
+/* The same, for a variable that is neither static, hidden nor thread-local. */
+uint64_t elf_file_find_variable(const struct elf_file *file, const char *name);
 
 /* Visits _stext and every function symbol, aliases included. `name` has no @version suffix. */
 typedef void function_visitor(void *context, const char *name, const GElf_Sym *symbol);

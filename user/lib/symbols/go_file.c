@@ -37,7 +37,8 @@ static struct go_bytes bytes_at(Elf *elf, uint64_t address)
 			uint64_t offset = address - header.sh_addr;
 
 			if (offset < bytes.size)
-				return (struct go_bytes){ bytes.start + offset, bytes.size - offset };
+				return (struct go_bytes){ bytes.start + offset,
+							  bytes.size - offset };
 		}
 	}
 	return (struct go_bytes){ 0 };
@@ -66,12 +67,14 @@ static bool find_module(Elf *elf, uint64_t module[MODULE_WORDS])
 	static const char *const sections[] = { ".go.module", ".noptrdata", ".data" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		struct go_bytes bytes = bytes_of(elf_find_section(elf, sections[i]), &(uint64_t){ 0 });
+		struct go_bytes bytes =
+			bytes_of(elf_find_section(elf, sections[i]), &(uint64_t){ 0 });
 		const uint8_t *found =
 			bytes.size ? memmem(bytes.start, bytes.size, module, 2 * sizeof(*module))
 				   : NULL;
 
-		if (found && (size_t)(bytes.start + bytes.size - found) >= MODULE_WORDS * sizeof(*module)) {
+		if (found &&
+		    (size_t)(bytes.start + bytes.size - found) >= MODULE_WORDS * sizeof(*module)) {
 			memcpy(module, found, MODULE_WORDS * sizeof(*module));
 			return true;
 		}

@@ -18,6 +18,7 @@ enum header_word {
 /* The 32-bit words of runtime._func. Four bytes follow, and then the pcdata and the funcdata. */
 enum record_word {
 	RECORD_NAME = 1,
+	RECORD_ARGUMENTS_SIZE = 2,
 	RECORD_FRAME_SIZES = 4,
 	RECORD_PCDATA_COUNT = 7,
 	RECORD_UNIT = 8,
@@ -106,6 +107,7 @@ bool go_function_by_index(const struct go_table *table, uint32_t index,
 					  start_of(table, index),
 					  start_of(table, index + 1UL),
 					  word_at(record, flags_word(table)) >> 8 & 0xff,
+					  word_at(record, RECORD_ARGUMENTS_SIZE),
 					  record };
 	return index < table->function_count && function->name && function->start < function->end;
 }
@@ -211,23 +213,33 @@ static uint32_t inline_tree_offset(const struct go_function *function)
 
 	if (word_at(function->record, flags) >> 24 <= FUNCDATA_INLINE_TREE)
 		return NONE;
-	return word_at(function->record, flags + 1 + word_at(function->record, RECORD_PCDATA_COUNT) +
+	return word_at(function->record, flags + 1 +
+						 word_at(function->record, RECORD_PCDATA_COUNT) +
 						 FUNCDATA_INLINE_TREE);
 }
 
 /* runtime.inlinedCall has five words, the name's offset fourth; from Go 1.20 four, and second. */
-bool go_inlined_call(const struct go_function *function, int32_t index,
-		     struct go_inlined_call *call)
+static uint32_t inlined_word(const struct go_function *function, int32_t index, uint64_t after_name)
 {
 	const struct go_table *table = function->table;
-	struct go_bytes tree = from(table->funcdata, inline_tree_offset(function));
 	uint64_t name =
 		table->has_start_lines ? 4UL * (uint32_t)index + 1 : 5UL * (uint32_t)index + 3;
 
-	*call = (struct go_inlined_call){ text_at(table->names, word_at(tree, name)),
-					  function->start + word_at(tree, name + 1) };
+	return word_at(from(table->funcdata, inline_tree_offset(function)), name + after_name);
+}
+
+const char *go_inlined_name(const struct go_function *function, int32_t index)
+{
+	return index < 0 ? NULL : text_at(function->table->names, inlined_word(function, index, 0));
+}
+
+bool go_inlined_call(const struct go_function *function, int32_t index,
+		     struct go_inlined_call *call)
+{
+	*call = (struct go_inlined_call){ go_inlined_name(function, index),
+					  function->start + inlined_word(function, index, 1) };
 	/* A caller's index is lower than its callee's, so following them always ends. */
-	return index >= 0 && call->name && call->caller_address < function->end &&
+	return call->name && call->caller_address < function->end &&
 	       go_value_at(function, GO_INLINED_CALL, call->caller_address) < index;
 }
 

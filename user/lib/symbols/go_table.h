@@ -35,6 +35,8 @@ struct go_function {
 	/* `end` includes the padding before the next function. */
 	uint64_t start, end;
 	unsigned int flags;
+	/* The stack that a caller reserves: for arguments, results, and registers to spill. */
+	uint32_t arguments_size;
 	struct go_bytes record;
 };
 
@@ -84,6 +86,8 @@ int32_t go_value_at(const struct go_function *function, enum go_column column, u
 
 /* The name for a value of GO_FILE, or NULL. */
 const char *go_file_name(const struct go_function *function, int32_t file);
+/* NULL if there is no such call. */
+const char *go_inlined_name(const struct go_function *function, int32_t index);
 bool go_inlined_call(const struct go_function *function, int32_t index,
 		     struct go_inlined_call *call);
 /* Fills in up to MAX_INLINE_FRAMES frames, innermost first, and returns the count. */

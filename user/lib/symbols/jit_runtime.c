@@ -109,7 +109,8 @@ static void advise_on_jvm(struct process *process, const struct frame *frame)
 			 "Some Java methods of pid %u have no names: run jcmd %u Compiler.perfmap, "
 			 "which names those that are compiled by then (JDK 16 or later).",
 			 process->pid, process->pid);
-	if (!strcmp(frame->function ?: "", "Interpreter") && is_first(process, ADVICE_ON_INTERPRETER))
+	if (!strcmp(frame->function ?: "", "Interpreter") &&
+	    is_first(process, ADVICE_ON_INTERPRETER))
 		note_add("jit_map",
 			 "In pid %u, a method that is not compiled yet shows as Interpreter: java "
 			 "-Xcomp compiles every method.",

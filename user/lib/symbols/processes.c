@@ -269,7 +269,8 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 static void name_generated_code(struct process *process, struct frame *frame)
 {
 	if (!process->jit)
-		process->jit = jit_map_new(process->pid, process->started_at, jit_runtime_of(process) >= JIT_JVM);
+		process->jit = jit_map_new(process->pid, process->started_at,
+					   jit_runtime_of(process) >= JIT_JVM);
 	frame->jit = process->jit;
 	frame->function = jit_map_find(process->jit, frame->address);
 }

@@ -205,9 +205,8 @@ static struct perf_probe calibration_probe(const struct sites *sites, void (**ti
 static void find_added_callers(const struct sites *sites, bool *adds_caller)
 {
 	__s32 id = btf__find_by_name_kind(host_btf(), "uprobe_task", BTF_KIND_STRUCT);
-	struct member member;
 
-	if (id < 0 || !type_find_member(type_from_btf(host_btf(), (__u32)id), "auprobe", &member))
+	if (id < 0 || !type_own_member(type_from_btf(host_btf(), (__u32)id), "auprobe"))
 		return;
 	for (size_t i = 0; i < sites->all.count; i++) {
 		char code[4];

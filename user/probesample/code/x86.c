@@ -97,13 +97,6 @@ static const struct form *form_of(const struct x86_fields *fields)
 		       ?: find_form(vector_forms, ARRAY_SIZE(vector_forms), fields);
 }
 
-static int8_t dwarf_number(unsigned int encoded)
-{
-	static const int8_t first_eight[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-
-	return (int8_t)(encoded < 8 ? first_eight[encoded] : (int)encoded);
-}
-
 static uint64_t bit_of(unsigned int encoded, const struct x86_fields *fields)
 {
 	bool is_byte = fields->opcode < MAP_0F ? fields->has_modrm && !(fields->opcode & 1)
@@ -112,7 +105,7 @@ static uint64_t bit_of(unsigned int encoded, const struct x86_fields *fields)
 							 (fields->opcode & 0xff) == 0xc0;
 
 	/* Without REX, a byte operand's 4 to 7 are ah to bh. */
-	return REGISTER_BIT(dwarf_number(is_byte && !fields->rex ? encoded & 3 : encoded));
+	return REGISTER_BIT(x86_dwarf_number(is_byte && !fields->rex ? encoded & 3 : encoded));
 }
 
 static bool is_nop(const struct x86_fields *fields)
@@ -289,7 +282,7 @@ static void find_addresses(struct instruction *instruction, const struct x86_fie
 	if (is_relative)
 		instruction->target = instruction_end(instruction) + (uint64_t)fields->immediate;
 	else if (fields->mod == 3)
-		instruction->target_register = dwarf_number(fields->base);
+		instruction->target_register = x86_dwarf_number(fields->base);
 }
 
 /* mov or push, from a register plus an offset. */
@@ -314,7 +307,7 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct instr
 		.length = (uint8_t)fields.length,
 		.target_register = NO_REGISTER,
 		.load_base =
-			(int8_t)(loads_word(&fields) ? dwarf_number(fields.base) : NO_REGISTER),
+			(int8_t)(loads_word(&fields) ? x86_dwarf_number(fields.base) : NO_REGISTER),
 		.load_offset = (int32_t)fields.displacement,
 		.is_indexed = fields.has_index,
 		.is_nop = is_nop(&fields),

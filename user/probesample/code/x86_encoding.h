@@ -32,5 +32,12 @@ struct x86_fields {
 	int64_t displacement, immediate;
 };
 
+static inline int8_t x86_dwarf_number(unsigned int encoded)
+{
+	static const int8_t first_eight[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+
+	return (int8_t)(encoded < 8 ? first_eight[encoded] : (int)encoded);
+}
+
 /* Returns false if the bytes are invalid in 64-bit mode, or if they end too early. */
 bool x86_split(const uint8_t *code, size_t size, struct x86_fields *fields);

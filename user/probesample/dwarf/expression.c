@@ -59,9 +59,12 @@ static struct item pop(struct machine *machine)
 }
 
 /* Only general-purpose registers: a probe's pt_regs has no floating-point ones. */
-static const struct node *in_register(uint64_t number)
+static const struct node *in_register(const struct machine *machine, uint64_t number)
 {
-	return number < REGISTER_PC ? node_leaf(OP_REGISTER, number) : node_unknown();
+	if (number >= REGISTER_PC)
+		return node_unknown();
+	return machine->context->registers ? machine->context->registers[number]
+					   : node_leaf(OP_REGISTER, number);
 }
 
 static const struct type *type_in(const struct machine *machine, const Dwarf_Op *op)
@@ -131,11 +134,12 @@ static bool push_operand(struct machine *machine, const Dwarf_Op *op)
 	else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
 		node = node_constant(op->number);
 	else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-		node = node_plus(in_register(atom - DW_OP_breg0), op->number);
+		node = node_plus(in_register(machine, atom - DW_OP_breg0), op->number);
 	else if (atom == DW_OP_bregx)
-		node = node_plus(in_register(op->number), op->number2);
+		node = node_plus(in_register(machine, op->number), op->number2);
 	else if ((atom >= DW_OP_reg0 && atom <= DW_OP_reg31) || atom == DW_OP_regx)
-		node = in_register(atom == DW_OP_regx ? op->number : (uint64_t)(atom - DW_OP_reg0));
+		node = in_register(machine,
+				   atom == DW_OP_regx ? op->number : (uint64_t)(atom - DW_OP_reg0));
 	else if (atom == DW_OP_fbreg)
 		node = node_plus(context->frame_base, op->number);
 	else if (atom == DW_OP_call_frame_cfa)
@@ -289,7 +293,7 @@ static void apply(struct machine *machine, const Dwarf_Op *op)
 		break;
 	case DW_OP_regval_type:
 	case DW_OP_GNU_regval_type:
-		push(machine, in_register(op->number), type_in(machine, op));
+		push(machine, in_register(machine, op->number), type_in(machine, op));
 		break;
 	case DW_OP_entry_value:
 	case DW_OP_GNU_entry_value:

@@ -13,6 +13,8 @@ struct expression_context {
 	bool is_out_of_line_entry;
 	/* The attribute that holds the operations; NULL if they are a CFI rule. */
 	Dwarf_Attribute *attribute;
+	/* If not NULL, the value to take for each register. */
+	const struct node *const *registers;
 };
 
 /* A piece that cannot be evaluated gets node_unknown(). */

@@ -1,114 +1,14 @@
-/* Opens DWARF with libdw, including dwz and .dwo files, and lists its compilation units. */
+/* Lists a file's compilation units, those in .dwo and .dwp files too, and reads attributes. */
 #include "probesample/dwarf/info.h"
 
-#include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/symbols/debug_file.h"
-#include "lib/symbols/module_file.h"
+#include "lib/symbols/sections.h"
+#include "probesample/dwarf/package.h"
 
 size_t die_walk_errors;
-
-/* Returns -1 if the file has been overwritten since its symbols were read. */
-static int dup_dwarf_fd(const struct elf_file *file)
-{
-	struct stat status;
-
-	if (fstat(file->dwarf_fd, &status) || clock_ns_of(status.st_mtim) != file->dwarf_mtime)
-		return -1;
-	return fcntl(file->dwarf_fd, F_DUPFD_CLOEXEC, 0);
-}
-
-/*
- * Names the compression of a section that dwarf_begin_elf() left compressed, or returns NULL.
- * libdw's check_section() silently skips what it cannot decompress, such as zstd in elfutils 0.188.
- */
-static const char *remaining_compression(Elf *elf)
-{
-	static const char *const needed[] = {
-		".debug_info",	      ".debug_abbrev",	 ".debug_str",
-		".debug_line",	      ".debug_line_str", ".debug_addr",
-		".debug_str_offsets", ".debug_rnglists", ".debug_ranges",
-	};
-	const GElf_Word zstd = 2;
-	GElf_Chdr header;
-
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		if (gelf_getchdr(elf_find_section(elf, needed[i]), &header))
-			return header.ch_type == zstd ? "zstd" : "an unknown or damaged encoding";
-	return NULL;
-}
-
-static void explain_failure(Elf *elf, const char *compression)
-{
-	if (compression)
-		error_failed("its DWARF is compressed with %s, which this build cannot read "
-			     "(objcopy --decompress-debug-sections unpacks it)",
-			     compression);
-	else if (elf && elf_find_section(elf, ".debug_info"))
-		error_failed("its DWARF cannot be read (%s)", dwarf_errmsg(-1));
-	else
-		error_failed(NO_DWARF);
-}
-
-/*
- * The descriptor stays open, because libdw uses it to find the directory of .dwo files. Returns
- * NULL with the error set.
- */
-static Dwarf *open_dwarf(const char *path, const struct elf_file *file)
-{
-	int fd = file && file->dwarf_fd ? dup_dwarf_fd(file) : open(path, O_RDONLY | O_CLOEXEC);
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	const char *compression = NULL;
-	Dwarf *dwarf = NULL;
-
-	if (elf && file && file->is_module) {
-		module_place_sections(elf, file->loaded_module);
-		module_relocate_dwarf(elf);
-	}
-	if (elf) {
-		dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-		compression = remaining_compression(elf);
-	}
-	if (dwarf && !compression)
-		return dwarf;
-	explain_failure(elf, compression);
-	dwarf_end(dwarf);
-	elf_end(elf);
-	if (fd >= 0)
-		close(fd);
-	return NULL;
-}
-
-/*
- * dwz moves DIEs that several files share into the file named by .gnu_debugaltlink. Open that file
- * here, because libdw's find_debug_altlink() does not check its build id.
- */
-static bool attach_dwz_file(Dwarf *dwarf, const char *path, const struct elf_file *file)
-{
-	const void *bytes;
-	const char *name;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &bytes);
-	struct build_id id = build_id_from(bytes, size);
-	Dwarf *shared;
-	char *found;
-
-	if (size <= 0)
-		return true;
-	found = debug_file_find_shared(path, file->root, name, &id);
-	shared = found ? open_dwarf(found, NULL) : NULL;
-	free(found);
-	if (shared)
-		dwarf_setalt(dwarf, shared);
-	else
-		error_failed("its DWARF needs %s, which is missing or of another build", name);
-	return shared != NULL;
-}
 
 /* Unlike die_text(), does not follow references to other DIEs. */
 static const char *own_text(Dwarf_Die *die, unsigned int attribute)
@@ -153,7 +53,11 @@ static void add_split_unit(struct debug_info *info, Dwarf_Die *skeleton)
 		own_text(skeleton, DW_AT_dwo_name) ?: own_text(skeleton, DW_AT_GNU_dwo_name);
 	Dwarf_Die split = { 0 };
 
-	if (name && may_open_dwo(info, skeleton, name))
+	if (!info->has_sought_package)
+		info->package = package_open(info->file);
+	info->has_sought_package = true;
+	if (name && !package_find_unit(info->package, skeleton, name, &split) &&
+	    may_open_dwo(info, skeleton, name))
 		dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 	if (split.addr) {
 		*vector_push(&info->units) = split;
@@ -190,7 +94,7 @@ char *debug_info_problem(const struct debug_info *info)
 
 	if (info->missing_dwo)
 		return xasprintf("%zu compilation %s cannot be read (%s is missing or of another "
-				 "build, and a .dwp is not read)",
+				 "build, and no .dwp has it)",
 				 info->unread_units, units, info->missing_dwo);
 	return xasprintf("at least %zu compilation %s cannot be read (the DWARF is damaged)",
 			 info->unread_units, units);
@@ -198,11 +102,10 @@ char *debug_info_problem(const struct debug_info *info)
 
 struct debug_info *debug_info_open(struct elf_file *file)
 {
-	const char *path = file->debug_path ?: file->path;
-	Dwarf *dwarf = open_dwarf(path, file);
+	Dwarf *dwarf = dwarf_open_for(file);
 	struct debug_info *info;
 
-	if (!dwarf || !attach_dwz_file(dwarf, path, file))
+	if (!dwarf)
 		return NULL;
 	info = xcalloc(1, sizeof(*info));
 	info->file = file;
@@ -231,6 +134,45 @@ void debug_info_release(const struct debug_info *info, size_t unit)
 	/* A decompressed section is on the heap, outside the mapping, and must be kept. */
 	if (start >= map + fault_around && start < end && end + fault_around <= map + size)
 		madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+enum language die_language(Dwarf_Die *die)
+{
+	/* These are newer than elfutils 0.188's dwarf.h. */
+	enum {
+		CPP_17 = 0x2a,
+		CPP_20,
+		C_17,
+		CPP_23 = 0x3a,
+		C_23 = 0x3e
+	};
+	Dwarf_Die unit;
+
+	switch (dwarf_srclang(dwarf_diecu(die, &unit, NULL, NULL))) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case C_17:
+	case C_23:
+		return LANGUAGE_C;
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+	case CPP_17:
+	case CPP_20:
+	case CPP_23:
+		return LANGUAGE_CPP;
+	case DW_LANG_Rust:
+		return LANGUAGE_RUST;
+	case DW_LANG_Go:
+		return LANGUAGE_GO;
+	case DW_LANG_Mips_Assembler:
+		return LANGUAGE_ASSEMBLY;
+	default:
+		return LANGUAGE_OTHER;
+	}
 }
 
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
@@ -267,6 +209,14 @@ uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise)
 
 	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &value) ? otherwise
 										     : value;
+}
+
+bool die_flag(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute found;
+	bool is_set = false;
+
+	return !dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &is_set) && is_set;
 }
 
 bool die_entry(const struct debug_info *info, Dwarf_Die *die, uint64_t *address)

@@ -6,11 +6,9 @@
 
 #include <dwarf.h>
 
-#include "lib/symbols/elf_file.h"
+#include "probesample/dwarf/open.h"
 
 #define MAX_SCOPES 128
-/* The error message for a file without any DWARF. */
-#define NO_DWARF "no DWARF"
 
 struct unit_range {
 	uint64_t start, end;
@@ -28,6 +26,11 @@ struct debug_info {
 	VECTOR(struct unit_range) ranges;
 	/* How many units are missing from `units`, or were found damaged during a search. */
 	size_t unread_units;
+	/* While sites are sought: the file's code. Otherwise NULL. */
+	struct code *code;
+	/* The .dwp file, or NULL. */
+	struct package *package;
+	bool has_sought_package;
 	/* The first .dwo file that could not be read, or NULL. */
 	const char *missing_dwo;
 };
@@ -53,11 +56,23 @@ char *debug_info_problem(const struct debug_info *info);
 /* Drops a unit's pages from our resident set after use: a vmlinux has 100 MB of units. */
 void debug_info_release(const struct debug_info *info, size_t unit);
 
+enum language {
+	LANGUAGE_OTHER,
+	LANGUAGE_C,
+	LANGUAGE_CPP,
+	LANGUAGE_RUST,
+	LANGUAGE_GO,
+	LANGUAGE_ASSEMBLY,
+};
+
+/* That of the DIE's unit. */
+enum language die_language(Dwarf_Die *die);
 /* Follows DW_AT_abstract_origin to its end. */
 Dwarf_Die die_origin(Dwarf_Die die);
-/* These four also look in the DIE's abstract origin and specification. */
+/* These five also look in the DIE's abstract origin and specification. */
 const char *die_text(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
+bool die_flag(Dwarf_Die *die, unsigned int attribute);
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
 const char *die_file(Dwarf_Die *die, unsigned int attribute);
 /* The entry address of a function or inlined call. False if it has no code in the file. */

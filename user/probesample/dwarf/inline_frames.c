@@ -1,20 +1,11 @@
 /* Builds inline frames from DW_TAG_inlined_subroutine scopes and the line table. */
 #include "probesample/dwarf/inline_frames.h"
 
-#include "lib/base/text.h"
 #include "probesample/dwarf/lines.h"
+#include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/search.h"
 
 _Static_assert(MAX_INLINE_FRAMES >= MAX_SCOPES, "each scope can be a function");
-
-/* Prefers the mangled C++ name, which includes the class and namespace. */
-static const char *full_name(Dwarf_Die *function)
-{
-	const char *linked = die_text(function, DW_AT_linkage_name);
-
-	return linked && text_starts_with(linked, "_Z") ? linked
-							: die_text(function, DW_AT_name) ?: linked;
-}
 
 static struct inline_frame source_of(Dwarf_Die *die, unsigned int file, unsigned int line)
 {
@@ -56,7 +47,7 @@ size_t inline_frames_at_point(const struct code_point *point, struct inline_fram
 
 		if (!die_is_function(&scope))
 			continue;
-		inline_frames[count++].function = full_name(&scope);
+		inline_frames[count++].function = die_symbol_name(&scope);
 		inline_frames[count] = source_of(&scope, DW_AT_call_file, DW_AT_call_line);
 	}
 	return count + 1;
@@ -66,9 +57,13 @@ size_t inline_frames_at_address(struct debug_info *info, uint64_t address,
 				struct inline_frame *inline_frames)
 {
 	struct code_point point;
+	size_t count;
 
 	if (!search_address(info, address - info->bias, &point))
 		return 0;
 	point.is_start = false;
-	return inline_frames_at_point(&point, inline_frames);
+	count = inline_frames_at_point(&point, inline_frames);
+	if (!symtab_find(&info->file->functions, point.address))
+		inline_frames[count - 1].function = die_symbol_name(&point.scopes[0]);
+	return count;
 }

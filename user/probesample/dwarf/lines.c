@@ -11,16 +11,30 @@ bool path_ends_with(const char *path, const char *tail)
 	       (length == wanted || path[length - wanted - 1] == '/');
 }
 
-static bool starts_statement(Dwarf_Line *row, const char *file, int line)
+void nearest_lines_offer(struct nearest_lines *nearest, int wanted, int line)
+{
+	if (line < wanted && line > nearest->before)
+		nearest->before = line;
+	if (line > wanted && (!nearest->after || line < nearest->after))
+		nearest->after = line;
+}
+
+static bool starts_statement(Dwarf_Line *row, const char *file, int line,
+			     struct nearest_lines *nearest)
 {
 	bool is_statement = false, is_end = true;
 	int number = 0;
 
 	dwarf_lineno(row, &number);
+	if (number != line &&
+	    (number <= nearest->before || (nearest->after && number >= nearest->after)))
+		return false;
 	dwarf_linebeginstatement(row, &is_statement);
 	dwarf_lineendsequence(row, &is_end);
-	return number == line && is_statement && !is_end &&
-	       path_ends_with(dwarf_linesrc(row, NULL, NULL), file);
+	if (!is_statement || is_end || !path_ends_with(dwarf_linesrc(row, NULL, NULL), file))
+		return false;
+	nearest_lines_offer(nearest, line, number);
+	return number == line;
 }
 
 /*
@@ -38,7 +52,7 @@ static void drop_inlined_callees(struct code_point *point, int line)
 	point_mark_entries(point);
 }
 
-static const char *format_source(const char *file, uint64_t line)
+const char *format_source(const char *file, uint64_t line)
 {
 	char *text = file && line ? xasprintf("%s:%llu", file, (unsigned long long)line) : NULL;
 	const char *kept = intern(text);
@@ -47,8 +61,8 @@ static const char *format_source(const char *file, uint64_t line)
 	return kept;
 }
 
-void search_line(struct debug_info *info, const char *file, int line, point_visitor *visit,
-		 void *context)
+void search_line(struct debug_info *info, const char *file, int line, struct nearest_lines *nearest,
+		 point_visitor *visit, void *context)
 {
 	struct table visited = { 0 };
 	struct code_point point;
@@ -70,7 +84,8 @@ void search_line(struct debug_info *info, const char *file, int line, point_visi
 			Dwarf_Addr address;
 			bool is_new;
 
-			if (!starts_statement(row, file, line) || dwarf_lineaddr(row, &address) ||
+			if (!starts_statement(row, file, line, nearest) ||
+			    dwarf_lineaddr(row, &address) ||
 			    !search_unit(info, unit, address, &point))
 				continue;
 			drop_inlined_callees(&point, line);
@@ -102,6 +117,20 @@ const char *point_source(const struct code_point *point)
 	row = dwarf_getsrc_die(dwarf_diecu(&function, &unit, NULL, NULL), point->address);
 	dwarf_lineno(row, &line);
 	return format_source(dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
+}
+
+int point_line(const struct code_point *point)
+{
+	Dwarf_Die function = point->scopes[0], unit;
+	int line = 0;
+
+	if (point->source)
+		return (int)strtol(strrchr(point->source, ':') + 1, NULL, 10);
+	if (!point->is_start)
+		dwarf_lineno(
+			dwarf_getsrc_die(dwarf_diecu(&function, &unit, NULL, NULL), point->address),
+			&line);
+	return line;
 }
 
 void point_instruction_bounds(const struct code_point *point, uint64_t *at_or_before,

@@ -3,9 +3,19 @@
 
 #include "probesample/dwarf/search.h"
 
+/* The lines on each side of the wanted one that have a statement, or 0. */
+struct nearest_lines {
+	int before, after;
+};
+
+void nearest_lines_offer(struct nearest_lines *nearest, int wanted, int line);
 /* Visits the line's first statement in each copy of the function that holds it. */
-void search_line(struct debug_info *info, const char *file, int line, point_visitor *visit,
-		 void *context);
+void search_line(struct debug_info *info, const char *file, int line, struct nearest_lines *nearest,
+		 point_visitor *visit, void *context);
+/* An interned "file:line", or NULL if either is unknown. */
+const char *format_source(const char *file, uint64_t line);
+/* The line that the point is at, in its innermost function; or 0. */
+int point_line(const struct code_point *point);
 /* "file:line", or NULL if unknown. At the entry of an inlined copy, this is the call site. */
 const char *point_source(const struct code_point *point);
 /* The nearest line table addresses on each side of the point: known instruction boundaries. */

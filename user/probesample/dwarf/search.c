@@ -16,14 +16,6 @@ struct walk {
 	struct code_point point;
 };
 
-static bool is_c(Dwarf_Die *unit)
-{
-	int language = dwarf_srclang(unit);
-
-	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-	       language == DW_LANG_C11;
-}
-
 static bool may_hold_functions(int tag, bool enters_types)
 {
 	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
@@ -203,9 +195,10 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 		size_t errors = die_walk_errors;
 
 		progress_show("reading debug information", i, info->units.count);
-		walk.enters_types = !is_c(&info->units.items[i]);
+		walk.enters_types = die_language(&info->units.items[i]) != LANGUAGE_C;
 		walk.unit_has_wanted = false;
-		if (prefilter_passes(&prefilter, i) ||
+		/* Outside C, a DIE has only a part of the name, or more than that. */
+		if (walk.enters_types || prefilter_passes(&prefilter, i) ||
 		    holds_any(&info->units.items[i], search->addresses))
 			collect_wanted(&walk, &info->units.items[i], 0);
 		has_wanted[i] = walk.unit_has_wanted;
@@ -216,7 +209,7 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 		size_t errors = die_walk_errors;
 
 		progress_show("looking for copies", i, info->units.count);
-		walk.enters_types = !is_c(&info->units.items[i]);
+		walk.enters_types = die_language(&info->units.items[i]) != LANGUAGE_C;
 		if (has_wanted[i] || may_copy_from_elsewhere(&info->units.items[i]))
 			visit_copies(&walk, &info->units.items[i], 0);
 		info->unread_units += is_damaged[i] || die_walk_errors != errors;

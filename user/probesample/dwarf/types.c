@@ -2,10 +2,14 @@
 #include "probesample/dwarf/types.h"
 
 #include "lib/base/table.h"
+#include "probesample/dwarf/containers.h"
+#include "probesample/dwarf/qualified_names.h"
 
 _Static_assert(sizeof(Dwarf_Die) <= sizeof(type_other.source), "a DIE is a type's source");
 
 #define MOST_DIMENSIONS 8
+#define DEEPEST_NAMESPACE 32
+#define DW_AT_GO_EMBEDDED_FIELD 0x2903
 
 const struct type *type_of_die(Dwarf_Die *die)
 {
@@ -33,28 +37,60 @@ bool die_constant(Dwarf_Die *die, uint64_t *value)
 	return true;
 }
 
+/* Adds to `found` each definition among the children of `parent`. False if their sizes differ. */
+static bool find_among(Dwarf_Die *parent, Dwarf_Die *declaration, Dwarf_Die *found, int depth)
+{
+	const char *name = dwarf_diename(declaration), *other;
+
+	die_for_each_child(child, parent) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_namespace && depth < DEEPEST_NAMESPACE &&
+		    !find_among(child, declaration, found, depth + 1))
+			return false;
+		/* C++ lets a struct be declared as a class. */
+		if ((tag != dwarf_tag(declaration) &&
+		     tag + dwarf_tag(declaration) != DW_TAG_class_type + DW_TAG_structure_type) ||
+		    !(other = dwarf_diename(child)) || strcmp(name, other) != 0 ||
+		    dwarf_hasattr(child, DW_AT_declaration) ||
+		    die_qualified_name(child) != die_qualified_name(declaration))
+			continue;
+		if (found->addr && dwarf_bytesize(found) != dwarf_bytesize(child))
+			return false;
+		*found = *child;
+	}
+	return true;
+}
+
 /* A unit often only declares a struct. Use other units' definitions, if they all have one size. */
 static bool find_definition(Dwarf_Die *declaration)
 {
-	const char *name = dwarf_diename(declaration), *other;
 	Dwarf *dwarf = dwarf_cu_getdwarf(declaration->cu);
 	Dwarf_Die unit, found = { 0 };
 	Dwarf_CU *next = NULL;
 
-	while (name && !dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL)) {
-		die_for_each_child(child, &unit) {
-			if (dwarf_tag(child) != dwarf_tag(declaration) ||
-			    !(other = dwarf_diename(child)) || strcmp(name, other) != 0 ||
-			    dwarf_hasattr(child, DW_AT_declaration))
-				continue;
-			if (found.addr && dwarf_bytesize(&found) != dwarf_bytesize(child))
-				return false;
-			found = *child;
-		}
-	}
+	while (dwarf_diename(declaration) &&
+	       !dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL))
+		if (!find_among(&unit, declaration, &found, 0))
+			return false;
 	if (found.addr)
 		*declaration = found;
 	return found.addr != NULL;
+}
+
+/* Compilers write a virtual base's place as: dup, deref, a number, minus, deref, plus. */
+static uint64_t vtable_distance_of(Dwarf_Die *base)
+{
+	Dwarf_Attribute found;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_getlocation(dwarf_attr(base, DW_AT_data_member_location, &found), &ops, &count) ||
+	    count != 6 || ops[0].atom != DW_OP_dup || ops[3].atom != DW_OP_minus)
+		return 0;
+	return ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31
+		       ? (uint64_t)(ops[2].atom - DW_OP_lit0)
+		       : ops[2].number;
 }
 
 static void add_member(struct type *type, Dwarf_Die *die)
@@ -65,11 +101,17 @@ static void add_member(struct type *type, Dwarf_Die *die)
 	Dwarf_Attribute found;
 	Dwarf_Sword from_top;
 
-	/* Skip static members, and virtual bases, whose offset is computed at run time. */
-	if (dwarf_hasattr(die, DW_AT_declaration) ||
-	    (bytes == UINT64_MAX && dwarf_hasattr(die, DW_AT_data_member_location)))
-		return;
-	member.name = dwarf_tag(die) == DW_TAG_member ? dwarf_diename(die) : NULL;
+	if (bytes == UINT64_MAX && dwarf_hasattr(die, DW_AT_data_member_location)) {
+		member.vtable_distance = vtable_distance_of(die);
+		if (!member.vtable_distance)
+			return;
+	}
+	if (dwarf_hasattr(die, DW_AT_declaration))
+		member.global_name =
+			intern_and_free(xasprintf("::%s", die_qualified_name(die) ?: ""));
+	member.name = dwarf_diename(die);
+	member.is_base =
+		dwarf_tag(die) == DW_TAG_inheritance || die_flag(die, DW_AT_GO_EMBEDDED_FIELD);
 	member.bit_offset =
 		die_number(die, DW_AT_data_bit_offset, bytes == UINT64_MAX ? 0 : bytes * 8);
 	/* DW_AT_bit_offset (DWARF 2 and 3) counts from the storage unit's most significant bit. */
@@ -86,6 +128,7 @@ static void expand_struct(struct type *type, Dwarf_Die *die)
 {
 	if (dwarf_hasattr(die, DW_AT_declaration) && !find_definition(die)) {
 		type->is_opaque_to_abi = true;
+		container_recognise(type, die);
 		return;
 	}
 	type->size = die_number(die, DW_AT_byte_size, 0);
@@ -93,10 +136,12 @@ static void expand_struct(struct type *type, Dwarf_Die *die)
 	die_for_each_child(child, die) {
 		int tag = dwarf_tag(child);
 
-		if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
+		if (tag == DW_TAG_member || tag == DW_TAG_inheritance || tag == DW_TAG_variable)
 			add_member(type, child);
-		type->is_opaque_to_abi |= tag != DW_TAG_member;
+		type->is_opaque_to_abi |=
+			tag != DW_TAG_member || dwarf_hasattr(child, DW_AT_declaration);
 	}
+	container_recognise(type, die);
 }
 
 /*
@@ -135,7 +180,8 @@ static void expand(struct type *type)
 
 	memcpy(&die, type->source, sizeof(die));
 	if (type->kind == TYPE_POINTER)
-		type->target = type_of_die(&die);
+		type->target =
+			dwarf_tag(&die) == DW_TAG_subroutine_type ? &type_other : type_of_die(&die);
 	else if (type->kind == TYPE_STRUCT)
 		expand_struct(type, &die);
 	else if (type->kind == TYPE_ARRAY)
@@ -173,6 +219,13 @@ static void describe(struct type *type, Dwarf_Die *die)
 	case DW_TAG_rvalue_reference_type:
 		type->kind = TYPE_POINTER;
 		type->size = sizeof(void *);
+		/* Rust tells a reference from a raw pointer only by its name. */
+		type->is_reference =
+			dwarf_tag(die) != DW_TAG_pointer_type || *(type->name ?: "") == '&';
+		break;
+	case DW_TAG_subroutine_type:
+		/* Only in Go has it a size: there, a function's value is a pointer. */
+		type->kind = type->size ? TYPE_POINTER : TYPE_OTHER;
 		break;
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:

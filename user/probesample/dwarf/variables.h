@@ -6,6 +6,7 @@
 
 /*
  * The parameters and locals of the innermost function at `point`, with their locations. `is_clone`:
- * the compiler may have changed the calling convention, as in .isra and .constprop.
+ * the compiler may have changed the calling convention, as in .isra and .constprop. With
+ * `is_inside`, the functions that it is inlined in give their variables too.
  */
-struct scope scope_at(const struct code_point *point, bool is_clone);
+struct scope scope_at(const struct code_point *point, bool is_clone, bool is_inside);

@@ -1,268 +1,45 @@
-/* Resolves names and checks types, turning a syntax tree into expression nodes. */
+/* Checks types and applies operators, turning a syntax tree into expression nodes. */
 #include "probesample/expr/bind.h"
 
+#include "probesample/expr/counted.h"
 #include "probesample/expr/glob.h"
-#include "probesample/expr/suggest.h"
+#include "probesample/expr/lookup.h"
 
-struct operand {
-	/* NULL if binding failed. */
-	const struct type *type;
-	struct place place;
-	uint64_t bit_size;
-	/* Set only for comm and str(), which are strings with no pointer value. */
-	const struct node *string;
-	bool is_duration;
-};
+static struct operand bind_as_declared(struct binding *binding, struct syntax *term);
 
-static struct operand bind(struct binding *binding, struct syntax *term);
-
-/* Counts a failure at this site and keeps the term's first message, for bind_check(). */
-static struct operand PRINTF_LIKE(2) bind_failed(struct syntax *term, const char *format, ...)
+static struct operand bind(struct binding *binding, struct syntax *term)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (!term->problem)
-		term->problem = xvasprintf(format, arguments);
-	va_end(arguments);
-	term->failures++;
-	return (struct operand){ 0 };
-}
-
-static struct operand integer(const struct node *node, bool is_signed)
-{
-	return (struct operand){ type_integer(8, is_signed), place_of_value(node) };
-}
-
-/*
- * Within after(), a parameter keeps the value that it was passed, since the function may reuse its
- * register or stack slot. What is read through it, and any other variable, is read at the return.
- */
-static struct operand of_variable(const struct binding *binding, const struct variable *variable,
-				  bool is_parameter)
-{
-	struct operand operand = { variable->type, variable->place };
-
-	if (!binding->is_after)
-		return operand;
-	if (is_parameter && type_is_scalar(operand.type))
-		operand.place =
-			place_of_value(place_read(&operand.place, operand.type->size * 8, false));
-	for (size_t i = 0; i < operand.place.count; i++)
-		operand.place.pieces[i].node =
-			node_binary(OP_ADD, operand.place.pieces[i].node ?: node_unknown(),
-				    node_leaf(OP_ZERO_AT_RETURN, 0));
-	return operand;
-}
-
-static const char *describe(const struct type *type)
-{
-	static const char *const kinds[] = {
-		[TYPE_OTHER] = "void, or of no known type",
-		[TYPE_INTEGER] = "an integer",
-		[TYPE_ENUM] = "an enum",
-		[TYPE_POINTER] = "a pointer",
-		[TYPE_FLOAT] = "floating-point",
-		[TYPE_ARRAY] = "an array",
-		[TYPE_STRUCT] = "a struct",
-	};
-
-	return type->kind == TYPE_INTEGER && type->size > 8 ? "wider than 64 bits"
-							    : kinds[type->kind];
-}
-
-static const struct node *number_of(const struct operand *operand, struct syntax *term)
-{
-	const struct type *type = operand->type;
-
-	if (!type)
-		return node_unknown();
-	if (!operand->string && type_is_scalar(type))
-		return place_read(&operand->place, operand->bit_size ?: type->size * 8,
-				  type->is_signed);
-	bind_failed(term, "this is %s, where an integer or a pointer is needed",
-		    operand->string ? "a string" : describe(type));
-	return node_unknown();
-}
-
-/* unsigned char is often binary data, so it is a string only with `any_char_type`. */
-static bool holds_text(const struct type *type, bool any_char_type)
-{
-	const struct type *element = type_expanded(type)->target;
-
-	return element && element->is_char &&
-	       (any_char_type || !element->name || !strcmp(element->name, "char"));
-}
-
-static const struct node *string_of(const struct operand *operand, struct syntax *term)
-{
-	if (!operand->type || operand->string)
-		return operand->string ?: node_unknown();
-	if (!holds_text(operand->type, true)) {
-		bind_failed(term, "this is %s, where a string is needed: str(x) reads one at x",
-			    describe(operand->type));
-		return node_unknown();
-	}
-	if (operand->type->kind == TYPE_ARRAY)
-		return node_unary(OP_STRING, place_address(&operand->place),
-				  operand->type->element_count);
-	return node_unary(OP_STRING, number_of(operand, term), 0);
-}
-
-static bool find_builtin(const struct binding *binding, const char *name, struct operand *found)
-{
-	if (!strcmp(name, "pid") || !strcmp(name, "tid") || !strcmp(name, "cpu"))
-		*found = integer(node_leaf(*name == 'p'	  ? OP_PID
-					   : *name == 't' ? OP_TID
-							  : OP_CPU,
-					   0),
-				 true);
-	else if (!strcmp(name, "comm"))
-		*found = (struct operand){ type_char_pointer(), .string = node_leaf(OP_COMM, 0) };
-	else if (!strcmp(name, "NULL") || !strcmp(name, "false") || !strcmp(name, "true"))
-		*found = integer(node_constant(*name == 't'), true);
-	else if (binding->at_return && !strcmp(name, "retval") && binding->scope->result)
-		*found = (struct operand){ binding->scope->result,
-					   type_is_scalar(binding->scope->result)
-						   ? place_of_value(node_leaf(OP_RESULT, 0))
-						   : (struct place){ 0 } };
-	else if (binding->at_return && !strcmp(name, "duration"))
-		*found = integer(node_binary(OP_SUBTRACT, node_leaf(OP_RETURN_TIME, 0),
-					     node_leaf(OP_ENTRY_TIME, 0)),
-				 true);
-	else
-		return false;
-	found->is_duration = !strcmp(name, "duration");
-	return true;
-}
-
-static const struct variable *find_local(const struct scope *scope, const char *name)
-{
-	unsigned long index;
-	char *end;
-
-	vector_for_each(variable, &scope->variables)
-		if (variable->name && !strcmp(variable->name, name))
-			return variable;
-	if (strncmp(name, "arg", 3) != 0 || name[3] < '0' || name[3] > '9')
-		return NULL;
-	index = strtoul(name + 3, &end, 10);
-	return !*end && index < scope->parameter_count ? &scope->variables.items[index] : NULL;
-}
-
-static struct operand unknown_name(const struct binding *binding, struct syntax *term)
-{
-	struct suggestions near = { term->text };
-	const struct scope *scope = binding->scope;
-	struct operand nothing;
-	char *names = NULL;
-
-	if (binding->at_return && !strcmp(term->text, "retval"))
-		return bind_failed(term, "retval is unknown: this function is a compiler's clone, "
-					 "or has a calling convention of its own");
-	if (!strcmp(term->text, "retval") || !strcmp(term->text, "duration"))
-		return bind_failed(term, "%s needs --return", term->text);
-	vector_for_each(variable, &scope->variables) {
-		suggestions_offer(&near, variable->name);
-		if (variable->name && variable < scope->variables.items + scope->parameter_count)
-			xappendf(&names, ", ", "%s", variable->name);
-	}
-	nothing =
-		bind_failed(term, "unknown name '%s'%s: %sthe arguments are %s", term->text,
-			    suggestions_text(&near),
-			    scope->is_untyped ? "without debug information " : "", names ?: "none");
-	free(names);
-	return nothing;
-}
-
-/*
- * Lookup order: retval and duration, parameters and locals, built-ins such as pid, then globals.
- * $pid is always the built-in.
- */
-static struct operand bind_name(struct binding *binding, struct syntax *term)
-{
-	const struct scope *scope = binding->scope;
-	const struct variable *local = find_local(scope, term->text);
-	bool is_reserved = !strcmp(term->text, "retval") || !strcmp(term->text, "duration");
-	struct operand builtin;
-	struct variable global;
-
-	if ((!local || is_reserved) &&
-	    find_builtin(binding, term->text + (*term->text == '$'), &builtin))
-		return builtin;
-	if (local && scope->is_untyped)
-		binding->uncast_name = local->name;
-	if (local)
-		return of_variable(binding, local,
-				   local < scope->variables.items + scope->parameter_count);
-	if (scope->find_global && scope->find_global(scope, term->text, &global))
-		return of_variable(binding, &global, false);
-	return unknown_name(binding, term);
+	return operand_resolved(bind_as_declared(binding, term));
 }
 
 static struct operand bind_member(struct binding *binding, struct syntax *term)
 {
-	struct operand base = bind(binding, term->a);
-	struct suggestions near = { term->text };
-	struct member member;
+	struct operand base;
 
-	if (base.type && base.type->kind == TYPE_POINTER && !base.string)
-		base = (struct operand){ type_expanded(base.type)->target,
-					 place_in_memory(number_of(&base, term)) };
-	if (!base.type)
+	if (name_find_in_package(binding, term, &base))
 		return base;
-	if (base.type->kind != TYPE_STRUCT)
-		return bind_failed(term, "what is before '%s' is %s, not a struct", term->text,
-				   describe(base.type));
-	if (type_find_member(base.type, term->text, &member)) {
-		base.place.bit_offset += member.bit_offset;
-		return (struct operand){ member.type, base.place, member.bit_size };
-	}
-	vector_for_each(other, &base.type->members)
-		suggestions_offer(&near, other->name);
-	return bind_failed(term, "struct %s has no member '%s'%s", base.type->name ?: "{...}",
-			   term->text, suggestions_text(&near));
+	base = bind_as_declared(binding, term->a);
+	return base.type ? operand_member(binding, &base, term) : base;
 }
 
+/* `*x` undoes a reference. An index applies to what it refers to, if that has elements. */
 static struct operand bind_index(struct binding *binding, struct syntax *term)
 {
-	struct operand base = bind(binding, term->a);
-	struct operand subscript =
-		term->b ? bind(binding, term->b) : integer(node_constant(0), true);
-	const struct node *index = number_of(&subscript, term->b ?: term), *start;
-	const struct type *element = base.type ? type_expanded(base.type)->target : NULL;
+	struct operand base = bind_as_declared(binding, term->a), subscript;
+	const struct node *index;
 
-	if (!base.type)
-		return base;
-	if (!element || base.string || element->kind == TYPE_OTHER)
-		return bind_failed(term,
-				   "this is %s, which has no elements of a known type to read",
-				   base.string ? "a string" : describe(base.type));
-	index = node_binary(OP_MULTIPLY, index, node_constant(type_expanded(element)->size));
-	if (base.type->kind == TYPE_ARRAY && index->op == OP_CONSTANT &&
-	    index->number <= UINT32_MAX) {
-		base.place.bit_offset += index->number * 8;
-		return (struct operand){ element, base.place };
-	}
-	start = base.type->kind == TYPE_ARRAY ? place_address(&base.place) : number_of(&base, term);
-	return (struct operand){ element, place_in_memory(node_binary(OP_ADD, start, index)) };
+	if (!base.type || !base.type->is_reference || term->b)
+		base = operand_resolved(base);
+	subscript = term->b ? bind(binding, term->b) : operand_of_integer(node_constant(0), true);
+	index = operand_number(&subscript, term->b ?: term);
+	return base.type ? operand_element(&base, index, term) : base;
 }
 
 static const struct node *bind_number(struct binding *binding, struct syntax *term)
 {
 	struct operand operand = bind(binding, term);
 
-	return number_of(&operand, term);
-}
-
-static struct value value_of(const struct operand *operand, struct syntax *term)
-{
-	bool is_string = operand->string || (operand->type && holds_text(operand->type, false));
-	size_t failures = term->failures;
-	const struct node *node = is_string ? string_of(operand, term) : number_of(operand, term);
-
-	return (struct value){ node, term->failures == failures ? operand->type : NULL, is_string,
-			       operand->is_duration };
+	return operand_number(&operand, term);
 }
 
 static struct operand bind_after(struct binding *binding, struct syntax *term)
@@ -283,17 +60,22 @@ static struct operand bind_call(struct binding *binding, struct syntax *term)
 	struct operand operand = bind(binding, term->a);
 	const struct node *node;
 
+	if (!strcmp(term->text, "len"))
+		return operand_length(&operand, term);
 	if (!strcmp(term->text, "defined")) {
 		node = operand.type && operand.type->kind == TYPE_POINTER && !operand.string
-			       ? number_of(&operand, term->a)
-			       : value_of(&operand, term->a).node;
-		return integer(node_unary(OP_DEFINED, node, 0), true);
+			       ? operand_number(&operand, term->a)
+			       : operand_value(&operand, term->a).node;
+		return operand_of_integer(node_unary(OP_DEFINED, node, 0), true);
 	}
-	if (operand.type && (operand.string || holds_text(operand.type, true)))
-		node = string_of(&operand, term->a);
+	if (term->b)
+		node = node_counted(operand_start(&operand, term->a), bind_number(binding, term->b),
+				    COUNTED_TEXT);
+	else if (operand.type && operand_holds_text(&operand, true))
+		node = operand_string(&operand, term->a);
 	else
-		node = node_unary(OP_STRING, number_of(&operand, term->a), 0);
-	return (struct operand){ type_char_pointer(), .string = node };
+		node = node_unary(OP_STRING, operand_number(&operand, term->a), 0);
+	return operand_of_string(node);
 }
 
 /* Narrower values are widened first, so only a 64-bit unsigned one makes an operation unsigned. */
@@ -305,14 +87,14 @@ static bool is_unsigned(const struct operand *operand)
 static struct operand bind_prefix(struct binding *binding, struct syntax *term)
 {
 	struct operand operand = bind(binding, term->a);
-	const struct node *node = number_of(&operand, term->a);
+	const struct node *node = operand_number(&operand, term->a);
 
 	if (*term->text == '!')
-		return integer(node_not(node), true);
+		return operand_of_integer(node_not(node), true);
 	binding->has_negation |= *term->text == '-';
 	node = node_binary(*term->text == '-' ? OP_MULTIPLY : OP_XOR, node,
 			   node_constant(UINT64_MAX));
-	return integer(node, !is_unsigned(&operand));
+	return operand_of_integer(node, !is_unsigned(&operand));
 }
 
 static struct operand compare_text(struct binding *binding, struct syntax *term)
@@ -331,8 +113,8 @@ static struct operand compare_text(struct binding *binding, struct syntax *term)
 	if (is_glob && glob_compile(&glob, text->text))
 		return bind_failed(text, "%s", error_message());
 	node = node_compare_text(is_glob ? OP_MATCHES_TEXT : OP_EQUALS_TEXT,
-				 string_of(&operand, other), text->text);
-	return integer(*term->text == '!' ? node_not(node) : node, true);
+				 operand_string(&operand, other), text->text);
+	return operand_of_integer(*term->text == '!' ? node_not(node) : node, true);
 }
 
 static const struct {
@@ -386,17 +168,17 @@ static struct operand bind_infix(struct binding *binding, struct syntax *term)
 	    (steps_by_elements(&left) || steps_by_elements(&right)))
 		return bind_failed(term,
 				   "there is no pointer arithmetic: write p[i], or cast to u64");
-	a = number_of(&left, term->a);
-	b = number_of(&right, term->b);
+	a = operand_number(&left, term->a);
+	b = operand_number(&right, term->b);
 	is_signed = !is_unsigned(&left) &&
 		    (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT || !is_unsigned(&right));
 	op += op >= OP_SHIFT_RIGHT && is_signed;
 	result = operations[i].is_swapped ? node_binary(op, b, a) : node_binary(op, a, b);
 	if (!operations[i].is_truth)
-		return integer(result, is_signed);
-	return integer(operations[i].is_negated ? node_not(result)
-						: node_unary(OP_NONZERO, result, 0),
-		       true);
+		return operand_of_integer(result, is_signed);
+	return operand_of_integer(operations[i].is_negated ? node_not(result)
+							   : node_unary(OP_NONZERO, result, 0),
+				  true);
 }
 
 static struct operand bind_cast(struct binding *binding, struct syntax *term)
@@ -409,13 +191,13 @@ static struct operand bind_cast(struct binding *binding, struct syntax *term)
 				 place_of_value(node) };
 }
 
-static struct operand bind(struct binding *binding, struct syntax *term)
+static struct operand bind_as_declared(struct binding *binding, struct syntax *term)
 {
 	switch (term->kind) {
 	case SYNTAX_NUMBER:
-		return integer(node_constant(term->number), term->number <= INT64_MAX);
+		return operand_of_integer(node_constant(term->number), term->number <= INT64_MAX);
 	case SYNTAX_NAME:
-		return bind_name(binding, term);
+		return name_bind(binding, term);
 	case SYNTAX_MEMBER:
 		return bind_member(binding, term);
 	case SYNTAX_INDEX:
@@ -438,7 +220,7 @@ struct value bind_value(struct binding *binding, struct syntax *syntax)
 {
 	struct operand operand = bind(binding, syntax);
 
-	return value_of(&operand, syntax);
+	return operand_value(&operand, syntax);
 }
 
 const struct node *bind_condition(struct binding *binding, struct syntax *syntax)
@@ -458,7 +240,10 @@ int bind_check(const struct syntax *syntax, size_t site_count)
 bool variable_is_readable(const struct variable *variable)
 {
 	const struct type *type = variable->type;
+	struct elements elements;
 
+	if (object_elements(&(struct object){ type, variable->place }, &elements))
+		return elements.data->op != OP_UNKNOWN && elements.length->op != OP_UNKNOWN;
 	if (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY)
 		return place_read(&variable->place, 8, false)->op != OP_UNKNOWN;
 	return type_is_scalar(type) &&

@@ -7,6 +7,7 @@
 
 #include "lib/host/registers.h"
 #include "probesample.h"
+#include "probesample/expr/counted.h"
 #include "probesample/expr/operators.h"
 
 #define REGISTERS R6
@@ -41,15 +42,14 @@ static void emit_value(struct emitter *emitter, const struct node *node)
 }
 
 /*
- * Reads from the address in R3 to the buffer at R1, and sets UNKNOWN on a fault. Kernel functions
- * take user pointers too, so the address's top bit selects the helper.
+ * Reads R2 bytes from the address in R3 to the buffer at R1, and sets UNKNOWN on a fault. Kernel
+ * functions take user pointers too, so the address's top bit selects the helper.
  */
-static void emit_read(struct emitter *emitter, unsigned int size, bool is_string)
+static void emit_read(struct emitter *emitter, bool is_string)
 {
 	bpf_code *code = emitter->code;
 	size_t is_kernel_address = 0, done;
 
-	set(code, R2, size);
 	if (emitter->request->in_kernel)
 		is_kernel_address = jump_if(code, BPF_JSLT, R3, 0);
 	call(code, is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user);
@@ -71,7 +71,8 @@ static void emit_load(struct emitter *emitter, const struct node *node)
 	alu(code, BPF_MOV, R3, R0);
 	put(code, BPF_ST | BPF_MEM | BPF_DW, FRAME, 0, SCRATCH, 0);
 	set_sum(code, R1, FRAME, SCRATCH);
-	emit_read(emitter, (unsigned int)node->number, false);
+	set(code, R2, node->number);
+	emit_read(emitter, false);
 	load(code, BPF_DW, R0, FRAME, SCRATCH);
 }
 
@@ -81,6 +82,47 @@ static void emit_zeros(bpf_code *code, unsigned int from, unsigned int to)
 		put(code, BPF_ST | BPF_MEM | BPF_DW, HIT, 0, IN_HIT(args) + (int)from, 0);
 }
 
+/* `to` becomes the lesser of the two. A branch, so that the verifier sees the bound. */
+static void emit_at_most(bpf_code *code, int to, int from, size_t limit)
+{
+	size_t is_over;
+
+	set(code, to, limit);
+	is_over = jump_if(code, BPF_JGE, from, (int32_t)limit);
+	alu(code, BPF_MOV, to, from);
+	patch_jump(code, is_over);
+}
+
+static void fill_counted(struct emitter *emitter, const struct node *node, int buffer)
+{
+	int size = (int)emitter->layout->string_size, count = buffer + size - 2, format = count + 1;
+	size_t capacity = counted_capacity((size_t)size, node->number);
+	bpf_code *code = emitter->code;
+
+	emit_value(emitter, node->b);
+	emit_at_most(code, R1, R0, capacity + 1);
+	store(code, BPF_B, HIT, count, R1);
+	/* While the address is computed, the format's byte holds whether the length is unknown. */
+	store(code, BPF_B, HIT, format, UNKNOWN);
+	emit_value(emitter, node->a);
+	load(code, BPF_B, R1, HIT, format);
+	alu(code, BPF_OR, UNKNOWN, R1);
+	set_sum(code, R3, UNKNOWN, -1);
+	alu(code, BPF_AND, R3, R0);
+	load(code, BPF_B, R4, HIT, count);
+	emit_at_most(code, R2, R4, capacity);
+	alu_number(code, BPF_LSH, R2, __builtin_ctzl(counted_element_size(node->number)));
+	set_sum(code, R1, HIT, buffer);
+	emit_read(emitter, false);
+	/* All zero if unknown, so that all unknown --count-by keys share one map entry. */
+	set_sum(code, R1, UNKNOWN, -1);
+	load(code, BPF_B, R0, HIT, count);
+	alu(code, BPF_AND, R0, R1);
+	store(code, BPF_B, HIT, count, R0);
+	alu_number(code, BPF_AND, R1, (int32_t)node->number);
+	store(code, BPF_B, HIT, format, R1);
+}
+
 static void fill_string(struct emitter *emitter, const struct slot *slot)
 {
 	unsigned int size = emitter->layout->string_size;
@@ -88,16 +130,18 @@ static void fill_string(struct emitter *emitter, const struct slot *slot)
 	bpf_code *code = emitter->code;
 
 	emit_zeros(code, slot->offset, slot->offset + size);
+	if (node->op == OP_STRING && node->b) {
+		fill_counted(emitter, node, IN_HIT(args) + (int)slot->offset);
+		return;
+	}
 	if (node->op == OP_STRING) {
 		emit_value(emitter, node->a);
 		/* Zero an unknown address, so that the read fails instead of copying garbage. */
 		set_sum(code, R3, UNKNOWN, -1);
 		alu(code, BPF_AND, R3, R0);
 		set_sum(code, R1, HIT, IN_HIT(args) + (int)slot->offset);
-		emit_read(emitter,
-			  node->number && node->number < size ? (unsigned int)node->number + 1
-							      : size,
-			  true);
+		set(code, R2, node->number && node->number < size ? node->number + 1 : size);
+		emit_read(emitter, true);
 		return;
 	}
 	for (int at = 0; node->op == OP_COMM && at < COMM_SIZE; at += WORD) {
@@ -160,7 +204,8 @@ static void emit_text_test(struct emitter *emitter, const struct node *node)
 
 	if (slot >= 0)
 		buffer = (struct text_buffer){ HIT, use_slot(emitter, slot),
-					       (int)emitter->layout->string_size, true };
+					       (int)emitter->layout->string_size, true,
+					       node->a->b != NULL };
 	if (node->op == OP_EQUALS_TEXT) {
 		emit_equals_text(emitter->code, &buffer, node->text);
 		return;
@@ -205,10 +250,9 @@ static void emit_binary(struct emitter *emitter, const struct node *node)
 
 static void emit_leaf(bpf_code *code, const struct node *node)
 {
-	unsigned int number = node->op == OP_RESULT ? REGISTER_RESULT : (unsigned int)node->number;
-
 	if (node->op == OP_REGISTER || node->op == OP_RESULT)
-		load(code, BPF_DW, R0, REGISTERS, (int)register_slot(number) * WORD);
+		load(code, BPF_DW, R0, REGISTERS,
+		     (int)register_slot((unsigned int)node->number) * WORD);
 	else if (node->op >= OP_PID && node->op <= OP_CPU)
 		load(code, BPF_W, R0, HIT,
 		     IN_HIT(pid) + (int)((node->op - OP_PID) * sizeof(__u32)));

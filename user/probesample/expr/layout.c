@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "probesample/expr/counted.h"
 
 #define WORD 8U
 #define ROOM (PROBESAMPLE_WORDS * WORD)
@@ -72,15 +73,18 @@ unsigned int layout_room_per_string(const struct layout *layout)
 
 static int check_texts(const struct node *node, unsigned int string_size)
 {
+	unsigned int room;
+
 	if (!node)
 		return 0;
 	/* A string that fills its buffer may be truncated, so the literal must be shorter. */
-	if (node->op == OP_EQUALS_TEXT && node->a->op == OP_STRING &&
-	    strlen(node->text) + 2 > string_size)
-		return error_usage(
-			"\"%s\" is too long: with these values, a string has room for %u "
-			"bytes",
-			node->text, string_size - 2);
+	if (node->op == OP_EQUALS_TEXT && node->a->op == OP_STRING) {
+		room = string_size - (node->a->b ? COUNTED_TRAILER : 2);
+		if (strlen(node->text) > room)
+			return error_usage("\"%s\" is too long: with these values, a string has "
+					   "room for %u bytes",
+					   node->text, room);
+	}
 	return check_texts(node->a, string_size) ?: check_texts(node->b, string_size);
 }
 

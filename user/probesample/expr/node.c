@@ -77,6 +77,13 @@ const struct node *node_unary(enum opcode op, const struct node *a, uint64_t num
 	return make((struct node){ op, number, a });
 }
 
+const struct node *node_counted(const struct node *data, const struct node *length, uint8_t format)
+{
+	return data->op == OP_UNKNOWN || length->op == OP_UNKNOWN
+		       ? node_unknown()
+		       : make((struct node){ OP_STRING, format, data, length });
+}
+
 const struct node *node_compare_text(enum opcode op, const struct node *string, const char *text)
 {
 	return string->op == OP_UNKNOWN

@@ -19,12 +19,16 @@ enum opcode {
 	OP_COMM, /* a string */
 	OP_ENTRY_TIME,
 	/* These three exist only once the function has returned. */
-	OP_RESULT,
+	OP_RESULT, /* in the register `number` */
 	OP_RETURN_TIME,
 	OP_ZERO_AT_RETURN, /* added to an address, it puts the read off until the return */
 
-	OP_LOAD,   /* `number` bytes at a */
-	OP_STRING, /* at a; at most `number` bytes, or no limit if 0 */
+	OP_LOAD, /* `number` bytes at a */
+	/*
+	 * At a, up to a NUL: at most `number` bytes, or no limit if 0. If there is a b, that many
+	 * elements instead, and `number` is their format: see counted.h.
+	 */
+	OP_STRING,
 	OP_EQUALS_TEXT,
 	OP_MATCHES_TEXT, /* a glob */
 	OP_NONZERO,
@@ -65,6 +69,7 @@ struct node {
 const struct node *node_leaf(enum opcode op, uint64_t number);
 const struct node *node_unary(enum opcode op, const struct node *a, uint64_t number);
 const struct node *node_binary(enum opcode op, const struct node *a, const struct node *b);
+const struct node *node_counted(const struct node *data, const struct node *length, uint8_t format);
 const struct node *node_compare_text(enum opcode op, const struct node *string, const char *text);
 
 /* Truncates to `bits`, then sign- or zero-extends to 64. */

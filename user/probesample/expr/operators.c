@@ -1,6 +1,7 @@
 /* Branch-free BPF sequences for arithmetic and comparisons, and the loop that matches a glob. */
 #include "probesample/expr/operators.h"
 
+#include "probesample/expr/counted.h"
 #include "probesample/expr/glob.h"
 
 void emit_nonzero(bpf_code *code, int value, int scratch)
@@ -107,6 +108,12 @@ void emit_operator(bpf_code *code, enum opcode op, bool tracks_unknown)
 		alu(code, operations[op], R0, R1);
 }
 
+/* Of a counted string, its length. Of a C string, the last byte before the buffer's final NUL. */
+static void load_last_but_one(bpf_code *code, int to, const struct text_buffer *buffer)
+{
+	load(code, BPF_B, to, buffer->base, buffer->offset + buffer->size - 2);
+}
+
 void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const char *text)
 {
 	size_t length = strlen(text);
@@ -128,6 +135,11 @@ void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const ch
 		alu_number(code, BPF_LSH, R1, (int32_t)(64 - 8 * bytes));
 		alu(code, BPF_OR, R0, R1);
 	}
+	if (buffer->is_counted) {
+		load_last_but_one(code, R1, buffer);
+		alu_number(code, BPF_XOR, R1, (int32_t)length);
+		alu(code, BPF_OR, R0, R1);
+	}
 	emit_nonzero(code, R0, R1);
 	alu_number(code, BPF_XOR, R0, 1);
 }
@@ -146,8 +158,11 @@ static void mark_unknown_if_truncated(bpf_code *code, const struct text_buffer *
 		alu_number(code, BPF_RSH, R2, (int32_t)glob->final_bit);
 		alu(code, BPF_XOR, R1, R2);
 	}
-	load(code, BPF_B, R2, buffer->base, buffer->offset + buffer->size - 2);
+	load_last_but_one(code, R2, buffer);
+	if (buffer->is_counted)
+		alu_number(code, BPF_XOR, R2, buffer->size - COUNTED_TRAILER + 1);
 	emit_nonzero(code, R2, R3);
+	alu_number(code, BPF_XOR, R2, buffer->is_counted);
 	alu(code, BPF_AND, R1, R2);
 	alu(code, BPF_OR, UNKNOWN, R1);
 }
@@ -164,11 +179,16 @@ void emit_matches_text(bpf_code *code, const struct text_buffer *buffer, const c
 	set_wide(code, R4, BPF_PSEUDO_MAP_VALUE, (uint32_t)advances_map);
 	set(code, R5, glob.stays);
 	top = code->count;
-	at_end = jump_if(code, BPF_JGE, R1, buffer->size);
+	at_end = jump_if(code, BPF_JGE, R1,
+			 buffer->size - (buffer->is_counted ? COUNTED_TRAILER : 0));
 	alu(code, BPF_MOV, R2, buffer->base);
 	alu(code, BPF_ADD, R2, R1);
 	load(code, BPF_B, R2, R2, buffer->offset);
-	at_nul = jump_if(code, BPF_JEQ, R2, 0);
+	if (buffer->is_counted) {
+		load_last_but_one(code, R3, buffer);
+		alu(code, BPF_XOR, R3, R1);
+	}
+	at_nul = jump_if(code, BPF_JEQ, buffer->is_counted ? R3 : R2, 0);
 	alu_number(code, BPF_LSH, R2, 3);
 	alu(code, BPF_MOV, R3, R4);
 	alu(code, BPF_ADD, R3, R2);

@@ -21,6 +21,8 @@ struct text_buffer {
 	int base, offset, size;
 	/* A string that fills the buffer may have been truncated. */
 	bool may_be_cut;
+	/* It has a length, and can hold a NUL: see counted.h. */
+	bool is_counted;
 };
 
 void emit_equals_text(bpf_code *code, const struct text_buffer *buffer, const char *text);

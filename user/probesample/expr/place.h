@@ -3,7 +3,7 @@
 
 #include "probesample/expr/node.h"
 
-#define MAX_PIECES 8
+#define MAX_PIECES 10
 
 struct piece {
 	/* UINT64_MAX for a last piece that covers the rest of the object. */

@@ -8,16 +8,23 @@ struct variable {
 	const char *name;
 	const struct type *type;
 	struct place place;
+	/* A parameter whose name a local has taken. It still goes by its position. */
+	bool is_hidden;
+	/* Not in scope in the source: yet to be declared, or of a function that this is inlined in.
+	 */
+	bool is_out_of_scope;
 };
 
 struct scope {
-	/* The parameters in order, then the locals, innermost first. */
+	/* The parameters in order, then the locals, innermost first, then those out of scope. */
 	VECTOR(struct variable) variables;
 	size_t parameter_count;
 	/* There is no DWARF or BTF, so each argument is a whole register. */
 	bool is_untyped;
 	/* The return type, or NULL if the return value cannot be trusted. */
 	const struct type *result;
+	/* Where that is at the return. Empty if the calling convention is C's. */
+	struct place result_place;
 
 	/* Optional. Finds a global variable or an enumerator; `owner` is its private data. */
 	bool (*find_global)(const struct scope *scope, const char *name, struct variable *found);
@@ -29,6 +36,8 @@ struct scope {
  * a clone; elsewhere the registers no longer hold the arguments.
  */
 struct scope scope_untyped(bool can_be_read);
+/* The same for Go, with each integer register of its calling convention. */
+struct scope scope_untyped_go(bool can_be_read);
 /* False if `btf` is NULL or lacks the function. */
 bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *function);
 
@@ -37,6 +46,21 @@ bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *func
  * uncertain, places are left empty.
  */
 void abi_place_parameters(struct variable *parameters, size_t count, const struct type *result);
+
+/*
+ * The same for Go, whose results get their places at the return. Returns the size of the stack that
+ * the caller reserves, or -1 if a type is not understood.
+ */
+int64_t go_abi_place(struct variable *parameters, size_t count, struct variable *results,
+		     size_t result_count);
+
+static inline const struct variable *scope_find(const struct scope *scope, const char *name)
+{
+	vector_for_each(variable, &scope->variables)
+		if (variable->name && !variable->is_hidden && !strcmp(variable->name, name))
+			return variable;
+	return NULL;
+}
 
 static inline struct variable variable_of_enumerator(const struct type *type,
 						     const struct enumerator *enumerator)

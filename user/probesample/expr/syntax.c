@@ -68,10 +68,21 @@ static size_t word_length(struct parser *parser)
 	const char *word = rest(parser);
 	size_t length = *word == '$';
 
-	while (isalnum((unsigned char)word[length]) || word[length] == '_' ||
-	       (word[length] == '.' && isdigit((unsigned char)*word)))
-		length++;
-	return length;
+	for (;; length++) {
+		unsigned char next = (unsigned char)word[length];
+
+		if (next == ':' && word[length + 1] == ':')
+			length++;
+		else if (!isalnum(next) && next != '_' && isascii(next) &&
+			 (next != '.' || !isdigit((unsigned char)*word)))
+			return length;
+	}
+}
+
+/* A field of a Rust tuple goes by a number, after which a dot starts the next member. */
+static size_t member_length(struct parser *parser)
+{
+	return strspn(rest(parser), "0123456789") ?: word_length(parser);
 }
 
 static struct syntax *refuse(struct syntax *partial, const char *message)
@@ -186,6 +197,7 @@ static struct syntax *parse_parenthesis(struct parser *parser)
 
 static struct syntax *parse_primary(struct parser *parser)
 {
+	static const char *const functions[] = { "after", "defined", "len", "str", NULL };
 	char first = *rest(parser);
 	struct syntax *term;
 
@@ -200,14 +212,16 @@ static struct syntax *parse_primary(struct parser *parser)
 	term = begin(parser, SYNTAX_NAME, word_length(parser), NULL);
 	if (*rest(parser) != '(')
 		return term;
-	if (strcmp(term->text, "defined") != 0 && strcmp(term->text, "str") != 0 &&
-	    strcmp(term->text, "after") != 0) {
+	if (!text_matches_any(term->text, functions)) {
 		parser->at = term->at;
-		return refuse(term, "the only functions are after(), defined() and str()");
+		return refuse(term, "the only functions are after(), defined(), len() and str()");
 	}
 	parser->at++;
 	term->kind = SYNTAX_CALL;
-	return finish(parser, term, &term->a, parse_infix(parser, 0), ")");
+	term = finish(parser, term, &term->a, parse_infix(parser, 0), NULL);
+	if (term && !strcmp(term->text, "str") && skip_if(parser, ","))
+		return finish(parser, term, &term->b, parse_infix(parser, 0), ")");
+	return term ? finish(parser, term, &term->a, term->a, ")") : NULL;
 }
 
 static struct syntax *within_limit(const struct parser *parser, struct syntax *term)
@@ -225,7 +239,7 @@ static struct syntax *parse_postfix(struct parser *parser)
 		if (skip_if(parser, "->") || skip_if(parser, ".")) {
 			if (!word_length(parser))
 				return refuse(term, "expected the name of a member");
-			term = begin(parser, SYNTAX_MEMBER, word_length(parser), term);
+			term = begin(parser, SYNTAX_MEMBER, member_length(parser), term);
 		} else if (*rest(parser) == '[') {
 			term = begin(parser, SYNTAX_INDEX, 1, term);
 			term = finish(parser, term, &term->b, parse_infix(parser, 0), "]");

@@ -15,7 +15,7 @@ enum syntax_kind {
 	SYNTAX_MEMBER, /* a.text, or a->text */
 	SYNTAX_INDEX,  /* a[b], and *a as a[0] */
 	SYNTAX_CAST,   /* to `number` bytes */
-	SYNTAX_CALL,   /* text(a) */
+	SYNTAX_CALL,   /* text(a), or text(a, b) */
 	SYNTAX_PREFIX, /* text a */
 	SYNTAX_INFIX,  /* a text b */
 };

@@ -1,11 +1,7 @@
-/* Interns types, expands them on demand, and looks up members and enumerators. */
+/* Interns types, expands them on demand, and looks up enumerators. */
 #include "probesample/expr/type.h"
 
 #include "lib/base/table.h"
-
-/* Damaged debug information can make a struct contain itself. */
-#define DEEPEST_ANONYMOUS 8
-#define MOST_MEMBERS_SEARCHED 100000
 
 const struct type type_other = { .kind = TYPE_OTHER, .name = "void" };
 
@@ -28,12 +24,21 @@ const struct type *type_integer(uint64_t size, bool is_signed)
 	return type;
 }
 
-const struct type *type_char_pointer(void)
+const struct type *type_char(void)
 {
 	static const struct type character = { TYPE_INTEGER, "char", 1, true, true };
-	static const struct type pointer = { TYPE_POINTER, "char *", 8, .target = &character };
 
-	return &pointer;
+	return &character;
+}
+
+const struct type *type_pointer_to(const struct type *target)
+{
+	bool is_new;
+	struct type *type = type_get(target, 0, &is_new);
+
+	if (is_new)
+		*type = (struct type){ TYPE_POINTER, .size = sizeof(void *), .target = target };
+	return type;
 }
 
 const struct type *type_expanded(const struct type *type)
@@ -47,30 +52,12 @@ const struct type *type_expanded(const struct type *type)
 	return type;
 }
 
-static bool find_member(const struct type *type, const char *name, struct member *found, int depth,
-			size_t *searched)
+const struct member *type_own_member(const struct type *type, const char *name)
 {
-	vector_for_each(member, &type_expanded(type)->members) {
-		if (++*searched > MOST_MEMBERS_SEARCHED)
-			return false;
-		if (member->name && !strcmp(member->name, name)) {
-			*found = *member;
-			return true;
-		}
-		if (!member->name && depth < DEEPEST_ANONYMOUS &&
-		    find_member(member->type, name, found, depth + 1, searched)) {
-			found->bit_offset += member->bit_offset;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool type_find_member(const struct type *type, const char *name, struct member *found)
-{
-	size_t searched = 0;
-
-	return find_member(type, name, found, 0, &searched);
+	vector_for_each(member, &type_expanded(type)->members)
+		if (member->name && !strcmp(member->name, name))
+			return member;
+	return NULL;
 }
 
 const char *type_enumerator_name(const struct type *type, uint64_t value)

@@ -1,4 +1,4 @@
-/* C types, whether DWARF or BTF describes them. Types are never freed. */
+/* Types, whether DWARF or BTF describes them. Types are never freed. */
 #pragma once
 
 #include <bpf/btf.h>
@@ -22,6 +22,34 @@ struct member {
 	uint64_t bit_offset;
 	/* 0 unless it is a bit-field. */
 	uint64_t bit_size;
+	/* A base class, or an embedded field in Go. The struct's own members hide its members. */
+	bool is_base;
+	/* For a virtual base: how far before the vtable's address point its offset is. Else 0. */
+	uint64_t vtable_distance;
+	/* For a static member: the qualified name of its variable. Else NULL. */
+	const char *global_name;
+};
+
+/* How a type of a language's library leads to its contents. */
+enum container_kind {
+	CONTAINER_NONE,
+	/* A smart pointer. */
+	CONTAINER_OWNER,
+	CONTAINER_COUNTED,
+	/* The second word is the end, not the length. */
+	CONTAINER_BOUNDED,
+	/* libstdc++'s old std::string, which has its length in front of the characters. */
+	CONTAINER_COPY_ON_WRITE,
+	/* libc++'s std::string, which holds a short text in place of these words. */
+	CONTAINER_SHORT_OR_LONG,
+};
+
+struct container {
+	enum container_kind kind;
+	bool is_text;
+	/* In bytes. */
+	uint64_t data_offset, length_offset;
+	const struct type *element;
 };
 
 struct enumerator {
@@ -33,7 +61,7 @@ struct type {
 	enum type_kind kind;
 	const char *name;
 	uint64_t size;
-	bool is_signed, is_char;
+	bool is_signed, is_char, is_reference;
 	/* How it is passed cannot be told from its members, as for a C++ class or a vector. */
 	bool is_opaque_to_abi;
 
@@ -42,6 +70,7 @@ struct type {
 	uint64_t element_count;
 	VECTOR(struct member) members;
 	VECTOR(struct enumerator) enumerators;
+	struct container container;
 
 	/* Fills in the fields above on first use, from the DIE or BTF id kept in `source`. */
 	void (*expand)(struct type *type);
@@ -51,10 +80,11 @@ struct type {
 extern const struct type type_other;
 
 const struct type *type_integer(uint64_t size, bool is_signed);
-const struct type *type_char_pointer(void);
+const struct type *type_char(void);
+const struct type *type_pointer_to(const struct type *target);
 const struct type *type_expanded(const struct type *type);
-/* Looks into anonymous members too. */
-bool type_find_member(const struct type *type, const char *name, struct member *found);
+/* NULL if there is none. To look into bases and anonymous members too, use object_member(). */
+const struct member *type_own_member(const struct type *type, const char *name);
 const char *type_enumerator_name(const struct type *type, uint64_t value);
 /* Returns the interned type for `owner` and `key`. If `*is_new`, the caller fills it in. */
 struct type *type_get(const void *owner, uint64_t key, bool *is_new);

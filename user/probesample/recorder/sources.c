@@ -1,7 +1,8 @@
-/* Queues frames while recording, then looks each up in its file's DWARF or its JIT map. */
+/* Queues frames while recording, then looks each up in its file's DWARF, pclntab or JIT map. */
 #include "probesample/recorder/sources.h"
 
 #include "lib/symbols/debug_file.h"
+#include "lib/symbols/debuginfod.h"
 #include "probesample/dwarf/inline_frames.h"
 #include "probesample/progress.h"
 
@@ -10,7 +11,7 @@
 static bool may_have_source(const struct sources *sources, const struct frame *frame)
 {
 	if (frame->elf)
-		return frame->elf->has_dwarf;
+		return frame->elf->has_dwarf || frame->elf->go || debuginfod_is_enabled;
 	if (frame->jit)
 		return !frame->function;
 	return frame->kind == CODE_MODULE ? frame->function != NULL
@@ -24,7 +25,8 @@ void sources_note_frame(void *context, uint32_t id, const struct frame *frame)
 
 	if (frame->is_virtual || frame->file || !may_have_source(sources, frame))
 		return;
-	if (sources->frames.count == MAX_PENDING_FRAMES || (frame->elf && !frame->elf->dwarf_fd)) {
+	if (sources->frames.count == MAX_PENDING_FRAMES ||
+	    (frame->elf && frame->elf->has_dwarf && !frame->elf->dwarf_fd)) {
 		sources->left_out++;
 		return;
 	}
@@ -55,6 +57,14 @@ static struct debug_info *open_module(const char *module)
 	return info;
 }
 
+/* Only now, and only for files that samples touch: a download can take minutes. */
+static struct debug_info *open_user_file(struct elf_file *file)
+{
+	if (!file->has_dwarf && file->path && !file->debug_path)
+		file->debug_path = debug_file_fetch(&file->build_id, file->path);
+	return file->has_dwarf || file->debug_path ? debug_info_open(file) : NULL;
+}
+
 static struct debug_info *info_for(const struct sources *sources, struct table *opened,
 				   const struct pending_frame *frame)
 {
@@ -66,7 +76,7 @@ static struct debug_info *info_for(const struct sources *sources, struct table *
 		return sources->kernel_info;
 	info = table_get(opened, &owner, sizeof(owner), sizeof(void *), &is_new);
 	if (is_new)
-		*info = frame->elf ? debug_info_open(frame->elf) : open_module(frame->module);
+		*info = frame->elf ? open_user_file(frame->elf) : open_module(frame->module);
 	return *info;
 }
 
@@ -84,12 +94,16 @@ static size_t find_inline_frames(const struct sources *sources, struct table *op
 				 struct inline_frame *inline_frames)
 {
 	struct debug_info *info;
+	struct go_function go;
 
 	if (frame->jit) {
 		inline_frames[0] =
 			(struct inline_frame){ jit_map_find(frame->jit, frame->address) };
 		return inline_frames[0].function != NULL;
 	}
+	if (frame->elf && go_function_at(frame->elf->go, frame->address, &go) &&
+	    (frame->elf->go->funcdata.size || !frame->elf->has_dwarf))
+		return go_inline_frames(&go, frame->address, inline_frames);
 	info = info_for(sources, opened, frame);
 	if (!info || (frame->module && !is_still_there(info, frame)))
 		return 0;

@@ -5,6 +5,7 @@
 
 #include "lib/perf/cursor.h"
 #include "probesample/recording/metadata.h"
+#include "probesample/recording/strings.h"
 
 static struct cursor body_of(const struct perf_event_header *record)
 {
@@ -260,18 +261,6 @@ const char *contents_enumerator(const struct contents *contents, const struct sa
 	const char **name = table_find(&contents->enumerators, &key, sizeof(key));
 
 	return name ? *name : NULL;
-}
-
-char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
-			  bool *may_be_cut)
-{
-	char *text;
-
-	if (offset > size || room > size - offset)
-		return NULL;
-	text = xstrndup((const char *)values + offset, room);
-	*may_be_cut = strlen(text) + 1 >= room;
-	return text;
 }
 
 char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,

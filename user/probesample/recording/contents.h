@@ -22,7 +22,8 @@ struct recorded_frame {
 	/* The frame's record gave its source location, so do not look `address` up in DWARF. */
 	bool has_source;
 	uint64_t address;
-	/* For user code recorded without a name: see frame_offset() and unknown_function_label(). */
+	/* For user code recorded without a name: see frame_offset() and unknown_function_label().
+	 */
 	uint64_t offset;
 	const char *label;
 	/* The functions inlined here, innermost first. */
@@ -87,9 +88,6 @@ void contents_expand(const struct contents *contents, const struct recorded_stac
 /* The enumerator name for a sample's argument, or NULL. */
 const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
 				size_t argument);
-/* A copy of the string in `room` bytes at `offset`, or NULL if that is not within `size` bytes. */
-char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
-			  bool *may_be_cut);
 /* A copy of a sample's string, or NULL if it is unknown. The caller frees it. */
 char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
 		      bool *may_be_cut);

@@ -48,7 +48,8 @@ static void advance(const struct tree *tree, struct walker *walker)
 		current = frame->inlined[walker->inline_index++];
 		walker->is_inlined = true;
 	} else {
-		current = (struct inline_frame){ recorded_frame_label(frame), frame->file, frame->line };
+		current = (struct inline_frame){ recorded_frame_label(frame), frame->file,
+						 frame->line };
 		walker->is_unnamed = !frame->name;
 		walker->is_inlined = frame->is_inlined;
 		walker->frame++;
@@ -90,7 +91,8 @@ static void add_row(const struct tree *tree, const struct walker *walker, uint64
 	report_count(row, "depth", NULL, depth);
 	describe_share(row, " SHARE", count, tree->samples);
 	report_count(row, "count", "SAMPLES", count);
-	report_text(row, "function", NULL, walker->is_unnamed ? UNKNOWN_FUNCTION : recorded_frame_name(&frame));
+	report_text(row, "function", NULL,
+		    walker->is_unnamed ? UNKNOWN_FUNCTION : recorded_frame_name(&frame));
 	if (tree->profile->has_lines) {
 		report_text(row, "file", NULL, frame.file);
 		report_number_if(frame.line != 0, row, REPORT_COUNT, "line", NULL, frame.line);

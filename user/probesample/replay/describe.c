@@ -24,10 +24,20 @@ static void add_frame(struct report *row, const struct recorded_frame *frame)
 	report_text(row, "kind", NULL, kinds[frame->kind]);
 	report_text(row, "object", NULL, frame->object);
 	report_number_if(frame->address != 0, row, REPORT_ADDRESS, "address", NULL, frame->address);
-	report_number_if(!frame->name && frame->label, row, REPORT_ADDRESS, "offset", NULL, frame->offset);
+	report_number_if(!frame->name && frame->label, row, REPORT_ADDRESS, "offset", NULL,
+			 frame->offset);
 	report_text(row, "file", NULL, frame->file);
 	report_number_if(frame->line != 0, row, REPORT_COUNT, "line", NULL, frame->line);
 	report_number(row, REPORT_BOOL, "inlined", NULL, frame->is_inlined);
+}
+
+void describe_unnamed_frames(struct report *parent, const struct shown_stack *stack)
+{
+	struct report *labels = report_add(parent, REPORT_LIST, "labels", NULL);
+
+	for (size_t i = 0; i < stack->count; i++)
+		report_text(labels, NULL, NULL,
+			    stack->frames[i].name ? NULL : stack->frames[i].label);
 }
 
 void describe_stack(struct report *parent, const struct shown_stack *stack, bool lines)

@@ -43,15 +43,14 @@ static void name_recorded_terms(struct syntax *term, struct syntax *const *recor
 
 static struct scope scope_of(const struct contents *contents, const struct recorded_site *site)
 {
-	static const struct type pointer = { TYPE_POINTER, "void *", 8, .target = &type_other };
 	struct scope scope = { 0 };
 
 	for (size_t i = 0; i < contents->description.argument_count; i++)
 		*vector_push(&scope.variables) = (struct variable){
 			contents->description.arguments[i].name,
-			site->kinds[i] == VALUE_STRING ? type_char_pointer()
+			site->kinds[i] == VALUE_STRING ? type_pointer_to(type_char())
 			: site->kinds[i] == VALUE_POINTER
-				? &pointer
+				? type_pointer_to(&type_other)
 				: type_integer(site->sizes[i], site->kinds[i] == VALUE_SIGNED),
 			place_of_value(node_unary(OP_LOAD, node_constant(ARGUMENT_BASE + i), 8)),
 		};

@@ -2,7 +2,8 @@
 
 function namesOf(entry) {
 	const place = frame => frame.line ? ` at ${frame.file?.split("/").pop()}:${frame.line}` : "";
-	const names = entry.stack.map((name, i) => name + (entry.frames ? place(entry.frames[i]) : ""));
+	const names = entry.stack.map((name, i) =>
+		(entry.labels[i] ?? name) + (entry.frames ? place(entry.frames[i]) : ""));
 	return entry.stack_cut_short ? [...names, "[cut short]"] : names;
 }
 

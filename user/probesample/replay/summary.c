@@ -24,14 +24,15 @@ static size_t shown_count(const struct summary *summary, size_t count)
 
 static bool expand_within_limit(struct summary *summary, const struct recorded_stack *stack)
 {
-	size_t copies = summary->profile->has_lines ? 8 : 2;
+	size_t copies = summary->profile->has_lines ? 8 : 3;
 
 	contents_expand(summary->profile->contents, stack, &summary->shown);
 	summary->size += (size_t)4 * BYTES_PER_FRAME;
 	for (size_t i = 0; i < summary->shown.count; i++) {
 		const struct recorded_frame *frame = &summary->shown.frames[i];
 
-		summary->size += copies * (BYTES_PER_FRAME / 2 + strlen(frame->name ?: ""));
+		summary->size +=
+			copies * (BYTES_PER_FRAME / 2 + strlen(recorded_frame_label(frame) ?: ""));
 		if (summary->profile->has_lines)
 			summary->size +=
 				2 * (strlen(frame->file ?: "") + strlen(frame->object ?: ""));
@@ -51,6 +52,8 @@ static void add_stacks(struct summary *summary, struct report *parent, const sta
 		describe_share(row, "", stacks->items[i].count, samples);
 		report_count(row, "count", "samples", stacks->items[i].count);
 		describe_stack(row, &summary->shown, summary->profile->has_lines);
+		if (summary->request->is_for_page)
+			describe_unnamed_frames(row, &summary->shown);
 	}
 	if (label && count < stacks->count)
 		report_note(parent, NULL, "%zu rarer stacks are not shown: raise -n to see them.",

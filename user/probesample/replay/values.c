@@ -5,20 +5,19 @@
 
 #include "lib/base/alloc.h"
 #include "lib/output/output.h"
-#include "probesample/recording/contents.h"
+#include "probesample/recording/strings.h"
 
 static bool report_string(struct report *parent, const char *key, const char *label,
 			  const struct shown_value *value)
 {
-	bool is_cut = false;
-	char *text = string_among_values(value->words, value->size, value->word, value->string_size,
-					 &is_cut);
+	struct report *shown =
+		string_report(parent, value->words, value->size, value->word, value->string_size);
 
-	if (is_cut)
-		xappendf(&text, "", "...");
-	report_text(parent, key, label, text);
-	free(text);
-	return is_cut;
+	shown->key = key;
+	shown->label = label;
+	if (shown->number && shown->text)
+		xappendf(&shown->text, "", "...");
+	return shown->number;
 }
 
 bool value_report(struct report *parent, const char *key, const char *label,

@@ -5,10 +5,11 @@
 
 #include "lib/base/text.h"
 #include "lib/host/registers.h"
+#include "lib/symbols/demangle.h"
+#include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
 
 /* In instructions. */
-#define LONGEST_PLT_STUB 6
 #define MOST_PADDING 64
 #define LARGEST_SWITCH 4096
 
@@ -30,25 +31,6 @@ bool is_in_section(const struct code *code, uint64_t address, const char *const 
 			return true;
 	}
 	return false;
-}
-
-/* The GOT slot that the stub jumps through, or 0. arm64's has adrp, and then ldr with an offset. */
-static uint64_t slot_of_stub(const struct code *code, uint64_t address)
-{
-	struct instruction instruction;
-	uint64_t page = 0;
-	uint32_t word;
-
-	for (int i = 0; i < LONGEST_PLT_STUB && code_decode_at(code, address, &instruction); i++) {
-		if (instruction.flow != FLOW_NEXT)
-			return instruction.is_indirect ? instruction.operand_address : 0;
-		if (page && code->decode == arm64_decode &&
-		    code->read(code, address, &word, sizeof(word)) && word >> 22 == 0x3e5)
-			return page + (uint64_t)(word >> 10 & 0xfff) * 8;
-		page = instruction.operand_address;
-		address += instruction.length;
-	}
-	return 0;
 }
 
 static void PRINTF_LIKE(2) set_problem(struct part *part, const char *format, ...)
@@ -92,7 +74,7 @@ static void add_jump_out(struct code *code, struct part *part, const struct inst
 	const char *name = code_find_function(code, jump->target, &callee) ? callee.name : NULL;
 
 	if (is_in_section(code, jump->target, plt))
-		add_got_jump(part, jump, slot_of_stub(code, jump->target));
+		add_got_jump(part, jump, got_slot_of_stub(code, jump->target));
 	else if (name && strstr(name, "_return_thunk"))
 		add_return(code, part, jump);
 	else if (name &&
@@ -238,7 +220,7 @@ const struct part *part_at(struct code_unit *unit, uint64_t address)
 	if (!is_new)
 		return part;
 	snprintf(number, sizeof(number), "%#" PRIx64, function.start);
-	*part = (struct part){ function.start, function.end, function.name ?: intern(number) };
+	*part = (struct part){ function.start, function.end, demangled(function.name ?: number) };
 	if (code_decode_function(&unit->code, address, &function))
 		describe(unit, part, &function);
 	else

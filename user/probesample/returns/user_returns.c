@@ -3,6 +3,8 @@
 
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
+#include "lib/symbols/demangle.h"
+#include "probesample/code/got.h"
 #include "probesample/progress.h"
 #include "probesample/returns/parts.h"
 #include "probesample/sites/ifunc.h"
@@ -93,56 +95,23 @@ static const char *add_definitions(struct resolver *resolver, const char *name,
 	return destinations->count ? problem : "tail-calls a function whose library was not found";
 }
 
-/* Finds the dynamic relocation at `slot`, and its symbol's name. */
-static bool find_relocation(Elf *elf, uint64_t slot, GElf_Rela *relocation, const char **name)
-{
-	GElf_Shdr header, symbols;
-	GElf_Sym symbol;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-						 (header.sh_flags & SHF_ALLOC)
-					 ? elf_getdata(section, NULL)
-					 : NULL;
-
-		for (int i = 0; data && gelf_getrela(data, i, relocation); i++) {
-			Elf_Scn *table = elf_getscn(elf, header.sh_link);
-
-			if (relocation->r_offset != slot)
-				continue;
-			*name = GELF_R_SYM(relocation->r_info) && gelf_getshdr(table, &symbols) &&
-						gelf_getsym(elf_getdata(table, NULL),
-							    (int)GELF_R_SYM(relocation->r_info),
-							    &symbol)
-					? elf_strptr(elf, symbols.sh_link, symbol.st_name)
-					: NULL;
-			return true;
-		}
-	}
-	return false;
-}
-
 static const char *resolve_slot(void *context, struct code_unit *unit, uint64_t slot,
 				destination_list *destinations)
 {
 	static const char *const got[] = { ".got", ".got.plt", NULL };
 	struct addition addition = { destinations, { unit } };
-	GElf_Rela relocation = { 0 };
-	const char *name = NULL;
-	uint64_t type;
+	struct got_entry entry = { 0 };
 
 	/* Any other slot is a variable, which the program can change. */
 	if (!is_in_section(&unit->code, slot, got))
 		return "makes an indirect tail call";
-	if (!find_relocation(unit->code.file->elf, slot, &relocation, &name))
-		unit->code.read(&unit->code, slot, &relocation.r_addend,
-				sizeof(relocation.r_addend));
-	if (name)
-		return add_definitions(context, name, destinations);
-	type = GELF_R_TYPE(relocation.r_info);
-	if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
-		return add_implementations(&addition, (uint64_t)relocation.r_addend);
-	add_destination(&addition, (uint64_t)relocation.r_addend);
+	if (!got_entry_at(unit->code.file->elf, slot, &entry))
+		unit->code.read(&unit->code, slot, &entry.addend, sizeof(entry.addend));
+	if (entry.name)
+		return add_definitions(context, entry.name, destinations);
+	if (entry.type == R_X86_64_IRELATIVE || entry.type == R_AARCH64_IRELATIVE)
+		return add_implementations(&addition, entry.addend);
+	add_destination(&addition, entry.addend);
 	return NULL;
 }
 
@@ -178,9 +147,10 @@ static int check_go(const struct code *code, const struct return_request *reques
 		return error_usage(
 			"--uretprobe would crash a Go program, whose runtime moves its stacks");
 	/* Go gives its assembly functions this suffix since it passes arguments in registers. */
-	if (code->decode == x86_decode && !find_symbol(code->symbols, "runtime.gogo.abi0"))
-		return error_usage("--return needs a Go program to be built by Go 1.17 or later, "
-				   "and to have its symbols");
+	if (code->decode == x86_decode && !code->file->go &&
+	    !find_symbol(code->symbols, "runtime.gogo.abi0"))
+		return error_usage("--return needs a Go program to be built by Go 1.18 or later, "
+				   "or by 1.17 and to have its symbols");
 	return 0;
 }
 
@@ -231,12 +201,12 @@ static void note_unfollowed(const struct sites *sites, bool has_uretprobe)
 		snprintf(others, sizeof(others), " (like %zu other sites)", count - 1);
 	if (first && has_uretprobe)
 		note_warn("uretprobe", "%s%s has a uretprobe, since %s. " URETPROBE_RISK,
-			  first->function, others, first->returns.unfollowed);
+			  demangled(first->function), others, first->returns.unfollowed);
 	else if (first)
 		note_add("unfollowed_exit",
 			 "%s%s can return unseen, since %s. Such a call counts in `lost` or in "
 			 "`unreturned`.",
-			 first->function, others, first->returns.unfollowed);
+			 demangled(first->function), others, first->returns.unfollowed);
 }
 
 static void close_unit(void *unit)

@@ -3,16 +3,21 @@
 #include <inttypes.h>
 
 #include "lib/base/notes.h"
+#include "lib/symbols/demangle.h"
 #include "probesample/dwarf/inline_frames.h"
 #include "probesample/dwarf/lines.h"
+#include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/variables.h"
+#include "probesample/sites/go.h"
 #include "probesample/sites/ifunc.h"
 #include "probesample/sites/placement.h"
 #include "probesample/sites/query.h"
+#include "probesample/sites/variants.h"
 
 struct match {
 	uint64_t address, size;
 	const char *name;
+	enum name_match quality;
 	/* `is_done`: needs no site from the symbol table, as DWARF gave one or it is a resolver. */
 	bool is_done, is_resolver;
 };
@@ -24,20 +29,27 @@ struct search {
 	struct code code;
 	/* The symbols that match, by address. */
 	struct table matches;
-	const char *current_name;
+	/* The IFUNC whose implementations are being added. */
+	const struct match *resolver;
 	size_t implementations;
+	enum name_match best_symbol;
 	/* A DWARF function matched by name, not merely by being at a matching symbol's address. */
 	bool has_name_in_dwarf;
 	int err;
 };
 
-static struct match *add_match(struct search *search, uint64_t address, const char *name)
+/* Of several names for one address, keeps the first that matches best. */
+static struct match *add_match(struct search *search, uint64_t address, const char *name,
+			       enum name_match quality)
 {
 	struct match *match =
 		table_get(&search->matches, &address, sizeof(address), sizeof(*match), NULL);
 
 	match->address = address;
-	match->name = match->name ?: intern(name);
+	if (!match->name || quality > match->quality) {
+		match->name = intern(name);
+		match->quality = quality;
+	}
 	return match;
 }
 
@@ -45,22 +57,44 @@ static void take_implementation(void *context, uint64_t address)
 {
 	struct search *search = context;
 
-	add_match(search, address, search->current_name);
+	add_match(search, address, search->resolver->name, search->resolver->quality);
 	search->implementations++;
+}
+
+/* A program with cgo has C functions too. A Go older than 1.18 has no table that we read. */
+static bool is_go_code(const struct search *search, uint64_t address, struct go_function *function)
+{
+	const struct go_table *table = search->target->file->go;
+
+	*function = (struct go_function){ 0 };
+	return table ? go_function_at(table, address, function) : search->code.is_go;
+}
+
+/* A dot in a Go name starts no suffix. */
+static bool has_suffix_of(const struct search *search, bool (*kind)(const char *symbol),
+			  const char *symbol, uint64_t address)
+{
+	return symbol && kind(symbol) && !is_go_code(search, address, &(struct go_function){ 0 });
 }
 
 static void consider_symbol(void *context, const char *name, const GElf_Sym *symbol)
 {
 	struct search *search = context;
+	struct go_function go;
+	enum name_match quality = is_go_code(search, symbol->st_value, &go)
+					  ? query_match_go(search->query, name,
+							   go.name && go_function_is_wrapper(&go))
+					  : query_match_symbol(search->query, name);
 	struct match *match;
 	uint64_t offset;
 
-	if (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE ||
-	    !query_matches_symbol(search->query, name) ||
+	if (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE || !quality ||
 	    !elf_file_offset_of(search->target->file, symbol->st_value, &offset))
 		return;
-	match = add_match(search, symbol->st_value, name);
+	match = add_match(search, symbol->st_value, name, quality);
 	match->size = symbol->st_size;
+	if (quality > search->best_symbol)
+		search->best_symbol = quality;
 	if (GELF_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
 		return;
 	match->is_done = match->is_resolver = true;
@@ -69,10 +103,10 @@ static void consider_symbol(void *context, const char *name, const GElf_Sym *sym
 			 "Calls of %s normally go to the kernel's vDSO, which cannot be probed, so "
 			 "they are not counted.",
 			 name);
-	search->current_name = name;
+	search->resolver = match;
 	search->implementations = 0;
 	ifunc_for_each_implementation(search->target->file, symbol, take_implementation, search);
-	if (!search->implementations && !search->query->is_glob)
+	if (!search->implementations && quality != NAME_FITS_GLOB)
 		search->err =
 			error_usage("%s is an IFUNC whose implementations cannot be found: name "
 				    "one of them instead",
@@ -87,10 +121,10 @@ static const char *symbol_at(const struct search *search, uint64_t address)
 	return symbol ? symtab_name(functions, symbol) : NULL;
 }
 
-static struct site *add_site(struct search *search, enum site_kind kind, const char *name,
-			     const char *function, uint64_t address)
+static struct site *add_site(struct search *search, enum site_kind kind, enum name_match quality,
+			     const char *name, const char *function, uint64_t address)
 {
-	struct site *site = query_add_site(search->query, kind, name, function ?: name,
+	struct site *site = query_add_site(search->query, kind, quality, name, function ?: name,
 					   address + search->target->bias);
 
 	elf_file_offset_of(search->target->file, address, &site->file_offset);
@@ -100,14 +134,31 @@ static struct site *add_site(struct search *search, enum site_kind kind, const c
 
 static const char *name_of(Dwarf_Die function)
 {
-	return die_text(&function, DW_AT_name) ?: die_text(&function, DW_AT_linkage_name) ?: "?";
+	return die_symbol_name(&function) ?: "?";
 }
 
-static void describe_point(struct site *site, const struct code_point *point, const char *symbol)
+/* For a site that no DWARF describes. */
+static void describe_without_dwarf(struct search *search, struct site *site, bool is_entry)
+{
+	struct go_function go;
+
+	if (!is_go_code(search, site->address - search->target->bias, &go))
+		site->scope = scope_untyped(is_entry && !symbol_is_clone(site->function));
+	else if (go.name)
+		go_site_describe(site, &go, GO_INNERMOST);
+	else
+		site->scope = scope_untyped_go(false);
+}
+
+static void describe_point(struct search *search, struct site *site, const struct code_point *point,
+			   const char *symbol)
 {
 	struct inline_frame inline_frames[MAX_INLINE_FRAMES];
-	Dwarf_Die function = point->scopes[0], unit;
+	Dwarf_Die function = point->scopes[point_function(point)];
+	struct go_function go;
 
+	if (!strcmp(site->name, name_of(function)))
+		site->signature = die_signature(&function) ?: site->signature;
 	site->source = point_source(point);
 	if (site->kind == SITE_INSIDE && !point->info->is_kernel &&
 	    point_has_unreliable_lines(point))
@@ -119,16 +170,14 @@ static void describe_point(struct site *site, const struct code_point *point, co
 			(struct inline_frame){ intern(inline_frames[i].function),
 					       intern(inline_frames[i].file),
 					       inline_frames[i].line };
-	if (dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
+	if (is_go_code(search, point->address, &go) && (go.flags & GO_IS_ASSEMBLY))
+		site->scope = scope_untyped_go(false);
+	else if (die_language(&function) == LANGUAGE_ASSEMBLY)
 		site->scope = scope_untyped(point->is_out_of_line_entry);
 	else
-		site->scope = scope_at(point, symbol && symbol_is_clone(symbol));
-}
-
-static bool has_wanted_name(struct search *search, Dwarf_Die *function)
-{
-	return query_matches_name(search->query, die_text(function, DW_AT_name)) ||
-	       query_matches_name(search->query, die_text(function, DW_AT_linkage_name));
+		site->scope = scope_at(
+			point, has_suffix_of(search, symbol_is_clone, symbol, point->address),
+			site->kind == SITE_INSIDE);
 }
 
 static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
@@ -136,7 +185,7 @@ static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
 	struct search *search = context;
 	const struct match *match = table_find(&search->matches, &entry, sizeof(entry));
 	const char *file = search->query->file;
-	bool name_matches = has_wanted_name(search, function);
+	bool name_matches = query_match_die(search->query, function);
 	Dwarf_Die unit;
 
 	if (match ? match->is_resolver : !name_matches)
@@ -157,39 +206,47 @@ static void add_ranges(struct site *site, Dwarf_Die *copy)
 static void take_copy(void *context, const struct code_point *point)
 {
 	struct search *search = context;
-	struct match *match = table_find(&search->matches, &point->address, sizeof(point->address));
-	const char *symbol = symbol_at(search, point->address), *name;
 	Dwarf_Die function = point->scopes[point->depth - 1];
 	bool is_inlined = point->depth > 1;
+	struct match *match =
+		is_inlined ? NULL
+			   : table_find(&search->matches, &point->address, sizeof(point->address));
+	enum name_match by_name = query_match_die(search->query, &function), quality = by_name;
+	const char *symbol = symbol_at(search, point->address), *name = name_of(function);
+	struct go_function go;
 	struct site *site;
 
-	if (is_inlined)
-		match = NULL;
 	if (match ? match->is_done
-		  : query_names_clone(search->query) ||
-			    (!is_inlined && symbol && symbol_is_fragment(symbol)))
+		  : !is_inlined &&
+			    has_suffix_of(search, symbol_is_fragment, symbol, point->address))
 		return;
 	/*
 	 * An alias shares the inlined copies of the function that it names. A function that was
-	 * merged with another by identical code folding does not.
+	 * merged with another by identical code folding does not, and nor does a clone.
 	 */
-	if (!match && search->has_name_in_dwarf && !has_wanted_name(search, &function))
+	if (!match && !by_name && (search->has_name_in_dwarf || query_names_clone(search->query)))
 		return;
-	name = match && !strchr(match->name, '.') ? match->name : name_of(function);
+	if (match || !by_name)
+		quality = match ? match->quality : search->best_symbol;
+	if (!is_inlined && is_go_code(search, point->address, &go) && go.name &&
+	    go_function_is_wrapper(&go))
+		quality = NAME_IS_OF_WRAPPER;
 	/*
 	 * Among aliases, show the name that was asked for. An IFUNC's implementation, whose `size`
 	 * is 0, keeps its own symbol.
 	 */
+	if (match && !strchr(match->name, '.') && !(by_name && is_mangled(match->name)))
+		name = match->name;
 	if (match && match->size)
 		symbol = match->name;
-	site = add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, name, symbol,
+	site = add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, quality, name, symbol,
 			point->address);
-	describe_point(site, point, symbol);
+	describe_point(search, site, point, symbol);
 	/* Several compilation units can describe the one copy that the linker kept. */
 	if (is_inlined)
 		add_ranges(site, &function);
 	else
-		add_match(search, point->address, name)->is_done = true;
+		add_match(search, point->address, name, NAME_DIFFERS)->is_done = true;
 }
 
 static void take_line(void *context, const struct code_point *point)
@@ -197,19 +254,22 @@ static void take_line(void *context, const struct code_point *point)
 	struct search *search = context;
 	const char *symbol = symbol_at(search, point->address);
 
-	describe_point(add_site(search, SITE_INSIDE, name_of(point->scopes[point_function(point)]),
-				symbol, point->address),
+	describe_point(search,
+		       add_site(search, SITE_INSIDE, NAME_IS_WHOLE,
+				name_of(point->scopes[point_function(point)]), symbol,
+				point->address),
 		       point, symbol);
 }
 
 static void take_symbol(struct search *search, const struct match *match)
 {
 	const char *symbol = match->size ? match->name : symbol_at(search, match->address);
-	struct site *site = add_site(search, SITE_ENTRY, match->name, symbol, match->address);
+	struct site *site =
+		add_site(search, SITE_ENTRY, match->quality, match->name, symbol, match->address);
 
 	if (table_count(&search->matches) > 1 ||
 	    !scope_from_btf(&site->scope, search->target->btf, match->name))
-		site->scope = scope_untyped(!symbol_is_clone(match->name));
+		describe_without_dwarf(search, site, true);
 }
 
 /*
@@ -232,7 +292,7 @@ static int check_boundary(struct search *search, const struct match *match, uint
 	} else {
 		return error_usage("%s cannot be shown to start an instruction: %s does not decode "
 				   "cleanly, and has no line table",
-				   typed, match->name);
+				   typed, demangled(match->name));
 	}
 	if (before == address)
 		return 0;
@@ -245,7 +305,8 @@ static int check_boundary(struct search *search, const struct match *match, uint
 /* The instruction at `offset` in the matched function. */
 static int take_instruction(struct search *search, const struct match *match, uint64_t offset)
 {
-	bool is_entry = !offset && !symbol_is_fragment(match->name);
+	bool is_entry =
+		!offset && !has_suffix_of(search, symbol_is_fragment, match->name, match->address);
 	uint64_t address = match->address + offset;
 	struct code_point point;
 	bool is_described = search->info && search_address(search->info, address, &point);
@@ -254,17 +315,17 @@ static int take_instruction(struct search *search, const struct match *match, ui
 	if (offset && !search->target->is_kernel &&
 	    check_boundary(search, match, address, is_described ? &point : NULL))
 		return -EINVAL;
-	site = add_site(search, is_entry ? SITE_ENTRY : SITE_INSIDE, match->name, match->name,
-			address);
+	site = add_site(search, is_entry ? SITE_ENTRY : SITE_INSIDE, match->quality, match->name,
+			match->name, address);
 	if (is_described && is_entry) {
 		/* Leaves out any function that is inlined at the very start. */
 		point.depth = 1;
 		point_mark_entries(&point);
 	}
 	if (is_described)
-		describe_point(site, &point, match->name);
+		describe_point(search, site, &point, match->name);
 	else
-		site->scope = scope_untyped(is_entry && !symbol_is_clone(match->name));
+		describe_without_dwarf(search, site, is_entry);
 	/* The boundary is certain by now, whatever the line table says. */
 	site->skipped = NULL;
 	return 0;
@@ -277,7 +338,8 @@ static int take_offset(struct search *search, const struct match *match)
 				   "name that list shows for one of its sites",
 				   match->name);
 	if (search->query->offset >= match->size)
-		return error_usage("%s is only %" PRIu64 " bytes long", match->name, match->size);
+		return error_usage("%s is only %" PRIu64 " bytes long", demangled(match->name),
+				   match->size);
 	return take_instruction(search, match, search->query->offset);
 }
 
@@ -295,42 +357,8 @@ static int take_address(struct search *search, uint64_t address)
 	snprintf(name, sizeof(name), "%#" PRIx64 "%s", function.start, is_cold ? ".cold" : "");
 	return take_instruction(search,
 				&(struct match){ function.start, function.end - function.start,
-						 function.name ?: name },
+						 function.name ?: name, NAME_IS_WHOLE },
 				address - function.start);
-}
-
-/* Decodes the function around each site that this search has added. */
-static void read_instructions(struct search *search, size_t first)
-{
-	const struct site_request *request = search->query->request;
-	bool avoids_calls = !search->target->is_kernel && host_has_shadow_stacks();
-	struct sites *sites = search->query->sites;
-	struct function function = { 0 };
-
-	for (struct site *site = sites->all.items + first;
-	     site < sites->all.items + sites->all.count; site++) {
-		uint64_t address = site->address - search->target->bias;
-		struct address_range whole;
-
-		if (site->skipped)
-			continue;
-		if (!function_holds(&function, address)) {
-			function_free(&function);
-			code_decode_function(&search->code, address, &function);
-		}
-		whole = (struct address_range){ function.start, function.end };
-		if (site->kind == SITE_INLINED)
-			site->count_caveat = loops_find_caveat(
-				&function, address, site->ranges.items, site->ranges.count);
-		if (!search->target->is_kernel)
-			site_place(site, &search->code, &function, avoids_calls);
-		if (site->kind == SITE_ENTRY && !request->at_return)
-			site->count_caveat = loops_find_caveat(
-				&function, address + (uint64_t)site->nearest.distance, &whole, 1);
-		if (request->has_exact_address)
-			site->emulated = site->nearest;
-	}
-	function_free(&function);
 }
 
 static void note_unread(struct query *query, const struct elf_file *file, size_t units,
@@ -338,6 +366,13 @@ static void note_unread(struct query *query, const struct elf_file *file, size_t
 {
 	query->sites->unread_units += units;
 	xappendf(&query->dwarf_problem, "; ", "%s: %s", file->debug_path ?: file->path, problem);
+}
+
+static const char *name_for_prefilter(const struct query *query)
+{
+	if (query->pattern.is_glob || query->is_suggesting)
+		return NULL;
+	return query->pattern.text + strspn(query->pattern.text, ":");
 }
 
 int search_file(struct query *query, const struct search_target *target)
@@ -352,6 +387,7 @@ int search_file(struct query *query, const struct search_target *target)
 	if (search.info) {
 		search.info->is_kernel = target->is_kernel;
 		search.info->bias = target->bias;
+		search.info->code = &search.code;
 		query->had_dwarf = true;
 		if (target->is_kernel && !target->file->is_module)
 			query->sites->kernel_info = search.info;
@@ -360,23 +396,26 @@ int search_file(struct query *query, const struct search_target *target)
 		return -EINVAL;
 	if (query->address)
 		search.err = take_address(&search, query->address - target->bias);
-	if (query->pattern)
+	if (query->pattern.text)
 		elf_file_for_each_function(target->file, consider_symbol, &search);
 	if (search.info && query->line)
-		search_line(search.info, query->file, query->line, take_line, &search);
-	else if (search.info && query->pattern && !query->offset)
-		search_functions(search.info,
-				 &(struct function_search){ is_wanted, take_copy, &search,
-							    query->is_glob || query->is_suggesting
-								    ? NULL
-								    : query->pattern,
-							    &search.matches });
+		search_line(search.info, query->file, query->line, &query->nearest, take_line,
+			    &search);
+	else if (search.info && query->pattern.text && !query->offset)
+		search_functions(search.info, &(struct function_search){
+						      is_wanted, take_copy, &search,
+						      name_for_prefilter(query), &search.matches });
 	table_for_each(struct match, match, &search.matches) {
-		if (query->offset && !search.err && !match->is_resolver)
+		if (query->offset && !search.err && !match->is_resolver &&
+		    match->quality == search.best_symbol)
 			search.err = take_offset(&search, match);
-		else if (!match->is_done && !query->file)
+		else if (!match->is_done && !query->file && !query->offset)
 			take_symbol(&search, match);
 	}
+	if (!search.info && target->file->go)
+		go_sites_find(query, target->file);
+	if (!query->offset && query->pattern.text)
+		variants_drop_repeats(query->sites, first_site, &search.code, target->bias);
 	table_clear(&search.matches, NULL);
 	if (search.info && search.info->unread_units) {
 		char *problem = debug_info_problem(search.info);
@@ -386,7 +425,9 @@ int search_file(struct query *query, const struct search_target *target)
 	}
 	if (!search.err && first_site < query->sites->all.count &&
 	    query->sites->all.count <= MAX_SITES)
-		read_instructions(&search, first_site);
+		sites_place(query, target, &search.code, first_site);
+	if (search.info)
+		search.info->code = NULL;
 	code_close(&search.code);
 	return search.err;
 }

@@ -11,6 +11,7 @@
 struct kallsyms_match {
 	uint64_t address;
 	const char *name, *module;
+	enum name_match match;
 };
 
 struct kernel_search {
@@ -30,6 +31,8 @@ struct kernel_search {
 static bool consider_symbol(void *context, const struct kallsyms_line *line)
 {
 	struct kernel_search *search = context;
+	enum name_match match =
+		line->is_code ? query_match_symbol(search->query, line->name) : NAME_DIFFERS;
 
 	if (!line->module && !strcmp(line->name, "_stext"))
 		search->text_start = line->address;
@@ -37,12 +40,11 @@ static bool consider_symbol(void *context, const struct kallsyms_line *line)
 		search->holder = (struct kallsyms_match){ line->address,
 							  line->is_code ? intern(line->name) : NULL,
 							  intern(line->module) };
-	if (!line->is_code || !query_matches_symbol(search->query, line->name) ||
-	    (line->module &&
-	     (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
+	if (!match || (line->module &&
+		       (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
 		return true;
-	*vector_push(&search->matches) =
-		(struct kallsyms_match){ line->address, intern(line->name), intern(line->module) };
+	*vector_push(&search->matches) = (struct kallsyms_match){ line->address, intern(line->name),
+								  intern(line->module), match };
 	++*(size_t *)table_get(&search->name_counts, line->name, strlen(line->name), sizeof(size_t),
 			       NULL);
 	return true;
@@ -87,8 +89,8 @@ static int take_kallsyms_match(struct kernel_search *search, const struct kallsy
 		table_get(taken, &symbol->address, sizeof(symbol->address), 0, &is_new);
 	if (!is_new)
 		return 0;
-	site = query_add_site(query, offset ? SITE_INSIDE : SITE_ENTRY, symbol->name, symbol->name,
-			      symbol->address + offset);
+	site = query_add_site(query, offset ? SITE_INSIDE : SITE_ENTRY, symbol->match, symbol->name,
+			      symbol->name, symbol->address + offset);
 	site->module = symbol->module;
 	if (offset || name_count > 1 || symbol_is_clone(symbol->name) ||
 	    !scope_from_btf(&site->scope, btf_of(search, symbol->module), symbol->name))

@@ -257,3 +257,37 @@ void site_place(struct site *site, struct code *code, const struct function *fun
 	}
 	site->probe = site->nearest;
 }
+
+void sites_place(struct query *query, const struct search_target *target, struct code *code,
+		 size_t first)
+{
+	const struct site_request *request = query->request;
+	bool avoids_calls = !target->is_kernel && host_has_shadow_stacks();
+	struct sites *sites = query->sites;
+	struct function function = { 0 };
+
+	for (struct site *site = sites->all.items + first;
+	     site < sites->all.items + sites->all.count; site++) {
+		uint64_t address = site->address - target->bias;
+		struct address_range whole;
+
+		if (site->skipped)
+			continue;
+		if (!function_holds(&function, address)) {
+			function_free(&function);
+			code_decode_function(code, address, &function);
+		}
+		whole = (struct address_range){ function.start, function.end };
+		if (site->kind == SITE_INLINED)
+			site->count_caveat = loops_find_caveat(
+				&function, address, site->ranges.items, site->ranges.count);
+		if (!target->is_kernel)
+			site_place(site, code, &function, avoids_calls);
+		if (site->kind == SITE_ENTRY && !request->at_return)
+			site->count_caveat = loops_find_caveat(
+				&function, address + (uint64_t)site->nearest.distance, &whole, 1);
+		if (request->has_exact_address)
+			site->emulated = site->nearest;
+	}
+	function_free(&function);
+}

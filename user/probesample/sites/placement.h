@@ -17,7 +17,7 @@
 #pragma once
 
 #include "probesample/code/code.h"
-#include "probesample/sites/sites.h"
+#include "probesample/sites/query.h"
 
 /* Whether a process on this host can have a shadow stack: x86's CET, or arm64's GCS. */
 bool host_has_shadow_stacks(void);
@@ -28,3 +28,6 @@ bool host_has_shadow_stacks(void);
  */
 void site_place(struct site *site, struct code *code, const struct function *function,
 		bool avoids_calls);
+/* Does that for the sites from `first` on, and finds the caveats of their counts. */
+void sites_place(struct query *query, const struct search_target *target, struct code *code,
+		 size_t first);

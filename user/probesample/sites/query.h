@@ -2,15 +2,15 @@
 #pragma once
 
 #include "lib/symbols/elf_file.h"
+#include "probesample/dwarf/lines.h"
 #include "probesample/expr/suggest.h"
 #include "probesample/sites/sites.h"
 
 struct query {
 	const struct site_request *request;
 
-	/* A name or a glob; NULL for file:line, and for an address. */
-	char *pattern;
-	bool is_glob;
+	/* A name or a glob. Its `text` is NULL for file:line, and for an address. */
+	struct name_pattern pattern;
 	/* From name@file and file:line. */
 	char *file;
 	int line;
@@ -18,24 +18,35 @@ struct query {
 	uint64_t offset, address;
 
 	struct sites *sites;
+	/* The signatures that differ from the pattern only in their parameters. */
+	struct table overloads;
 	struct suggestions near;
+	struct nearest_lines nearest;
 	/* Set for the second search, which collects similar names after the first found no site. */
 	bool is_suggesting;
-	/* Whether any DWARF was searched, and whether any site came from kallsyms alone. */
+	/* Whether any DWARF or pclntab was searched, and any site came from kallsyms alone. */
 	bool had_dwarf, has_plain_symbols;
 	/* Why existing DWARF could not be read, as a clause for a message; or NULL. */
 	char *dwarf_problem;
 };
 
 int query_parse(struct query *query, const char *text);
-bool query_matches_name(struct query *query, const char *name);
+void query_free(struct query *query);
+
+/* `name` may be NULL in each of these. */
+enum name_match query_match_plain(struct query *query, const char *name);
+/* For a name in C++ or Rust, mangled or not. */
+enum name_match query_match_path(struct query *query, const char *name);
+enum name_match query_match_go(struct query *query, const char *name, bool is_wrapper);
+enum name_match query_match_die(struct query *query, Dwarf_Die *function);
 /* Also matches clones such as NAME.isra.0, but not fragments or __pfx_ and __cfi_ padding. */
-bool query_matches_symbol(struct query *query, const char *symbol);
+enum name_match query_match_symbol(struct query *query, const char *symbol);
+
 /* Whether the user named a clone or fragment in full, as in NAME.isra.0. Only that one matches. */
 bool query_names_clone(const struct query *query);
 /* Past MAX_SITES, each new site replaces the last, and sites_find() then fails. */
-struct site *query_add_site(struct query *query, enum site_kind kind, const char *name,
-			    const char *function, uint64_t address);
+struct site *query_add_site(struct query *query, enum site_kind kind, enum name_match match,
+			    const char *name, const char *function, uint64_t address);
 
 /* A .cold or .part piece, which calls reach through the function's own entry. */
 bool symbol_is_fragment(const char *symbol);

@@ -2,43 +2,62 @@
 #include "probesample/sites/sites.h"
 
 #include "lib/base/notes.h"
-#include "lib/host/registers.h"
 #include "probesample/sites/query.h"
 
-/* Whoever asks for values wants those of the call that faults, most of all. */
-static bool is_changed(const struct probe_position *position, const struct node *node)
+#define MOST_NAMES_LISTED 8
+
+/* The keys of the table, or the first few. The text must not be freed. */
+static const char *list_names(const struct table *names)
 {
-	return node->op == OP_REGISTER
-		       ? position->may_fault || (position->changed_registers >> node->number & 1)
-		       : (node->op == OP_LOAD || node->op == OP_STRING) &&
-				 position->changes_memory && !node->needs_return;
+	size_t shown = 0;
+	char *text = NULL;
+
+	table_for_each(char, name, names)
+		if (shown++ < MOST_NAMES_LISTED)
+			xappendf(&text, "; ", "%s", (const char *)table_key(name, NULL));
+	if (shown > MOST_NAMES_LISTED)
+		xappendf(&text, "; ", "and %zu more", shown - MOST_NAMES_LISTED);
+	return intern_and_free(text);
 }
 
-bool position_preserves(const struct probe_position *position, const struct node *node)
+static int explain_empty_line(const struct query *query, const char *where)
 {
-	return !node || (!is_changed(position, node) && position_preserves(position, node->a) &&
-			 position_preserves(position, node->b));
+	const struct nearest_lines *nearest = &query->nearest;
+	char *hint = NULL;
+
+	if (nearest->before)
+		xappendf(&hint, "", "try %s:%d", query->file, nearest->before);
+	if (nearest->after)
+		xappendf(&hint, " ", "%s %s:%d", hint ? "or" : "try", query->file, nearest->after);
+	return error_usage("no statement of %s starts at %s: %s", where, query->sites->function,
+			   intern_and_free(hint) ?: "it has no code from a file of that name");
 }
 
-const struct node *position_translate(const struct probe_position *position,
-				      const struct node *node)
+/* Keeps the sites of the functions that match best, and says which if that was in doubt. */
+static void keep_best_matches(struct sites *sites)
 {
-	if (!node || !position->distance)
-		return node;
-	if (is_changed(position, node))
-		return node_unknown();
-	if (node->op == OP_REGISTER && node->number == REGISTER_PC)
-		return node_plus(node, -(uint64_t)position->distance);
-	if (node->op == OP_REGISTER && node->number == REGISTER_SP)
-		return node_plus(node, -(uint64_t)position->stack_change);
-	if (node->b)
-		return node_binary(node->op, position_translate(position, node->a),
-				   position_translate(position, node->b));
-	if (node->text)
-		return node_compare_text(node->op, position_translate(position, node->a),
-					 node->text);
-	return node->a ? node_unary(node->op, position_translate(position, node->a), node->number)
-		       : node;
+	struct table kept = { 0 }, others = { 0 };
+	enum name_match best = NAME_DIFFERS;
+	size_t count = 0;
+
+	vector_for_each(site, &sites->all)
+		best = site->match > best ? site->match : best;
+	vector_for_each(site, &sites->all) {
+		if (site->match >= NAME_IS_SUFFIX)
+			table_intern(site->match == best ? &kept : &others, site->signature);
+		if (site->match == best)
+			sites->all.items[count++] = *site;
+	}
+	sites->all.count = count;
+	if (table_count(&kept) > 1)
+		note_warn("several_functions", "%s names %zu functions: %s.", sites->function,
+			  table_count(&kept), list_names(&kept));
+	if (table_count(&others))
+		note_warn("several_functions",
+			  "%s is the whole name of one function, and so does not stand for %s.",
+			  sites->function, list_names(&others));
+	table_clear(&kept, NULL);
+	table_clear(&others, NULL);
 }
 
 static int explain_absence(struct query *query, const struct site_source *source)
@@ -56,8 +75,11 @@ static int explain_absence(struct query *query, const struct site_source *source
 		return error_usage("no function of %s is known to hold the address %s", where,
 				   sites->function);
 	if (query->line)
-		return error_usage("no statement of %s starts at %s", where, sites->function);
-	query->is_suggesting = !query->is_glob;
+		return explain_empty_line(query, where);
+	if (table_count(&query->overloads))
+		return error_usage("no function %s in %s: its overloads are %s", sites->function,
+				   where, list_names(&query->overloads));
+	query->is_suggesting = !query->pattern.is_glob;
 	if (query->is_suggesting)
 		source->search(query);
 	if (query->had_dwarf || query->near.count)
@@ -106,6 +128,8 @@ int sites_find(struct sites *sites, const struct site_source *source,
 		err = explain_absence(&query, source);
 	if (!err && sites->all.count > MAX_SITES)
 		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
+	if (!err && query.pattern.text)
+		keep_best_matches(sites);
 	vector_sort(&sites->all, by_address);
 	if (!err && !request->at_return)
 		note_caveats(sites);
@@ -121,9 +145,7 @@ int sites_find(struct sites *sites, const struct site_source *source,
 		note_add("no_dwarf", "%s", sites->blind_spot);
 		free(how);
 	}
-	free(query.dwarf_problem);
-	free(query.pattern);
-	free(query.file);
+	query_free(&query);
 	return err;
 }
 

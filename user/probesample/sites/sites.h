@@ -3,9 +3,11 @@
 
 #include "lib/host/registers.h"
 #include "lib/run/options.h"
+#include "lib/symbols/debuginfod.h"
 #include "lib/symbols/frame.h"
 #include "probesample/code/loops.h"
 #include "probesample/expr/scope.h"
+#include "probesample/sites/names.h"
 
 #define MAX_SITES 10000
 
@@ -91,8 +93,12 @@ struct site {
 	/* The code of an inlined copy, as the file has it. */
 	VECTOR(struct address_range) ranges;
 	enum count_caveat count_caveat;
-	/* The function that was asked for, and the symbol whose code holds the site. */
+	/* The function that was asked for, and the symbol whose code holds the site. Both mangled.
+	 */
 	const char *name, *function;
+	/* `name` for people. In C++, it has its parameters. */
+	const char *signature;
+	enum name_match match;
 	/* The inline frames at the site, innermost first, then `function`. Empty without DWARF. */
 	VECTOR(struct inline_frame) inline_frames;
 	/* Each may be NULL. `skipped` says why it is not probed. */
@@ -138,6 +144,8 @@ struct site_request {
 	  .help = "the kernel's or a module's file with debug information" }, \
 	{ "debug-file", 0, "FILE", .text = &(request)->debug_file, \
 	  .help = "the debug information for -x" }, \
+	{ "debuginfod", .flag = &debuginfod_is_enabled, \
+	  .help = "have debuginfod-find fetch the debug files that are missing" }, \
 	{ "exact-address", .flag = &(request)->has_exact_address, \
 	  .help = "do not move a uprobe to an instruction that is cheaper to probe" }
 // clang-format on

@@ -10,7 +10,7 @@ static int search_user_file(struct query *query)
 
 	if (!locate_elf(query->request->elf_name, query->request->target, &source)) {
 		source.debug_path = query->request->debug_file;
-		source.stays_open = true;
+		source.stays_open = source.may_fetch = true;
 		target.file = elf_file_open(&source);
 	}
 	if (!target.file)
@@ -30,7 +30,7 @@ static char *dwarf_remedy(const struct sites *sites)
 	if (text_starts_with(name, "libc.so") || text_starts_with(name, "libm.so"))
 		return xstrdup("install the C library's debug package (Debian: libc6-dbg)");
 	return xasprintf("build %s with -g, install its debug package (Debian: PACKAGE-dbgsym), or "
-			 "give --debug-file",
+			 "give --debug-file or --debuginfod",
 			 name);
 }
 

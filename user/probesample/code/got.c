@@ -1,0 +1,84 @@
+/* Decodes PLT stubs, and searches the dynamic relocations. */
+#include "probesample/code/got.h"
+
+/* In instructions. */
+#define LONGEST_PLT_STUB 6
+
+/* arm64's stub has adrp, and then ldr with an offset. */
+uint64_t got_slot_of_stub(const struct code *code, uint64_t address)
+{
+	struct instruction instruction;
+	uint64_t page = 0;
+	uint32_t word;
+
+	for (int i = 0; i < LONGEST_PLT_STUB && code_decode_at(code, address, &instruction); i++) {
+		if (instruction.flow != FLOW_NEXT)
+			return instruction.is_indirect ? instruction.operand_address : 0;
+		if (page && code->decode == arm64_decode &&
+		    code->read(code, address, &word, sizeof(word)) && word >> 22 == 0x3e5)
+			return page + (uint64_t)(word >> 10 & 0xfff) * 8;
+		page = instruction.operand_address;
+		address += instruction.length;
+	}
+	return 0;
+}
+
+static bool find_entry(Elf *elf,
+		       bool (*is_wanted)(const struct got_entry *, const struct got_entry *),
+		       const struct got_entry *wanted, struct got_entry *found)
+{
+	GElf_Shdr header, symbols = { 0 };
+	GElf_Rela relocation;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		Elf_Data *data, *table;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+		    !(header.sh_flags & SHF_ALLOC))
+			continue;
+		data = elf_getdata(section, NULL);
+		table = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+		gelf_getshdr(elf_getscn(elf, header.sh_link), &symbols);
+		for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+			struct got_entry entry = { relocation.r_offset,
+						   GELF_R_TYPE(relocation.r_info),
+						   (uint64_t)relocation.r_addend };
+			int index = (int)GELF_R_SYM(relocation.r_info);
+
+			if (index && gelf_getsym(table, index, &entry.symbol))
+				entry.name = elf_strptr(elf, symbols.sh_link, entry.symbol.st_name);
+			if (is_wanted(&entry, wanted)) {
+				*found = entry;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static bool has_slot(const struct got_entry *entry, const struct got_entry *wanted)
+{
+	return entry->slot == wanted->slot;
+}
+
+bool got_entry_at(Elf *elf, uint64_t slot, struct got_entry *entry)
+{
+	return find_entry(elf, has_slot, &(struct got_entry){ slot }, entry);
+}
+
+static bool has_variable(const struct got_entry *entry, const struct got_entry *wanted)
+{
+	if ((entry->type != R_X86_64_GLOB_DAT && entry->type != R_AARCH64_GLOB_DAT) || !entry->name)
+		return false;
+	return wanted->symbol.st_value ? entry->symbol.st_value == wanted->symbol.st_value
+				       : !strcmp(entry->name, wanted->name);
+}
+
+uint64_t got_slot_of_variable(Elf *elf, const char *name, uint64_t address)
+{
+	struct got_entry entry = { 0 };
+
+	find_entry(elf, has_variable,
+		   &(struct got_entry){ .name = name, .symbol.st_value = address }, &entry);
+	return entry.slot;
+}

@@ -1,0 +1,191 @@
+/* Collects the DIEs that have a name, and picks the one whose scope is nearest to the function. */
+#include "probesample/dwarf/globals.h"
+
+#include "lib/base/text.h"
+#include "probesample/code/got.h"
+#include "probesample/dwarf/qualified_names.h"
+
+#define DEEPEST_SCOPE 32
+
+struct candidate {
+	Dwarf_Die die, parent;
+};
+
+typedef VECTOR(struct candidate) candidate_list;
+
+/* What follows the last "::", or in Go the last dot. */
+static const char *last_part(const char *name)
+{
+	const char *at = name + strlen(name);
+
+	while (at > name && at[-1] != ':' && at[-1] != '.')
+		at--;
+	return at;
+}
+
+static void collect(Dwarf_Die parent, const char *name, candidate_list *candidates, int depth)
+{
+	die_for_each_child(child, &parent) {
+		int tag = dwarf_tag(child);
+		Dwarf_Die imported;
+
+		if (tag == DW_TAG_variable || tag == DW_TAG_constant || tag == DW_TAG_enumerator ||
+		    (tag == DW_TAG_member && dwarf_hasattr(child, DW_AT_declaration))) {
+			if (!strcmp(last_part(die_text(child, DW_AT_name) ?: ""), name))
+				*vector_push(candidates) = (struct candidate){ *child, parent };
+		} else if (depth == DEEPEST_SCOPE) {
+			continue;
+		} else if (tag == DW_TAG_namespace || tag == DW_TAG_enumeration_type ||
+			   tag == DW_TAG_structure_type || tag == DW_TAG_class_type) {
+			collect(*child, name, candidates, depth + 1);
+		} else if (tag == DW_TAG_imported_unit && depth < DEEPEST_SCOPE - 8 &&
+			   die_reference(child, DW_AT_import, &imported)) {
+			collect(imported, name, candidates, depth + 8);
+		}
+	}
+}
+
+/* In one unit, or with NULL in all. Every site of a function asks for the same names. */
+static const candidate_list *candidates_in(struct debug_info *info, Dwarf_Die *unit,
+					   const char *name)
+{
+	const void *key[] = { unit ? unit->addr : info, intern(last_part(name)) };
+	static struct table known;
+	bool is_new;
+	candidate_list *candidates =
+		table_get(&known, key, sizeof(key), sizeof(*candidates), &is_new);
+
+	for (size_t i = 0; is_new && i < (unit ? 1 : info->units.count); i++)
+		collect(unit ? *unit : info->units.items[i], key[1], candidates, 0);
+	return candidates;
+}
+
+/* A qualified name, as a programmer would write it. */
+static const char *written_name(Dwarf_Die *die)
+{
+	static const char anonymous[] = "(anonymous namespace)::";
+	char *name = xstrdup(die_qualified_name(die) ?: "");
+
+	for (char *at; (at = strstr(name, anonymous));)
+		memmove(at, at + strlen(anonymous), strlen(at + strlen(anonymous)) + 1);
+	return intern_and_free(name);
+}
+
+/* 0 if `name` is not the end of `whole`. Otherwise more, the nearer its scope is to `function`. */
+static size_t nearness(const char *whole, const char *name, const char *function)
+{
+	bool is_absolute = text_starts_with(name, "::");
+	size_t wanted = strlen(name += is_absolute ? 2 : 0), scope = strlen(whole) - wanted;
+
+	if (strlen(whole) < wanted || strcmp(whole + scope, name) != 0 ||
+	    (scope && (is_absolute || !strchr(":./", whole[scope - 1]))))
+		return 0;
+	return strncmp(function, whole, scope) ? 1 : 2 + scope;
+}
+
+/* An enumerator goes with or without its enum's name. */
+static size_t nearness_of(struct candidate *candidate, const char *name, const char *function)
+{
+	size_t with_enum = nearness(written_name(&candidate->die), name, function), without;
+	Dwarf_Die scope;
+
+	if (dwarf_tag(&candidate->die) != DW_TAG_enumerator ||
+	    die_flag(&candidate->parent, DW_AT_enum_class))
+		return with_enum;
+	without = nearness(die_scope(&candidate->parent, &scope)
+				   ? intern_and_free(xasprintf("%s::%s", written_name(&scope),
+							       last_part(name)))
+				   : last_part(name),
+			   name, function);
+	return with_enum > without ? with_enum : without;
+}
+
+static bool has_value(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
+}
+
+/* NULL too if several are equally far away. */
+static struct candidate *choose(const candidate_list *candidates, const char *name,
+				const char *function)
+{
+	struct candidate *best = NULL;
+	bool is_ambiguous = false;
+	size_t nearest = 1;
+
+	vector_for_each(candidate, candidates) {
+		size_t own = nearness_of(candidate, name, function);
+
+		if (own < nearest)
+			continue;
+		is_ambiguous =
+			best && own == nearest &&
+			(is_ambiguous || written_name(&best->die) != written_name(&candidate->die));
+		if (!best || own > nearest ||
+		    (!has_value(&best->die) && !dwarf_hasattr(&candidate->die, DW_AT_declaration)))
+			best = candidate;
+		nearest = own;
+	}
+	return is_ambiguous ? NULL : best;
+}
+
+/*
+ * After LTO, the code's unit mixes source files, whose statics may share a name. So look in the
+ * unit of the function's abstract origin. Rust and Go put a variable in any one of many units.
+ */
+bool global_find(struct debug_info *info, Dwarf_Die function, const char *name, Dwarf_Die *found,
+		 Dwarf_Die *parent)
+{
+	Dwarf_Die origin = die_origin(function), unit;
+	enum language language = die_language(&function);
+	const char *scope = intern_and_free(xasprintf("%s::", written_name(&function)));
+	bool has_one_unit = language != LANGUAGE_RUST && language != LANGUAGE_GO;
+	const struct candidate *best;
+
+	if ((strchr(name, '.') && language != LANGUAGE_GO) ||
+	    !dwarf_diecu(&origin, &unit, NULL, NULL))
+		return false;
+	best = choose(candidates_in(info, has_one_unit ? &unit : NULL, name), name, scope);
+	if (!best && dwarf_tag(&unit) == DW_TAG_partial_unit &&
+	    dwarf_diecu(&function, &unit, NULL, NULL))
+		best = choose(candidates_in(info, &unit, name), name, scope);
+	if (best) {
+		*found = best->die;
+		*parent = best->parent;
+	}
+	return best != NULL;
+}
+
+/* The address in the file, or 0. `bias` is the PC, less the site's address. */
+static uint64_t file_address_of(const struct place *place, const struct node *bias)
+{
+	const struct node *address = place_address(place);
+
+	return address->op == OP_ADD && bias->op == OP_ADD && address->a == bias->a &&
+			       address->b->op == OP_CONSTANT
+		       ? address->b->number - bias->b->number
+		       : 0;
+}
+
+struct place global_external_place(const struct debug_info *info, Dwarf_Die *variable,
+				   const struct place *described, const struct node *bias)
+{
+	const char *name = die_linkage_name(variable) ?: die_text(variable, DW_AT_name);
+	static struct table known;
+	struct {
+		uint64_t address, slot;
+	} * found;
+	bool is_new;
+
+	if (described->count && !file_address_of(described, bias))
+		return *described;
+	found = table_get(&known, &variable->addr, sizeof(variable->addr), sizeof(*found), &is_new);
+	if (is_new) {
+		found->address = file_address_of(described, bias)
+					 ?: elf_file_find_variable(info->file, name);
+		found->slot = got_slot_of_variable(info->file->elf, name, found->address);
+	}
+	if (found->slot)
+		return place_in_memory(node_unary(OP_LOAD, node_plus(bias, found->slot), 8));
+	return found->address ? place_in_memory(node_plus(bias, found->address)) : *described;
+}

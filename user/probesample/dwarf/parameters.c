@@ -1,0 +1,168 @@
+/* Locates parameters by their DWARF, or at an entry where that fails, by how they were passed. */
+#include "probesample/dwarf/parameters.h"
+
+#include "probesample/dwarf/search.h"
+#include "probesample/dwarf/spills.h"
+#include "probesample/dwarf/types.h"
+
+#define DEEPEST_PACK 2
+
+struct parameter {
+	Dwarf_Die die;
+	bool is_premature;
+};
+
+typedef VECTOR(struct parameter) parameter_list;
+typedef VECTOR(struct variable) variable_list;
+
+/* Takes the order from the abstract origin: a copy may reorder its parameters, or omit some. */
+static void list_parameters(parameter_list *list, Dwarf_Die *function, Dwarf_Die origin, int depth)
+{
+	die_for_each_child(child, &origin) {
+		Dwarf_Die copy = *child;
+		int tag = dwarf_tag(child);
+
+		if (tag != DW_TAG_formal_parameter && tag != DW_TAG_GNU_formal_parameter_pack)
+			continue;
+		die_find_copy(function, child, &copy);
+		if (tag == DW_TAG_formal_parameter && !die_is_result(child))
+			*vector_push(list) = (struct parameter){ copy };
+		else if (tag != DW_TAG_formal_parameter && depth < DEEPEST_PACK)
+			list_parameters(list, copy.addr == child->addr ? function : &copy, *child,
+					depth + 1);
+	}
+}
+
+static bool starts_alike(const struct variable *a, const struct variable *b)
+{
+	return place_read(&a->place, 8, false) == place_read(&b->place, 8, false);
+}
+
+/*
+ * In unoptimised code, a parameter's location is valid only after the prologue, so at the entry use
+ * the calling convention instead. It is trusted only if it agrees with DWARF on all the other
+ * parameters.
+ */
+static void fill_in_from_abi(struct scope *scope, const struct parameter *parameters)
+{
+	size_t count = scope->parameter_count;
+	struct variable *given = scope->variables.items,
+			*passed = xmemdup(given, count * sizeof(*given));
+	bool agrees = true;
+
+	abi_place_parameters(passed, count, scope->result);
+	for (size_t i = 0; i < count; i++)
+		if (!parameters[i].is_premature)
+			agrees &= given[i].place.count && starts_alike(&given[i], &passed[i]);
+	for (size_t i = 0; agrees && i < count; i++)
+		if (parameters[i].is_premature)
+			given[i].place = passed[i].place;
+	free(passed);
+}
+
+/* Optimised code may have changed a value before it stores it. It has some in registers. */
+static void fill_in_from_prologue(struct scope *scope, const struct code_point *point,
+				  struct parameter *parameters)
+{
+	struct variable *given = scope->variables.items;
+	bool is_needed = false, is_premature;
+	struct locator after;
+	struct spills spills;
+
+	for (size_t i = 0; i < scope->parameter_count; i++) {
+		if (!parameters[i].is_premature && given[i].place.count &&
+		    !given[i].place.pieces[0].is_address)
+			return;
+		is_needed |= parameters[i].is_premature && !given[i].place.count;
+	}
+	if (!is_needed || !point->info->code ||
+	    !spills_find(&spills, point->info->code, point->address))
+		return;
+	after = locator_at(point, spills.registers);
+	for (size_t i = 0; i < scope->parameter_count; i++) {
+		struct variable later =
+			locator_describe(&after, &parameters[i].die, false, &is_premature);
+
+		if (parameters[i].is_premature && !given[i].place.count)
+			given[i].place = spills_trace_back(&spills, &later.place, later.type->size);
+	}
+	vector_free(&spills.all);
+}
+
+/* Unlike the abstract origin, the function's own DIE has the parameters that have no name. */
+static void list_go_values(Dwarf_Die *function, const struct locator *locator,
+			   variable_list *parameters, variable_list *results)
+{
+	bool is_premature;
+
+	die_for_each_child(child, function) {
+		variable_list *list = die_is_result(child) ? results : parameters;
+
+		if (dwarf_tag(child) == DW_TAG_formal_parameter)
+			*vector_push(list) = locator_describe(locator, child, true, &is_premature);
+	}
+}
+
+/*
+ * Go's location lists often lack a part of a value. Its calling convention is trusted if the
+ * parameters that DWARF lists take as much stack as the pclntab says, and start where DWARF says.
+ */
+static void apply_go_abi(struct scope *scope, const struct code_point *point,
+			 const struct locator *locator)
+{
+	Dwarf_Die function = point->scopes[0];
+	variable_list described = { 0 }, results = { 0 };
+	struct variable *passed;
+	struct go_function go;
+	bool agrees;
+
+	list_go_values(&function, locator, &described, &results);
+	scope->result = results.count ? results.items[0].type : &type_other;
+	passed = xcalloc(described.count + 1, sizeof(*passed));
+	for (size_t i = 0; i < described.count; i++)
+		passed[i] = described.items[i];
+	agrees = go_function_at(point->info->file->go, point->address, &go) &&
+		 go_abi_place(passed, described.count, results.items, results.count) ==
+			 go.arguments_size;
+	for (size_t i = 0; i < described.count; i++)
+		agrees &= !described.items[i].place.count ||
+			  described.items[i].place.pieces[0].is_address ||
+			  place_read(&described.items[i].place, 8, false)->op == OP_UNKNOWN ||
+			  starts_alike(&described.items[i], &passed[i]);
+	if (agrees) {
+		scope->variables.count = 0;
+		for (size_t i = 0; i < described.count; i++)
+			*vector_push(&scope->variables) = passed[i];
+		scope->parameter_count = described.count;
+		scope->result_place = results.count ? results.items[0].place : (struct place){ 0 };
+	}
+	free(passed);
+	vector_free(&described);
+	vector_free(&results);
+}
+
+void parameters_add(struct scope *scope, const struct code_point *point,
+		    const struct locator *locator, bool is_clone)
+{
+	Dwarf_Die function = point->scopes[point_function(point)];
+	bool is_entry = point->is_out_of_line_entry && !point_function(point);
+	parameter_list list = { 0 };
+
+	/* A clone (.isra, .constprop) may have had its return value optimised away. */
+	if (!is_clone &&
+	    die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal)
+		scope->result = type_of_die(&function);
+	list_parameters(&list, &function, die_origin(function), 0);
+	vector_for_each(parameter, &list)
+		*vector_push(&scope->variables) = locator_describe(
+			locator, &parameter->die, point->is_start, &parameter->is_premature);
+	scope->parameter_count = list.count;
+	if (is_entry && die_language(&function) == LANGUAGE_GO) {
+		apply_go_abi(scope, point, locator);
+	} else if (is_entry && list.count) {
+		if (scope->result && die_language(&function) != LANGUAGE_RUST)
+			fill_in_from_abi(scope, list.items);
+		fill_in_from_prologue(scope, point, list.items);
+	}
+	vector_free(&list);
+}
