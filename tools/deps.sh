@@ -21,7 +21,7 @@ declare -A GROUPS_OF_PACKAGES=(
 	[bench]="time:time libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk
 		haproxy:haproxy memcached:memcached default-jdk-headless:java"
-	[languages]="g++:g++ golang-go:go rustc:rustc"
+	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1 libc++abi-14-dev:../lib/llvm-14"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
 		git:git dpkg:dpkg-deb xz-utils:xz"
 	[fleet]="qemu-system-arm:qemu-system-aarch64 prometheus:promtool

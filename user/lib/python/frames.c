@@ -53,7 +53,8 @@ static bool has_c_frames(const struct python_layout *layout)
 /* A _PyCFrame ends with the current frame and the previous _PyCFrame. */
 static uint64_t c_frame_member(struct walk *walk, uint64_t c_frame, bool is_previous)
 {
-	return read_number(walk, c_frame + (walk->layout->minor == 11 ? 8U : 0) + (is_previous ? 8U : 0), 8);
+	return read_number(
+		walk, c_frame + (walk->layout->minor == 11 ? 8U : 0) + (is_previous ? 8U : 0), 8);
 }
 
 /* A thread has a state in each interpreter that it has run. The first with a frame is taken. */

@@ -76,11 +76,24 @@ const char *demangle(const char *name, char *buffer, size_t size)
 
 const char *demangle_signature(const char *name, char *buffer, size_t size)
 {
+	static const char string_in_full[] =
+		"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
 	const char *signature =
 		demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, buffer, size);
 
-	if (signature == buffer && strstr(buffer, " [clone "))
-		*strstr(buffer, " [clone ") = '\0';
+	if (signature != buffer)
+		return signature;
+	*(strstr(buffer, " [clone ") ?: strchr(buffer, '\0')) = '\0';
+	for (char *at = buffer; (at = strstr(at, string_in_full));) {
+		const char *rest = at + strlen(string_in_full);
+
+		if (*rest == ':') {
+			at++;
+			continue;
+		}
+		at = mempcpy(at, "std::string", strlen("std::string"));
+		memmove(at, rest, strlen(rest) + 1);
+	}
 	return signature;
 }
 
@@ -93,18 +106,10 @@ const char *demangle_target(const char *name, bool with_parameters, char *buffer
 	return target ? target + strlen("thunk to ") : readable;
 }
 
-char mangled_variant(const char *name)
+bool is_constructor_or_destructor(const char *name)
 {
-	static const char of_destructor[] = { [gnu_v3_deleting_dtor] = '0', '1', '2', '4', '5' },
-			  of_constructor[] = {
-				  [gnu_v3_complete_object_ctor] = '1', '2', '3', '4', '5'
-			  };
-	size_t kind;
-
-	if (!is_mangled(name) || strlen(name) > LONGEST_DEMANGLED)
-		return 0;
-	kind = is_gnu_v3_mangled_dtor(name);
-	return kind ? of_destructor[kind] : of_constructor[is_gnu_v3_mangled_ctor(name)];
+	return is_mangled(name) && strlen(name) <= LONGEST_DEMANGLED &&
+	       (is_gnu_v3_mangled_dtor(name) || is_gnu_v3_mangled_ctor(name));
 }
 
 const char *demangled(const char *name)

@@ -24,11 +24,10 @@ static inline bool is_thunk(const char *name)
  * a mangled name, or if the result does not fit.
  */
 const char *demangle(const char *name, char *buffer, size_t size);
-/* The same, but a C++ name keeps its parameters and qualifiers. */
+/* The same, but a C++ name keeps its parameters and qualifiers, with std::string spelt so. */
 const char *demangle_signature(const char *name, char *buffer, size_t size);
 /* Either of those, but for a thunk the name of the function that it leads to. */
 const char *demangle_target(const char *name, bool with_parameters, char *buffer, size_t size);
-/* The digit of a C++ constructor or destructor, as in D0 or C2; or 0 for any other name. */
-char mangled_variant(const char *name);
+bool is_constructor_or_destructor(const char *name);
 /* demangle() into an interned string. */
 const char *demangled(const char *name);

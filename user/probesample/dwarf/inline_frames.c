@@ -28,7 +28,7 @@ static struct inline_frame innermost_source(const struct code_point *point)
 		free(file);
 		return frame;
 	}
-	if (point->is_start)
+	if (point->is_start && die_number(&function, DW_AT_decl_line, 0))
 		return source_of(&function, DW_AT_decl_file, DW_AT_decl_line);
 	if (!point->info->is_kernel && point_has_unreliable_lines(point))
 		return (struct inline_frame){ 0 };

@@ -110,7 +110,8 @@ const char *point_source(const struct code_point *point)
 
 	if (point->source)
 		return point->source;
-	if (point->is_start)
+	/* Older Go declares no line for a function. */
+	if (point->is_start && (is_inlined || die_number(&function, DW_AT_decl_line, 0)))
 		return format_source(
 			die_file(&function, is_inlined ? DW_AT_call_file : DW_AT_decl_file),
 			die_number(&function, is_inlined ? DW_AT_call_line : DW_AT_decl_line, 0));

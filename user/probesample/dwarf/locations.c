@@ -21,6 +21,9 @@ static struct place locate(struct expression_context context, Dwarf_Attribute *a
 	Dwarf_Op *ops;
 	size_t count;
 
+	/* Go writes a block, which libdw refuses from DWARF 4 on. A short one has the same bytes. */
+	if (attribute->form == DW_FORM_block1 && *attribute->valp < 0x80)
+		attribute->form = DW_FORM_exprloc;
 	context.attribute = attribute;
 	while ((next = dwarf_getlocations(attribute, next, &base, &start, &end, &ops, &count)) >
 	       0) {
@@ -30,6 +33,15 @@ static struct place locate(struct expression_context context, Dwarf_Attribute *a
 			return expression_place(&context, ops, count);
 	}
 	return (struct place){ 0 };
+}
+
+/* The operation of an expression that has only one, or NULL. */
+static const Dwarf_Op *only_operation(Dwarf_Attribute *attribute)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	return !dwarf_getlocation(attribute, &ops, &count) && count == 1 ? ops : NULL;
 }
 
 static const struct node *find_cfa(const struct code_point *point,
@@ -58,6 +70,7 @@ struct locator locator_at(const struct code_point *point, const struct node *con
 					      .is_out_of_line_entry = point->is_out_of_line_entry,
 					      .registers = registers };
 	Dwarf_Die function = point->scopes[0];
+	const Dwarf_Op *base = NULL;
 	Dwarf_Attribute frame_base;
 	bool everywhere;
 
@@ -65,10 +78,12 @@ struct locator locator_at(const struct code_point *point, const struct node *con
 			       ? node_constant(point->info->bias)
 			       : node_plus(node_leaf(OP_REGISTER, REGISTER_PC), -point->address);
 	context.cfa = find_cfa(point, context);
-	if (dwarf_attr(&function, DW_AT_frame_base, &frame_base))
+	if (dwarf_attr(&function, DW_AT_frame_base, &frame_base)) {
 		context.frame_base =
 			only_node(locate(context, &frame_base, point->address, false, &everywhere));
-	return (struct locator){ context, point->address };
+		base = only_operation(&frame_base);
+	}
+	return (struct locator){ context, point->address, base && base->atom == DW_OP_call_frame_cfa };
 }
 
 static bool uses_registers(const struct node *node)
@@ -86,18 +101,34 @@ bool place_is_in_frame(const struct place *place)
 	return false;
 }
 
-/* At -O0, the prologue moves a `register` parameter to a register that passes no argument. */
-static bool is_in_saved_register(Dwarf_Die *die, const struct place *place)
+static bool uses_only_arguments(const struct node *node)
 {
-	static const unsigned int passing[] = { ARGUMENT_REGISTERS };
-	const struct node *node = place->pieces[0].node;
+	static const unsigned int passing[] = { ARGUMENT_REGISTERS, REGISTER_PC };
 
-	if (place->count != 1 || node->op != OP_REGISTER || die_language(die) == LANGUAGE_GO)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
+	for (size_t i = 0; node && node->op == OP_REGISTER && i < ARRAY_SIZE(passing); i++)
 		if (node->number == passing[i])
-			return false;
-	return true;
+			return true;
+	return !node || (node->op != OP_REGISTER && uses_only_arguments(node->a) &&
+			 uses_only_arguments(node->b));
+}
+
+/*
+ * For a location that is given for the whole function, but may hold only after its prologue. That
+ * also moves a `register` parameter, to a register that passes no argument.
+ */
+static bool needs_prologue(const struct locator *locator, Dwarf_Die *die, Dwarf_Attribute *location,
+			   const struct place *place)
+{
+	const Dwarf_Op *op = only_operation(location);
+	bool is_as_passed = true;
+
+	if (locator->has_cfa_as_base && op && op->atom == DW_OP_fbreg && (int64_t)op->number >= 0)
+		return die_language(die) == LANGUAGE_GO;
+	for (size_t i = 0; i < place->count; i++)
+		is_as_passed &= uses_only_arguments(place->pieces[i].node);
+	return !is_as_passed &&
+	       (place_is_in_frame(place) ||
+		(place->pieces[0].node->op == OP_REGISTER && die_language(die) != LANGUAGE_GO));
 }
 
 struct variable locator_describe(const struct locator *locator, Dwarf_Die *die, bool wants_earliest,
@@ -115,9 +146,11 @@ struct variable locator_describe(const struct locator *locator, Dwarf_Die *die, 
 		variable.place = place_of_value(node_constant(constant));
 	*is_premature =
 		locator->context.is_out_of_line_entry && everywhere &&
-		(place_is_in_frame(&variable.place) || is_in_saved_register(die, &variable.place));
+		needs_prologue(locator, die, &location, &variable.place);
 	if (*is_premature && !locator->context.registers)
 		variable.place = (struct place){ 0 };
+	if (variable.place.count > 1 && die_language(die) == LANGUAGE_GO)
+		variable.place = go_place_with_padding(&variable.place, variable.type);
 	/* Go has a pointer "&x" for a variable x that it has moved to the heap. */
 	if (variable.name && *variable.name == '&' && variable.type->kind == TYPE_POINTER)
 		return (struct variable){ variable.name + 1, type_expanded(variable.type)->target,

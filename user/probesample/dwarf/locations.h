@@ -7,6 +7,8 @@
 struct locator {
 	struct expression_context context;
 	uint64_t address;
+	/* Then what lies above the frame base is the caller's, and needs no prologue. */
+	bool has_cfa_as_base;
 };
 
 /* `registers` is NULL, except to describe a function's entry as it is after the prologue. */

@@ -60,33 +60,52 @@ static void fill_in_from_abi(struct scope *scope, const struct parameter *parame
 	free(passed);
 }
 
+/* Even at -O0, LLVM has a location list for an object that is passed by its address. */
+static uint64_t first_described_at(Dwarf_Die *parameter)
+{
+	Dwarf_Addr base, start = 0, end;
+	Dwarf_Attribute location;
+	Dwarf_Op *ops;
+	size_t count;
+
+	dwarf_getlocations(dwarf_attr(parameter, DW_AT_location, &location), 0, &base, &start, &end, &ops, &count);
+	return start;
+}
+
+static struct place trace_to_entry(const struct code_point *point, struct parameter *parameter)
+{
+	uint64_t until = parameter->is_premature ? 0 : first_described_at(&parameter->die);
+	struct variable later;
+	struct locator after;
+	struct spills spills;
+
+	if ((!until && !parameter->is_premature) ||
+	    !spills_find(&spills, point->info->code, point->address, until))
+		return (struct place){ 0 };
+	after = locator_at(point, spills.registers);
+	after.address = until ?: after.address;
+	later = locator_describe(&after, &parameter->die, false, &(bool){ false });
+	later.place = spills_trace_back(&spills, &later.place, later.type->size);
+	vector_free(&spills.all);
+	return later.place;
+}
+
 /* Optimised code may have changed a value before it stores it. It has some in registers. */
 static void fill_in_from_prologue(struct scope *scope, const struct code_point *point,
 				  struct parameter *parameters)
 {
 	struct variable *given = scope->variables.items;
-	bool is_needed = false, is_premature;
-	struct locator after;
-	struct spills spills;
+	bool has_premature = scope->parameter_count == 1;
 
 	for (size_t i = 0; i < scope->parameter_count; i++) {
 		if (!parameters[i].is_premature && given[i].place.count &&
 		    !given[i].place.pieces[0].is_address)
 			return;
-		is_needed |= parameters[i].is_premature && !given[i].place.count;
+		has_premature |= parameters[i].is_premature;
 	}
-	if (!is_needed || !point->info->code ||
-	    !spills_find(&spills, point->info->code, point->address))
-		return;
-	after = locator_at(point, spills.registers);
-	for (size_t i = 0; i < scope->parameter_count; i++) {
-		struct variable later =
-			locator_describe(&after, &parameters[i].die, false, &is_premature);
-
-		if (parameters[i].is_premature && !given[i].place.count)
-			given[i].place = spills_trace_back(&spills, &later.place, later.type->size);
-	}
-	vector_free(&spills.all);
+	for (size_t i = 0; has_premature && point->info->code && i < scope->parameter_count; i++)
+		if (!given[i].place.count && (parameters[i].is_premature || given[i].type->kind == TYPE_STRUCT))
+			given[i].place = trace_to_entry(point, &parameters[i]);
 }
 
 /* Unlike the abstract origin, the function's own DIE has the parameters that have no name. */

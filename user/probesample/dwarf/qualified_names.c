@@ -146,7 +146,7 @@ const char *die_signature(Dwarf_Die *function)
 	char buffer[LONGEST_DEMANGLED], *types = NULL;
 
 	if (is_mangled(name))
-		return intern(demangle_signature(name, buffer, sizeof(buffer)));
+		return intern(demangle_target(name, true, buffer, sizeof(buffer)));
 	if (!name || die_language(&origin) != LANGUAGE_CPP ||
 	    dwarf_hasattr_integrate(function, DW_AT_external))
 		return name;

@@ -161,7 +161,7 @@ static void run_other(struct run *run, const struct effects *effects)
 		run->registers[x86_dwarf_number(X86_RSP)], (uint64_t)effects->stack_change);
 }
 
-bool spills_find(struct spills *spills, const struct code *code, uint64_t entry)
+bool spills_find(struct spills *spills, const struct code *code, uint64_t entry, uint64_t until)
 {
 	struct run run = { spills };
 	uint8_t bytes[LONGEST_INSTRUCTION];
@@ -173,7 +173,7 @@ bool spills_find(struct spills *spills, const struct code *code, uint64_t entry)
 	for (unsigned int i = 0; i < SPILL_REGISTERS; i++)
 		run.registers[i] = node_leaf(OP_REGISTER, i);
 	for (int i = 0; i < LONGEST_PROLOGUE && code_decode_at(code, entry, &instruction); i++) {
-		if (instruction.flow != FLOW_NEXT || !instruction.effects.are_known ||
+		if (entry == until || instruction.flow != FLOW_NEXT || !instruction.effects.are_known ||
 		    !code->read(code, entry, bytes, instruction.length) ||
 		    !x86_split(bytes, instruction.length, &run.fields))
 			break;
@@ -181,7 +181,9 @@ bool spills_find(struct spills *spills, const struct code *code, uint64_t entry)
 			run_other(&run, &instruction.effects);
 		entry += instruction.length;
 	}
-	if (!spills->registers[0])
+	if (entry == until)
+		memcpy(spills->registers, run.registers, sizeof(run.registers));
+	if (!spills->registers[0] || (until && entry != until))
 		vector_free(&spills->all);
 	return spills->all.count > 0;
 }

@@ -18,12 +18,15 @@ struct spill {
 
 struct spills {
 	VECTOR(struct spill) all;
-	/* By DWARF number, once the frame is set up. */
+	/* By DWARF number, at `until`, or else once the frame is set up. */
 	const struct node *registers[SPILL_REGISTERS];
 };
 
-/* False if nothing is stored before the first jump or call, or if the code is not x86-64. */
-bool spills_find(struct spills *spills, const struct code *code, uint64_t entry);
+/*
+ * Follows the code as far as `until`, or with 0 to the first jump or call. False if it does not get
+ * there, if nothing is stored on the way, or if the code is not x86-64.
+ */
+bool spills_find(struct spills *spills, const struct code *code, uint64_t entry, uint64_t until);
 /* Turns the place of `size` bytes after the prologue into their place at the entry. */
 struct place spills_trace_back(const struct spills *spills, const struct place *place,
 			       uint64_t size);

@@ -120,6 +120,39 @@ int64_t go_abi_place(struct variable *parameters, size_t count, struct variable 
 			 aligned(in.spill, WORD));
 }
 
+/* Adds the next of the `given` pieces for each field. False if one has another size. */
+static bool lay_out_fields(struct place *place, const struct place *given, const struct type *type,
+			   uint64_t bit_offset, int depth)
+{
+	const struct piece *next = &given->pieces[place->count];
+
+	type = type_expanded(type);
+	if (depth > DEEPEST_TYPE)
+		return false;
+	vector_for_each(member, &type->members)
+		if (!lay_out_fields(place, given, member->type, bit_offset + member->bit_offset, depth + 1))
+			return false;
+	if (type->kind == TYPE_STRUCT || !type->size)
+		return true;
+	if (place->count == given->count || next->bit_size != type->size * 8)
+		return false;
+	add_piece(place, bit_offset, next->node);
+	place->pieces[place->count - 1].is_address = next->is_address;
+	return true;
+}
+
+struct place go_place_with_padding(const struct place *given, const struct type *type)
+{
+	struct place place = { 0 };
+	uint64_t bits = 0;
+
+	for (size_t i = 0; i < given->count; i++)
+		bits += given->pieces[i].bit_size;
+	if (given->count < 2 || bits == type_expanded(type)->size * 8)
+		return *given;
+	return lay_out_fields(&place, given, type, 0, 0) ? place : (struct place){ 0 };
+}
+
 struct scope scope_untyped_go(bool can_be_read)
 {
 	struct scope scope = { .is_untyped = true, .result = type_integer(8, true) };

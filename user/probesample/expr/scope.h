@@ -54,6 +54,9 @@ void abi_place_parameters(struct variable *parameters, size_t count, const struc
 int64_t go_abi_place(struct variable *parameters, size_t count, struct variable *results,
 		     size_t result_count);
 
+/* Go's DWARF can have a piece for each field, and none for the padding between them. */
+struct place go_place_with_padding(const struct place *given, const struct type *type);
+
 static inline const struct variable *scope_find(const struct scope *scope, const char *name)
 {
 	vector_for_each(variable, &scope->variables)

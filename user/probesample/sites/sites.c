@@ -128,9 +128,9 @@ int sites_find(struct sites *sites, const struct site_source *source,
 		err = explain_absence(&query, source);
 	if (!err && sites->all.count > MAX_SITES)
 		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
+	vector_sort(&sites->all, by_address);
 	if (!err && query.pattern.text)
 		keep_best_matches(sites);
-	vector_sort(&sites->all, by_address);
 	if (!err && !request->at_return)
 		note_caveats(sites);
 	if (!err && query.dwarf_problem) {

@@ -1,4 +1,9 @@
-/* Drops a variant that calls another, and a variant that is inlined in one that stays. */
+/*
+ * Drops a variant that calls another, and one that is inlined in another. gcc's DWARF does not say
+ * which variant an inlined copy is of. But only a variant can enter its own function with no
+ * condition on the way: for a destructor that deletes the next node of a list, that would never
+ * end.
+ */
 #include "probesample/sites/variants.h"
 
 #include "lib/symbols/demangle.h"
@@ -10,26 +15,34 @@
 struct variants {
 	struct code *code;
 	uint64_t bias;
-	/* The entry sites, by address and by their `function`. */
-	struct table by_address, by_symbol;
+	const struct site *first, *end;
+	/* From an address to the entry site there. */
+	struct table entries;
 };
 
-static const struct site *find_entry(const struct table *entries, uintptr_t key)
+static const struct site *entry_at(const struct variants *variants, uint64_t address)
 {
-	const struct site **site = table_find(entries, &key, sizeof(key));
+	const struct site **site = table_find(&variants->entries, &address, sizeof(address));
 
 	return site ? *site : NULL;
 }
 
-static void add_entry(struct table *entries, uintptr_t key, const struct site *site)
+/* The first jump, call or return from `address` on. */
+static bool find_transfer(const struct code *code, uint64_t address, struct instruction *transfer)
 {
-	*(const struct site **)table_get(entries, &key, sizeof(key), sizeof(void *), NULL) = site;
+	for (int i = 0; i < LONGEST_LEAD_IN && code_decode_at(code, address, transfer); i++) {
+		if (transfer->flow != FLOW_NEXT)
+			return true;
+		address += transfer->length;
+	}
+	transfer->address = address;
+	return false;
 }
 
 static const struct site *entry_reached_by(const struct variants *variants,
 					   const struct instruction *transfer)
 {
-	const struct site *site = find_entry(&variants->by_address, transfer->target);
+	const struct site *site = entry_at(variants, transfer->target);
 	uint64_t slot = transfer->is_indirect ? transfer->operand_address : 0;
 	struct got_entry entry;
 
@@ -38,7 +51,7 @@ static const struct site *entry_reached_by(const struct variants *variants,
 		slot = got_slot_of_stub(variants->code, transfer->target);
 	if (slot && variants->code->file->fd &&
 	    got_entry_at(variants->code->file->elf, slot, &entry))
-		site = find_entry(&variants->by_address, entry.symbol.st_value + entry.addend);
+		site = entry_at(variants, entry.symbol.st_value + entry.addend);
 	return site;
 }
 
@@ -50,91 +63,76 @@ static bool is_in_copy(const struct site *site, uint64_t address)
 	return site->kind == SITE_ENTRY;
 }
 
-/* Only the first transfer counts: a later one may destroy another object of the same class. */
 static bool calls_other_variant(const struct variants *variants, const struct site *site)
 {
-	uint64_t address = site->address - variants->bias;
-	struct instruction instruction = { .flow = FLOW_NEXT };
+	struct instruction transfer;
 	const struct site *callee;
 
-	for (int i = 0; i < LONGEST_LEAD_IN && instruction.flow == FLOW_NEXT; i++) {
-		if (!code_decode_at(variants->code, address, &instruction))
-			return false;
-		address += instruction.length;
-	}
-	if ((instruction.flow != FLOW_CALL && instruction.flow != FLOW_JUMP) ||
-	    !is_in_copy(site, instruction.address))
+	if (!find_transfer(variants->code, site->address - variants->bias, &transfer) ||
+	    (transfer.flow != FLOW_CALL && transfer.flow != FLOW_JUMP) ||
+	    !is_in_copy(site, transfer.address))
 		return false;
-	callee = entry_reached_by(variants, &instruction);
-	return callee && callee->signature == site->signature && callee->name != site->name;
+	callee = entry_reached_by(variants, &transfer);
+	return callee && callee != site && callee->signature == site->signature;
 }
 
-/* Whether a call of `outer` is a call of `inner` too, if they have one signature. */
-static bool leads_to(const char *outer, const char *inner)
+static bool run_together(const struct variants *variants, uint64_t a, uint64_t b)
 {
-	return is_thunk(outer) || mangled_variant(outer) == '0' ||
-	       (mangled_variant(outer) == '1' && mangled_variant(inner) == '2');
+	struct instruction transfer;
+
+	find_transfer(variants->code, (a < b ? a : b) - variants->bias, &transfer);
+	return transfer.address >= (a < b ? b : a) - variants->bias;
 }
 
-static bool has_signature(const char *name, const char *signature)
-{
-	char buffer[LONGEST_DEMANGLED];
-
-	return !strcmp(demangle_target(name, true, buffer, sizeof(buffer)), signature);
-}
-
-/* An inlined deleting destructor always gives way to the destructor that it calls. */
 static bool is_inlined_in_variant(const struct variants *variants, const struct site *site)
 {
-	const char *caller = NULL;
-	const struct site *holder;
+	size_t depth = site->inline_frames.count;
+	const char *caller = depth > 2 ? site->inline_frames.items[1].function : site->function;
+	char buffer[LONGEST_DEMANGLED];
 
-	for (size_t i = 1; i + 1 < site->inline_frames.count; i++) {
-		caller = site->inline_frames.items[i].function;
-		if (!caller || !has_signature(caller, site->signature) ||
-		    !leads_to(caller, site->name))
-			return false;
-		if (mangled_variant(caller) != '0')
+	if (site->kind != SITE_INLINED || !caller ||
+	    (is_mangled(caller) && is_mangled(site->name) &&
+	     strcmp(demangle_target(caller, true, buffer, sizeof(buffer)), site->signature) != 0))
+		return false;
+	for (const struct site *outer = variants->first; outer < variants->end; outer++)
+		if (outer->signature == site->signature && outer->function == site->function &&
+		    (outer->inline_frames.count ?: 1) + 1 == depth &&
+		    run_together(variants, outer->address, site->address))
 			return true;
-	}
-	holder = find_entry(&variants->by_symbol, (uintptr_t)site->function);
-	return holder && holder->signature == site->signature &&
-	       (caller ? is_thunk(holder->name) : leads_to(holder->name, site->name));
+	return false;
 }
 
-static bool is_repeat(const struct variants *variants, const struct site *site)
+/* Without a linkage name, a class of internal linkage has its destructor known by the tilde. */
+static bool has_variants(const char *name)
 {
-	char variant = mangled_variant(site->name);
-
-	if (site->kind == SITE_INLINED && (variant == '0' || is_inlined_in_variant(variants, site)))
-		return true;
-	return (is_thunk(site->name) || variant == '0' || variant == '1') &&
-	       calls_other_variant(variants, site);
+	return is_thunk(name) || is_constructor_or_destructor(name) || strstr(name, "::~");
 }
 
 void variants_drop_repeats(struct sites *sites, size_t first, struct code *code, uint64_t bias)
 {
-	struct variants variants = { code, bias };
-	bool *is_dropped = xcalloc(sites->all.count + 1, sizeof(bool));
-	size_t count = first;
+	struct site *all = sites->all.items;
+	size_t count = sites->all.count;
+	struct variants variants;
+	bool *is_repeat;
 
-	for (size_t i = first; i < sites->all.count; i++) {
-		const struct site *site = &sites->all.items[i];
-
-		if (site->kind == SITE_ENTRY) {
-			add_entry(&variants.by_address, site->address - bias, site);
-			add_entry(&variants.by_symbol, (uintptr_t)site->function, site);
-		}
-	}
 	/* Past the limit, the search has not kept all sites, and must fail. */
-	for (size_t i = first; i < sites->all.count && sites->all.count <= MAX_SITES; i++)
-		is_dropped[i] = is_mangled(sites->all.items[i].name) &&
-				is_repeat(&variants, &sites->all.items[i]);
-	for (size_t i = first; i < sites->all.count; i++)
-		if (!is_dropped[i])
-			sites->all.items[count++] = sites->all.items[i];
-	sites->all.count = count;
-	table_clear(&variants.by_address, NULL);
-	table_clear(&variants.by_symbol, NULL);
-	free(is_dropped);
+	if (first == count || count > MAX_SITES)
+		return;
+	variants = (struct variants){ code, bias, all + first, all + count };
+	is_repeat = xcalloc(count, sizeof(bool));
+	for (size_t i = first; i < count; i++)
+		if (all[i].kind == SITE_ENTRY)
+			*(const struct site **)table_get(
+				&variants.entries, &(uint64_t){ all[i].address - bias },
+				sizeof(uint64_t), sizeof(void *), NULL) = &all[i];
+	for (size_t i = first; i < count; i++)
+		is_repeat[i] = (has_variants(all[i].name) || is_thunk(all[i].function)) &&
+			       (is_inlined_in_variant(&variants, &all[i]) ||
+				calls_other_variant(&variants, &all[i]));
+	sites->all.count = first;
+	for (size_t i = first; i < count; i++)
+		if (!is_repeat[i])
+			all[sites->all.count++] = all[i];
+	table_clear(&variants.entries, NULL);
+	free(is_repeat);
 }

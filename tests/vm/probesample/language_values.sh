@@ -1,0 +1,160 @@
+# shellcheck shell=bash
+# kernels: 5.10 newest arm64 sanitized
+# slow: yes
+# machine: smp
+# Names, counts and values in C++, Rust and Go.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+export LD_LIBRARY_PATH=/languages
+
+# sample PROGRAM FUNCTION OPTION...: leaves `report` and `samples`.
+sample() {
+	[ -x "/languages/$1" ] || skip "$1 is built by make test-all, and only Go's for arm64"
+	probesample record -j -x "/languages/$1" "${@:2}" -- "/languages/$1" >out
+	tail -n 1 out >report
+	probesample script -j >samples
+}
+
+# line_of FILE MARK: FILE:LINE of the first line that ends with that comment.
+line_of() {
+	echo "$1:$(grep -n "// $2\$" "$TESTS/languages/$1" | sed -n '1s/:.*//p')"
+}
+
+# Prints what gdb read at each probe, with ours beside it. Strings share a sample's room.
+compare_with_gdb() {
+	local answers=/languages/$1.gdb probe names
+	# shellcheck disable=SC2016
+	gojq -rs 'def by($n): range(0; length; $n) as $i | .[$i:$i + $n];
+		group_by(if .probe | contains(":") then .probe else "" end)[]
+		| (.[0].probe | if contains(":") then . else "t_*" end) as $probe
+		| map(.values | to_entries[]) | unique_by(.key)
+		| (map(select(.value | type == "number").key) | by(16)), (map(select(.value | type != "number").key) | by(4))
+		| "\($probe) \(join(","))"' "$answers" >runs
+	while read -r probe names; do
+		sample "$1" "$probe" -a "$names" </dev/null
+		# shellcheck disable=SC2016
+		gojq -c --arg probe "$probe" --slurpfile report report '{args, probe: (if $probe == "t_*"
+			then $report[0].sites[.site].name | capture("(?<name>t_[a-z_]+)").name else $probe end)}' samples |
+			gojq -cs 'group_by(.probe)[] | to_entries[] | .value + {call: .key}'
+	done <runs >ours
+	# shellcheck disable=SC2016
+	gojq -s --slurpfile ours ours '
+		($ours | group_by(.probe) | map({(.[0].probe): (group_by(.call) | map(map(.args) | add))}) | add) as $ours
+		| group_by(.probe) | {calls_differ: map(select(length != ($ours[.[0].probe] | length))[0].probe)}
+		+ ([.[] | to_entries[] | .key as $call | .value.probe as $probe | .value.values | to_entries[]
+			| {$probe, $call, key, gdb: .value, ours: $ours[$probe][$call][.key]}]
+		| {values_differ: map(select(.ours != null and .ours != .gdb)), gdb_read: length,
+		   both_read: map(select(.ours != null)) | length, unread: map(select(.ours == null) | "\(.probe) \(.key)") | unique})' \
+		"$answers" >result
+}
+
+expect_as_gdb() {
+	local build
+	[ "$KERNEL" = newest ] || skip 'the comparison is slow, and no kernel has a part in it'
+	for build; do
+		compare_with_gdb "values-$build"
+		note "$build: $(gojq -c 'del(.calls_differ, .values_differ)' result)"
+		expect result '.calls_differ == []' '.values_differ == []' '.gdb_read > 40' '.both_read >= 0.9 * .gdb_read'
+	done
+}
+
+test_cpp_agrees_with_gdb() {
+	expect_as_gdb {g++,clang++}-O{0,2}
+}
+
+test_rust_agrees_with_gdb() {
+	expect_as_gdb rust-O{0,2}
+}
+
+test_go_agrees_with_gdb() {
+	expect_as_gdb go-O{0,2}
+}
+
+test_cpp_calls_count_once() {
+	local program function count
+	for program in variants-{g++,clang++}-O{0,2} variants-shared; do
+		[ -x /languages/$program ] || skip 'it is built by make test-all, for x86-64'
+		/languages/$program >counts
+		while read -r function count; do
+			probesample record -j -x "/languages/${program/-shared/.so}" "$function" --count-by 0 -- /languages/$program |
+				tail -n 1 >report
+			expect report ".hits == $count"
+		done <counts
+	done
+}
+
+test_cpp_strings() {
+	local build
+	for build in clang++-O2 libc++ old-abi; do
+		sample values-$build t_references -a 'text, view, len(text)' -f 'text != "short" && view ~ "*o*"'
+		expect_lines samples 'map(.args) == [{text: "", view: "too l", "len(text)": 0},
+			{text: "too long to be held in the string itself", view: "o lon", "len(text)": 40}]'
+	done
+	sample values-libc++ t_library -a 'numbers, numbers[2], numbers[3], shared->name, unique->tag'
+	expect_lines samples '.[2].args == {numbers: [10, -20, 2], "numbers[2]": 2, "numbers[3]": null,
+		"shared->name": "widget", "unique->tag": -22}'
+}
+
+test_cpp_scopes() {
+	sample values-g++-O2 Item::t_method -a 'id, Base::id, this->made, level, ::level' -f 'colour == Colour::Green'
+	expect_lines samples 'length == 3' '.[0].args == {id: 99, "Base::id": 11, "this->made": 5, level: 2, "::level": 1}'
+	sample values-clang++-O0 t_bases -a 'diamond->Left::side, diamond->Right::side, right->root'
+	expect_lines samples '.[0].args | [.[]] | sort == [44, 55, 66]'
+	expect_refusal 2 "several bases have a member 'side'" probesample list -x /languages/values-g++-O2 t_bases -a 'diamond->side'
+	# Here gdb shows what happens to be in the slot of the local that the next line declares.
+	sample values-g++-O0 "$(line_of values.cc UNDECLARED)" -a number
+	expect_lines samples 'map(.args.number) == [0, 1, 2]'
+	sample values-g++-O2 "$(line_of values.cc INLINED)" -a weight,after
+	expect_lines samples 'map(.args) == [range(3) | {weight: (1000 + .), after: (9 + .)}]'
+}
+
+test_rust_names() {
+	local build
+	for build in O2 v0; do
+		sample values-rust-$build shop::ledger::post -g
+		expect_lines samples 'length == 25' 'all(.stack | map(select(test("shop"))) | .[0] == "shop::ledger::post" and
+			(.[1] | test("^<shop::Basket<(T|u32)> as shop::Priced>::price$")) and .[2] == "shop::main")'
+	done
+	sample values-rust-v0 post
+	expect report '.hits == 28' '.notes | any(.kind == "several_functions" and (.message | test("shop::audit::post")))'
+	sample values-rust-O0 t_item -a 'item.pair.1, ORDERS' -f 'item.name ~ "*n?and*" || item.name == ""'
+	expect_lines samples 'map(.args) == [{"item.pair.1": -9, ORDERS: 40}, {"item.pair.1": -9, ORDERS: 42}]'
+}
+
+test_go_values() {
+	sample values-go-O2 'main.(*Server).t_handle' --return -a 'path, s.Size, retval, main.Total' -f 'path == "/index.html"'
+	expect_lines samples 'map(.args) == [range(3) | {path: "/index.html", "s.Size": 2, retval: "index.html", "main.Total": (40 + .)}]'
+	# Here gdb takes no account of the padding between the fields.
+	sample values-go-O2 padded -a header.Kind,header.Size
+	expect_lines samples 'map(.args) == [range(3) | {"header.Kind": ., "header.Size": -5}]'
+	sample values-go-O2 t_slices -a 'numbers, str(raw)' -f 'raw == "GET" && len(numbers) > 1'
+	expect_lines samples 'map(.args.numbers) == [[10, -20], [10, -20, 30]]' 'all(.args["str(raw)"] == "GET")'
+	probesample script >text
+	expect_text text 'numbers=\[10, -20, 30\]'
+	probesample script -j -f 'str(raw) ~ "G*"' >samples
+	expect_lines samples 'length == 2'
+	probesample record -j -x /languages/values-go-O2 t_by_value --count-by text -- /languages/values-go-O2 >report
+	expect report '.counts | map(.key) | sort == ["", "a\\x00b", "long"]'
+}
+
+test_go_counts() {
+	local build
+	for build in O2 stripped; do
+		sample values-go-$build main.add
+		expect report '.hits == 101'
+		sample values-go-$build os.Open -g
+		expect_lines samples 'length == 3' 'all(.stack == ["os.Open", "main.main", "runtime.main", "runtime.goexit"] or
+			.stack[3] == "runtime.goexit.abi0")' 'all(.frames[1].file | endswith("/values.go"))'
+		sample values-go-$build '(*Counter).Show'
+		expect report '.hits == 3'
+	done
+}
+
+test_go_without_dwarf() {
+	sample values-go-stripped Server.t_handle --return -a 'str(arg1, arg2), (int)arg3'
+	expect_lines samples 'map(.args) == [range(3) | {"str(arg1, arg2)": "/index.html", "(int)arg3": -.}]'
+	sample values-go-stripped "$(line_of values.go PROBE)"
+	expect report '.hits == 3' '.sites | map(.name) == ["main.t_shadow"]'
+}
