@@ -133,7 +133,7 @@ static __always_inline __u64 copy_user_chunk(struct user_stack_copy *copy, __u64
 		if (!copy)                                                                         \
 			return 0;                                                                  \
 		base = begin_user_stack(copy);                                                     \
-		offset = copy->start;                                                              \
+		offset = copy->start > RED_ZONE_SIZE ? copy->start - RED_ZONE_SIZE : 0;            \
 		for (int i = 0; i < steps && (offset = copy_user_step(index, base, offset)); i++)  \
 			;                                                                          \
 		return 0;                                                                          \

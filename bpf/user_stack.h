@@ -6,6 +6,8 @@
 
 #define TASK_REGISTER_WORDS 36
 #define USER_STACK_SIZE 32768
+/* Below the stack pointer. It is copied too, as far as it is on the same page. */
+#define RED_ZONE_SIZE 128
 
 struct user_stack_copy {
 	/* The struct pt_regs that was saved when the thread last entered the kernel. */

@@ -1,29 +1,20 @@
 # shellcheck shell=bash
 # kernels: trace
-# Real servers, on loopback. Emulated, they would really be blocked, so this is the one test
-# that traces on this machine's own kernel: only its own processes, and only as root.
+# Real servers, on loopback. Emulated, they would really be blocked, so these tests
+# trace on this machine's own kernel: only their own processes, and only as root.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/http.sh
+. "$TESTS/http.sh"
 
 PATH=$PATH:/usr/sbin
 # Guests compete for the CPUs meanwhile.
 WATCH=(epollcount -j -o report --backend tracepoint --blocked 1s)
 
-has_port() {
-	[ -s port ] && (: <>"/dev/tcp/127.0.0.1/$(cat port)") 2>/dev/null
-}
-
-get() {
-	exec 3<>"/dev/tcp/127.0.0.1/$(cat port)"
-	printf 'GET %s HTTP/1.1\r\nHost: here\r\n\r\n' "$1" >&3
-	read -r -t 20 _ <&3 || true
-	exec 3<&-
-}
-
 # serve COMMAND...: the command leaves its port in `port`, or prints it.
 serve() {
-	epollcount --check --backend tracepoint >/dev/null 2>&1 || skip "this needs root, and BPF on the host"
+	need_host_bpf
 	rm -f port
 	"${WATCH[@]}" -- "$@" >>port &
 	wait_until has_port
@@ -95,7 +86,7 @@ test_redis() {
 
 # watch_redis OPTION...: starts a redis with 2 GB of data, and then epollcount on it.
 watch_redis() {
-	epollcount --check --backend tracepoint >/dev/null 2>&1 || skip "this needs root, and BPF on the host"
+	need_host_bpf
 	free_port >port
 	redis-server --bind 127.0.0.1 --port "$(cat port)" --save '' --logfile log --enable-debug-command yes &
 	wait_until has_port
@@ -225,7 +216,7 @@ test_node() {
 
 # Its first wait began before the run.
 test_node_in_a_nested_loop() {
-	epollcount --check --backend tracepoint >/dev/null 2>&1 || skip "this needs root, and BPF on the host"
+	need_host_bpf
 	node "$TESTS/servers/server.js" >port &
 	wait_until has_port
 	sleep 0.5

@@ -1,11 +1,16 @@
-// An HTTP server that is healthy but for /bug. It prints its port, and ends on /quit.
+// An HTTP server that is healthy but for /bug and /sleep. It prints its port, and ends on /quit.
 import com.sun.net.httpserver.HttpServer;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.LinkedList;
+import java.util.concurrent.locks.LockSupport;
 
 public class Server {
 	static final LinkedList<int[]> cache = new LinkedList<>();
+
+	static void loadConfig() {
+		LockSupport.parkNanos(1_500_000_000L);
+	}
 
 	public static void main(String[] arguments) throws Exception {
 		for (int i = 0; arguments.length > 0 && i < Integer.parseInt(arguments[0]); i++)
@@ -18,6 +23,8 @@ public class Server {
 				System.exit(0);
 			if (path.equals("/bug"))
 				System.gc();
+			if (path.equals("/sleep"))
+				loadConfig();
 			exchange.sendResponseHeaders(200, -1);
 			exchange.close();
 		});

@@ -1,4 +1,4 @@
-// An HTTP server that is healthy but for /bug and /exec. It prints its port, and ends on /quit.
+// An HTTP server that is healthy but for /bug, /regex and /exec. It prints its port, and ends on /quit.
 const {execSync} = require("child_process");
 const {pbkdf2Sync} = require("crypto");
 
@@ -7,11 +7,18 @@ function hashPasswordOnTheLoop() {
 		pbkdf2Sync("password", "salt", 20000, 64, "sha512");
 }
 
+function validateEmail(address) {
+	for (const end = Date.now() + 1500; Date.now() < end;)
+		/^(a+)+$/.test(address);
+}
+
 const server = require("http").createServer((request, response) => {
 	if (request.url === "/quit")
 		process.exit(0);
 	if (request.url === "/bug")
 		hashPasswordOnTheLoop();
+	if (request.url === "/regex")
+		validateEmail("a".repeat(20) + "!");
 	if (request.url === "/exec")
 		execSync("sleep 1");
 	response.end("ok\n");

@@ -1,8 +1,11 @@
-"""An HTTP server that is healthy but for /bug. It prints its port, and ends on /quit."""
+"""An HTTP server whose faults are /bug, /sleep and /cpu. It prints its port, and ends on /quit."""
+
+from __future__ import annotations
 
 import asyncio
 import os
 import socket
+import time
 
 abandoned: list[socket.socket] = []
 
@@ -10,6 +13,26 @@ abandoned: list[socket.socket] = []
 def forget_to_remove_writer() -> None:
     abandoned.extend(socket.socketpair())
     asyncio.get_running_loop().add_writer(abandoned[0], lambda: None)
+
+
+def load_config() -> None:
+    time.sleep(2)
+
+
+class Größe:
+    """Its callees are reached through a constructor, a generator and a function in C."""
+
+    def __init__(self) -> None:
+        self.parts = sorted(
+            range(1),
+            key=lambda _: list(load_config() for _ in range(1)),
+        )
+
+
+def build_report() -> None:
+    end = time.monotonic() + 1
+    while time.monotonic() < end:
+        sum(i * i for i in range(10000))
 
 
 async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -20,6 +43,10 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
                 os._exit(0)
             if path == b"/bug":
                 forget_to_remove_writer()
+            if path == b"/sleep":
+                Größe()
+            if path == b"/cpu":
+                build_report()
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n")
             await writer.drain()
     except (asyncio.IncompleteReadError, ConnectionError):

@@ -29,7 +29,7 @@ compare_with_gdb() {
 	gojq -rs 'def by($n): range(0; length; $n) as $i | .[$i:$i + $n];
 		group_by(if .probe | contains(":") then .probe else "" end)[]
 		| (.[0].probe | if contains(":") then . else "t_*" end) as $probe
-		| map(.values | to_entries[]) | unique_by(.key)
+		| map(.values + {pid: 0} | to_entries[]) | unique_by(.key)
 		| (map(select(.value | type == "number").key) | by(16)), (map(select(.value | type != "number").key) | by(4))
 		| "\($probe) \(join(","))"' "$answers" >runs
 	while read -r probe names; do

@@ -143,7 +143,8 @@ bool python_stack_keep_common(struct python_stack *stack, const struct python_st
 	stack->frames.count -= inner;
 	if (inner)
 		memmove(frames, frames + inner, stack->frames.count * sizeof(*frames));
-	return !inner && !other_inner;
+	return !inner && !other_inner &&
+	       (!stack->frames.count || frames->instruction == other->frames.items->instruction);
 }
 
 /* Python keeps an undecodable byte of a file's name as a surrogate, which is that byte again. */

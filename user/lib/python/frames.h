@@ -29,7 +29,7 @@ struct python_stack {
  */
 bool python_stack_read(struct python_stack *stack, const struct python_layout *layout,
 		       const struct memory_reader *memory, uint64_t thread_pointer);
-/* Keeps the outer frames that both readings have. Returns whether that is all of them. */
+/* Keeps the outer frames that both readings have. True if all is the same, to the instruction. */
 bool python_stack_keep_common(struct python_stack *stack, const struct python_stack *other);
 /* Reads the frames' names and lines. False if some cannot be read. */
 bool python_stack_describe(struct python_stack *stack, const struct python_layout *layout,

@@ -4,6 +4,8 @@
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 
+/* The place of a Python frame whose call of the evaluator the native stack does not have. */
+#define NOT_ON_STACK SIZE_MAX
 #define FINAL_RELEASE(minor) (3U << 24 | (minor) << 16 | 0xf0)
 
 /* The program comes first, and its copy of a library's variable is the one in use. */
@@ -60,40 +62,44 @@ static bool is_evaluator(const struct frame *frame)
 }
 
 /*
- * Before 3.11 each Python frame has a call of the evaluator to itself. If their numbers disagree,
- * all go where the innermost call is. Sets the index of each one's native frame.
+ * Before 3.11 each Python frame has a call of the evaluator to itself. They are paired from the
+ * outside, where nothing has changed between the readings; in a stack that was cut short, from the
+ * inside, which is right only if nothing has changed at all.
  */
-static void place_by_name(const struct stack *stack, size_t count, size_t *places)
+static void place_by_name(const struct stack *stack, size_t count, bool is_whole, size_t *places)
 {
-	size_t calls = 0, innermost = stack->count;
+	size_t placed = 0;
 
-	for (size_t i = 0; i < stack->count; i++) {
-		if (!is_evaluator(&stack->frames[i]))
-			continue;
-		innermost = calls ? innermost : i;
-		if (calls < count)
-			places[calls] = i;
-		calls++;
-	}
 	for (size_t i = 0; i < count; i++)
-		if (calls > count || (calls < count && !stack->problem))
-			places[i] = innermost;
-		else if (i >= calls)
-			places[i] = stack->count;
+		places[i] = stack->problem ? stack->count : NOT_ON_STACK;
+	for (size_t i = 0; i < stack->count && placed < count; i++) {
+		size_t native = stack->problem ? i : stack->count - 1 - i;
+
+		if (!is_evaluator(&stack->frames[native]) || (stack->problem && !is_whole))
+			continue;
+		places[stack->problem ? placed : count - 1 - placed] = native;
+		placed++;
+	}
 }
 
 /* A frame that is beyond the end of a stack that was cut short gets the index `stack->count`. */
 static void place_by_address(const struct stack *stack, const struct python_stack *python,
 			     size_t *places)
 {
-	size_t next = 1;
+	size_t next = 0;
 
 	for (size_t i = 0; i < python->frames.count; i++) {
 		uint64_t evaluator = python->frames.items[i].evaluator ?: UINT64_MAX;
 
 		while (next < stack->count && stack->frames[next].stack_pointer <= evaluator)
 			next++;
-		places[i] = next < stack->count ? next - 1 : stack->count;
+		if (next == stack->count)
+			places[i] = stack->count;
+		else if (next && (!stack->frames[next - 1].function ||
+				  is_evaluator(&stack->frames[next - 1])))
+			places[i] = next - 1;
+		else
+			places[i] = NOT_ON_STACK;
 	}
 }
 
@@ -108,6 +114,7 @@ static void push_frame(struct stack *stack, struct frame frame)
 void python_merge(struct stack *stack, const struct python_stack *python, bool is_whole)
 {
 	size_t places[MAX_PYTHON_FRAMES], native_count = stack->count, next = 0;
+	bool is_placed = true;
 	struct frame *native;
 
 	if (!python->frames.count)
@@ -115,10 +122,17 @@ void python_merge(struct stack *stack, const struct python_stack *python, bool i
 	if (python->frames.items[0].evaluator)
 		place_by_address(stack, python, places);
 	else
-		place_by_name(stack, python->frames.count, places);
+		place_by_name(stack, python->frames.count, is_whole, places);
+	/* Such a frame goes right inside its caller, and the native frames there are left out. */
+	for (size_t i = python->frames.count, outer = native_count; i-- > 0; outer = places[i]) {
+		if (places[i] == NOT_ON_STACK || !is_placed) {
+			places[i] = outer;
+			is_placed = false;
+		}
+	}
 	native = xmemdup(stack->frames, (native_count ?: 1) * sizeof(*native));
 	stack->count = 0;
-	for (size_t i = is_whole ? 0 : places[0]; i <= native_count; i++) {
+	for (size_t i = is_whole && is_placed ? 0 : places[0]; i <= native_count; i++) {
 		if (i < native_count && (next == python->frames.count || places[next] != i))
 			push_frame(stack, native[i]);
 		for (; next < python->frames.count && places[next] == i; next++)

@@ -10,6 +10,6 @@ bool python_find(struct python_layout *layout, const struct process *process,
 		 const struct memory_reader *memory);
 /*
  * Replaces each native frame of the evaluator with the Python frames that it runs, whose strings it
- * borrows. Unless `is_whole`, inner Python frames are missing, and native ones there are dropped.
+ * borrows. Unless `is_whole`, the thread has moved on, and the native callees are dropped.
  */
 void python_merge(struct stack *stack, const struct python_stack *python, bool is_whole);

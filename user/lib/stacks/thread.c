@@ -29,7 +29,9 @@ struct user_stack user_stack_of_copy(const struct user_stack_copy *copy, uint64_
 {
 	user_registers_from_kernel((const uint64_t *)copy->registers, registers);
 	return (struct user_stack){ registers, (const char *)copy->bytes + copy->start,
-				    copy->end - copy->start };
+				    copy->end - copy->start,
+				    .red_zone_size = copy->start < RED_ZONE_SIZE ? copy->start
+										 : RED_ZONE_SIZE };
 }
 
 /* A deadlock cannot be tried out, and its fix changed no type, so this goes by the version. */

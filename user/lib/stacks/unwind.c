@@ -33,13 +33,14 @@ struct unwind_state {
 static bool read_stack(struct unwind_state *state, uint64_t address, uint64_t *value)
 {
 	const struct user_stack *stack = state->stack;
-	uint64_t offset = address - stack->registers[PERF_INDEX(REGISTER_SP)];
+	uint64_t start = stack->registers[PERF_INDEX(REGISTER_SP)] - stack->red_zone_size;
+	size_t size = stack->red_zone_size + stack->size;
 
-	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value)) {
+	if (size < sizeof(*value) || address - start > size - sizeof(*value)) {
 		state->read_past_copy = true;
 		return false;
 	}
-	memcpy(value, stack->bytes + offset, sizeof(*value));
+	memcpy(value, stack->bytes - stack->red_zone_size + (address - start), sizeof(*value));
 	return true;
 }
 

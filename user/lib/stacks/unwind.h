@@ -21,6 +21,8 @@ struct user_stack {
 	/* Optional: the return addresses that the kernel found by following the frame pointer. */
 	const uint64_t *chain;
 	size_t chain_length;
+	/* How much is also there before `bytes`. OpenSSL's SHA-2 keeps its CFA in the red zone. */
+	size_t red_zone_size;
 };
 
 /* Converts the words of the kernel's struct pt_regs to perf's register order. */

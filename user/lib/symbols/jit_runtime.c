@@ -33,6 +33,11 @@ static bool may_have_text(uint32_t pid, const char *name, const char *wanted)
 	return is_found || (is_empty && !strcmp(name, "cmdline"));
 }
 
+static bool was_started_with(const struct process *process, const char *flag)
+{
+	return may_have_text(process->pid, "cmdline", flag) || may_have_text(process->pid, "environ", flag);
+}
+
 static enum jit_runtime find_runtime(const struct process *process)
 {
 	const struct elf_file *program = NULL;
@@ -44,9 +49,7 @@ static enum jit_runtime find_runtime(const struct process *process)
 		if (text_starts_with(name, "libnode.so"))
 			return JIT_V8;
 		if (!strcmp(name, "libjvm.so"))
-			return may_have_text(process->pid, "cmdline", KEEPS_FRAME_POINTERS) ||
-					       may_have_text(process->pid, "environ",
-							     KEEPS_FRAME_POINTERS)
+			return was_started_with(process, KEEPS_FRAME_POINTERS)
 				       ? JIT_JVM
 				       : JIT_JVM_WITHOUT_FRAME_POINTERS;
 		/* V8 may put its code below a position-independent program. */
@@ -93,9 +96,12 @@ static bool is_first(struct process *process, enum advice advice)
 static void advise_on_v8(struct process *process, const struct frame *frame)
 {
 	bool lacks_map = frame->jit && !jit_map_has_names(frame->jit);
+	bool is_interpreted = !strcmp(frame->function ?: "", "Builtins_InterpreterEntryTrampoline");
 
-	if ((lacks_map || !strcmp(frame->function ?: "", "Builtins_InterpreterEntryTrampoline")) &&
-	    is_first(process, ADVICE_ON_MAP))
+	/* Even with that flag, some of Node's own functions keep the interpreter's name. */
+	if ((lacks_map && is_first(process, ADVICE_ON_MAP)) ||
+	    (is_interpreted && is_first(process, ADVICE_ON_INTERPRETER) &&
+	     !was_started_with(process, "interpreted-frames-native-stack")))
 		note_add("jit_map",
 			 "Some JavaScript functions of pid %u have no names: start it with node "
 			 "--perf-basic-prof --interpreted-frames-native-stack.",

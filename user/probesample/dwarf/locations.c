@@ -21,7 +21,8 @@ static struct place locate(struct expression_context context, Dwarf_Attribute *a
 	Dwarf_Op *ops;
 	size_t count;
 
-	/* Go writes a block, which libdw refuses from DWARF 4 on. A short one has the same bytes. */
+	/* Go writes a block, which libdw refuses from DWARF 4 on. A short one has the same bytes.
+	 */
 	if (attribute->form == DW_FORM_block1 && *attribute->valp < 0x80)
 		attribute->form = DW_FORM_exprloc;
 	context.attribute = attribute;
@@ -83,7 +84,8 @@ struct locator locator_at(const struct code_point *point, const struct node *con
 			only_node(locate(context, &frame_base, point->address, false, &everywhere));
 		base = only_operation(&frame_base);
 	}
-	return (struct locator){ context, point->address, base && base->atom == DW_OP_call_frame_cfa };
+	return (struct locator){ context, point->address,
+				 base && base->atom == DW_OP_call_frame_cfa };
 }
 
 static bool uses_registers(const struct node *node)
@@ -144,9 +146,8 @@ struct variable locator_describe(const struct locator *locator, Dwarf_Die *die, 
 					wants_earliest, &everywhere);
 	else if (die_constant(die, &constant))
 		variable.place = place_of_value(node_constant(constant));
-	*is_premature =
-		locator->context.is_out_of_line_entry && everywhere &&
-		needs_prologue(locator, die, &location, &variable.place);
+	*is_premature = locator->context.is_out_of_line_entry && everywhere &&
+			needs_prologue(locator, die, &location, &variable.place);
 	if (*is_premature && !locator->context.registers)
 		variable.place = (struct place){ 0 };
 	if (variable.place.count > 1 && die_language(die) == LANGUAGE_GO)

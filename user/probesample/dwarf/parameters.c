@@ -68,7 +68,8 @@ static uint64_t first_described_at(Dwarf_Die *parameter)
 	Dwarf_Op *ops;
 	size_t count;
 
-	dwarf_getlocations(dwarf_attr(parameter, DW_AT_location, &location), 0, &base, &start, &end, &ops, &count);
+	dwarf_getlocations(dwarf_attr(parameter, DW_AT_location, &location), 0, &base, &start, &end,
+			   &ops, &count);
 	return start;
 }
 
@@ -104,7 +105,8 @@ static void fill_in_from_prologue(struct scope *scope, const struct code_point *
 		has_premature |= parameters[i].is_premature;
 	}
 	for (size_t i = 0; has_premature && point->info->code && i < scope->parameter_count; i++)
-		if (!given[i].place.count && (parameters[i].is_premature || given[i].type->kind == TYPE_STRUCT))
+		if (!given[i].place.count &&
+		    (parameters[i].is_premature || given[i].type->kind == TYPE_STRUCT))
 			given[i].place = trace_to_entry(point, &parameters[i]);
 }
 

@@ -173,7 +173,8 @@ bool spills_find(struct spills *spills, const struct code *code, uint64_t entry,
 	for (unsigned int i = 0; i < SPILL_REGISTERS; i++)
 		run.registers[i] = node_leaf(OP_REGISTER, i);
 	for (int i = 0; i < LONGEST_PROLOGUE && code_decode_at(code, entry, &instruction); i++) {
-		if (entry == until || instruction.flow != FLOW_NEXT || !instruction.effects.are_known ||
+		if (entry == until || instruction.flow != FLOW_NEXT ||
+		    !instruction.effects.are_known ||
 		    !code->read(code, entry, bytes, instruction.length) ||
 		    !x86_split(bytes, instruction.length, &run.fields))
 			break;

@@ -130,7 +130,8 @@ static bool lay_out_fields(struct place *place, const struct place *given, const
 	if (depth > DEEPEST_TYPE)
 		return false;
 	vector_for_each(member, &type->members)
-		if (!lay_out_fields(place, given, member->type, bit_offset + member->bit_offset, depth + 1))
+		if (!lay_out_fields(place, given, member->type, bit_offset + member->bit_offset,
+				    depth + 1))
 			return false;
 	if (type->kind == TYPE_STRUCT || !type->size)
 		return true;

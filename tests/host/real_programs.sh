@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# kernels: trace
+# probesample on programs that others wrote, with gdb as the oracle. They are too large for a guest,
+# so this runs on this machine's kernel. It probes copies, which no other process runs.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+# sample FILE FUNCTION OPTION... -- COMMAND...: leaves `report` and `samples`.
+sample() {
+	probesample record --check >/dev/null 2>&1 || skip 'this needs root, and uprobes on the host'
+	probesample record -j -x "$@" 2>err | tail -n 1 >report
+	probesample script -j >samples
+}
+
+# gdb_count LOCATION COMMAND...
+gdb_count() {
+	# gdb counts a hit twice if a signal comes while it steps over the breakpoint.
+	GODEBUG=asyncpreemptoff=1 gdb -nx -batch -iex 'set debuginfod enabled off' -iex 'set auto-load off' -ex 'set breakpoint pending on' \
+		-ex "break $1" -ex 'ignore 1 1000000' -ex run -ex 'info breakpoints' --args "${@:2}" 2>&1 |
+		sed -n 's/.*already hit \([0-9]*\) time.*/\1/p'
+}
+
+# copy_with_library PROGRAM PATTERN: leaves in `probed` the copy of that library, or else of the program.
+copy_with_library() {
+	local library
+	library=$(ldd "$1" | awk -v wanted="$2" '$1 ~ wanted { print $3 }')
+	cp "$1" ${library:+"$library"} .
+	probed=./$(basename "${library:-$1}")
+	export LD_LIBRARY_PATH=$PWD
+}
+
+test_node() {
+	local script='const fs = require("fs");
+		function openOften() { for (let i = 0; i < 25; i++) fs.closeSync(fs.openSync("/dev/null")); }
+		openOften()'
+	copy_with_library "$(node -p process.execPath)" libnode
+	sample "$probed" node::fs::Open -g -- ./node --perf-basic-prof --interpreted-frames-native-stack -e "$script"
+	rm -f "/tmp/perf-$(gojq -s '.[0].pid' samples).map"
+	expect report '.hits >= 25' ".hits == $(gdb_count node::fs::Open ./node -e "$script")"
+	expect_lines samples 'map(select(.stack | any(test("openOften")))) | length == 25 and
+		all(.stack[0] == "node::fs::Open" and (.stack | index("node::Start") != null))'
+}
+
+test_rust_compiler() {
+	local command=(./rustc --sysroot /usr --emit=metadata --crate-name shop "$TESTS/languages/values.rs") symbol
+	copy_with_library /usr/bin/rustc librustc_driver
+	sample "$probed" Parser::parse_full_stmt -g -- "${command[@]}"
+	symbol=$(gojq -r '.sites[0].symbol' report)
+	expect report '.hits > 10' ".hits == $(gdb_count "$symbol" "${command[@]}")"
+	expect_lines samples "all(.stack[0] == \"$(c++filt -s rust "$symbol" | sed -E 's/\[[0-9a-f]+\]|::h[0-9a-f]{16}$//g')\")" \
+		'any(.stack | any(test("^_[RZ]|[$]LT[$]|::h[0-9a-f]{16}"))) | not'
+}
+
+# Go's own addr2line is the oracle for names and lines.
+test_prometheus() {
+	local rules=$TESTS/../packaging/prometheus/probekit.rules.yml address
+	cp /usr/bin/promtool .
+	sample ./promtool promql/parser.ParseExpr -g -- ./promtool check rules "$rules"
+	address=$(gojq -r '.sites[0].probe_address' report)
+	expect report '.sites | length == 1' '.hits > 0' \
+		".hits == $(gdb_count "*$address" ./promtool check rules "$rules")"
+	expect_lines samples 'all(.stack_cut_short == false and .stack[-3:] == ["main.main", "runtime.main", "runtime.goexit"])'
+	gojq -r '.frames[] | select(.inlined | not).address' samples | HOME=$PWD go tool addr2line promtool | awk 'NR % 2' >theirs
+	expect_equal "$(gojq -r '.frames[] | select(.inlined | not).function' samples)" "$(cat theirs)"
+}
