@@ -130,10 +130,17 @@ FUZZED := $(addprefix user/lib/,$(addprefix base/,alloc.c error.c notes.c paths.
 $(BUILD)/obj/fuzz/%.o: %.c $(BUILD)/settings
 	$(call show,CC) $(CLANG) $(USER_FLAGS) -w $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
-$(BUILD)/fuzz/decoder: $(BUILD)/obj/fuzz/tests/fuzz/decoder.o $(LIBRARY) \
-		$(patsubst %.c,$(BUILD)/obj/fuzz/%.o,$(wildcard user/probesample/code/*.c))
-	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) $(LIBRARY) \
-		$$($(PKG_CONFIG) --libs $(PACKAGES)) -o $@
+# $(call fuzzer_of,NAME,SOURCES): those are built under the sanitizers, and the rest is as it ships.
+define fuzzer_of
+$(BUILD)/fuzz/$(1): $(patsubst %.c,$(BUILD)/obj/fuzz/%.o,tests/fuzz/$(1).c $(wildcard $(2))) $(LIBRARY)
+	$$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $$^ \
+		$$$$($(PKG_CONFIG) --libs $(PACKAGES)) -liberty -o $$@
+endef
+$(eval $(call fuzzer_of,decoder,user/probesample/code/*.c))
+$(eval $(call fuzzer_of,names,user/probesample/sites/*names.c user/lib/symbols/demangle.c))
+$(eval $(call fuzzer_of,go_table,user/lib/symbols/go_table.c))
+$(eval $(call fuzzer_of,python,$(addprefix user/lib/python/,frames.c layout.c lines.c)))
+$(eval $(call fuzzer_of,package_index,user/probesample/dwarf/package_index.c))
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz/%.o)
 	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@

@@ -16,12 +16,13 @@ declare -A GROUPS_OF_PACKAGES=(
 	[vm]="qemu-system-x86:qemu-system-x86_64 busybox-static:busybox cpio:cpio xz-utils:xz lld:ld.lld"
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
-		gdb:gdb dwz:dwz libc6-dbg:../lib/debug/.build-id
-		libclang-rt-14-dev:../lib/clang tmux:tmux"
-	[bench]="time:time libbpf-tools:syscount"
+		gdb:gdb dwz:dwz llvm:llvm-dwp libc6-dbg:../lib/debug/.build-id
+		libclang-rt-14-dev:../lib/clang tmux:tmux debuginfod:debuginfod-find"
+	[bench]="nodejs:node time:time libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk
 		haproxy:haproxy memcached:memcached default-jdk-headless:java"
-	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1 libc++abi-14-dev:../lib/llvm-14"
+	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1
+		libc++abi-14-dev:../lib/llvm-14"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
 		git:git dpkg:dpkg-deb xz-utils:xz"
 	[fleet]="qemu-system-arm:qemu-system-aarch64 prometheus:promtool

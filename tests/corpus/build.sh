@@ -69,6 +69,8 @@ gcc -Os -g "$SOURCES/rebuilt.c" -o rebuilt-first
 gcc -Os -g -DSECOND "$SOURCES/rebuilt.c" -o rebuilt-second
 gcc -O2 -g "$SOURCES/outputs.c" -o outputs
 gcc -O0 -g "$SOURCES/outputs.c" -o outputs-O0
+gcc -O2 -g -shared -fPIC -DLIBRARY "$SOURCES/scopes.c" -o libscopes.so
+gcc -O0 -g "$SOURCES/scopes.c" -L. -lscopes -Wl,-rpath,/corpus -o scopes
 clang -O2 -g "$SOURCES/hoisted.c" -o hoisted
 gcc -O2 -shared -fPIC "$SOURCES/interposer.c" -o interposer.so
 chains

@@ -3,22 +3,31 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* struct item { struct item *next; char *name; int level : 5; } *item; long n; */
+/*
+ * struct item { struct item *next; char *name; int level : 5; } *item; long n;
+ * and a slice, `list`.
+ */
 static struct scope make_scope(void)
 {
 	static struct type item = { TYPE_STRUCT, "item", 24 };
+	static struct type slice = { TYPE_STRUCT, "slice", 16 };
 	static const struct type pointer = { TYPE_POINTER, NULL, 8, .target = &item };
 	struct scope scope = scope_untyped(true);
 
 	if (!item.members.count) {
+		slice.container =
+			(struct container){ CONTAINER_COUNTED, false, 0, 8, type_integer(2, true) };
 		*vector_push(&item.members) = (struct member){ "next", &pointer };
-		*vector_push(&item.members) = (struct member){ "name", type_char_pointer(), 64 };
+		*vector_push(&item.members) =
+			(struct member){ "name", type_pointer_to(type_char()), 64 };
 		*vector_push(&item.members) =
 			(struct member){ "level", type_integer(4, true), 131, 5 };
 	}
 	scope.variables.items[0].name = "item";
 	scope.variables.items[0].type = &pointer;
 	scope.variables.items[1].name = "n";
+	scope.variables.items[2] =
+		(struct variable){ "list", &slice, place_in_memory(node_constant(MEMORY_START)) };
 	return scope;
 }
 

@@ -103,7 +103,8 @@ test_mistakes_get_suggestions() {
 	expect_refusal 2 'floating-point' probesample list "${pie[@]}" t_float_first -a ratio
 	expect_refusal 2 'retval needs --return' probesample record "${pie[@]}" t_item -f retval
 	expect_refusal 2 'no out-of-line entry' probesample record "${pie[@]}" t_small --return
-	expect_refusal 2 'no statement of' probesample list "${pie[@]}" shapes.c:1
+	expect_refusal 2 'no statement of .*: try shapes.c:[0-9]+$' probesample list "${pie[@]}" shapes.c:1
+	expect_refusal 2 'no code from a file of that name' probesample list "${pie[@]}" absent.c:1
 	expect_refusal 2 'needs DWARF' probesample list -x calls calls.c:20
 	expect_refusal 2 'not known to start an instruction' probesample list -x calls probed+1
 	expect_refusal 2 'no function of .* is known to hold the address 0x10' probesample list -x calls 0x10
@@ -147,10 +148,10 @@ test_dwarf_that_cannot_be_read() {
 	probesample list -j -x ./damaged 't_*' >report
 	expect report '.unread_units == 1' '.note | test("damaged")'
 
-	# Some builds of elfutils read these.
 	objcopy --compress-debug-sections=zstd "$CORPUS/pie" packed
-	probesample list -j -x ./packed 't_*' >report
-	expect report "(.sites | length == $all) or (.unread_units > 0 and (.note | test(\"zstd\")))"
+	LC_ALL=C sed 's/\x28\xb5\x2f\xfd/none/g' packed >damaged
+	probesample list -j -x ./damaged 't_*' >report
+	expect report '.unread_units == 1' '.note | test("cannot be unpacked")'
 }
 
 # Any answer will do, but for a crash or a hang.
@@ -186,6 +187,8 @@ test_damaged_files() {
 		damage "$CORPUS/shapes-clang-O2"
 		survives list -x ./damaged 't_*'
 		survives list -x ./damaged shapes.h:39
+		damage "$CORPUS/classes"
+		survives list -x ./damaged 'shop::*' -a this
 		damage "$CORPUS/by_name.bpf.o"
 		survives record -x calls absent --bpf damaged
 	done

@@ -64,3 +64,24 @@ test_prometheus() {
 	gojq -r '.frames[] | select(.inlined | not).address' samples | HOME=$PWD go tool addr2line promtool | awk 'NR % 2' >theirs
 	expect_equal "$(gojq -r '.frames[] | select(.inlined | not).function' samples)" "$(cat theirs)"
 }
+
+# Go's linker gives a program no GNU build id.
+test_go_build_id() {
+	local stripped=$BUILD/languages/values-go-stripped
+	objcopy --strip-all "$BUILD/languages/values-go-O2" bare
+	probesample list -j -x ./bare t_handle --debug-file "$BUILD/languages/values-go-O2" >report
+	expect report '.sites[0].args.path'
+	expect_refusal 2 'must be of one build' probesample list -x "$stripped" t_handle --debug-file "$BUILD/languages/server"
+}
+
+test_newest_go() {
+	local directory flags
+	directory=$("$TESTS/../tools/conda.sh" go) || skip 'go cannot be had from conda-forge'
+	for flags in '' '-s -w'; do
+		GOROOT=$directory/go CGO_ENABLED=0 GOFLAGS='' "$directory/go/bin/go" build -ldflags="$flags" -o values "$TESTS/languages/values.go"
+		sample ./values main.add -g -- ./values
+		expect_lines samples 'length == 101' 'all(.stack[:3] == ["main.add", "main.main", "runtime.main"])'
+		[ -n "$flags" ] || sample ./values t_on_stack -a 'pair[1], h, text, last, Total' -- ./values
+		[ -n "$flags" ] || expect_lines samples '.[2].args == {"pair[1]": -2, h: 8, text: "long", last: -9, Total: 43}'
+	done
+}

@@ -79,6 +79,32 @@ Test(expressions, strings_agree_with_fnmatch_and_strcmp)
 	cr_assert(!evaluate("str(arg1) == \"\"") && !is_known, "a read that faults");
 }
 
+Test(expressions, counted_strings_end_at_their_length)
+{
+	static const char *const parts[] = { "a", "b", "abab", "*", "?", "[!a]" };
+
+	for (int round = 0; round < 5000; round++) {
+		char pattern[64], start[64], text[200];
+		size_t length;
+
+		spell_randomly(state.memory, sizeof(state.memory), parts, 3);
+		spell_randomly(pattern, sizeof(pattern), parts, round % 4 ? ARRAY_SIZE(parts) : 2);
+		length = random_below(strlen(state.memory) + 1);
+		snprintf(start, sizeof(start), "%.*s", (int)length, state.memory);
+		snprintf(text, sizeof(text),
+			 "(str(arg3, %zu) ~ \"%s\") + 2 * (str(arg3, %zu) == \"%s\")", length,
+			 pattern, length, pattern);
+		expect_value(text, !fnmatch(pattern, start, 0) + 2 * !strcmp(pattern, start));
+	}
+	memcpy(state.memory, "a\0b", 4);
+	expect_value("str(arg3, 3) == \"a\" || str(arg3, 3) !~ \"a?b\"", 0);
+	memset(state.memory, 'a', sizeof(state.memory));
+	expect_value("defined(str(arg3, 245) ~ \"*b\")", 1);
+	expect_value("defined(str(arg3, 246) ~ \"*b\")", 0);
+	expect_value("str(arg3, -1) ~ \"a*\" && str(arg3, 300) != \"a\"", 1);
+	expect_value("defined(str(arg3, 1 / arg2)) || defined(str(1, 1))", 0);
+}
+
 Test(expressions, errors_give_their_column)
 {
 	static const char *const cases[][2] = {

@@ -119,6 +119,21 @@ static void map_code(long count, long unused)
 		munmap(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
 }
 
+/* Maps that many files of code, and keeps them. Says so, and with `seconds` stays that long. */
+static void keep_code(long count, long seconds)
+{
+	for (long i = 0; i < count; i++) {
+		int fd = memfd_create("code", 0);
+
+		require(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) != MAP_FAILED,
+			"mmap");
+		close(fd);
+	}
+	puts("mapped");
+	fflush(stdout);
+	sleep((unsigned int)seconds);
+}
+
 /* Two task switches per round. */
 static void ping_pong(long rounds, long unused)
 {
@@ -214,6 +229,7 @@ int main(int argc, char **argv)
 		{ "waits", wait_and_call },
 		{ "system-calls", make_system_calls },
 		{ "map-code", map_code },
+		{ "keep-code", keep_code },
 		{ "ping-pong", ping_pong },
 #ifdef __x86_64__
 		{ "probed", call_probed },

@@ -55,3 +55,23 @@ compare_kept() {
 	compare_stacks uprobe probe:victim '-x busy victim' "${USER_LOOP[@]}"
 	compare_stacks kprobe probe:wait do_epoll_wait "${KERNEL_LOOP[@]}"
 }
+
+# Milliseconds of a whole run: with the mappings there before it, and with them made during it.
+time_with_mappings() {
+	local start
+	busy keep-code "$1" 1000 >mapped &
+	until [ -s mapped ]; do sleep 0.1; done
+	start=${EPOCHREALTIME/./}
+	probesample record -x busy victim -g -p $! -d 0.001 >/dev/null 2>&1
+	kill $!
+	rm mapped
+	probesample record -x busy victim -g -- chrt -i 0 busy keep-code "$1" 0 >/dev/null 2>&1
+	echo $(((${EPOCHREALTIME/./} - start) / 1000))
+}
+
+compare_mappings() {
+	local bare
+	bare=$(time_with_mappings 0)
+	show_ratio 'probesample, milliseconds added by 10,000 mappings' $(($(time_with_mappings 10000) - bare)) \
+		2,500 $(($(time_with_mappings 2500) - bare)) 4.4
+}

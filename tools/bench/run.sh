@@ -51,6 +51,18 @@ compare_listing() {
 	show_ratio "probesample list $1, kilobytes" "$our_kb" 'perf probe -D' "$their_kb" 1
 }
 
+# Debian has Node's code in a library.
+compare_node_listing() {
+	local node function our_ms their_ms
+	node=$(ldd "$(command -v node)" | awk '/libnode/ { print $3 }')
+	node=${node:-$(command -v node)}
+	for function in node::fs::Open 'node::fs::*'; do
+		read -r our_ms _ < <(fastest "$BUILD/bin/probesample" list -x "$node" "$function")
+		read -r their_ms _ < <(fastest perf probe -x "$node" "-F$function")
+		show_ratio "probesample list $function, milliseconds" "$our_ms" 'perf probe -F' "$their_ms" 1
+	done
+}
+
 # The recording is made up by our own writer: 12 frames a sample, in 1,000 distinct stacks.
 compare_reporting() (
 	local our_ms our_kb their_ms their_kb large_kb
@@ -80,6 +92,8 @@ bench_preemptlat() {
 bench_probesample() {
 	in_guest 6.1 probesample compare_rejected
 	in_guest 6.1 probesample compare_kept
+	in_guest newest probesample compare_mappings
+	compare_node_listing
 	compare_listing skb_headlen skb
 	compare_listing ep_poll maxevents
 	compare_reporting

@@ -175,3 +175,13 @@ test_libc() {
 		(map(.args.tc_idx) | unique == [1, 11]) and (map(.stack[1]) | unique | length == 2)' \
 		'map(select(.comm == "calls" and .stack[:2] == ["tcache_get", "_int_malloc"]).args.tc_idx) == [11]'
 }
+
+test_names_that_hide_others() {
+	probesample record -j -x /corpus/libscopes.so read_setting -a setting,own_setting -- /corpus/scopes >report
+	probesample script -j >samples
+	expect_lines samples 'map(.args) == [{setting: 42, own_setting: 5}]'
+	sample scopes "scopes.c:$(grep -n 'sink = number;' "$TESTS/corpus/scopes.c" | cut -d: -f1)" -a number,arg0,setting
+	expect_lines samples 'map(.args) == [{number: 77, arg0: 1, setting: 42}]'
+	sample scopes shadow -a number,kept
+	expect_lines samples 'map(.args) == [{number: 1, kept: 2}]'
+}

@@ -134,6 +134,11 @@ test_stripped_frames_are_unknown() {
 	record_malloc -- /corpus/chain-stripped
 	expect_lines samples '.[0].stack[:5] == ["malloc"] + ([range(4)] | map("[unknown]"))' \
 		'.[0].frames[1] | .function == null and .object == "/corpus/chain-stripped"'
+	expect_equal "$(gojq -r '.frames[1].offset' samples)" "$(probesample list -j -x /corpus/chain inner | gojq -r '.sites[0].address')"
+	probesample script >text
+	expect_text text '^ +\[unknown\] in chain-stripped\+0x[0-9a-f]+$'
+	probesample report --format folded | tr ';' '\n' >names
+	expect_equal "$(grep -c 'in chain-stripped' names)" "$(sort -u names | grep -c 'in chain-stripped')"
 }
 
 test_jit_map() {

@@ -35,7 +35,8 @@ static bool may_have_text(uint32_t pid, const char *name, const char *wanted)
 
 static bool was_started_with(const struct process *process, const char *flag)
 {
-	return may_have_text(process->pid, "cmdline", flag) || may_have_text(process->pid, "environ", flag);
+	return may_have_text(process->pid, "cmdline", flag) ||
+	       may_have_text(process->pid, "environ", flag);
 }
 
 static enum jit_runtime find_runtime(const struct process *process)
