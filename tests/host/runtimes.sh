@@ -27,7 +27,7 @@ start() {
 
 # Guests compete for the CPUs meanwhile.
 watch() {
-	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p "$server" "$@"
+	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p "$server"
 }
 
 is_asleep_in_python() {
@@ -42,7 +42,7 @@ expect_python_frames() {
 	watch
 	get /sleep &
 	wait_until is_asleep_in_python
-	spy=$(conda py-spy) && "$spy/bin/py-spy" dump --nonblocking --json --full-filenames -p "$server" >spy 2>/dev/null || spy=''
+	spy=$(conda py-spy) && "$spy/bin/py-spy" dump --nonblocking --json --full-filenames -p "$server" >theirs 2>/dev/null || spy=''
 	wait $!
 	get /cpu
 	stop_tool INT
@@ -54,7 +54,7 @@ expect_python_frames() {
 		'.stalls[] | select(.cause == "sleeping").stack | index("load_config") > 0 and
 			index("__init__") > index("<lambda>") + 1 and index("<module>") < length - 1'
 	if [ -n "$spy" ]; then
-		expect_equal "$(gojq -c . ours)" "$(gojq -c '.[0].frames | map([.name, .filename, .line])' spy)"
+		expect_equal "$(gojq -c . ours)" "$(gojq -c '.[0].frames | map([.name, .filename, .line])' theirs)"
 	else
 		note "${FUNCNAME[2]#test_}: py-spy is missing, or cannot read this Python"
 	fi
@@ -136,7 +136,7 @@ test_python_in_text_and_flame_graph() {
 }
 
 test_node() {
-	start node --perf-basic-prof --interpreted-frames-native-stack --no-logfile-per-isolate "$TESTS/servers/server.js"
+	start node --perf-basic-prof --no-logfile-per-isolate "$TESTS/servers/server.js"
 	afterwards "rm -f /tmp/perf-$server.map"
 	watch
 	get /regex

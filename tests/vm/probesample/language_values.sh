@@ -75,10 +75,10 @@ test_go_agrees_with_gdb() {
 test_cpp_calls_count_once() {
 	local program function count
 	for program in variants-{g++,clang++}-O{0,2} variants-shared; do
-		[ -x /languages/$program ] || skip 'it is built by make test-all, for x86-64'
-		/languages/$program >counts
+		[ -x "/languages/$program" ] || skip 'it is built by make test-all, for x86-64'
+		"/languages/$program" >counts
 		while read -r function count; do
-			probesample record -j -x "/languages/${program/-shared/.so}" "$function" --count-by 0 -- /languages/$program |
+			probesample record -j -x "/languages/${program/-shared/.so}" "$function" --count-by 0 -- "/languages/$program" |
 				tail -n 1 >report
 			expect report ".hits == $count"
 		done <counts

@@ -366,6 +366,16 @@ static bool leave_frame(struct unwind_state *state, struct process *process,
 	return jit_keeps_frame_pointer(process, frame) && follow_frame_pointer(state);
 }
 
+static void name_interpreted(struct unwind_state *state, struct process *process,
+			     struct frame *frame, uint64_t record)
+{
+	uint64_t offset, array;
+
+	if (read_stack(state, record - V8_BYTECODE_SLOTS, &offset) &&
+	    read_stack(state, record - V8_BYTECODE_SLOTS + sizeof(offset), &array))
+		jit_name_interpreted(process, frame, offset, array);
+}
+
 enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stack *user)
 {
 	struct process *process = stack->process;
@@ -382,7 +392,7 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		const struct frame_rules *rules =
 			name_frame(process, state.registers[REGISTER_PC], is_exact, frame);
 		bool has_rule = rules && rules->cfa.count;
-		uint64_t record;
+		uint64_t record = state.registers[REGISTER_FP];
 
 		frame->stack_pointer = state.registers[REGISTER_SP];
 		if ((rules && rules->is_outermost) || starts_goroutine(frame))
@@ -396,6 +406,8 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 		state.read_past_copy = false;
 		if (!leave_frame(&state, process, frame, rules))
 			return state.read_past_copy ? STACK_COPY_TOO_SMALL : STACK_NO_UNWIND_RULE;
+		if (!has_rule && jit_is_interpreting(process, frame))
+			name_interpreted(&state, process, frame, record);
 		if (!state.registers[REGISTER_PC])
 			return STACK_COMPLETE;
 		is_exact = has_rule && rules->is_signal_frame;

@@ -211,7 +211,7 @@ void jit_maps_expire(void)
 	current_generation++;
 }
 
-const char *jit_map_find(struct jit_map *map, uint64_t address)
+const char *jit_map_find_with_start(struct jit_map *map, uint64_t address, uint64_t *start)
 {
 	uint64_t page = address >> PAGE_SHIFT;
 	const entry_list *entries;
@@ -219,10 +219,18 @@ const char *jit_map_find(struct jit_map *map, uint64_t address)
 	if (map->read_generation != current_generation)
 		refresh(map);
 	entries = table_find(&map->pages, &page, sizeof(page));
-	for (size_t i = entries ? entries->count : 0; i--;)
-		if (address >= entries->items[i].start && address < entries->items[i].end)
+	for (size_t i = entries ? entries->count : 0; i--;) {
+		if (address >= entries->items[i].start && address < entries->items[i].end) {
+			*start = entries->items[i].start;
 			return entries->items[i].name;
+		}
+	}
 	return NULL;
+}
+
+const char *jit_map_find(struct jit_map *map, uint64_t address)
+{
+	return jit_map_find_with_start(map, address, &(uint64_t){ 0 });
 }
 
 bool jit_map_has_names(const struct jit_map *map)

@@ -20,6 +20,7 @@ void jit_map_free(struct jit_map *map);
 void jit_maps_expire(void);
 /* The latest name for the address, or NULL. */
 const char *jit_map_find(struct jit_map *map, uint64_t address);
+const char *jit_map_find_with_start(struct jit_map *map, uint64_t address, uint64_t *start);
 /* These accept NULL. A serial number is unique within the run. */
 bool jit_map_has_names(const struct jit_map *map);
 uint32_t jit_map_serial(const struct jit_map *map);

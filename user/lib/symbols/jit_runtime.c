@@ -8,6 +8,9 @@
 #include "lib/symbols/processes.h"
 
 #define KEEPS_FRAME_POINTERS "-XX:+PreserveFramePointer"
+/* Of V8 without pointer compression, as Node.js builds it. */
+#define SMALL_INTEGER_SHIFT 32
+#define LARGEST_BYTECODE_HEADER 80
 
 enum advice {
 	ADVICE_ON_MAP = 1,
@@ -86,6 +89,37 @@ bool jit_keeps_frame_pointer(struct process *process, const struct frame *frame)
 	}
 }
 
+bool jit_is_interpreting(struct process *process, const struct frame *frame)
+{
+	static const char *const names[] = { "Builtins_InterpreterEntryTrampoline",
+					     "Builtins_InterpreterEnterAt*", "Builtins_*Handler",
+					     NULL };
+
+	return frame->function && text_matches_any(frame->function, names) &&
+	       jit_runtime_of(process) == JIT_V8;
+}
+
+/*
+ * The perf map lists each function's bytecode too. It does not tell when the collector moves that,
+ * so an entry counts only if it starts right after this array's header.
+ */
+void jit_name_interpreted(struct process *process, struct frame *frame, uint64_t offset,
+			  uint64_t array)
+{
+	struct frame named = { frame->address,
+			       .object = frame->object,
+			       .kind = CODE_USER,
+			       .code_address = array + (offset >> SMALL_INTEGER_SHIFT),
+			       .stack_pointer = frame->stack_pointer,
+			       .jit = process_jit_map(process) };
+	uint64_t start = 0;
+
+	named.function = jit_map_find_with_start(named.jit, named.code_address, &start);
+	if (named.function && !(uint32_t)offset && (array & 1) &&
+	    start - array <= LARGEST_BYTECODE_HEADER)
+		*frame = named;
+}
+
 static bool is_first(struct process *process, enum advice advice)
 {
 	bool is_new = !(process->jit_advice_given & advice);
@@ -96,15 +130,10 @@ static bool is_first(struct process *process, enum advice advice)
 
 static void advise_on_v8(struct process *process, const struct frame *frame)
 {
-	bool lacks_map = frame->jit && !jit_map_has_names(frame->jit);
-	bool is_interpreted = !strcmp(frame->function ?: "", "Builtins_InterpreterEntryTrampoline");
-
-	/* Even with that flag, some of Node's own functions keep the interpreter's name. */
-	if ((lacks_map && is_first(process, ADVICE_ON_MAP)) ||
-	    (is_interpreted && is_first(process, ADVICE_ON_INTERPRETER) &&
-	     !was_started_with(process, "interpreted-frames-native-stack")))
+	if ((frame->jit || jit_is_interpreting(process, frame)) &&
+	    !jit_map_has_names(process_jit_map(process)) && is_first(process, ADVICE_ON_MAP))
 		note_add("jit_map",
-			 "Some JavaScript functions of pid %u have no names: start it with node "
+			 "The JavaScript functions of pid %u have no names: start it with node "
 			 "--perf-basic-prof --interpreted-frames-native-stack.",
 			 process->pid);
 }

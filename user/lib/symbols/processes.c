@@ -266,13 +266,12 @@ struct elf_file *process_file_at(const struct process *process, uint64_t address
 	return image->file;
 }
 
-static void name_generated_code(struct process *process, struct frame *frame)
+struct jit_map *process_jit_map(struct process *process)
 {
 	if (!process->jit)
 		process->jit = jit_map_new(process->pid, process->started_at,
 					   jit_runtime_of(process) >= JIT_JVM);
-	frame->jit = process->jit;
-	frame->function = jit_map_find(process->jit, frame->address);
+	return process->jit;
 }
 
 struct frame process_frame_at(struct process *process, uint64_t address)
@@ -296,7 +295,8 @@ struct frame process_frame_at(struct process *process, uint64_t address)
 		frame.unnamed_start = symbol ? symbol->start : 0;
 	} else if (image_is_anonymous(mapping->image)) {
 		frame.code_address = address;
-		name_generated_code(process, &frame);
+		frame.jit = process_jit_map(process);
+		frame.function = jit_map_find(frame.jit, address);
 	}
 	return frame;
 }

@@ -57,3 +57,5 @@ struct mapping *process_mapping_at(const struct process *process, uint64_t addre
 struct elf_file *process_file_at(const struct process *process, uint64_t address,
 				 uint64_t *file_address);
 struct frame process_frame_at(struct process *process, uint64_t address);
+/* Its perf map, which need not exist yet. The process owns it. */
+struct jit_map *process_jit_map(struct process *process);
