@@ -24,9 +24,9 @@ test_zstd() {
 }
 
 test_dwp() {
-	local build
-	for build in gcc:4:dwp gcc:5:llvm-dwp clang:4:llvm-dwp clang:5:llvm-dwp; do
-		IFS=: read -r compiler version packer <<<"$build"
+	local way compiler version packer
+	for way in gcc:4:dwp gcc:5:llvm-dwp clang:4:llvm-dwp clang:5:llvm-dwp; do
+		IFS=: read -r compiler version packer <<<"$way"
 		"$compiler" -O2 "-gdwarf-$version" -gsplit-dwarf -c "${SOURCES[@]}"
 		"$compiler" shapes.o other.o -o split
 		rm -f split.dwp

@@ -80,11 +80,13 @@ const char *demangle_signature(const char *name, char *buffer, size_t size)
 		"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
 	const char *signature =
 		demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, buffer, size);
+	char *at;
 
-	if (signature != buffer)
+	if (signature == name)
 		return signature;
-	*(strstr(buffer, " [clone ") ?: strchr(buffer, '\0')) = '\0';
-	for (char *at = buffer; (at = strstr(at, string_in_full));) {
+	if ((at = strstr(buffer, " [clone ")))
+		*at = '\0';
+	for (at = buffer; (at = strstr(at, string_in_full));) {
 		const char *rest = at + strlen(string_in_full);
 
 		if (*rest == ':') {

@@ -6,6 +6,8 @@
 
 /* In instructions. */
 #define LONGEST_PROLOGUE 200
+/* In bytes. Of one that is larger, only the start is read. */
+#define LARGEST_PARAMETER 256
 
 struct run {
 	struct spills *spills;
@@ -209,7 +211,8 @@ struct place spills_trace_back(const struct spills *spills, const struct place *
 
 	if (!is_in_frame(&slot))
 		return address->op == OP_UNKNOWN ? pieces : place_in_memory(address);
-	for (uint64_t at = 0, length; at < size && pieces.count < MAX_PIECES; at += length) {
+	for (uint64_t at = 0, length;
+	     at < size && at < LARGEST_PARAMETER && pieces.count < MAX_PIECES; at += length) {
 		struct spill part = slot_at(node_plus(address, at));
 		const struct spill *store = find_store(spills, &part, true);
 
@@ -218,7 +221,6 @@ struct place spills_trace_back(const struct spills *spills, const struct place *
 		if (!store && pieces.count &&
 		    pieces.pieces[pieces.count - 1].node->op == OP_UNKNOWN) {
 			pieces.pieces[pieces.count - 1].bit_size += 8;
-			length = at > LONGEST_PROLOGUE * 8 ? size : 1;
 			continue;
 		}
 		pieces.pieces[pieces.count++] =
