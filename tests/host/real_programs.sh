@@ -81,6 +81,10 @@ test_newest_go() {
 		GOROOT=$directory/go CGO_ENABLED=0 GOFLAGS='' "$directory/go/bin/go" build -ldflags="$flags" -o values "$TESTS/languages/values.go"
 		sample ./values main.add -g -- ./values
 		expect_lines samples 'length == 101' 'all(.stack[:3] == ["main.add", "main.main", "runtime.main"])'
+		sample ./values Box.Put -- ./values
+		expect report '.hits == 2'
+		sample ./values 'Box[int].Put' -- ./values
+		expect report '.hits == 1'
 		[ -n "$flags" ] || sample ./values t_on_stack -a 'pair[1], h, text, last, Total' -- ./values
 		[ -n "$flags" ] || expect_lines samples '.[2].args == {"pair[1]": -2, h: 8, text: "long", last: -9, Total: 43}'
 	done

@@ -11,10 +11,16 @@
 #endif
 
 volatile long sink;
-int level = 1;
+int level = 1, id = -1, depth = -2, limit = -3;
+
+namespace settings
+{
+int limit = 3;
+}
 
 namespace shop
 {
+using settings::limit;
 int level = 2;
 enum class Colour : unsigned char { Red = 1, Green };
 
@@ -34,6 +40,7 @@ struct Item : Base, Tagged {
 	static int made;
 
 	int t_method(short count) const;
+	void visit(int extra);
 };
 
 struct Root {
@@ -102,6 +109,21 @@ OUT_OF_LINE void t_bases(Diamond *diamond, Right *right)
 	sink = diamond->root + right->root;
 }
 
+template <int depth> OUT_OF_LINE void descend()
+{
+	sink = depth + limit;
+}
+
+OUT_OF_LINE void Item::visit(int extra)
+{
+	auto add = [this, extra](int step) OUT_OF_LINE {
+		sink = id + extra + step; // LAMBDA
+	};
+
+	add(1);
+	descend<33>();
+}
+
 template <typename T> OUT_OF_LINE void t_template(T number)
 {
 	sink = number;
@@ -134,6 +156,7 @@ int main()
 	Diamond diamond;
 	Item item;
 
+	item.visit(6);
 	for (int i = 0; i < 3; i++) {
 		int number = 7 - i * 10;
 

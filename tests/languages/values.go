@@ -57,6 +57,8 @@ func t_on_stack(pair [2]int16, a, b, c, d, e, f, g, h int, text string, last int
 //go:noinline
 func t_escapes(number int) {
 	escaped = &number
+	*escaped += 100
+	sink++ // ESCAPED
 }
 
 //go:noinline
@@ -72,6 +74,13 @@ func t_shadow(number int) {
 //
 //go:noinline
 func (c Counter) Show() { sink += int(c) }
+
+type Box[T any] struct{ value T }
+
+//go:noinline
+func (box *Box[T]) Put(value T) { box.value = value }
+
+var boxed interface{ Put(int) } = &Box[int]{}
 
 func add(a int) { sink += a }
 
@@ -96,4 +105,6 @@ func main() {
 		add(i) // INLINED
 	}
 	addLater(1)
+	boxed.Put(1)
+	(&Box[string]{}).Put("one")
 }

@@ -102,6 +102,8 @@ Test(names, go)
 		{ "http.*", "net/http.(*conn).serve", NAME_FITS_GLOB },
 		{ "main.Map", "main.Map[go.shape.int]", NAME_IS_WHOLE },
 		{ "main.Map[...]", "main.Map[go.shape.int]", NAME_IS_WHOLE },
+		{ "main.Map[int]", "main.Map[go.shape.int_0]", NAME_IS_WHOLE },
+		{ "main.Map[int]", "main.Map[go.shape.int64]", NAME_DIFFERS },
 		{ "yaml.v2.Marshal", "gopkg.in/yaml%2ev2.Marshal", NAME_IS_SUFFIX },
 		{ "main.main", "main.main.func1", NAME_DIFFERS },
 		{ 0 },

@@ -105,6 +105,12 @@ static void bind_values(struct plan *plan, size_t site)
 
 		if (!planned->first.type)
 			planned->first = value;
+		if (value.type && value.is_string != planned->first.is_string)
+			note_warn(
+				"mixed_types",
+				"%s is a number at some sites and a string or array at others, and "
+				"is null where it is %s: probe those functions by themselves.",
+				planned->name, value.is_string ? "not a number" : "a number");
 		if (value.is_string != planned->first.is_string)
 			value = (struct value){ node_unknown() };
 		own->layout.slots[i].node = value.node;

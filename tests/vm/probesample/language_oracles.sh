@@ -70,3 +70,9 @@ test_cpp_calls_count_once() {
 		done <counts
 	done
 }
+
+# gdb shows the stale parameter here.
+test_go_parameter_on_the_heap() {
+	sample values-go-O0 "$(line_of values.go ESCAPED)" -a number
+	expect_lines samples 'map(.args.number) == [range(6) | 1100 + .]'
+}

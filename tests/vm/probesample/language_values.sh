@@ -34,6 +34,17 @@ test_cpp_scopes() {
 	expect_lines samples 'map(.args) == [range(3) | {weight: (1000 + .), after: (9 + .)}]'
 }
 
+test_cpp_lambdas_and_templates() {
+	local build
+	for build in {g++,clang++}-O0; do
+		sample "values-$build" "$(line_of values.cc LAMBDA)" -a id,extra,step
+		expect_lines samples 'map(.args) == [{id: 99, extra: 6, step: 1}]'
+	done
+	sample values-g++-O2 'descend<33>' -a depth,settings::limit
+	expect_lines samples 'map(.args) == [{depth: 33, "settings::limit": 3}]'
+	expect_refusal 2 'write ::limit or settings::limit' probesample list -x /languages/values-g++-O2 descend -a limit
+}
+
 test_rust_names() {
 	local build
 	for build in O2 v0; do
@@ -53,6 +64,8 @@ test_go_values() {
 	# Here gdb takes no account of the padding between the fields.
 	sample values-go-O2 padded -a header.Kind,header.Size
 	expect_lines samples 'map(.args) == [range(3) | {"header.Kind": ., "header.Size": -5}]'
+	sample values-go-O2 Box.Put -a value
+	expect report '.hits == 2' '.notes | any(.kind == "mixed_types")'
 	sample values-go-O2 t_slices -a 'numbers, str(raw)' -f 'raw == "GET" && len(numbers) > 1'
 	expect_lines samples 'map(.args.numbers) == [[10, -20], [10, -20, 30]]' 'all(.args["str(raw)"] == "GET")'
 	probesample script >text

@@ -126,6 +126,8 @@ bool python_stack_read(struct python_stack *stack, const struct python_layout *l
 			stack->frames.items[placed++].evaluator = evaluator;
 	}
 	stack->is_too_deep = frame != 0;
+	if (stack->is_too_deep && placed)
+		stack->frames.count = placed;
 	return !walk.has_failed;
 }
 

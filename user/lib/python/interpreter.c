@@ -103,6 +103,17 @@ static void place_by_address(const struct stack *stack, const struct python_stac
 	}
 }
 
+/* With its outer frames missing, a Python stack cannot be paired from the outside. */
+static void place_together(const struct stack *stack, size_t count, size_t *places)
+{
+	size_t innermost = 0;
+
+	while (innermost < stack->count && !is_evaluator(&stack->frames[innermost]))
+		innermost++;
+	for (size_t i = 0; i < count; i++)
+		places[i] = innermost;
+}
+
 static void push_frame(struct stack *stack, struct frame frame)
 {
 	if (stack->count < stack->capacity)
@@ -121,6 +132,8 @@ void python_merge(struct stack *stack, const struct python_stack *python, bool i
 		return;
 	if (python->frames.items[0].evaluator)
 		place_by_address(stack, python, places);
+	else if (python->is_too_deep)
+		place_together(stack, python->frames.count, places);
 	else
 		place_by_name(stack, python->frames.count, is_whole, places);
 	/* Such a frame goes right inside its caller, and the native frames there are left out. */
@@ -133,6 +146,8 @@ void python_merge(struct stack *stack, const struct python_stack *python, bool i
 	native = xmemdup(stack->frames, (native_count ?: 1) * sizeof(*native));
 	stack->count = 0;
 	for (size_t i = is_whole && is_placed ? 0 : places[0]; i <= native_count; i++) {
+		if (python->is_too_deep && next == python->frames.count)
+			break;
 		if (i < native_count && (next == python->frames.count || places[next] != i))
 			push_frame(stack, native[i]);
 		for (; next < python->frames.count && places[next] == i; next++)

@@ -7,11 +7,7 @@
 
 #define DEEPEST_SCOPE 32
 
-struct candidate {
-	Dwarf_Die die, parent;
-};
-
-typedef VECTOR(struct candidate) candidate_list;
+typedef VECTOR(struct global) candidate_list;
 
 /* What follows the last "::", or in Go the last dot. */
 static const char *last_part(const char *name)
@@ -32,7 +28,7 @@ static void collect(Dwarf_Die parent, const char *name, candidate_list *candidat
 		if (tag == DW_TAG_variable || tag == DW_TAG_constant || tag == DW_TAG_enumerator ||
 		    (tag == DW_TAG_member && dwarf_hasattr(child, DW_AT_declaration))) {
 			if (!strcmp(last_part(die_text(child, DW_AT_name) ?: ""), name))
-				*vector_push(candidates) = (struct candidate){ *child, parent };
+				*vector_push(candidates) = (struct global){ *child, parent };
 		} else if (depth == DEEPEST_SCOPE) {
 			continue;
 		} else if (tag == DW_TAG_namespace || tag == DW_TAG_enumeration_type ||
@@ -84,7 +80,7 @@ static size_t nearness(const char *whole, const char *name, const char *function
 }
 
 /* An enumerator goes with or without its enum's name. */
-static size_t nearness_of(struct candidate *candidate, const char *name, const char *function)
+static size_t nearness_of(struct global *candidate, const char *name, const char *function)
 {
 	size_t with_enum = nearness(written_name(&candidate->die), name, function), without;
 	Dwarf_Die scope;
@@ -105,55 +101,72 @@ static bool has_value(Dwarf_Die *die)
 	return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
 }
 
-/* NULL too if several are equally far away. */
-static struct candidate *choose(const candidate_list *candidates, const char *name,
-				const char *function)
+/* The length of the namespaces that start the function's name. Rust makes one of an impl too. */
+static size_t namespace_length(Dwarf_Die function)
 {
-	struct candidate *best = NULL;
-	bool is_ambiguous = false;
+	Dwarf_Die scope = function;
+
+	for (int depth = 0; depth < DEEPEST_SCOPE && die_scope(&scope, &scope); depth++)
+		if (dwarf_tag(&scope) == DW_TAG_namespace && *(dwarf_diename(&scope) ?: "{") != '{')
+			return strlen(written_name(&scope)) + strlen("::");
+	return 0;
+}
+
+/*
+ * Beyond the function's own namespace, the nearest is not always the one meant: `using`, an inline
+ * namespace or Rust's `use` can bring in any other.
+ */
+static bool choose(const candidate_list *candidates, const char *name, Dwarf_Die function,
+		   struct global *found)
+{
+	const char *scope = intern_and_free(xasprintf("%s::", written_name(&function)));
+	struct global *best = NULL;
 	size_t nearest = 1;
 
 	vector_for_each(candidate, candidates) {
-		size_t own = nearness_of(candidate, name, function);
+		size_t own = nearness_of(candidate, name, scope);
 
-		if (own < nearest)
-			continue;
-		is_ambiguous =
-			best && own == nearest &&
-			(is_ambiguous || written_name(&best->die) != written_name(&candidate->die));
-		if (!best || own > nearest ||
-		    (!has_value(&best->die) && !dwarf_hasattr(&candidate->die, DW_AT_declaration)))
+		if (own > nearest ||
+		    (own == nearest &&
+		     (!best || (!has_value(&best->die) &&
+				!dwarf_hasattr(&candidate->die, DW_AT_declaration))))) {
 			best = candidate;
-		nearest = own;
+			nearest = own;
+		}
 	}
-	return is_ambiguous ? NULL : best;
+	if (!best)
+		return false;
+	*found = *best;
+	vector_for_each(other, candidates)
+		if (nearest < 2 + namespace_length(function) &&
+		    nearness_of(other, name, scope) == 1 &&
+		    (nearest == 1 || dwarf_tag(&other->parent) == DW_TAG_namespace) &&
+		    written_name(&other->die) != written_name(&best->die))
+			found->rival = intern_and_free(
+				xasprintf("%s%s or %s", nearest == 2 ? "::" : "",
+					  written_name(&best->die), written_name(&other->die)));
+	return true;
 }
 
 /*
  * After LTO, the code's unit mixes source files, whose statics may share a name. So look in the
  * unit of the function's abstract origin. Rust and Go put a variable in any one of many units.
  */
-bool global_find(struct debug_info *info, Dwarf_Die function, const char *name, Dwarf_Die *found,
-		 Dwarf_Die *parent)
+bool global_find(struct debug_info *info, Dwarf_Die function, const char *name,
+		 struct global *found)
 {
 	Dwarf_Die origin = die_origin(function), unit;
 	enum language language = die_language(&function);
-	const char *scope = intern_and_free(xasprintf("%s::", written_name(&function)));
 	bool has_one_unit = language != LANGUAGE_RUST && language != LANGUAGE_GO;
-	const struct candidate *best;
 
 	if ((strchr(name, '.') && language != LANGUAGE_GO) ||
 	    !dwarf_diecu(&origin, &unit, NULL, NULL))
 		return false;
-	best = choose(candidates_in(info, has_one_unit ? &unit : NULL, name), name, scope);
-	if (!best && dwarf_tag(&unit) == DW_TAG_partial_unit &&
-	    dwarf_diecu(&function, &unit, NULL, NULL))
-		best = choose(candidates_in(info, &unit, name), name, scope);
-	if (best) {
-		*found = best->die;
-		*parent = best->parent;
-	}
-	return best != NULL;
+	return choose(candidates_in(info, has_one_unit ? &unit : NULL, name), name, function,
+		      found) ||
+	       (dwarf_tag(&unit) == DW_TAG_partial_unit &&
+		dwarf_diecu(&function, &unit, NULL, NULL) &&
+		choose(candidates_in(info, &unit, name), name, function, found));
 }
 
 /* The address in the file, or 0. `bias` is the PC, less the site's address. */

@@ -4,9 +4,15 @@
 #include "probesample/dwarf/info.h"
 #include "probesample/expr/place.h"
 
-/* Finds the DIE of a variable, constant or enumerator, by a name that may be qualified. */
-bool global_find(struct debug_info *info, Dwarf_Die function, const char *name, Dwarf_Die *found,
-		 Dwarf_Die *parent);
+/* A variable, constant or enumerator. */
+struct global {
+	Dwarf_Die die, parent;
+	/* If the name could as well mean another: both qualified names, as text. */
+	const char *rival;
+};
+
+bool global_find(struct debug_info *info, Dwarf_Die function, const char *name,
+		 struct global *found);
 /*
  * Where user code finds an external variable. `described` is where the DWARF has it, and `bias` is
  * the file's load bias. An executable that refers to a library's variable has a copy of it, which

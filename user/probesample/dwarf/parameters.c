@@ -15,6 +15,12 @@ struct parameter {
 typedef VECTOR(struct parameter) parameter_list;
 typedef VECTOR(struct variable) variable_list;
 
+/* Generic code gets its types in a parameter that the source does not have. */
+static bool is_go_dictionary(const char *name)
+{
+	return name && !strcmp(name, ".dict");
+}
+
 /* Takes the order from the abstract origin: a copy may reorder its parameters, or omit some. */
 static void list_parameters(parameter_list *list, Dwarf_Die *function, Dwarf_Die origin, int depth)
 {
@@ -25,7 +31,8 @@ static void list_parameters(parameter_list *list, Dwarf_Die *function, Dwarf_Die
 		if (tag != DW_TAG_formal_parameter && tag != DW_TAG_GNU_formal_parameter_pack)
 			continue;
 		die_find_copy(function, child, &copy);
-		if (tag == DW_TAG_formal_parameter && !die_is_result(child))
+		if (tag == DW_TAG_formal_parameter && !die_is_result(child) &&
+		    !is_go_dictionary(die_text(child, DW_AT_name)))
 			*vector_push(list) = (struct parameter){ copy };
 		else if (tag != DW_TAG_formal_parameter && depth < DEEPEST_PACK)
 			list_parameters(list, copy.addr == child->addr ? function : &copy, *child,
@@ -134,7 +141,8 @@ static void apply_go_abi(struct scope *scope, const struct code_point *point,
 	Dwarf_Die function = point->scopes[0];
 	variable_list described = { 0 }, results = { 0 };
 	struct variable *passed;
-	struct go_function go;
+	struct go_function go = { 0 };
+	int64_t size;
 	bool agrees;
 
 	list_go_values(&function, locator, &described, &results);
@@ -142,9 +150,12 @@ static void apply_go_abi(struct scope *scope, const struct code_point *point,
 	passed = xcalloc(described.count + 1, sizeof(*passed));
 	for (size_t i = 0; i < described.count; i++)
 		passed[i] = described.items[i];
+	size = go_abi_place(passed, described.count, results.items, results.count);
 	agrees = go_function_at(point->info->file->go, point->address, &go) &&
-		 go_abi_place(passed, described.count, results.items, results.count) ==
-			 go.arguments_size;
+		 size == go.arguments_size;
+	/* Older Go omits a parameter that is called _. */
+	scope->lacks_parameters =
+		go.name && size >= 0 && size < go.arguments_size && !strchr(go.name, '[');
 	for (size_t i = 0; i < described.count; i++)
 		agrees &= !described.items[i].place.count ||
 			  described.items[i].place.pieces[0].is_address ||
@@ -153,8 +164,9 @@ static void apply_go_abi(struct scope *scope, const struct code_point *point,
 	if (agrees) {
 		scope->variables.count = 0;
 		for (size_t i = 0; i < described.count; i++)
-			*vector_push(&scope->variables) = passed[i];
-		scope->parameter_count = described.count;
+			if (!is_go_dictionary(passed[i].name))
+				*vector_push(&scope->variables) = passed[i];
+		scope->parameter_count = scope->variables.count;
 		scope->result_place = results.count ? results.items[0].place : (struct place){ 0 };
 	}
 	free(passed);

@@ -145,8 +145,15 @@ const char *die_signature(Dwarf_Die *function)
 	Dwarf_Die origin = die_origin(*function);
 	char buffer[LONGEST_DEMANGLED], *types = NULL;
 
-	if (is_mangled(name))
-		return intern(demangle_target(name, true, buffer, sizeof(buffer)));
+	if (is_mangled(name)) {
+		const char *arguments = strchr(die_text(function, DW_AT_name) ?: "", '<');
+
+		signature = demangle_target(name, true, buffer, sizeof(buffer));
+		/* Rust's legacy mangling has only a hash for the generic arguments. */
+		if (arguments && name[1] == 'Z' && die_language(&origin) == LANGUAGE_RUST)
+			return intern_and_free(xasprintf("%s%s", signature, arguments));
+		return intern(signature);
+	}
 	if (!name || die_language(&origin) != LANGUAGE_CPP ||
 	    dwarf_hasattr_integrate(function, DW_AT_external))
 		return name;

@@ -12,7 +12,7 @@ struct walk {
 	struct table wanted;
 	bool unit_has_wanted;
 	/* Outside C, functions are also defined within types. */
-	bool enters_types;
+	bool enters_types, enters_bodies;
 	struct code_point point;
 };
 
@@ -21,6 +21,13 @@ static bool may_hold_functions(int tag, bool enters_types)
 	return tag == DW_TAG_namespace || tag == DW_TAG_module ||
 	       (enters_types && (tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
 				 tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type));
+}
+
+/* gcc describes a lambda, and a method of a local class, within the function that has it. */
+static bool is_body(Dwarf_Die *die)
+{
+	return dwarf_tag(die) == DW_TAG_lexical_block ||
+	       (dwarf_tag(die) == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration));
 }
 
 static void note_if_wanted(struct walk *walk, Dwarf_Die *function)
@@ -44,7 +51,8 @@ static void collect_wanted(struct walk *walk, Dwarf_Die *parent, int depth)
 
 		if (tag == DW_TAG_subprogram && !dwarf_hasattr(child, DW_AT_declaration))
 			note_if_wanted(walk, child);
-		else if (depth < DEEPEST_NAMESPACE && may_hold_functions(tag, walk->enters_types))
+		if (depth < DEEPEST_NAMESPACE && (may_hold_functions(tag, walk->enters_types) ||
+						  (walk->enters_bodies && is_body(child))))
 			collect_wanted(walk, child, depth + 1);
 	}
 }
@@ -196,6 +204,7 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 
 		progress_show("reading debug information", i, info->units.count);
 		walk.enters_types = die_language(&info->units.items[i]) != LANGUAGE_C;
+		walk.enters_bodies = die_language(&info->units.items[i]) == LANGUAGE_CPP;
 		walk.unit_has_wanted = false;
 		/* Outside C, a DIE has only a part of the name, or more than that. */
 		if (walk.enters_types || prefilter_passes(&prefilter, i) ||
@@ -221,7 +230,7 @@ void search_functions(struct debug_info *info, const struct function_search *sea
 	free(is_damaged);
 }
 
-static bool descend_to(struct code_point *point, Dwarf_Die *parent, int depth)
+static bool descend_to(struct code_point *point, Dwarf_Die *parent, bool enters_bodies, int depth)
 {
 	uint64_t entry;
 
@@ -234,11 +243,12 @@ static bool descend_to(struct code_point *point, Dwarf_Die *parent, int depth)
 		    dwarf_haspc(child, point->address) == 1 &&
 		    (point->depth || die_entry(point->info, child, &entry))) {
 			point->scopes[point->depth++] = *child;
-			descend_to(point, child, depth + 1);
+			descend_to(point, child, false, depth + 1);
 			return true;
 		}
-		if (!point->depth && may_hold_functions(tag, true) &&
-		    descend_to(point, child, depth + 1))
+		if (!point->depth &&
+		    (may_hold_functions(tag, true) || (enters_bodies && is_body(child))) &&
+		    descend_to(point, child, enters_bodies, depth + 1))
 			return true;
 	}
 	return false;
@@ -250,7 +260,8 @@ bool search_unit(struct debug_info *info, Dwarf_Die *unit, uint64_t address,
 	uint64_t offset;
 
 	*point = (struct code_point){ .info = info, .address = address };
-	if (!elf_file_offset_of(info->file, address, &offset) || !descend_to(point, unit, 0))
+	if (!elf_file_offset_of(info->file, address, &offset) ||
+	    (!descend_to(point, unit, false, 0) && !descend_to(point, unit, true, 0)))
 		return false;
 	point_mark_entries(point);
 	return true;

@@ -1,10 +1,14 @@
 /* Builds a site's scope from the blocks around it, in the order in which names hide others. */
 #include "probesample/dwarf/variables.h"
 
+#include "lib/base/text.h"
 #include "probesample/dwarf/globals.h"
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/parameters.h"
+#include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/types.h"
+
+#define DEEPEST_CLASS 8
 
 /* Kept in scope->owner, so that find_global() can locate globals on demand. */
 struct lookup_state {
@@ -59,7 +63,15 @@ static bool is_local(const struct activation *activation, Dwarf_Die *die)
 {
 	if (dwarf_tag(die) == DW_TAG_formal_parameter)
 		return activation->is_caller || die_is_result(die);
-	return dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr(die, DW_AT_declaration);
+	/* gcc's variable for a capture has no value before the prologue, but the closure has. */
+	return dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr(die, DW_AT_declaration) &&
+	       !(activation->is_at_entry && die_flag(die, DW_AT_artificial));
+}
+
+/* Go moves a parameter that escapes to the heap, and has a local "&name" that points there. */
+static bool is_on_heap(const struct activation *activation, Dwarf_Die *local)
+{
+	return activation->line && *(die_text(local, DW_AT_name) ?: "") == '&';
 }
 
 /* A variable that was optimised out may be only in the abstract origin, and still hides others. */
@@ -72,7 +84,56 @@ static void add_locals(struct scope *scope, const struct activation *activation,
 			die_for_each_child(child, &blocks[j])
 				if (is_local(activation, child) &&
 				    is_declared_later(activation, child) == wants_later)
-					add_local(scope, activation, child, i > activation->first);
+					add_local(scope, activation, child,
+						  i > activation->first ||
+							  is_on_heap(activation, child));
+	}
+}
+
+/* A lambda's first parameter is its closure, whose members are what it has captured. */
+static void add_captures(struct scope *scope, Dwarf_Die function)
+{
+	struct variable closure =
+		scope->parameter_count ? scope->variables.items[0] : (struct variable){ 0 };
+	const struct type *type;
+
+	if (!closure.name || closure.type->kind != TYPE_POINTER ||
+	    !text_starts_with(die_text(&function, DW_AT_name) ?: "", "operator()"))
+		return;
+	type = type_expanded(type_expanded(closure.type)->target);
+	if (type->name && !text_starts_with(type->name, "<lambda"))
+		return;
+	scope->variables.items[0].name = "__closure";
+	vector_for_each(member, &type->members) {
+		/* gcc puts two underscores before each name. */
+		const char *name =
+			member->name ? member->name + (text_starts_with(member->name, "__") ? 2 : 0)
+				     : "";
+		struct variable capture = {
+			name, member->type, place_in_memory(place_read(&closure.place, 64, false))
+		};
+
+		capture.place.bit_offset = member->bit_offset;
+		if (*name && !find_listed(scope, name))
+			*vector_push(&scope->variables) = capture;
+	}
+}
+
+/* Those of the function, and of the classes around it. */
+static void add_template_arguments(struct scope *scope, Dwarf_Die holder)
+{
+	const struct lookup_state *state = scope->owner;
+
+	holder = die_origin(holder);
+	for (int depth = 0; depth < DEEPEST_CLASS && dwarf_tag(&holder) != DW_TAG_namespace;
+	     depth++) {
+		die_for_each_child(child, &holder)
+			if (dwarf_tag(child) == DW_TAG_template_value_parameter &&
+			    dwarf_diename(child) && !find_listed(scope, dwarf_diename(child)))
+				*vector_push(&scope->variables) = locator_describe(
+					&state->locator, child, false, &(bool){ false });
+		if (!die_scope(&holder, &holder))
+			break;
 	}
 }
 
@@ -97,16 +158,22 @@ static void add_callers(struct scope *scope, struct activation activation)
 static bool find_global(const struct scope *scope, const char *name, struct variable *found)
 {
 	const struct lookup_state *state = scope->owner;
-	Dwarf_Die function = state->function, die, parent, unit;
+	Dwarf_Die function = state->function, die, unit;
+	struct global global;
 	bool is_premature;
 
-	if (!global_find(state->info, function, name, &die, &parent))
+	if (!global_find(state->info, function, name, &global))
 		return false;
+	if (global.rival) {
+		*found = (struct variable){ global.rival };
+		return true;
+	}
+	die = global.die;
 	/* After LTO, only the code's unit has the location. */
 	die_find_copy(dwarf_diecu(&function, &unit, NULL, NULL), &die, &die);
 	*found = locator_describe(&state->locator, &die, false, &is_premature);
 	if (dwarf_tag(&die) == DW_TAG_enumerator)
-		found->type = type_from_die(parent);
+		found->type = type_from_die(global.parent);
 	else if (!state->info->is_kernel && die_flag(&die, DW_AT_external))
 		found->place = global_external_place(state->info, &die, &found->place,
 						     state->locator.context.bias);
@@ -128,6 +195,10 @@ struct scope scope_at(const struct code_point *point, bool is_clone, bool is_ins
 
 	parameters_add(&scope, point, &state.locator, is_clone);
 	add_locals(&scope, &activation, false);
+	if (die_language(&state.function) == LANGUAGE_CPP) {
+		add_captures(&scope, state.function);
+		add_template_arguments(&scope, state.function);
+	}
 	add_locals(&scope, &activation, true);
 	if (is_inside)
 		add_callers(&scope, activation);

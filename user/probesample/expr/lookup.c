@@ -67,7 +67,9 @@ static const struct variable *find_local(const struct scope *scope, const char *
 	if (variable || strncmp(name, "arg", 3) != 0 || name[3] < '0' || name[3] > '9')
 		return variable;
 	index = strtoul(name + 3, &end, 10);
-	return !*end && index < scope->parameter_count ? &scope->variables.items[index] : NULL;
+	return !*end && !scope->lacks_parameters && index < scope->parameter_count
+		       ? &scope->variables.items[index]
+		       : NULL;
 }
 
 static struct operand unknown_name(const struct binding *binding, struct syntax *term)
@@ -82,6 +84,10 @@ static struct operand unknown_name(const struct binding *binding, struct syntax 
 					 "or has a calling convention of its own");
 	if (!strcmp(term->text, "retval") || !strcmp(term->text, "duration"))
 		return bind_failed(term, "%s needs --return", term->text);
+	if (scope->lacks_parameters && !strncmp(term->text, "arg", 3))
+		return bind_failed(
+			term,
+			"the debug information omits a parameter, so the others go only by name");
 	vector_for_each(variable, &scope->variables) {
 		suggestions_offer(&near, variable->name);
 		if (variable->name && variable < scope->variables.items + scope->parameter_count)
@@ -104,14 +110,16 @@ static struct operand of_local(struct binding *binding, const struct variable *l
 	return of_variable(binding, local, local < scope->variables.items + scope->parameter_count);
 }
 
-bool name_find_global(const struct binding *binding, const char *name, struct operand *found)
+bool name_find_global(const struct binding *binding, const char *name, struct syntax *term,
+		      struct operand *found)
 {
 	const struct scope *scope = binding->scope;
 	struct variable global;
 
 	if (!scope->find_global || !scope->find_global(scope, name, &global))
 		return false;
-	*found = of_variable(binding, &global, false);
+	*found = global.type ? of_variable(binding, &global, false)
+			     : bind_failed(term, "'%s' is ambiguous: write %s", name, global.name);
 	return true;
 }
 
@@ -121,8 +129,9 @@ static bool find_in_this(struct binding *binding, struct syntax *term, struct op
 	struct object object = { 0 };
 	const char *global_name;
 
-	if (self && !self->is_out_of_scope && self->type->kind == TYPE_POINTER)
-		object.type = type_expanded(self->type)->target;
+	/* A lambda that captures *this has the object itself. */
+	if (self && !self->is_out_of_scope)
+		object.type = type_expanded(self->type)->target ?: self->type;
 	if (!object.type || object_member(&object, term->text, &global_name) == MEMBER_IS_MISSING)
 		return false;
 	*found = of_local(binding, self);
@@ -144,13 +153,13 @@ struct operand name_bind(struct binding *binding, struct syntax *term)
 	if ((!is_in_scope || is_reserved) &&
 	    find_builtin(binding, term->text + (*term->text == '$'), &found))
 		return found;
-	if (!is_in_scope &&
-	    (find_in_this(binding, term, &found) || name_find_global(binding, term->text, &found)))
+	if (!is_in_scope && (find_in_this(binding, term, &found) ||
+			     name_find_global(binding, term->text, term, &found)))
 		return found;
 	return local ? of_local(binding, local) : unknown_name(binding, term);
 }
 
-bool name_find_in_package(const struct binding *binding, const struct syntax *member,
+bool name_find_in_package(const struct binding *binding, struct syntax *member,
 			  struct operand *found)
 {
 	char *name;
@@ -159,7 +168,7 @@ bool name_find_in_package(const struct binding *binding, const struct syntax *me
 	if (member->a->kind != SYNTAX_NAME || find_local(binding->scope, member->a->text))
 		return false;
 	name = xasprintf("%s.%s", member->a->text, member->text);
-	is_found = name_find_global(binding, name, found);
+	is_found = name_find_global(binding, name, member, found);
 	free(name);
 	return is_found;
 }

@@ -52,6 +52,8 @@ static const char *describe(const struct operand *operand)
 		return "a string";
 	if (type->container.kind)
 		return "a list";
+	if (type->is_reference)
+		return "a reference to a struct";
 	return type->kind == TYPE_INTEGER && type->size > 8 ? "wider than 64 bits"
 							    : kinds[type->kind];
 }
@@ -226,7 +228,7 @@ struct operand operand_member(const struct binding *binding, const struct operan
 	if (result == MEMBER_IS_FOUND && !global_name)
 		return (struct operand){ object.type, object.place, object.bit_size };
 	if (result == MEMBER_IS_FOUND)
-		return name_find_global(binding, global_name, &holder)
+		return name_find_global(binding, global_name, term, &holder)
 			       ? holder
 			       : (struct operand){ object.type };
 	if (holder.type->kind != TYPE_STRUCT)

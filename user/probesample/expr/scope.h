@@ -19,6 +19,8 @@ struct scope {
 	/* The parameters in order, then the locals, innermost first, then those out of scope. */
 	VECTOR(struct variable) variables;
 	size_t parameter_count;
+	/* Some are missing from `variables`, so the positions of the rest are not known. */
+	bool lacks_parameters;
 	/* There is no DWARF or BTF, so each argument is a whole register. */
 	bool is_untyped;
 	/* The return type, or NULL if the return value cannot be trusted. */
@@ -26,7 +28,10 @@ struct scope {
 	/* Where that is at the return. Empty if the calling convention is C's. */
 	struct place result_place;
 
-	/* Optional. Finds a global variable or an enumerator; `owner` is its private data. */
+	/*
+	 * Optional. Finds a global variable or an enumerator; `owner` is its private data. If the
+	 * name is ambiguous, `found` has no type, and the choices as its name.
+	 */
 	bool (*find_global)(const struct scope *scope, const char *name, struct variable *found);
 	const void *owner;
 };

@@ -252,11 +252,13 @@ static void take_copy(void *context, const struct code_point *point)
 static void take_line(void *context, const struct code_point *point)
 {
 	struct search *search = context;
-	const char *symbol = symbol_at(search, point->address);
+	const char *symbol = symbol_at(search, point->address),
+		   *name = name_of(point->scopes[point_function(point)]);
+	bool is_wrapper = search->code.is_go && name_is_of_go_instance(name);
 
 	describe_point(search,
-		       add_site(search, SITE_INSIDE, NAME_IS_WHOLE,
-				name_of(point->scopes[point_function(point)]), symbol,
+		       add_site(search, SITE_INSIDE,
+				is_wrapper ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE, name, symbol,
 				point->address),
 		       point, symbol);
 }

@@ -131,6 +131,7 @@ static void find_line(const struct go_search *search)
 
 	while (go_column_next(&run)) {
 		int32_t index = go_value_at(function, GO_INLINED_CALL, run.start);
+		const char *name = go_inlined_name(function, index) ?: function->name;
 		bool is_new = false;
 
 		if (!is_in_wanted_file(search, run.start))
@@ -139,9 +140,9 @@ static void find_line(const struct go_search *search)
 		if (run.value == query->line)
 			table_get(&visited, &index, sizeof(index), 0, &is_new);
 		if (is_new)
-			add_site(search, SITE_INSIDE, NAME_IS_WHOLE,
-				 go_inlined_name(function, index) ?: function->name, run.start,
-				 index);
+			add_site(search, SITE_INSIDE,
+				 name_is_of_go_instance(name) ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE,
+				 name, run.start, index);
 	}
 	table_clear(&visited, NULL);
 }

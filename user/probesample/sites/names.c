@@ -11,6 +11,7 @@
 #include "probesample/sites/type_names.h"
 
 #define ANONYMOUS "(anonymous namespace)"
+#define GO_SHAPE "go.shape."
 #define WILDCARDS "*?["
 
 static bool starts_with(const char *at, const char *end, const char *prefix)
@@ -258,16 +259,39 @@ static const char *go_suffix_like(const char *model, const char *name)
 	return at;
 }
 
+/* Whether the type arguments in the first brackets of `typed` can be those of `name`. */
+static bool has_go_shape(const char *typed, const char *name)
+{
+	const char *end;
+
+	typed = strchr(typed, '[');
+	name = strchr(name, '[');
+	if (!typed || !name || text_starts_with(typed, "[...]") || text_starts_with(name, "[...]"))
+		return !typed || name;
+	for (end = skip_brackets(typed, typed + strlen(typed)); typed < end; typed++, name++) {
+		if (text_starts_with(name, GO_SHAPE) && !text_starts_with(typed, GO_SHAPE))
+			name += strlen(GO_SHAPE);
+		/* Go 1.18 and 1.19 number the shapes. */
+		if (*name == '_' && isdigit((unsigned char)name[1]) && *typed != '_')
+			name += 1 + strspn(name + 1, "0123456789");
+		if (*name != *typed)
+			return false;
+	}
+	return true;
+}
+
+bool name_is_of_go_instance(const char *name)
+{
+	return strchr(name, '[') && !strstr(name, GO_SHAPE) && !strstr(name, "[...]");
+}
+
 enum name_match name_match_go(const struct name_pattern *pattern, const char *name)
 {
 	char *simple = simplify_go(name, false);
 	const char *suffix = go_suffix_like(pattern->go_name, simple);
 	enum name_match match = NAME_DIFFERS;
 
-	if (!strcmp(pattern->text, name) && strstr(name, "[go.shape"))
-		match = NAME_IS_WHOLE_EXACTLY;
-	else if (!strcmp(pattern->go_name, suffix) &&
-		 (!strchr(pattern->text, '[') || strchr(name, '[')))
+	if (!strcmp(pattern->go_name, suffix) && has_go_shape(pattern->text, name))
 		match = suffix == simple ? NAME_IS_WHOLE : NAME_IS_SUFFIX;
 	else if (pattern->is_glob && (!fnmatch(pattern->go_glob, simple, 0) ||
 				      !fnmatch(pattern->go_glob, basename(simple), 0) ||

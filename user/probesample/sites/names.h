@@ -61,5 +61,7 @@ enum name_match name_match_plain(const struct name_pattern *pattern, const char 
 /* For a demangled name in C++ or Rust. It needs its parameters only if the pattern has some. */
 enum name_match name_match_path(const struct name_pattern *pattern, const char *name);
 enum name_match name_match_go(const struct name_pattern *pattern, const char *name);
+/* Go compiles generic code once for each shape of type. An instance for a type only calls that. */
+bool name_is_of_go_instance(const char *name);
 /* The end of `name` that has as many parts as the pattern, for suggestions. The caller frees it. */
 char *name_suffix_like(const struct name_pattern *pattern, const char *name);

@@ -127,7 +127,19 @@ enum name_match query_match_go(struct query *query, const char *name, bool is_wr
 	if (!name || !query->pattern.text)
 		return NAME_DIFFERS;
 	match = name_match_go(&query->pattern, name);
-	return judge(query, name, match && is_wrapper ? NAME_IS_OF_WRAPPER : match);
+	return judge(query, name,
+		     match && (is_wrapper || name_is_of_go_instance(name)) ? NAME_IS_OF_WRAPPER
+									   : match);
+}
+
+static enum name_match match_rust_instance(struct query *query, Dwarf_Die *function)
+{
+	const struct name_pattern *pattern = &query->pattern;
+
+	return *pattern->text && pattern->text[strlen(pattern->text) - 1] == '>' &&
+			       die_language(function) == LANGUAGE_RUST
+		       ? query_match_path(query, die_signature(function))
+		       : NAME_DIFFERS;
 }
 
 enum name_match query_match_die(struct query *query, Dwarf_Die *function)
@@ -137,7 +149,8 @@ enum name_match query_match_die(struct query *query, Dwarf_Die *function)
 	enum language language;
 
 	if (is_mangled(linked))
-		return query_names_clone(query) ? NAME_DIFFERS : query_match_path(query, linked);
+		return query_names_clone(query) ? NAME_DIFFERS
+		       : query_match_path(query, linked) ?: match_rust_instance(query, function);
 	if (pattern->ends_with_identifier && !query->is_suggesting &&
 	    !strstr(name ?: "", pattern->identifier) && !strstr(linked ?: "", pattern->identifier))
 		return NAME_DIFFERS;

@@ -34,7 +34,7 @@ static int explain_empty_line(const struct query *query, const char *where)
 }
 
 /* Keeps the sites of the functions that match best, and says which if that was in doubt. */
-static void keep_best_matches(struct sites *sites)
+static void keep_best_matches(struct sites *sites, bool is_by_name)
 {
 	struct table kept = { 0 }, others = { 0 };
 	enum name_match best = NAME_DIFFERS;
@@ -43,7 +43,7 @@ static void keep_best_matches(struct sites *sites)
 	vector_for_each(site, &sites->all)
 		best = site->match > best ? site->match : best;
 	vector_for_each(site, &sites->all) {
-		if (site->match >= NAME_IS_SUFFIX)
+		if (is_by_name && site->match >= NAME_IS_SUFFIX)
 			table_intern(site->match == best ? &kept : &others, site->signature);
 		if (site->match == best)
 			sites->all.items[count++] = *site;
@@ -56,6 +56,11 @@ static void keep_best_matches(struct sites *sites)
 		note_warn("several_functions",
 			  "%s is the whole name of one function, and so does not stand for %s.",
 			  sites->function, list_names(&others));
+	if (best == NAME_IS_OF_WRAPPER)
+		note_warn("wrapper",
+			  "%s is a wrapper that Go's compiler wrote. Calls that go straight to the "
+			  "function behind it are not counted.",
+			  sites->function);
 	table_clear(&kept, NULL);
 	table_clear(&others, NULL);
 }
@@ -129,8 +134,8 @@ int sites_find(struct sites *sites, const struct site_source *source,
 	if (!err && sites->all.count > MAX_SITES)
 		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
 	vector_sort(&sites->all, by_address);
-	if (!err && query.pattern.text)
-		keep_best_matches(sites);
+	if (!err)
+		keep_best_matches(sites, query.pattern.text != NULL);
 	if (!err && !request->at_return)
 		note_caveats(sites);
 	if (!err && query.dwarf_problem) {
