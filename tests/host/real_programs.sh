@@ -52,7 +52,7 @@ test_rust_compiler() {
 		'any(.stack | any(test("^_[RZ]|[$]LT[$]|::h[0-9a-f]{16}"))) | not'
 }
 
-# Go's own addr2line is the oracle for names and lines.
+# Go's addr2line is no oracle for this stripped program with cgo: it misplaces the start of the code.
 test_prometheus() {
 	local rules=$TESTS/../packaging/prometheus/probekit.rules.yml address
 	cp /usr/bin/promtool .
@@ -60,9 +60,10 @@ test_prometheus() {
 	address=$(gojq -r '.sites[0].probe_address' report)
 	expect report '.sites | length == 1' '.hits > 0' \
 		".hits == $(gdb_count "*$address" ./promtool check rules "$rules")"
-	expect_lines samples 'all(.stack_cut_short == false and .stack[-3:] == ["main.main", "runtime.main", "runtime.goexit"])'
-	gojq -r '.frames[] | select(.inlined | not).address' samples | HOME=$PWD go tool addr2line promtool | awk 'NR % 2' >theirs
-	expect_equal "$(gojq -r '.frames[] | select(.inlined | not).function' samples)" "$(cat theirs)"
+	expect report ".hits == $(grep -c ' expr:' "$rules")"
+	expect_lines samples 'all(.stack | map(split("/")[-1]) == ["parser.ParseExpr", "rulefmt.(*RuleNode).Validate",
+		"rulefmt.(*RuleGroups).Validate", "rulefmt.Parse", "rulefmt.ParseFile", "main.checkRules", "main.CheckRules",
+		"main.main", "runtime.main", "runtime.goexit"])'
 }
 
 # Go's linker gives a program no GNU build id.

@@ -146,7 +146,10 @@ static struct call_path path_of(const struct stack *stack)
 			i < stack->kernel_count,
 		};
 
-		if (frame->is_virtual) {
+		if (frame->jit && frame->function) {
+			borrowed.name =
+				jit_name_without_tier(frame->function, readable, sizeof(readable));
+		} else if (frame->is_virtual) {
 			borrowed.file = (char *)frame->file;
 			borrowed.line = frame->line;
 		} else if (frame_goes_by_offset(frame)) {
@@ -177,6 +180,8 @@ struct call_path unwinder_python_path(struct unwinder *unwinder, const struct ro
 
 	if (!unwinder_spend(unwinder, 1))
 		return (struct call_path){ .problem = STACK_RATE_LIMITED };
+	/* A stall is when a runtime compiles the functions that it is in. */
+	jit_maps_expire();
 	unwind(unwinder, process, user, MAPPINGS_TTL_NS, &stack);
 	if (stack.problem == STACK_UNKNOWN_MAPPING)
 		unwind(unwinder, process, user, SHORT_MAPPINGS_TTL_NS, &stack);

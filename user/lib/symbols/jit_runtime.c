@@ -120,6 +120,19 @@ void jit_name_interpreted(struct process *process, struct frame *frame, uint64_t
 		*frame = named;
 }
 
+char *jit_name_without_tier(const char *name, char *buffer, size_t size)
+{
+	static const char *const marked[] = { "JS:[~^+*]*", "LazyCompile:[~^+*]*",
+					      "Function:[~^+*]*", "InterpretedFunction:*", NULL };
+	const char *colon = text_matches_any(name, marked) ? strchr(name, ':') : NULL;
+
+	if (colon)
+		snprintf(buffer, size, "JS:%s", colon + 1 + strspn(colon + 1, "~^+*'"));
+	else
+		snprintf(buffer, size, "%s", name);
+	return buffer;
+}
+
 static bool is_first(struct process *process, enum advice advice)
 {
 	bool is_new = !(process->jit_advice_given & advice);

@@ -28,5 +28,7 @@ bool jit_is_interpreting(struct process *process, const struct frame *frame);
 /* Names such a frame after that function, given the two words at V8_BYTECODE_SLOTS. */
 void jit_name_interpreted(struct process *process, struct frame *frame, uint64_t offset,
 			  uint64_t array);
+/* V8 marks how a function is compiled, as in JS:*name, and that changes while it runs. */
+char *jit_name_without_tier(const char *name, char *buffer, size_t size);
 /* Adds a note on how to start the runtime, if this frame of the process shows the need. */
 void jit_advise(struct process *process, const struct frame *frame);
