@@ -90,3 +90,16 @@ test_newest_go() {
 		[ -n "$flags" ] || expect_lines samples '.[2].args == {"pair[1]": -2, h: 8, text: "long", last: -9, Total: 43}'
 	done
 }
+
+# The callers' file is not the probed one, so its debug file is fetched only after the run.
+test_debuginfod_for_stacks() {
+	local id
+	gcc -O2 -g -w -DMIDDLE_IS=always_inline "$TESTS/corpus/chain.c" -o chain
+	id=$(readelf -n chain | awk '/Build ID/ { print $3 }')
+	install -D chain "server/buildid/$id/debuginfo"
+	strip chain
+	cp "$(gcc -print-file-name=libc.so.6)" .
+	export DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/server
+	sample ./libc.so.6 malloc -f 'arg0 == 4242' -g --debuginfod -- env LD_LIBRARY_PATH=. ./chain
+	expect_lines samples 'map(.stack[1:5]) == [["inner", "middle", "outer", "main"]]' '.[0].frames[2].line == 24'
+}

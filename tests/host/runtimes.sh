@@ -123,6 +123,22 @@ test_python_of_unknown_version() {
 		'.stalls[0].frames | all(.file == null)'
 }
 
+# A frame that yields while it is read must not pass for the outermost.
+test_python_while_it_runs() {
+	local version directory _
+	for version in 3.9 3.11 3.12; do
+		directory=$(conda "python=$version") || skip "python=$version cannot be had from conda-forge"
+		start "$directory/bin/python3" "$TESTS/servers/server.py"
+		start_tool folded epollcount --backend tracepoint -p "$server" --format folded
+		for _ in 1 2 3; do
+			get /cpu
+		done
+		stop_tool INT
+		expect_text folded '<genexpr>'
+		expect_equal "$(grep '<genexpr>' folded | grep -v '<module> .*;serve .*;build_report .*;<genexpr>' || true)" ''
+	done
+}
+
 test_python_in_text_and_flame_graph() {
 	start /usr/bin/python3 "$TESTS/servers/server.py"
 	start_tool text epollcount --backend tracepoint --blocked 500ms -p "$server"

@@ -71,6 +71,8 @@ time_with_mappings() {
 
 compare_mappings() {
 	local bare
+	# The first run also fills the kernel's caches.
+	time_with_mappings 0 >/dev/null
 	bare=$(time_with_mappings 0)
 	show_ratio 'probesample, milliseconds added by 10,000 mappings' $(($(time_with_mappings 10000) - bare)) \
 		2,500 $(($(time_with_mappings 2500) - bare)) 4.4

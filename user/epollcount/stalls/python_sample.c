@@ -9,6 +9,8 @@
 #include "lib/stacks/thread.h"
 
 #define TRIES 3
+/* A walk is cheap, and a hot generator spoils many. */
+#define WALK_TRIES 8
 /* A try takes about as long as this many stacks. */
 #define STACKS_PER_TRY 4
 
@@ -42,6 +44,15 @@ static bool has_stayed_off_cpu(struct unwinder *unwinder, const struct task_stat
 	       now.sleeps == before->sleeps && now.preemptions == before->preemptions;
 }
 
+static bool read_frames(const struct reading *reading, struct python_stack *python)
+{
+	for (int tries = 0; tries < WALK_TRIES; tries++)
+		if (python_stack_read(python, reading->layout, &reading->memory,
+				      reading->thread.thread_pointer))
+			return true;
+	return false;
+}
+
 static bool read_stacks(struct unwinder *unwinder, struct reading *reading)
 {
 	const struct task_state *thread = &reading->thread;
@@ -50,13 +61,11 @@ static bool read_stacks(struct unwinder *unwinder, struct reading *reading)
 
 	if (!read_state(unwinder, reading) || !unwinder_spend(unwinder, STACKS_PER_TRY))
 		return false;
-	is_read = python_stack_read(&earlier, reading->layout, &reading->memory,
-				    thread->thread_pointer) &&
+	is_read = read_frames(reading, &earlier) &&
 		  !(thread->is_on_cpu ? thread_copy_on_cpu(&reading->copy, reading->tid)
 				      : thread_copy_off_cpu(&reading->copy, reading->tid,
 							    (const uint64_t *)thread->registers)) &&
-		  python_stack_read(&reading->python, reading->layout, &reading->memory,
-				    thread->thread_pointer) &&
+		  read_frames(reading, &reading->python) &&
 		  (thread->is_on_cpu || has_stayed_off_cpu(unwinder, thread));
 	reading->is_whole = is_read && python_stack_keep_common(&reading->python, &earlier);
 	python_stack_free(&earlier);

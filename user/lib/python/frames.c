@@ -98,11 +98,31 @@ static int64_t instruction_offset(struct walk *walk, uint64_t frame, uint64_t co
 	return (int64_t)(member(walk, frame, PY_FRAME_INSTRUCTION) - start);
 }
 
+/*
+ * A frame that returns or yields while we walk loses its link to its caller, and so would pass for
+ * the outermost. Before 3.11 its state tells, which follows its instruction, line and block count.
+ */
+static bool is_outermost(struct walk *walk, uint64_t frame, uint64_t c_frame, bool has_evaluator)
+{
+	const struct python_layout *layout = walk->layout;
+	uint64_t state = layout->offsets[PY_FRAME_INSTRUCTION] + 12, caller;
+	char bytes[128] = "";
+
+	if (layout->minor >= 11)
+		return has_evaluator &&
+		       (layout->minor > 11 || !c_frame_member(walk, c_frame, true));
+	read_bytes(walk, frame, bytes, state + 1);
+	memcpy(&caller, bytes + layout->offsets[PY_FRAME_CALLER], sizeof(caller));
+	/* 3.9 has f_executing there, and 3.10 an f_state that is 0 while it executes. */
+	return !caller && bytes[state] == (layout->minor == 9);
+}
+
 bool python_stack_read(struct python_stack *stack, const struct python_layout *layout,
 		       const struct memory_reader *memory, uint64_t thread_pointer)
 {
 	struct walk walk = { layout, memory };
 	uint64_t c_frame = 0, frame = find_innermost(&walk, thread_pointer, &c_frame);
+	uint64_t last = 0;
 	size_t placed = 0;
 
 	python_stack_free(stack);
@@ -112,6 +132,7 @@ bool python_stack_read(struct python_stack *stack, const struct python_layout *l
 			layout->minor >= 11 ? narrow_member(&walk, frame, PY_FRAME_OWNER, 1) : 0;
 		uint64_t evaluator = owner >= OWNED_BY_EVALUATOR ? frame : 0, code;
 
+		last = frame;
 		if (!evaluator) {
 			code = member(&walk, frame, PY_FRAME_CODE) & ~REFERENCE_TAGS;
 			*vector_push(&stack->frames) =
@@ -128,6 +149,8 @@ bool python_stack_read(struct python_stack *stack, const struct python_layout *l
 	stack->is_too_deep = frame != 0;
 	if (stack->is_too_deep && placed)
 		stack->frames.count = placed;
+	if (last && !frame && !is_outermost(&walk, last, c_frame, placed == stack->frames.count))
+		return false;
 	return !walk.has_failed;
 }
 

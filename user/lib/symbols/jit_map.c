@@ -233,8 +233,10 @@ const char *jit_map_find(struct jit_map *map, uint64_t address)
 	return jit_map_find_with_start(map, address, &(uint64_t){ 0 });
 }
 
-bool jit_map_has_names(const struct jit_map *map)
+bool jit_map_has_names(struct jit_map *map)
 {
+	if (map && !map->entry_count && map->read_generation != current_generation)
+		refresh(map);
 	return map && map->entry_count;
 }
 

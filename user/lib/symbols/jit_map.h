@@ -22,5 +22,5 @@ void jit_maps_expire(void);
 const char *jit_map_find(struct jit_map *map, uint64_t address);
 const char *jit_map_find_with_start(struct jit_map *map, uint64_t address, uint64_t *start);
 /* These accept NULL. A serial number is unique within the run. */
-bool jit_map_has_names(const struct jit_map *map);
+bool jit_map_has_names(struct jit_map *map);
 uint32_t jit_map_serial(const struct jit_map *map);
