@@ -1,6 +1,5 @@
 /* Finds sites in one ELF file: a program, a library, a vmlinux or a module. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "lib/base/notes.h"
 #include "lib/symbols/demangle.h"
@@ -8,35 +7,11 @@
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/variables.h"
+#include "probesample/sites/file.h"
 #include "probesample/sites/go.h"
 #include "probesample/sites/ifunc.h"
 #include "probesample/sites/placement.h"
-#include "probesample/sites/query.h"
 #include "probesample/sites/variants.h"
-
-struct match {
-	uint64_t address, size;
-	const char *name;
-	enum name_match quality;
-	/* `is_done`: needs no site from the symbol table, as DWARF gave one or it is a resolver. */
-	bool is_done, is_resolver;
-};
-
-struct search {
-	struct query *query;
-	const struct search_target *target;
-	struct debug_info *info;
-	struct code code;
-	/* The symbols that match, by address. */
-	struct table matches;
-	/* The IFUNC whose implementations are being added. */
-	const struct match *resolver;
-	size_t implementations;
-	enum name_match best_symbol;
-	/* A DWARF function matched by name, not merely by being at a matching symbol's address. */
-	bool has_name_in_dwarf;
-	int err;
-};
 
 /* Of several names for one address, keeps the first that matches best. */
 static struct match *add_match(struct search *search, uint64_t address, const char *name,
@@ -71,8 +46,8 @@ static bool is_go_code(const struct search *search, uint64_t address, struct go_
 }
 
 /* A dot in a Go name starts no suffix. */
-static bool has_suffix_of(const struct search *search, bool (*kind)(const char *symbol),
-			  const char *symbol, uint64_t address)
+bool search_has_suffix(const struct search *search, bool (*kind)(const char *symbol),
+		       const char *symbol, uint64_t address)
 {
 	return symbol && kind(symbol) && !is_go_code(search, address, &(struct go_function){ 0 });
 }
@@ -121,7 +96,7 @@ static const char *symbol_at(const struct search *search, uint64_t address)
 	return symbol ? symtab_name(functions, symbol) : NULL;
 }
 
-static struct site *add_site(struct search *search, enum site_kind kind, enum name_match quality,
+struct site *search_add_site(struct search *search, enum site_kind kind, enum name_match quality,
 			     const char *name, const char *function, uint64_t address)
 {
 	struct site *site = query_add_site(search->query, kind, quality, name, function ?: name,
@@ -138,7 +113,7 @@ static const char *name_of(Dwarf_Die function)
 }
 
 /* For a site that no DWARF describes. */
-static void describe_without_dwarf(struct search *search, struct site *site, bool is_entry)
+void search_describe_without_dwarf(struct search *search, struct site *site, bool is_entry)
 {
 	struct go_function go;
 
@@ -150,7 +125,7 @@ static void describe_without_dwarf(struct search *search, struct site *site, boo
 		site->scope = scope_untyped_go(false);
 }
 
-static void describe_point(struct search *search, struct site *site, const struct code_point *point,
+void search_describe_point(struct search *search, struct site *site, const struct code_point *point,
 			   const char *symbol)
 {
 	struct inline_frame inline_frames[MAX_INLINE_FRAMES];
@@ -176,7 +151,7 @@ static void describe_point(struct search *search, struct site *site, const struc
 		site->scope = scope_untyped(point->is_out_of_line_entry);
 	else
 		site->scope = scope_at(
-			point, has_suffix_of(search, symbol_is_clone, symbol, point->address),
+			point, search_has_suffix(search, symbol_is_clone, symbol, point->address),
 			site->kind == SITE_INSIDE);
 }
 
@@ -218,7 +193,7 @@ static void take_copy(void *context, const struct code_point *point)
 
 	if (match ? match->is_done
 		  : !is_inlined &&
-			    has_suffix_of(search, symbol_is_fragment, symbol, point->address))
+			    search_has_suffix(search, symbol_is_fragment, symbol, point->address))
 		return;
 	/*
 	 * An alias shares the inlined copies of the function that it names. A function that was
@@ -239,9 +214,9 @@ static void take_copy(void *context, const struct code_point *point)
 		name = match->name;
 	if (match && match->size)
 		symbol = match->name;
-	site = add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, quality, name, symbol,
-			point->address);
-	describe_point(search, site, point, symbol);
+	site = search_add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, quality, name,
+			       symbol, point->address);
+	search_describe_point(search, site, point, symbol);
 	/* Several compilation units can describe the one copy that the linker kept. */
 	if (is_inlined)
 		add_ranges(site, &function);
@@ -256,111 +231,22 @@ static void take_line(void *context, const struct code_point *point)
 		   *name = name_of(point->scopes[point_function(point)]);
 	bool is_wrapper = search->code.is_go && name_is_of_go_instance(name);
 
-	describe_point(search,
-		       add_site(search, SITE_INSIDE,
-				is_wrapper ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE, name, symbol,
-				point->address),
-		       point, symbol);
+	search_describe_point(search,
+			      search_add_site(search, SITE_INSIDE,
+					      is_wrapper ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE, name,
+					      symbol, point->address),
+			      point, symbol);
 }
 
 static void take_symbol(struct search *search, const struct match *match)
 {
 	const char *symbol = match->size ? match->name : symbol_at(search, match->address);
-	struct site *site =
-		add_site(search, SITE_ENTRY, match->quality, match->name, symbol, match->address);
+	struct site *site = search_add_site(search, SITE_ENTRY, match->quality, match->name, symbol,
+					    match->address);
 
 	if (table_count(&search->matches) > 1 ||
 	    !scope_from_btf(&site->scope, search->target->btf, match->name))
-		describe_without_dwarf(search, site, true);
-}
-
-/*
- * The kernel checks that a kprobe is on an instruction boundary (on x86, in can_probe()). Nothing
- * checks a uprobe, which inside an instruction would corrupt it. `point` may be NULL.
- */
-static int check_boundary(struct search *search, const struct match *match, uint64_t address,
-			  const struct code_point *point)
-{
-	const char *typed = search->query->sites->function;
-	uint64_t before, after, base = search->query->address ? 0 : match->address;
-	struct function function;
-
-	if (code_decode_function(&search->code, address, &function)) {
-		before = function_instruction_over(&function, address)->address;
-		after = instruction_end(function_instruction_over(&function, address));
-		function_free(&function);
-	} else if (point && !point_has_unreliable_lines(point)) {
-		point_instruction_bounds(point, &before, &after);
-	} else {
-		return error_usage("%s cannot be shown to start an instruction: %s does not decode "
-				   "cleanly, and has no line table",
-				   typed, demangled(match->name));
-	}
-	if (before == address)
-		return 0;
-	return error_usage("%s is not known to start an instruction: the nearest known starts are "
-			   "%s%#" PRIx64 " and %s%#" PRIx64,
-			   typed, base ? "+" : "", before - base, base ? "+" : "",
-			   (after - match->address < match->size ? after : before) - base);
-}
-
-/* The instruction at `offset` in the matched function. */
-static int take_instruction(struct search *search, const struct match *match, uint64_t offset)
-{
-	bool is_entry =
-		!offset && !has_suffix_of(search, symbol_is_fragment, match->name, match->address);
-	uint64_t address = match->address + offset;
-	struct code_point point;
-	bool is_described = search->info && search_address(search->info, address, &point);
-	struct site *site;
-
-	if (offset && !search->target->is_kernel &&
-	    check_boundary(search, match, address, is_described ? &point : NULL))
-		return -EINVAL;
-	site = add_site(search, is_entry ? SITE_ENTRY : SITE_INSIDE, match->quality, match->name,
-			match->name, address);
-	if (is_described && is_entry) {
-		/* Leaves out any function that is inlined at the very start. */
-		point.depth = 1;
-		point_mark_entries(&point);
-	}
-	if (is_described)
-		describe_point(search, site, &point, match->name);
-	else
-		describe_without_dwarf(search, site, is_entry);
-	/* The boundary is certain by now, whatever the line table says. */
-	site->skipped = NULL;
-	return 0;
-}
-
-static int take_offset(struct search *search, const struct match *match)
-{
-	if (!match->size)
-		return error_usage("%s is an IFUNC or has no size, so it takes no offset: use the "
-				   "name that list shows for one of its sites",
-				   match->name);
-	if (search->query->offset >= match->size)
-		return error_usage("%s is only %" PRIu64 " bytes long", demangled(match->name),
-				   match->size);
-	return take_instruction(search, match, search->query->offset);
-}
-
-/* A stripped function is known by its FDE, and goes by its address. */
-static int take_address(struct search *search, uint64_t address)
-{
-	struct function function;
-	char name[24];
-	bool is_cold;
-
-	if (!code_find_function(&search->code, address, &function))
-		return 0;
-	/* Without a name, only the CFI tells an entry from the start of a .cold part. */
-	is_cold = address == function.start && !code_has_no_frame(&search->code, address);
-	snprintf(name, sizeof(name), "%#" PRIx64 "%s", function.start, is_cold ? ".cold" : "");
-	return take_instruction(search,
-				&(struct match){ function.start, function.end - function.start,
-						 function.name ?: name, NAME_IS_WHOLE },
-				address - function.start);
+		search_describe_without_dwarf(search, site, true);
 }
 
 static void note_unread(struct query *query, const struct elf_file *file, size_t units,
@@ -397,7 +283,7 @@ int search_file(struct query *query, const struct search_target *target)
 	if (code_open(&search.code, target->file))
 		return -EINVAL;
 	if (query->address)
-		search.err = take_address(&search, query->address - target->bias);
+		search.err = search_take_address(&search, query->address - target->bias);
 	if (query->pattern.text)
 		elf_file_for_each_function(target->file, consider_symbol, &search);
 	if (search.info && query->line)
@@ -410,7 +296,7 @@ int search_file(struct query *query, const struct search_target *target)
 	table_for_each(struct match, match, &search.matches) {
 		if (query->offset && !search.err && !match->is_resolver &&
 		    match->quality == search.best_symbol)
-			search.err = take_offset(&search, match);
+			search.err = search_take_offset(&search, match);
 		else if (!match->is_done && !query->file && !query->offset)
 			take_symbol(&search, match);
 	}
