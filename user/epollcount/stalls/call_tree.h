@@ -7,6 +7,8 @@
 struct call_frame {
 	char *name;
 	bool is_kernel;
+	/* A function of Python, or one that a JIT runtime has named. */
+	bool is_managed;
 	/* A Python frame's source; or NULL and 0. */
 	char *file;
 	uint32_t line;

@@ -214,7 +214,7 @@ char *explain_briefly(const struct stall_profile *profile)
 						     NULL };
 	const struct holder *holder = time_split_main_holder(&profile->time);
 	struct call_path path = { 0 };
-	bool has_source = false;
+	bool has_managed = false;
 	char *text = NULL;
 
 	if (cause_of(profile) == PART_RUN_QUEUE && holder) {
@@ -223,14 +223,14 @@ char *explain_briefly(const struct stall_profile *profile)
 	}
 	if (!is_imposed(cause_of(profile)))
 		path = call_tree_dominant_path(&profile->stacks[cause_of(profile)]);
-	/* Where there are Python frames, the interpreter's own say little. */
+	/* Beside the program's own functions, those of its runtime say little. */
 	vector_for_each(frame, &path.frames)
-		has_source |= frame->file != NULL;
+		has_managed |= frame->is_managed;
 	for (size_t i = path.frames.count, shown = 0; i-- > 0 && shown < FRAMES_IN_BRIEF;) {
 		const struct call_frame *frame = &path.frames.items[i];
 
-		if (has_source
-			    ? frame->file != NULL
+		if (has_managed
+			    ? frame->is_managed
 			    : !frame->is_kernel && !text_matches_any(frame->name, uninformative)) {
 			xappendf(&text, " < ", "%s", frame->name);
 			shown = strlen(text) > BRIEF_LENGTH ? FRAMES_IN_BRIEF : shown + 1;

@@ -144,6 +144,7 @@ static struct call_path path_of(const struct stack *stack)
 		struct call_frame borrowed = {
 			(char *)demangle(frame_name(frame), readable, sizeof(readable)),
 			i < stack->kernel_count,
+			frame->is_virtual || (frame->jit && frame->function),
 		};
 
 		if (frame->jit && frame->function) {

@@ -369,9 +369,11 @@ static bool leave_frame(struct unwind_state *state, struct process *process,
 static void name_interpreted(struct unwind_state *state, struct process *process,
 			     struct frame *frame, uint64_t record)
 {
-	uint64_t offset, array;
+	uint64_t context, offset, array;
 
-	if (read_stack(state, record - V8_BYTECODE_SLOTS, &offset) &&
+	/* A handler that has a frame of its own has an even marker in place of the context. */
+	if (read_stack(state, record - sizeof(context), &context) && (context & 1) &&
+	    read_stack(state, record - V8_BYTECODE_SLOTS, &offset) &&
 	    read_stack(state, record - V8_BYTECODE_SLOTS + sizeof(offset), &array))
 		jit_name_interpreted(process, frame, offset, array);
 }
