@@ -158,7 +158,7 @@ test_node() {
 	get /regex
 	get /bug
 	stop_tool INT
-	expect report '.stalls | all(.stack_cut_short == false and (.stack | index("uv_run") != null))' \
+	expect report '.stalls | length == 2' '.stalls | all(.stack_cut_short == false and (.stack | index("uv_run") != null))' \
 		'.stalls | any(.stack | any(test("validateEmail")))' '.stalls | any(.stack | any(test("hashPasswordOnTheLoop")))' \
 		'.notes | any(.kind == "jit_map") | not'
 }

@@ -144,7 +144,8 @@ static struct call_path path_of(const struct stack *stack)
 		struct call_frame borrowed = {
 			(char *)demangle(frame_name(frame), readable, sizeof(readable)),
 			i < stack->kernel_count,
-			frame->is_virtual || (frame->jit && frame->function),
+			frame->is_virtual ||
+				(frame->jit && frame->function && !jit_is_jvm_stub(frame)),
 		};
 
 		if (frame->jit && frame->function) {

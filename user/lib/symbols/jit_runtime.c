@@ -71,11 +71,16 @@ enum jit_runtime jit_runtime_of(struct process *process)
 	return process->jit_runtime;
 }
 
+bool jit_is_jvm_stub(const struct frame *frame)
+{
+	static const char *const names[] = { "Interpreter", "StubRoutines*", NULL };
+
+	return frame->jit && text_matches_any(frame->function ?: "", names);
+}
+
 /* V8's builtins are generated too, but lie in the program's file. */
 bool jit_keeps_frame_pointer(struct process *process, const struct frame *frame)
 {
-	static const char *const jvm_stubs[] = { "Interpreter", "StubRoutines*", NULL };
-
 	switch (jit_runtime_of(process)) {
 	case JIT_V8:
 		return frame->jit || !frame->function ||
@@ -83,7 +88,7 @@ bool jit_keeps_frame_pointer(struct process *process, const struct frame *frame)
 	case JIT_JVM:
 		return frame->jit != NULL;
 	case JIT_JVM_WITHOUT_FRAME_POINTERS:
-		return frame->jit && text_matches_any(frame->function ?: "", jvm_stubs);
+		return jit_is_jvm_stub(frame);
 	default:
 		return jit_map_has_names(process->jit);
 	}

@@ -21,6 +21,8 @@ enum jit_runtime {
 struct process;
 
 enum jit_runtime jit_runtime_of(struct process *process);
+/* Code that the JVM generates for itself, and not for one method. */
+bool jit_is_jvm_stub(const struct frame *frame);
 /* For a frame that has no unwind rule. */
 bool jit_keeps_frame_pointer(struct process *process, const struct frame *frame);
 /* Whether it is in V8's interpreter, which is the same code for every JavaScript function. */
