@@ -15,17 +15,16 @@ conda() {
 	"$TESTS/../tools/conda.sh" "$1"
 }
 
-# start COMMAND...: leaves the server's pid in `server`.
+# start COMMAND...: leaves the server's pid in `server`. Guests compete for the CPUs meanwhile.
 start() {
 	need_host_bpf
 	rm -f port
-	"$@" >port &
+	nice -n -15 "$@" >port &
 	server=$!
 	wait_until has_port
 	get /
 }
 
-# Guests compete for the CPUs meanwhile.
 watch() {
 	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p "$server"
 }
