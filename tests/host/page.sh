@@ -11,7 +11,7 @@ test_heat_maps_and_flame_graph() {
 	cat >job <<-'END'
 		cp /usr/bin/inject '<img src=x>'
 		preemptlat --engine canary --html page.html --threshold 1ms --comm victim -- sh -c 'victim sleep 2000 1000 & sleep 0.1; kill -CONT $!
-			./"<img src=x>" preempt 5000 12; chrt -f 99 busy spin 500; inject hardirq 10000 1' >/dev/null
+			./"<img src=x>" preempt 5250 12; chrt -f 99 busy spin 500; inject hardirq 10000 1' >/dev/null
 		cat page.html
 	END
 	"$TESTS/../tools/vm/boot.sh" --kernel trace --machine counted \
@@ -20,12 +20,12 @@ test_heat_maps_and_flame_graph() {
 	browse --screenshot="$BUILD/test-logs/page.png" "file://$PWD/page.html"
 
 	drive page.html page.js >found
-	# The canary sees each of the 12 sections of 5 ms up to its period of 1 ms short.
+	# The canary sees each of the 12 sections up to its period of 1 ms short, which is still one bucket.
 	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq"]' \
 		'.maps_with_red_cells == 2' '.verdict_lines == 6' \
 		'.first_cells == ["victim", "bpf", "higher_priority_task", "hrtimer_wakeup"]' \
 		'.task_width | . > 80 and . < 90' '.task_width_zoomed == 100' \
-		'.matches | test("^Matches: (4[89]|5[0-9]|60)[0-9.]*ms, 8[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
+		'.matches | test("^Matches: (5[0-9]|6[0-3])[0-9.]*ms, 8[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'
 }
 
 test_timeline_and_flame_graph_of_stalls() {
