@@ -1,10 +1,9 @@
 /* Reads a thread's Python and native stacks together, without stopping it. */
 #include "epollcount/stalls/python_sample.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/python/interpreter.h"
 #include "lib/stacks/thread.h"
 
@@ -85,14 +84,12 @@ bool python_reading_take(struct python_reading *result, struct unwinder *unwinde
 			 const struct row_tracker *process, uint32_t tid)
 {
 	struct reading *reading;
-	char path[32];
 	bool is_read;
 	int fd;
 
 	if (!unwinder_may_have_python(unwinder, process))
 		return false;
-	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	fd = file_open_memory(tid);
 	if (fd < 0)
 		return false;
 	reading = xcalloc(1, sizeof(*reading));

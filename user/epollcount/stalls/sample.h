@@ -16,7 +16,7 @@ struct sample {
 	struct call_path user;
 	/* Where the thread was in user code, or 0. */
 	uint64_t user_ip;
-	/* `user` is from samples_add_python(). */
+	/* `user` is from sample_replace_user(). */
 	bool has_python;
 	/* The kernel stack: from BPF, or else from /proc/TID/stack. */
 	struct kernel_chain kernel;

@@ -74,14 +74,19 @@ long file_read_status(int pid, const char *name)
 }
 
 /* Uses /proc/PID/mem, because process_vm_readv() needs CONFIG_CROSS_MEMORY_ATTACH. */
-size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size)
+int file_open_memory(unsigned int tid)
 {
 	char path[32];
-	ssize_t got;
-	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size)
+{
+	int fd = file_open_memory(tid);
+	ssize_t got;
+
 	if (fd < 0)
 		return 0;
 	got = pread(fd, into, size, (off_t)address);

@@ -14,6 +14,8 @@ long file_read_number(const char *path, long otherwise);
 long file_read_status(int pid, const char *name);
 /* Reads another task's memory, up to the first unmapped page. Returns the number of bytes read. */
 size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size);
+/* For many reads, with pread(). Returns a descriptor, or -1. */
+int file_open_memory(unsigned int tid);
 /* Returns 0 or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);
 
