@@ -74,7 +74,7 @@ const char *demangle(const char *name, char *buffer, size_t size)
 	return demangle_with(name, DMGL_NO_OPTS, buffer, size);
 }
 
-const char *demangle_signature(const char *name, char *buffer, size_t size)
+static const char *demangle_signature(const char *name, char *buffer, size_t size)
 {
 	static const char string_in_full[] =
 		"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";

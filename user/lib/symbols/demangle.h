@@ -7,6 +7,7 @@
 
 /* Enough for all but the names that template expansion has blown up, which stay mangled. */
 #define LONGEST_DEMANGLED 4000
+#define ANONYMOUS_NAMESPACE "(anonymous namespace)"
 
 static inline bool is_mangled(const char *name)
 {
@@ -24,9 +25,10 @@ static inline bool is_thunk(const char *name)
  * a mangled name, or if the result does not fit.
  */
 const char *demangle(const char *name, char *buffer, size_t size);
-/* The same, but a C++ name keeps its parameters and qualifiers, with std::string spelt so. */
-const char *demangle_signature(const char *name, char *buffer, size_t size);
-/* Either of those, but for a thunk the name of the function that it leads to. */
+/*
+ * The same, but for a thunk the name of the function that it leads to. `with_parameters`, a C++
+ * name keeps those and its qualifiers, with std::string spelt so.
+ */
 const char *demangle_target(const char *name, bool with_parameters, char *buffer, size_t size);
 bool is_constructor_or_destructor(const char *name);
 /* demangle() into an interned string. */

@@ -2,10 +2,9 @@
 #include "probesample/dwarf/globals.h"
 
 #include "lib/base/text.h"
+#include "lib/symbols/demangle.h"
 #include "probesample/code/got.h"
 #include "probesample/dwarf/qualified_names.h"
-
-#define DEEPEST_SCOPE 32
 
 typedef VECTOR(struct global) candidate_list;
 
@@ -29,12 +28,12 @@ static void collect(Dwarf_Die parent, const char *name, candidate_list *candidat
 		    (tag == DW_TAG_member && dwarf_hasattr(child, DW_AT_declaration))) {
 			if (!strcmp(last_part(die_text(child, DW_AT_name) ?: ""), name))
 				*vector_push(candidates) = (struct global){ *child, parent };
-		} else if (depth == DEEPEST_SCOPE) {
+		} else if (depth == DEEPEST_NAMESPACE) {
 			continue;
 		} else if (tag == DW_TAG_namespace || tag == DW_TAG_enumeration_type ||
 			   tag == DW_TAG_structure_type || tag == DW_TAG_class_type) {
 			collect(*child, name, candidates, depth + 1);
-		} else if (tag == DW_TAG_imported_unit && depth < DEEPEST_SCOPE - 8 &&
+		} else if (tag == DW_TAG_imported_unit && depth < DEEPEST_NAMESPACE - 8 &&
 			   die_reference(child, DW_AT_import, &imported)) {
 			collect(imported, name, candidates, depth + 8);
 		}
@@ -59,7 +58,7 @@ static const candidate_list *candidates_in(struct debug_info *info, Dwarf_Die *u
 /* A qualified name, as a programmer would write it. */
 static const char *written_name(Dwarf_Die *die)
 {
-	static const char anonymous[] = "(anonymous namespace)::";
+	static const char anonymous[] = ANONYMOUS_NAMESPACE "::";
 	char *name = xstrdup(die_qualified_name(die) ?: "");
 
 	for (char *at; (at = strstr(name, anonymous));)
@@ -106,7 +105,7 @@ static size_t namespace_length(Dwarf_Die function)
 {
 	Dwarf_Die scope = function;
 
-	for (int depth = 0; depth < DEEPEST_SCOPE && die_scope(&scope, &scope); depth++)
+	for (int depth = 0; depth < DEEPEST_NAMESPACE && die_scope(&scope, &scope); depth++)
 		if (dwarf_tag(&scope) == DW_TAG_namespace && *(dwarf_diename(&scope) ?: "{") != '{')
 			return strlen(written_name(&scope)) + strlen("::");
 	return 0;

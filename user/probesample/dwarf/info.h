@@ -9,6 +9,8 @@
 #include "probesample/dwarf/open.h"
 
 #define MAX_SCOPES 128
+/* Of namespaces and types within one another. */
+#define DEEPEST_NAMESPACE 32
 
 struct unit_range {
 	uint64_t start, end;

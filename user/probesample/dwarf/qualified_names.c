@@ -3,8 +3,6 @@
 
 #include "lib/symbols/demangle.h"
 
-#define DEEPEST_SCOPE 32
-
 /* The DIEs from `start` on are in `scope`, until the next of these. */
 struct scope_change {
 	const void *start;
@@ -29,7 +27,8 @@ static void index_scopes(scope_index *index, Dwarf_Die *parent, Dwarf_Die scope,
 			continue;
 		if (!index->count || index->items[index->count - 1].scope.addr != scope.addr)
 			*vector_push(index) = (struct scope_change){ child->addr, scope };
-		if (depth < DEEPEST_SCOPE && (is_named_scope(tag) || tag == DW_TAG_lexical_block) &&
+		if (depth < DEEPEST_NAMESPACE &&
+		    (is_named_scope(tag) || tag == DW_TAG_lexical_block) &&
 		    (tag != DW_TAG_subprogram || !dwarf_hasattr(child, DW_AT_declaration)))
 			index_scopes(index, child, is_named_scope(tag) ? *child : scope, depth + 1);
 	}
@@ -79,11 +78,12 @@ const char *die_qualified_name(Dwarf_Die *die)
 	const char *name = intern(die_text(die, DW_AT_name));
 	Dwarf_Die scope = *die;
 
-	for (int depth = 0; name && depth < DEEPEST_SCOPE && die_scope(&scope, &scope); depth++) {
+	for (int depth = 0; name && depth < DEEPEST_NAMESPACE && die_scope(&scope, &scope);
+	     depth++) {
 		const char *own = die_text(&scope, DW_AT_name);
 
 		if (!own)
-			own = dwarf_tag(&scope) == DW_TAG_namespace ? "(anonymous namespace)"
+			own = dwarf_tag(&scope) == DW_TAG_namespace ? ANONYMOUS_NAMESPACE
 								    : "{unnamed type}";
 		name = intern_and_free(xasprintf("%s::%s", own, name));
 	}
@@ -113,7 +113,7 @@ static const char *type_name_of(Dwarf_Die *die, int depth)
 	const char *suffix;
 	Dwarf_Die type;
 
-	if (depth == DEEPEST_SCOPE || !die_reference(die, DW_AT_type, &type))
+	if (depth == DEEPEST_NAMESPACE || !die_reference(die, DW_AT_type, &type))
 		return "void";
 	switch (dwarf_tag(&type)) {
 	case DW_TAG_pointer_type:

@@ -4,8 +4,6 @@
 #include "probesample/dwarf/prefilter.h"
 #include "probesample/progress.h"
 
-#define DEEPEST_NAMESPACE 32
-
 struct walk {
 	const struct function_search *search;
 	/* The abstract origins of the wanted functions, keyed by Dwarf_Die.addr. */

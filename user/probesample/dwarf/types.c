@@ -8,7 +8,6 @@
 _Static_assert(sizeof(Dwarf_Die) <= sizeof(type_other.source), "a DIE is a type's source");
 
 #define MOST_DIMENSIONS 8
-#define DEEPEST_NAMESPACE 32
 #define DW_AT_GO_EMBEDDED_FIELD 0x2903
 
 const struct type *type_of_die(Dwarf_Die *die)

@@ -2,10 +2,12 @@
  * Locates parameters at a function's entry by the calling convention.
  * Used with BTF, with no debug information, and where DWARF is valid only after the prologue.
  */
+#include "lib/base/table.h"
 #include "lib/host/registers.h"
 #include "probesample/expr/scope.h"
 
 #define FLOAT_REGISTERS 8
+#define UNTYPED_ARGUMENTS 6
 #define DEEPEST_TYPE 8
 
 static const unsigned int integer_registers[] = { ARGUMENT_REGISTERS };
@@ -108,14 +110,22 @@ void abi_place_parameters(struct variable *parameters, size_t count, const struc
 	}
 }
 
+struct scope scope_of_words(size_t count)
+{
+	struct scope scope = { .parameter_count = count,
+			       .is_untyped = true,
+			       .result = type_integer(8, true) };
+
+	for (size_t i = 0; i < count; i++)
+		*vector_push(&scope.variables) =
+			(struct variable){ intern_and_free(xasprintf("arg%zu", i)), scope.result };
+	return scope;
+}
+
 struct scope scope_untyped(bool can_be_read)
 {
-	static const char *const names[] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
-	struct scope scope = { .is_untyped = true, .result = type_integer(8, true) };
+	struct scope scope = scope_of_words(UNTYPED_ARGUMENTS);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		*vector_push(&scope.variables) = (struct variable){ names[i], scope.result };
-	scope.parameter_count = scope.variables.count;
 	if (can_be_read)
 		abi_place_parameters(scope.variables.items, scope.parameter_count, scope.result);
 	return scope;

@@ -1,5 +1,4 @@
 /* Go's register-based calling convention, as its src/cmd/compile/abi-internal.md lays down. */
-#include "lib/base/table.h"
 #include "lib/host/registers.h"
 #include "probesample/expr/scope.h"
 
@@ -156,12 +155,8 @@ struct place go_place_with_padding(const struct place *given, const struct type 
 
 struct scope scope_untyped_go(bool can_be_read)
 {
-	struct scope scope = { .is_untyped = true, .result = type_integer(8, true) };
+	struct scope scope = scope_of_words(ARRAY_SIZE(integer_registers));
 
-	for (size_t i = 0; i < ARRAY_SIZE(integer_registers); i++)
-		*vector_push(&scope.variables) =
-			(struct variable){ intern_and_free(xasprintf("arg%zu", i)), scope.result };
-	scope.parameter_count = scope.variables.count;
 	if (can_be_read)
 		go_abi_place(scope.variables.items, scope.parameter_count, NULL, 0);
 	else

@@ -36,6 +36,8 @@ struct scope {
 	const void *owner;
 };
 
+/* Parameters arg0, arg1 and so on, of 64 bits each, that have no places yet. */
+struct scope scope_of_words(size_t count);
 /*
  * A scope of arg0 to arg5. `can_be_read` should be true only at the entry of a function that is not
  * a clone; elsewhere the registers no longer hold the arguments.

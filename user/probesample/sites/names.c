@@ -8,9 +8,9 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
+#include "lib/symbols/demangle.h"
 #include "probesample/sites/type_names.h"
 
-#define ANONYMOUS "(anonymous namespace)"
 #define GO_SHAPE "go.shape."
 #define WILDCARDS "*?["
 
@@ -64,7 +64,7 @@ static void split(const char *at, const char *end, struct name_path *path,
 		const char *rest = skip_operator(at, end);
 
 		next = find_outside(rest, end, "::");
-		if (at == next || starts_with(at, end, ANONYMOUS))
+		if (at == next || starts_with(at, end, ANONYMOUS_NAMESPACE))
 			continue;
 		while (rest < next && (rest == at ? *rest != '<' : !strchr("<([", *rest)))
 			rest = strchr("([{", *rest) ? skip_brackets(rest, next) : rest + 1;

@@ -90,14 +90,15 @@ static enum name_match judge(struct query *query, const char *name, enum name_ma
 	return NAME_DIFFERS;
 }
 
-enum name_match query_match_plain(struct query *query, const char *name)
+static enum name_match query_match_plain(struct query *query, const char *name)
 {
 	return name && query->pattern.text
 		       ? judge(query, name, name_match_plain(&query->pattern, name))
 		       : NAME_DIFFERS;
 }
 
-enum name_match query_match_path(struct query *query, const char *name)
+/* For a name in C++ or Rust, mangled or not. */
+static enum name_match query_match_path(struct query *query, const char *name)
 {
 	const struct name_pattern *pattern = &query->pattern;
 	enum name_match match, as_mangled = NAME_DIFFERS;

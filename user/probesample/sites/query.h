@@ -33,10 +33,7 @@ struct query {
 int query_parse(struct query *query, const char *text);
 void query_free(struct query *query);
 
-/* `name` may be NULL in each of these. */
-enum name_match query_match_plain(struct query *query, const char *name);
-/* For a name in C++ or Rust, mangled or not. */
-enum name_match query_match_path(struct query *query, const char *name);
+/* `name` may be NULL. */
 enum name_match query_match_go(struct query *query, const char *name, bool is_wrapper);
 enum name_match query_match_die(struct query *query, Dwarf_Die *function);
 /* Also matches clones such as NAME.isra.0, but not fragments or __pfx_ and __cfi_ padding. */

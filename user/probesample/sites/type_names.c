@@ -7,6 +7,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
+#include "lib/symbols/demangle.h"
 
 #define DEEPEST_NESTING 64
 
@@ -114,7 +115,7 @@ static const char *take_word(struct reduction *reduction, const char *at, const 
 
 char *type_names_reduced(const char *text, size_t size)
 {
-	static const char anonymous[] = "(anonymous namespace)::";
+	static const char anonymous[] = ANONYMOUS_NAMESPACE "::";
 	const char *end = size ? text + size : text;
 	struct reduction reduction = { 0 };
 
