@@ -100,8 +100,8 @@ bool jit_is_interpreting(struct process *process, const struct frame *frame)
 					     "Builtins_InterpreterEnterAt*", "Builtins_*Handler",
 					     NULL };
 
-	return frame->function && text_matches_any(frame->function, names) &&
-	       jit_runtime_of(process) == JIT_V8;
+	return jit_runtime_of(process) == JIT_V8 && frame->function &&
+	       text_matches_any(frame->function, names);
 }
 
 /*

@@ -136,9 +136,10 @@ static bool choose(const candidate_list *candidates, const char *name, Dwarf_Die
 	if (!best)
 		return false;
 	*found = *best;
+	if (nearest >= 2 + namespace_length(function))
+		return true;
 	vector_for_each(other, candidates)
-		if (nearest < 2 + namespace_length(function) &&
-		    nearness_of(other, name, scope) == 1 &&
+		if (nearness_of(other, name, scope) == 1 &&
 		    (nearest == 1 || dwarf_tag(&other->parent) == DW_TAG_namespace) &&
 		    written_name(&other->die) != written_name(&best->die))
 			found->rival = intern_and_free(

@@ -112,7 +112,8 @@ static enum name_match query_match_path(struct query *query, const char *name)
 		if (!as_mangled && pattern->identifier && !query->is_suggesting &&
 		    !strstr(name, pattern->identifier))
 			return NAME_DIFFERS;
-		if (is_thunk(name) && !strcmp(demangled(name), pattern->text))
+		if (is_thunk(name) &&
+		    !strcmp(demangle(name, buffer, sizeof(buffer)), pattern->text))
 			return NAME_IS_WHOLE;
 		name = demangle_target(name, pattern->parsed.parameters.size, buffer,
 				       sizeof(buffer));
