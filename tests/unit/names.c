@@ -117,4 +117,5 @@ Test(names, rust_is_demangled_without_hashes)
 	cr_assert_str_eq(demangled("_ZN4shop6ledger4post17h0123456789abcdefE.llvm.42"),
 			 "shop::ledger::post");
 	cr_assert_str_eq(demangled("_RNvNtCs1a2b_4shop6ledger4post"), "shop::ledger::post");
+	cr_assert_str_eq(demangled("_RNvC04post"), "::post");
 }

@@ -25,6 +25,9 @@ static void take_piece(const char *piece, size_t size, void *context)
 {
 	struct name_buffer *out = context;
 
+	/* An empty Rust identifier comes as a null pointer. */
+	if (!size)
+		return;
 	if (size >= out->room)
 		longjmp(out->when_full, 1);
 	out->next = mempcpy(out->next, piece, size);
