@@ -225,6 +225,28 @@ static __always_inline bool task_is_stopped(struct task_struct *task, __u32 stat
 	       BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
 }
 
+/* The verifier allows no arithmetic between a pointer and an unknown number. */
+static __always_inline __u64 pointer_as_number(const void *pointer)
+{
+	const void *volatile stored = pointer;
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), (const void *)&stored);
+	return address;
+}
+
+/* Interrupt handlers and softirqs run on stacks of their own. */
+static __always_inline bool is_on_task_stack(__u64 address)
+{
+	struct task_struct *task = current_task();
+	/* THREAD_SIZE, unless KASAN or large pages have raised it. */
+	__u64 size = 16384;
+
+	if (bpf_core_field_exists(task->stack_vm_area))
+		size = BPF_CORE_READ(task, stack_vm_area, size) ?: size;
+	return address - (__u64)BPF_CORE_READ(task, stack) < size;
+}
+
 /* NULL if the task has no such descriptor. */
 static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
 {

@@ -21,5 +21,5 @@ enum map_operation {
 struct map_request {
 	__u64 operation;
 	__u64 key[32];
-	__u64 value[133];
+	__u64 value[136];
 };

@@ -13,7 +13,15 @@
 /* For --max-overhead: how often a probe fired on each CPU, in any task, targeted or not. */
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
 
-struct code_request code_request;
+/* Tracepoint hits that came while one of these programs was running on the same CPU. */
+__u64 nested_hits;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} tracepoint_depth SEC(".maps");
 
 /* Sets up a call's two arguments. User space replaces "r0 = number" with the call itself. */
 #define CALL_PLACEHOLDER(number, first, second)                                                    \
@@ -32,10 +40,20 @@ static __always_inline void count_firing(void)
 		count(&fired[(__u64)(bpf_get_smp_processor_id() % FIRED_COUNTERS) * FIRED_STRIDE]);
 }
 
-static __always_inline bool is_watched(void)
+/* An interrupt's hit is not our own, although it comes while we are the current task. */
+static __always_inline bool is_own_hit(void *context, bool is_tracepoint)
 {
-	return target_is_still_current(settings.has_pid_links) &&
-	       (target_settings.by_id || current_pid() != settings.recorder_pid);
+	if (target_settings.by_id || current_pid() != settings.recorder_pid)
+		return false;
+	if (is_tracepoint)
+		return is_on_task_stack(pointer_as_number(context));
+	return !settings.in_kernel || is_on_task_stack(((struct pt_regs *)context)->sp);
+}
+
+static __always_inline bool is_watched(void *context, bool is_tracepoint)
+{
+	return target_is_still_current(settings.has_pid_links && !is_tracepoint) &&
+	       !is_own_hit(context, is_tracepoint);
 }
 
 static __always_inline void describe_task(struct probesample_hit *hit)
@@ -48,8 +66,8 @@ static __always_inline void describe_task(struct probesample_hit *hit)
 	bpf_get_current_comm(hit->comm, sizeof(hit->comm));
 }
 
-static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample_hit *hit,
-					__u64 verdict, bool per_thread, const __u64 *return_address)
+static __always_inline int dispatch_hit(void *context, struct probesample_hit *hit, __u64 verdict,
+					bool per_thread, const __u64 *return_address)
 {
 	struct site_counts *counts;
 
@@ -65,14 +83,14 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 		count(&counts->unknown);
 	if (verdict != VERDICT_YES)
 		return 0;
-	if (!settings.reads_task_fields)
+	if (!settings.reads_task_fields && settings.sink == SINK_RECORDING)
 		describe_task(hit);
 	if (settings.has_user_filter && !(__u32)CALL_PLACEHOLDER(PLACEHOLDER_USER_FILTER, hit, 0L))
 		return 0;
 	count(&counts->matched);
 	switch ((enum sink_id)settings.sink) {
 	case SINK_RECORDING:
-		add_to_recording(regs, hit, counts, per_thread, return_address);
+		add_to_recording(context, hit, counts, per_thread, return_address);
 		break;
 	case SINK_AGGREGATE:
 		add_to_aggregate(hit, counts);
@@ -81,17 +99,44 @@ static __always_inline int dispatch_hit(struct pt_regs *regs, struct probesample
 	return 0;
 }
 
-static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
+static __always_inline int take_hit(void *context, bool per_thread, bool is_tracepoint)
 {
 	struct probesample_hit hit;
 
 	count_firing();
-	if (!is_watched())
+	if (!is_watched(context, is_tracepoint))
 		return 0;
 	if (settings.reads_task_fields)
 		describe_task(&hit);
-	return dispatch_hit(regs, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &hit),
+	return dispatch_hit(context, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, context, &hit),
 			    per_thread, NULL);
+}
+
+static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
+{
+	return take_hit(regs, per_thread, false);
+}
+
+/*
+ * Before Linux 6.1 (commit 05b24ff9b2cf), __bpf_trace_run() lets a program recurse. One on
+ * page_fault_kernel that reads a bad pointer would do so until the stack overflows.
+ */
+static __always_inline int on_tracepoint(void *arguments, bool per_thread)
+{
+	__u32 first = 0, *depth = NULL;
+
+	if (settings.needs_recursion_guard) {
+		depth = bpf_map_lookup_elem(&tracepoint_depth, &first);
+		if (!depth || *depth) {
+			count(&nested_hits);
+			return 0;
+		}
+		*depth = 1;
+	}
+	take_hit(arguments, per_thread, true);
+	if (depth)
+		*depth = 0;
+	return 0;
 }
 
 static __always_inline __u64 role_of_probe(struct pt_regs *regs)
@@ -114,7 +159,7 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 	/* A session's result at the entry says whether to leave the return address alone. */
 	if (settings.has_sessions && (role & ROLE_REPLACES_ADDRESS) &&
 	    bpf_get_func_ip(regs) == probed_address(regs))
-		return !is_watched();
+		return !is_watched(regs, false);
 	count_firing();
 	call = target_state.live ? find_call(&key, regs, role) : NULL;
 	if (!call)
@@ -137,7 +182,7 @@ int enter_call(struct pt_regs *regs)
 	struct open_call call;
 
 	count_firing();
-	if (!is_watched())
+	if (!is_watched(regs, false))
 		return 0;
 	__builtin_memset(&call.stack, 0,
 			 sizeof(call) - __builtin_offsetof(struct open_call, stack));
@@ -168,32 +213,23 @@ int follow_call(struct pt_regs *regs)
 	return 0;
 }
 
-/* Run by BPF_PROG_TEST_RUN. Returns whether it failed. */
-SEC("raw_tp")
-int read_code(void *context)
-{
-	__u64 size = code_request.size;
-
-	return size > sizeof(code_request.bytes) ||
-	       bpf_probe_read_kernel(code_request.bytes, size, (void *)code_request.address);
-}
-
 /*
  * Each handler has a variant that counts --every globally and one that counts per thread. Before
  * Linux 5.12 (arm64: 5.18) there is no fetch-and-add, and the verifier rejects the instruction even
  * in dead code: see resolve_pseudo_ldimm64().
  */
-#define TEMPLATES(handler)                                                                         \
-	SEC("kprobe")                                                                              \
-	int handler##_global(struct pt_regs *regs)                                                 \
+#define TEMPLATES(type, handler)                                                                   \
+	SEC(type)                                                                                  \
+	int handler##_global(void *context)                                                        \
 	{                                                                                          \
-		return handler(regs, false);                                                       \
+		return handler(context, false);                                                    \
 	}                                                                                          \
-	SEC("kprobe")                                                                              \
-	int handler##_thread(struct pt_regs *regs)                                                 \
+	SEC(type)                                                                                  \
+	int handler##_thread(void *context)                                                        \
 	{                                                                                          \
-		return handler(regs, true);                                                        \
+		return handler(context, true);                                                     \
 	}
 
-TEMPLATES(on_hit)
-TEMPLATES(on_return)
+TEMPLATES("kprobe", on_hit)
+TEMPLATES("kprobe", on_return)
+TEMPLATES("raw_tp", on_tracepoint)

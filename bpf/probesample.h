@@ -5,6 +5,7 @@
 #include <probekit/filter.h>
 
 #include "map_access.h"
+#include "probesample/aggregate.h"
 #include "target.h"
 
 #define SAMPLE_MAX_THREADS 32768
@@ -101,8 +102,14 @@ struct sample_settings {
 	__u8 reads_after;
 	/* The kernel runs the programs in the processes of -p only. */
 	__u8 has_pid_links;
+	/* The kernel would let a tracepoint's program run again inside itself. */
+	__u8 needs_recursion_guard;
+	/* When aggregating. The site is part of the key where it decides how that is shown. */
+	__u8 has_histogram, has_sum, keys_have_site;
+	/* A bit for each value that is a key. */
+	__u32 key_mask;
 };
-ASSERT_SIZE(struct sample_settings, 56);
+ASSERT_SIZE(struct sample_settings, 64);
 
 struct site_counts {
 	__u64 hits, matched, unknown;
@@ -160,22 +167,3 @@ struct new_process {
 	/* Otherwise it has called exec, and may be known already. */
 	__u32 is_forked;
 };
-
-/* A piece of the running kernel's code, which user space has the program `read_code` copy. */
-struct code_request {
-	__u64 address, size;
-	__u8 bytes[8192];
-};
-
-/* When aggregating, a hit's first value is for --hist and its second for --count-by. */
-#define AGGREGATED_VALUE 0
-#define AGGREGATED_KEY 1
-
-struct aggregate {
-	__u64 count, unknown;
-	/* The sum, modulo 2^64, of the values whose top bit is clear. */
-	__u64 sum;
-	/* Indexed by the value's sign bit, then by the bit length of its absolute value. */
-	__u64 buckets[2][65];
-};
-ASSERT_SIZE(struct aggregate, 1064);

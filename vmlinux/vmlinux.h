@@ -334,6 +334,10 @@ struct uprobe_task {
 	unsigned int depth;
 };
 
+struct vm_struct {
+	unsigned long size;
+};
+
 struct thread_struct {
 	unsigned long fsbase;
 	struct {
@@ -352,6 +356,7 @@ struct task_struct {
 	unsigned int __state;
 	int on_cpu;
 	void *stack;
+	struct vm_struct *stack_vm_area;
 	struct sched_entity se;
 	unsigned long nvcsw, nivcsw;
 	__u64 start_time;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The aggregate sink: counts matches by a key, with a histogram of a value. */
+/* The aggregate sink: counts matches by their keys, with a sum and a histogram. */
 #pragma once
 
 #include "map_access.bpf.h"
@@ -7,10 +7,7 @@
 
 struct aggregate empty_aggregate;
 
-/*
- * The key is the start of a hit's `args`, with the --hist value replaced by a flag for "the key is
- * unknown". User space sets the key's size.
- */
+/* The key is the start of a hit's `args`: see aggregate.h. User space sets its size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -20,42 +17,22 @@ struct {
 
 MAP_ACCESS(aggregates, struct aggregate)
 
-/* Without branches, which would multiply the verifier's work. */
-static __always_inline __u64 bit_length(__u64 value)
-{
-	__u64 length = 0;
-
-#pragma unroll
-	for (__u64 step = 32; step; step /= 2) {
-		__u64 shift = -(value >> step);
-
-		OPAQUE(shift);
-		shift = (shift >> 63) * step;
-		value >>= shift;
-		length += shift;
-	}
-	return length + value;
-}
-
 static __always_inline void add_to_aggregate(struct probesample_hit *hit,
 					     struct site_counts *counts)
 {
-	__u64 value = hit->args[AGGREGATED_VALUE], sign = value >> 63, length;
+	__u64 values[] = { hit->args[AGGREGATED_VALUE],
+			   settings.has_sum ? hit->args[AGGREGATED_SUMMAND] : 0 };
 	struct aggregate *aggregate;
 
-	hit->args[AGGREGATED_VALUE] = !probesample_known(hit, AGGREGATED_KEY);
+	hit->args[AGGREGATED_VALUE] = hit->unknown & settings.key_mask;
+	if (settings.keys_have_site)
+		hit->args[AGGREGATED_VALUE] |= (__u64)hit->site << AGGREGATED_SITE_SHIFT;
+	if (settings.has_sum)
+		hit->args[AGGREGATED_SUMMAND] = 0;
 	aggregate = map_find_or_add(&aggregates, hit->args, &empty_aggregate);
-	if (!aggregate) {
+	if (aggregate)
+		aggregate_observe(aggregate, values, hit->unknown, settings.has_histogram,
+				  settings.has_sum);
+	else
 		count(&counts->uncounted);
-		return;
-	}
-	count(&aggregate->count);
-	length = bit_length((value ^ -sign) + sign);
-	OPAQUE(length);
-	if (probesample_known(hit, AGGREGATED_VALUE) && length <= 64) {
-		count(&aggregate->buckets[sign][length]);
-		__sync_fetch_and_add(&aggregate->sum, value & (sign - 1));
-	} else {
-		count(&aggregate->unknown);
-	}
 }

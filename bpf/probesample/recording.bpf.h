@@ -73,7 +73,7 @@ static __always_inline void note_drop(struct site_counts *counts)
 }
 
 /* If `return_address` is given, there must be room for it after `hit`. */
-static __always_inline void add_to_recording(struct pt_regs *regs, struct probesample_hit *hit,
+static __always_inline void add_to_recording(void *context, struct probesample_hit *hit,
 					     struct site_counts *counts, bool per_thread,
 					     const __u64 *return_address)
 {
@@ -94,7 +94,7 @@ static __always_inline void add_to_recording(struct pt_regs *regs, struct probes
 		*(__u64 *)(end + size) = *return_address;
 		size += sizeof(*return_address);
 	}
-	if (bpf_perf_event_output(regs, &samples, BPF_F_CURRENT_CPU, hit, size))
+	if (bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size))
 		note_drop(counts);
 }
 

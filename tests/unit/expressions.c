@@ -3,6 +3,7 @@
 
 #include "../fuzz/oracle.h"
 #include "probesample/dwarf/expression.h"
+#include "probesample/expr/btf.h"
 #include "unit.h"
 
 static const uint64_t arguments[6] = { 0xdeadbeefffffffcd, 7, 0, MEMORY_START };

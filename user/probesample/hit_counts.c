@@ -121,10 +121,10 @@ static struct site_counts report_sites(struct hit_counts *counts, const uint64_t
 	return total;
 }
 
-void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report)
+void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report,
+		       struct report *sites)
 {
 	static const char *const words[] = { "hits", "matched", "unknown", "samples" };
-	struct report *sites = report_add(NULL, REPORT_OBJECT, NULL, NULL);
 	const struct site_counts *total = &counts->delta;
 	const struct plan *plan = counts->plan;
 	uint64_t all_samples = 0;
@@ -141,7 +141,5 @@ void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struc
 			     counts->unwound);
 		report_count(report, "unreturned", "not returned", hit_counts_unreturned(counts));
 	}
-	report_take_members(report, sites);
-	report_free(sites);
-	report_blind_spots(plan, report);
+	report_blind_spots(plan, sites);
 }

@@ -33,5 +33,9 @@ void hit_counts_read(struct hit_counts *counts);
 uint64_t hit_counts_lost(const struct hit_counts *counts);
 /* For --return: calls that were entered, and are not known to have ended. */
 uint64_t hit_counts_unreturned(const struct hit_counts *counts);
-/* Reports the interval's deltas, in total and per site. `samples` is indexed by site, or NULL. */
-void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report);
+/*
+ * Adds the interval's deltas to `report`, and those of each site to `sites`. `samples` is indexed
+ * by site, or NULL.
+ */
+void hit_counts_report(struct hit_counts *counts, const uint64_t *samples, struct report *report,
+		       struct report *sites);

@@ -5,15 +5,22 @@
 #include "probesample/attach/kind.h"
 #include "probesample/commands.h"
 #include "probesample/site_report.h"
+#include "probesample/type_report.h"
 
 static struct site_request request;
 static struct target_options target;
-static const char *values;
+static const char *values, *type_name;
+static bool shows_variables;
 
 static const struct cli_option options[] = {
 	SITE_OPTIONS(&request),
 	{ "args", 'a', "ARG,...", .text = &values,
 	  .help = "values to check (default: all parameters and locals)" },
+	{ "functions", .flag = &request.names_only,
+	  .help = "show only the names that match, however many there are" },
+	{ "vars", .flag = &shows_variables, .help = "show each site's variables with their types" },
+	{ "type", 0, "NAME", .text = &type_name,
+	  .help = "show this type's members; FUNCTION may then be left out" },
 	{ "pid", 'p', "PID,...", .ids = &target.pids,
 	  .help = "find the -x file as these processes see it" },
 	{ 0 },
@@ -21,52 +28,113 @@ static const struct cli_option options[] = {
 
 static const struct cli_command cli = {
 	.name = "probesample list",
-	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION",
-	.summary = "Show where a function would be probed, and which arguments can be read there.\n"
-		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE, FILE:LINE or 0xADDRESS.",
+	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION...",
+	.summary = "Show where a function would be probed, and which arguments can be read "
+		   "there.\n" FUNCTION_HELP,
 	.examples = "  probesample list -k vmlinux skb_headlen\n"
-		    "  probesample list -x libc.so.6 'tcache_*'\n",
+		    "  probesample list -x libc.so.6 'tcache_*'\n"
+		    "  probesample list 'sched:*'\n"
+		    "  probesample list --type 'struct sk_buff'\n",
 	.tables = { options },
-	.max_operands = 1,
+	.max_operands = CLI_MAX_OPERANDS,
 };
 
-static struct report *describe(const struct plan *plan)
+static int add_sites(struct report *report, struct sites *sites)
 {
-	struct report *report = report_begin("probesample", host_name(), false), *table;
-	const struct sites *sites = plan->sites;
+	struct plan_request wanted = { .values = { { "-a", values, true } },
+				       .has_no_default = true };
+	static struct plan plan;
+	struct report *table;
+	int err = plan_make(&plan, sites, &wanted);
 
-	report_duration(report, "duration_ns", NULL, 0);
-	report_count(report, "lost", NULL, 0);
-	report_text(report, "object", sites->path ? "file" : NULL, sites->path);
+	if (err)
+		return err;
 	report_count(report, NULL, "sites", sites->all.count);
 	table = report_add(report, REPORT_TABLE, "sites", "");
-	for (size_t i = 0; i < sites->all.count; i++)
-		report_site_row(plan, table, i, true);
-	report_blind_spots(plan, report);
-	report_notes(report, 0);
-	return report;
+	for (size_t i = 0; i < sites->all.count; i++) {
+		struct report *row = report_site_row(&plan, table, i, true);
+
+		if (shows_variables || site_is_static(&sites->all.items[i]))
+			report_variables(row, &sites->all.items[i]);
+	}
+	report_blind_spots(&plan, report);
+	return 0;
 }
 
-static int list_sites(const char *function, const struct common_options *common)
+static int by_name(const void *left, const void *right)
 {
+	return strcmp(table_key(*(size_t *const *)left, NULL),
+		      table_key(*(size_t *const *)right, NULL));
+}
+
+static void add_names(struct report *report, const struct sites *sites)
+{
+	VECTOR(size_t *) sorted = { 0 };
+	struct report *table;
+
+	table_for_each(size_t, count, &sites->names)
+		*vector_push(&sorted) = count;
+	vector_sort(&sorted, by_name);
+	report_count(report, NULL, "functions", sorted.count);
+	table = report_add(report, REPORT_TABLE, "functions", "");
+	vector_for_each(count, &sorted) {
+		struct report *row = report_row(table);
+
+		report_count(row, "sites", "SITES", **count);
+		report_text(row, "name", "NAME", table_key(*count, NULL));
+	}
+	vector_free(&sorted);
+}
+
+static int describe(struct report *report)
+{
+	const struct site_source *source = probe_kind_for(&request)->source;
 	static struct sites sites;
-	static struct plan plan;
-	struct plan_request wanted = { .values = { { "-a", values, true } } };
+	struct site nowhere = { 0 };
+	int err = request.operand_count ? sites_find(&sites, source, &request)
+					: sites_open(&sites, source, &request, &nowhere);
+
+	if (err)
+		return err;
+	report_duration(report, "duration_ns", NULL, 0);
+	report_count(report, "lost", NULL, 0);
+	report_text(report, "object", sites.path ? "file" : NULL, sites.path);
+	if (request.names_only)
+		add_names(report, &sites);
+	else if (request.operand_count)
+		err = add_sites(report, &sites);
+	if (!err && type_name)
+		err = report_type(report, &sites, sites.all.count ? sites.all.items : &nowhere,
+				  type_name);
+	report_notes(report, 0);
+	return err;
+}
+
+static int list_sites(const struct cli_arguments *arguments, const struct common_options *common)
+{
+	struct report *report;
 	struct output output;
 	int err;
 
-	request.function = function;
+	if (!arguments->operand_count && !type_name)
+		return error_usage("name the function to list");
+	if (request.names_only && (values || shows_variables || type_name))
+		return error_usage("--functions does not go with -a, --vars or --type");
+	request.operands = arguments->operands;
+	request.operand_count = arguments->operand_count;
 	request.target = &target;
 	err = target_check_ids(&target);
-	if (!err)
-		err = sites_find(&sites, probe_kind_for(&request)->source, &request);
-	if (!err)
-		err = plan_make(&plan, &sites, &wanted);
-	if (!err)
-		err = output_open(&output, common->report_path, common_options_renderer(common));
-	if (!err)
-		err = output_write(&output, describe(&plan));
-	return err ?: output_finish(&output);
+	if (err)
+		return err;
+	site_request_default_file(&request, NULL);
+	report = report_begin("probesample", host_name(), false);
+	err = describe(report)
+		      ?: output_open(&output, common->report_path, common_options_renderer(common));
+	if (err) {
+		report_free(report);
+		return err;
+	}
+	return output_write(&output, report) ?: output_finish(&output);
 }
 
 int list_main(int argc, char **argv)
@@ -78,8 +146,6 @@ int list_main(int argc, char **argv)
 
 	if (err == CLI_HELP_SHOWN)
 		return STATUS_DONE;
-	if (!err && !arguments.operand_count)
-		err = error_usage("name the function to list");
 	load_init();
-	return err || list_sites(arguments.operands[0], &common) ? error_print() : STATUS_DONE;
+	return err || list_sites(&arguments, &common) ? error_print() : STATUS_DONE;
 }

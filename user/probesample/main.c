@@ -16,7 +16,8 @@ static const struct {
 static void print_help(FILE *out)
 {
 	fputs("Usage: probesample COMMAND [OPTIONS]\n\n"
-	      "Sample the calls of a kernel or user function, filtered in BPF.\n\nCommands:\n",
+	      "Sample kernel and user functions, tracepoints and USDT probes, filtered in "
+	      "BPF.\n\nCommands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].help);

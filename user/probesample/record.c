@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/counter.h"
 #include "lib/base/notes.h"
+#include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/run/maps.h"
 #include "lib/symbols/kallsyms.h"
@@ -64,11 +65,13 @@ static int prepare(struct run *run)
 	const struct probe_kind *kind;
 	int err;
 
-	request.function = run->arguments.operands[0];
+	request.operands = run->arguments.operands;
+	request.operand_count = run->arguments.operand_count;
 	request.target = &run->options->target;
 	request.to_probe = true;
+	site_request_default_file(&request, run->arguments.command);
 	kind = sampler.probes.kind = programs.kind = probe_kind_for(&request);
-	sink = sink_choose();
+	sink = sink_choose(NULL);
 	sampler.run = run;
 	sampler.probes.run = run;
 	run->forced_method = record_options->counting;
@@ -76,14 +79,19 @@ static int prepare(struct run *run)
 	err = record_options_resolve() ?: sink->check_options(run, &values);
 	if (!err && record_options->user_filter)
 		err = user_filter_check(record_options->user_filter);
-	if (err || !request.function)
+	if (err || !request.operand_count)
 		return err || run->options->check ? err : error_usage("name the function to probe");
 	request.at_return = values.at_return = record_options->at_return;
 	values.with_stacks = record_options->with_stacks;
 	err = sites_find(&sampler.sites, kind->source, &request);
 	if (!err && values.at_return)
 		err = prepare_returns(kind, &sampler.sites, run);
-	return err ?: plan_make(&sampler.plan, &sampler.sites, &values) ?: sink->prepare(&sampler);
+	err = err ?: plan_make(&sampler.plan, &sampler.sites, &values);
+	if (err)
+		return err;
+	sink = sink_choose(&sampler.plan);
+	programs.leaves_rest = !record_options->user_filter;
+	return sink->prepare(&sampler);
 }
 
 /*
@@ -104,13 +112,17 @@ static void choose_templates(struct probesample_bpf *skel, bool is_global)
 			bpf_program__set_autoattach(program, false);
 	}
 	programs.templates[STAGE_ONLY] = on_hit;
+	programs.templates[STAGE_TRACEPOINT] =
+		is_global ? skel->progs.on_tracepoint_global : skel->progs.on_tracepoint_thread;
 	programs.templates[STAGE_FOLLOW] = skel->progs.follow_call;
 	programs.templates[STAGE_RECOVERY] = skel->progs.close_panicked_calls;
 	programs.templates[STAGE_EXIT] = programs.templates[STAGE_RETURN] = on_return;
 	programs.templates[STAGE_ENTRY] = skel->progs.enter_call;
 	for (enum stage stage = 0; stage < STAGES; stage++)
 		bpf_program__set_autoload(programs.templates[stage],
-					  stage == STAGE_ONLY || sampler.plan.at_return);
+					  stage == STAGE_TRACEPOINT
+						  ? sampler.plan.has_tracepoints
+						  : stage == STAGE_ONLY || sampler.plan.at_return);
 }
 
 static void configure(struct probesample_bpf *skel, const struct plan *plan)
@@ -136,6 +148,9 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.counts_firings = options->max_overhead != NULL,
 		.sink = (__u8)sink->id,
 		.in_kernel = sampler.probes.kind->in_kernel,
+		/* That map type came in the same release as the kernel's own guard. */
+		.needs_recursion_guard =
+			plan->has_tracepoints && !host_has_enumerator("BPF_MAP_TYPE_USER_RINGBUF"),
 	};
 	bpf_map__set_max_entries(skel->maps.sites, site_count * shards);
 	bpf_map__set_max_entries(skel->maps.new_processes, (__u32)getpagesize());
@@ -152,8 +167,9 @@ static int require_probes(const struct run *run)
 		return err;
 	for (size_t i = 0; (kind = probe_kind_at(i)); i++) {
 		if (!kind->in_kernel && !kind->check_usable()) {
-			note_add("only_uprobes",
-				 "only user functions can be probed on this host: give -x");
+			note_add("only_uprobes", "only user functions, with -x, and tracepoints "
+						 "can be probed on this "
+						 "host");
 			return 0;
 		}
 	}
@@ -175,7 +191,8 @@ static int open_object(struct run *run)
 	sampler.probes.skel = sampler.skel;
 	if (sampler.probes.kind->configure)
 		sampler.probes.kind->configure(&sampler.probes, &sampler.plan);
-	sink->configure(&sampler);
+	if (sink->configure)
+		sink->configure(&sampler);
 	return 0;
 }
 
@@ -195,8 +212,7 @@ static int attach(struct run *run)
 				       run->options->check ? NULL : record_options->pin_directory);
 	}
 	if (!err && record_options->max_overhead)
-		err = overhead_calibrate(&overhead, probes,
-					 bpf_program__fd(programs.templates[STAGE_ONLY]));
+		err = overhead_calibrate(&overhead, probes);
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
 	return err ?: probes_attach(probes, &sampler.plan);
@@ -212,7 +228,8 @@ static void read_counts(void)
 {
 	hit_counts_read(&sampler.counts);
 	if (!sampler.is_detached)
-		sampler.counts.missed = probes_missed(&sampler.probes);
+		sampler.counts.missed =
+			probes_missed(&sampler.probes) + sampler.skel->bss->nested_hits;
 	sampler.counts.faulted = sampler.skel->bss->faulted_calls;
 	sampler.counts.late_processes = sampler.probes.late_processes;
 }
@@ -279,7 +296,7 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 		     counter_delta(&counts->reported_late, counts->late_processes));
 	run_add_loss(run, "faulted_call",
 		     counter_delta(&counts->reported_faulted, counts->faulted));
-	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted);
+	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted + totals->without_room);
 	run_add_loss(run, "mapping_record", totals->mapping_record);
 	run_add_loss(run, "frame_without_source", totals->frame_without_source);
 }
@@ -289,6 +306,7 @@ static int report_interval(struct run *run, struct report *report)
 	const struct record_options *options = record_options;
 	struct sink_totals totals = { 0 };
 	int err = sink->drain(&sampler) ?: poll_probes(run);
+	struct report *sites;
 
 	read_counts();
 	if (!err && sink->flush)
@@ -301,10 +319,13 @@ static int report_interval(struct run *run, struct report *report)
 		      options->is_random);
 	report_number(report, REPORT_BOOL, "detached",
 		      sampler.is_detached ? "detached early" : NULL, sampler.is_detached);
-	hit_counts_report(&sampler.counts, totals.samples_by_site, report);
+	sites = report_add(NULL, REPORT_OBJECT, NULL, NULL);
+	hit_counts_report(&sampler.counts, totals.samples_by_site, report, sites);
 	report_losses(run, &totals);
 	if (sink->report)
 		err = sink->report(&sampler, report);
+	report_take_members(report, sites);
+	report_free(sites);
 	/* If the probes were switched off during the run, the counts are too low. */
 	return err ?: sampler.probes.kind->check_enabled();
 }

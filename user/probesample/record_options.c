@@ -33,12 +33,15 @@ static const struct cli_option options[] = {
 	  .help = "keep at most N samples a second" },
 	{ "max-overhead", 0, "PCT", .text = SET(max_overhead),
 	  .help = "detach if the probes take more than this of any CPU" },
-	{ "count-by", 0, "EXPR", .text = SET(count_by),
-	  .help = "record nothing; count the matches by this value" },
+	{ "count-by", 0, "KEY,...", .text = SET(count_by),
+	  .help = "record nothing; count the matches by these values, or by stack" },
+	{ "sum", 0, "EXPR", .text = SET(sum), .help = "record nothing; add this value up" },
 	{ "hist", 0, "EXPR", .text = SET(histogram),
 	  .help = "record nothing; show a histogram of this value" },
+	{ "top", 0, "N", .number = SET(top), .min = 1,
+	  .help = "with --count-by, show only the N largest rows" },
 	{ "interval", 0, "TIME", .seconds = SET(interval_ns), .min = 10 * NS_PER_MS,
-	  .help = "with --count-by or --hist, report this often" },
+	  .help = "with --count-by, --sum or --hist, report this often" },
 	{ "stacks", 'g', .flag = SET(with_stacks), .help = "record kernel and user stacks" },
 	{ "call-graph", .text = SET(call_graph), .choices = "dwarf|fp",
 	  .help = "like -g; unwind by .eh_frame (default) or by frame pointers" },
@@ -60,15 +63,16 @@ static const struct cli_option options[] = {
 
 const struct cli_command record_cli = {
 	.name = "probesample record",
-	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION [-- COMMAND...]",
-	.summary = "Probe every copy of a function, and write its calls to a perf.data file.\n"
-		   "FUNCTION is NAME, a glob, NAME+OFFSET, NAME@FILE, FILE:LINE or 0xADDRESS.",
+	.usage = "[OPTIONS] [-x ELF | -k VMLINUX] FUNCTION... [-- COMMAND...]",
+	.summary = "Probe every copy of a function, and write its calls to a perf.data "
+		   "file.\n" FUNCTION_HELP,
 	.examples =
 		"  probesample record -x libc.so.6 malloc -a bytes -f 'bytes > 4096' -g -- ./app\n"
 		"  probesample record vfs_read --return -f 'duration > 1ms' -a count,retval -d 10\n"
-		"  probesample record do_sys_openat2 --count-by filename -p 1234\n",
+		"  probesample record do_sys_openat2 --count-by filename -p 1234\n"
+		"  probesample record skb:kfree_skb --count-by 'reason,sym(location)' -d 10\n",
 	.tables = { options },
-	.max_operands = 1,
+	.max_operands = CLI_MAX_OPERANDS,
 	.takes_command = true,
 };
 
@@ -100,6 +104,8 @@ int record_options_resolve(void)
 		return error_usage("--random needs --every N");
 	if (set->uses_uretprobes && !set->sites.elf_name)
 		return error_usage("--uretprobe goes with -x: in the kernel, use --return");
+	if (set->top && !set->count_by)
+		return error_usage("--top needs --count-by");
 	if (set->pin_directory && !set->user_filter)
 		return error_usage("--pin needs --bpf");
 	return set->max_overhead ? parse_overhead(set) : 0;

@@ -5,9 +5,9 @@
 
 struct record_options {
 	struct site_request sites;
-	const char *arguments, *filter, *count_by, *histogram;
+	const char *arguments, *filter, *count_by, *histogram, *sum;
 	const char *counting, *path, *user_filter, *pin_directory, *max_overhead, *call_graph;
-	uint64_t every, max_rate, stack_size, max_size, interval_ns;
+	uint64_t every, max_rate, stack_size, max_size, interval_ns, top;
 	/* Per CPU; 0 means the default. */
 	uint64_t buffer_size;
 	bool at_return, uses_uretprobes, is_random, with_stacks, is_live;

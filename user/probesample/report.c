@@ -1,4 +1,5 @@
 /* `probesample report`: counts a recording's samples by stack, and writes the chosen format. */
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "lib/output/page.h"
@@ -20,6 +21,8 @@ static const struct cli_option options[] = {
 	  .help = "show only the top N stacks and groups (default: 20 in text)" },
 	{ "by", 0, "WHAT", .text = &profile.by,
 	  .help = "group by site, process, thread, or a recorded value or expression" },
+	{ "weight", 0, "EXPR", .text = &profile.weighted_by,
+	  .help = "weight each sample by a recorded value or expression" },
 	{ "lines", .flag = &profile.has_lines,
 	  .help = "show source lines, and keep calls from different lines apart" },
 	{ "format", .text = &format, .choices = "text|json|folded|pprof|perf-script|html",
@@ -87,6 +90,8 @@ static int print_report(const struct common_options *common, struct selection *s
 		return error_usage("--format pprof is binary: give -o FILE");
 	if ((top && format_is("pprof")) || ((top || profile.by) && format_is("perf-script")))
 		return error_usage("%s does not go with --format %s", top ? "-n" : "--by", format);
+	if (profile.weighted_by && format_is("perf-script"))
+		return error_usage("--weight does not go with --format %s", format);
 	if (format_is("perf-script")) {
 		err = output_begin(output);
 		if (!err)
@@ -94,6 +99,9 @@ static int print_report(const struct common_options *common, struct selection *s
 		return err;
 	}
 	err = profile_count(&profile, selection) ?: write_profile(selection, output);
+	if (!err && profile.unweighted && (format_is("folded") || format_is("pprof")))
+		log_note("%" PRIu64 " samples have no weight, since theirs is unknown or negative",
+			 profile.unweighted);
 	profile_free(&profile);
 	return err;
 }

@@ -69,7 +69,8 @@ static void report_readable(const struct plan *plan, struct report *row, size_t 
 	const struct site *site = &plan->sites->all.items[index];
 
 	for (size_t i = 0; i < plan->values.count; i++)
-		if (strcmp(plan->values.items[i].name, "0") != 0)
+		if (strcmp(plan->values.items[i].name, "0") != 0 &&
+		    !plan->values.items[i].stack_key)
 			report_number(readable, REPORT_BOOL, plan->values.items[i].name, NULL,
 				      plan->by_site[index].layout.slots[i].node->op != OP_UNKNOWN);
 	if (lists_all && !plan->values.count)
@@ -83,22 +84,25 @@ static void report_readable(const struct plan *plan, struct report *row, size_t 
 struct report *report_site_row(const struct plan *plan, struct report *table, size_t index,
 			       bool lists_all)
 {
-	static const char *const kinds[] = { "entry", "inlined", "inside" };
+	static const char *const kinds[] = { "entry", "inlined", "inside", "tracepoint", "usdt" };
 	const struct site *site = &plan->sites->all.items[index];
+	/* Tracepoints, which have no address, come first. */
+	bool has_code = plan->sites->all.items[plan->sites->all.count - 1].kind != SITE_TRACEPOINT;
 	struct report *row = report_row(table);
 
-	report_number_if(site->address != 0, row, REPORT_ADDRESS, "address", "ADDRESS",
-			 site->address);
+	report_number_if(site->address != 0, row, REPORT_ADDRESS, "address",
+			 has_code ? "ADDRESS" : NULL, site->address);
 	report_number_if(site->address != 0 && !site->skipped, row, REPORT_ADDRESS, "probe_address",
 			 NULL, site->address + (uint64_t)site->probe.distance);
 	report_text(row, "kind", "KIND", kinds[site->kind]);
 	report_text(row, "name", NULL, demangled(site->name));
 	report_text(row, "signature", "NAME", site->signature);
-	report_text(row, "function", "IN", demangled(site->function));
+	report_text(row, "function", has_code ? "IN" : NULL, demangled(site->function));
 	report_text(row, "symbol", NULL, site->function);
 	report_text(row, "module", NULL, site->module);
 	report_text(row, "source", NULL, site->source);
-	report_text(row, NULL, "SOURCE", site->source ? basename(site->source) : "");
+	report_text(row, NULL, has_code ? "SOURCE" : NULL,
+		    site->source ? basename(site->source) : "");
 	report_number_if(plan->sites->path && !site->skipped, row, REPORT_BOOL, "stepped",
 			 plan->sites->path && lists_all ? "STEPPED" : NULL, site->probe.is_stepped);
 	report_text(row, "count_caveat", NULL, caveats[site->count_caveat].key);

@@ -164,6 +164,8 @@ static int take_option(struct parser *parser, int code, const char *typed)
 
 static int take_operand(const struct cli_command *command, struct cli_arguments *arguments)
 {
+	if (arguments->operand_count == CLI_MAX_OPERANDS)
+		return error_usage("more than %d operands", CLI_MAX_OPERANDS);
 	if (arguments->operand_count == command->max_operands)
 		return error_usage("unexpected argument '%s'%s", optarg,
 				   command->takes_command ? ": put -- before a command" : "");

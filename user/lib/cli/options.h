@@ -45,7 +45,7 @@ struct cli_command {
 	bool takes_command;
 };
 
-#define CLI_MAX_OPERANDS 2
+#define CLI_MAX_OPERANDS 64
 
 struct cli_arguments {
 	const char *operands[CLI_MAX_OPERANDS];

@@ -1,7 +1,9 @@
 /* Renders a report tree as one line of JSON, with Jansson. */
+#include <float.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/text.h"
 #include "lib/output/output.h"
@@ -52,6 +54,7 @@ static json_t *to_json(const struct report *value)
 	case REPORT_OBJECT:
 	case REPORT_FIELDS:
 	case REPORT_TALLY:
+	case REPORT_STRUCT:
 		return object_to_json(value);
 	case REPORT_LIST:
 	case REPORT_TABLE:
@@ -67,6 +70,9 @@ static json_t *to_json(const struct report *value)
 	case REPORT_RATIO:
 	case REPORT_SHARE:
 		return json_real((double)number / 1000);
+	case REPORT_REAL:
+		/* Jansson refuses infinity and NaN, which JSON lacks. */
+		return json_real(strtod(value->text, NULL)) ?: json_string(value->text);
 	case REPORT_ADDRESS:
 		return json_sprintf("0x%" PRIx64, value->number);
 	case REPORT_TEXT:
@@ -88,12 +94,22 @@ static json_t *to_json(const struct report *value)
 	return json_integer(number);
 }
 
+static bool has_long_real(const struct report *value)
+{
+	report_for_each(member, value)
+		if (has_long_real(member))
+			return true;
+	return value->kind == REPORT_REAL && strlen(value->text) > DBL_DIG;
+}
+
 void render_json(const struct report *report, FILE *out)
 {
 	json_t *json = to_json(report);
 
 	/* ASCII only, so that a traced name cannot inject escape sequences into a terminal. */
-	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	json_dumpf(json, out,
+		   JSON_COMPACT | JSON_ENSURE_ASCII |
+			   JSON_REAL_PRECISION(has_long_real(report) ? DBL_DECIMAL_DIG : DBL_DIG));
 	fputc('\n', out);
 	json_decref(json);
 }

@@ -1,6 +1,8 @@
 /* Builds, copies and frees report trees. */
 #include "lib/output/report.h"
 
+#include <float.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -105,6 +107,20 @@ void report_number(struct report *parent, enum report_kind kind, const char *key
 		   uint64_t number)
 {
 	report_add(parent, kind, key, label)->number = number;
+}
+
+struct report *report_real(struct report *parent, double real, bool is_single)
+{
+	struct report *value = report_add(parent, REPORT_REAL, NULL, NULL);
+	char text[32];
+
+	for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, real);
+		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == real)
+			break;
+	}
+	value->text = xstrdup(text);
+	return value;
 }
 
 void report_number_if(bool known, struct report *parent, enum report_kind kind, const char *key,

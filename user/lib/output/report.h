@@ -34,7 +34,9 @@ enum report_kind {
 	REPORT_ADDRESS,
 	REPORT_SIGNED, /* this and the next: traced values, using all 64 bits */
 	REPORT_UNSIGNED,
-	REPORT_ARRAY, /* of plain values; if `number` is set, text shows that there are more */
+	REPORT_ARRAY,  /* of plain values; if `number` is set, text shows that there are more */
+	REPORT_STRUCT, /* the same, of values that have keys */
+	REPORT_REAL,   /* its `text` has the digits */
 	REPORT_TEXT,
 	REPORT_NOTE, /* whole sentences */
 };
@@ -79,6 +81,8 @@ void report_ratio(struct report *parent, const char *key, const char *label, uin
 		  uint64_t whole);
 void report_share(struct report *parent, const char *key, const char *label, uint64_t part,
 		  uint64_t whole);
+/* With the fewest digits that tell it from its neighbours, among floats if `is_single`. */
+struct report *report_real(struct report *parent, double real, bool is_single);
 /* A process or thread id. 0 means outside our PID namespace, and is reported as unknown. */
 void report_id(struct report *parent, const char *key, const char *label, uint32_t id);
 /* Copies the text, which may hold any bytes. NULL is unknown. */

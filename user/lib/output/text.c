@@ -46,15 +46,19 @@ static char *format_fields(const struct report *fields)
 
 static char *format_array(const struct report *array)
 {
-	char *text = xstrdup("[");
+	bool has_keys = array->kind == REPORT_STRUCT;
+	char *text = xstrdup(has_keys ? "{" : "[");
 
 	report_for_each(element, array) {
 		char *own = report_format_value(element);
+		char *key = text_for_terminal(has_keys ? element->key : "");
 
-		xappendf(&text, "", "%s%s", own, element->next || array->number ? ", " : "");
+		xappendf(&text, "", "%s%s%s%s", key, has_keys ? "=" : "", own,
+			 element->next || array->number ? ", " : "");
+		free(key);
 		free(own);
 	}
-	xappendf(&text, "", "%s]", array->number ? "..." : "");
+	xappendf(&text, "", "%s%c", array->number ? "..." : "", has_keys ? '}' : ']');
 	return text;
 }
 
@@ -65,6 +69,7 @@ char *report_format_value(const struct report *value)
 	case REPORT_TALLY:
 		return format_fields(value);
 	case REPORT_ARRAY:
+	case REPORT_STRUCT:
 		return format_array(value);
 	case REPORT_BOOL:
 		return xstrdup(value->number ? "yes" : "no");
@@ -84,6 +89,7 @@ char *report_format_value(const struct report *value)
 	case REPORT_TIMESTAMP:
 		return xasprintf("%" PRIu64 ".%06" PRIu64, value->number / NS_PER_SECOND,
 				 value->number % NS_PER_SECOND / NS_PER_US);
+	case REPORT_REAL:
 	case REPORT_TEXT:
 	case REPORT_NOTE:
 		return text_for_terminal(value->text);

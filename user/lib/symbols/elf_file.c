@@ -115,6 +115,26 @@ uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name)
 	return search.address;
 }
 
+static void take_if_only(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct symbol_search *search = context;
+
+	if (GELF_ST_TYPE(symbol->st_info) != STT_TLS && symbol->st_shndx != SHN_ABS &&
+	    !strncmp(name, search->name, strcspn(name, "@")) &&
+	    strcspn(name, "@") == strlen(search->name))
+		search->address = search->address && search->address != symbol->st_value
+					  ? UINT64_MAX
+					  : symbol->st_value;
+}
+
+uint64_t elf_file_find_only_symbol(const struct elf_file *file, const char *name)
+{
+	struct symbol_search search = { name };
+
+	for_each_symbol(file, take_if_only, &search);
+	return search.address == UINT64_MAX ? 0 : search.address;
+}
+
 static void take_if_external_variable(void *context, const char *name, const GElf_Sym *symbol)
 {
 	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT &&

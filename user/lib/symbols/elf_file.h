@@ -85,6 +85,8 @@ Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
 const struct symbol *elf_file_unwind_range(struct elf_file *file, uint64_t address);
 /* The address of a function or variable that the file defines, or 0. This is a linear search. */
 uint64_t elf_file_find_symbol(const struct elf_file *file, const char *name);
+/* The same, but 0 if several have the name, or if it is thread-local. */
+uint64_t elf_file_find_only_symbol(const struct elf_file *file, const char *name);
 /* The same, for a variable that is neither static, hidden nor thread-local. */
 uint64_t elf_file_find_variable(const struct elf_file *file, const char *name);
 

@@ -5,6 +5,7 @@ extern const struct probe_kind kprobe_kind, uprobe_kind;
 
 /* The first that accepts a request is used, and the last takes whatever is left. */
 static const struct probe_kind *const kinds[] = {
+	&tracepoint_kind,
 	&kprobe_kind,
 	&uprobe_kind,
 };

@@ -1,4 +1,5 @@
-/* The interface of a probe kind (kprobe, uprobe): how to find sites and attach programs. */
+/* The interface of a probe kind (tracepoint, kprobe, uprobe): how to find sites and attach
+ * programs. */
 #pragma once
 
 #include "probesample/attach/probes.h"
@@ -7,7 +8,7 @@
 struct probe_kind {
 	/* In the plural, as --check lists it. */
 	const char *name;
-	/* Whether the user asks for this kind. `request->function` may be NULL. */
+	/* Whether the user asks for this kind. Tracepoints can also join a run of another kind. */
 	bool (*accepts)(const struct site_request *request);
 	const struct site_source *source;
 	/* It probes kernel code: hits have a kernel stack, and pointers may be kernel pointers. */
@@ -40,13 +41,18 @@ struct probe_kind {
 	/* Optional. Replaces probes_close_all(). Safe to call twice, or with nothing attached. */
 	void (*detach)(struct probes *probes);
 
-	/* For --max-overhead: a call to time, and a probe like the sites' that only it hits. */
-	struct perf_probe (*calibration_probe)(const struct sites *sites, void (**timed)(void));
+	/*
+	 * For --max-overhead: sets a call to time. Unless `program` is -1, also attaches it to a
+	 * probe like the sites' that this call hits, and returns the descriptor.
+	 */
+	int (*attach_for_calibration)(const struct sites *sites, int program, void (**timed)(void));
 	/*
 	 * Optional. Sets, for each site, whether the kernel's frame pointer walk adds the caller.
 	 */
 	void (*find_added_callers)(const struct sites *sites, bool *adds_caller);
 };
+
+extern const struct probe_kind tracepoint_kind;
 
 /* NULL past the last. */
 const struct probe_kind *probe_kind_at(size_t index);

@@ -7,8 +7,6 @@
 #include "lib/base/file.h"
 #include "lib/host/host.h"
 #include "lib/perf/events.h"
-#include "probesample.h"
-#include "probesample.skel.h"
 #include "probesample/attach/kind.h"
 #include "probesample/returns/kernel_returns.h"
 
@@ -50,19 +48,9 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
-static void configure(struct probes *probes, const struct plan *plan)
-{
-	bpf_program__set_autoload(probes->skel->progs.read_code, plan->at_return);
-}
-
 static int begin(struct probes *probes, const struct plan *plan)
 {
-	struct probesample_bpf *skel = probes->skel;
-
-	return plan->at_return
-		       ? kernel_returns_find(probes->sites, bpf_program__fd(skel->progs.read_code),
-					     &skel->bss->code_request)
-		       : 0;
+	return plan->at_return ? kernel_returns_find(probes->sites) : 0;
 }
 
 /* Attaches by address, since names are not unique; by name if kallsyms hides addresses. */
@@ -111,11 +99,13 @@ static void calibration_call(void)
 	syscall(SYS_getpgid, 0);
 }
 
-static struct perf_probe calibration_probe(const struct sites *sites, void (**timed)(void))
+static int attach_for_calibration(const struct sites *sites, int program, void (**timed)(void))
 {
+	struct perf_probe probe = { perf_probe_pmu_type("kprobe"), RARE_SYSCALL_ENTRY, .pid = -1 };
+
 	(void)sites;
 	*timed = calibration_call;
-	return (struct perf_probe){ perf_probe_pmu_type("kprobe"), RARE_SYSCALL_ENTRY, .pid = -1 };
+	return program < 0 ? 0 : perf_probe_attach(&probe, program, NULL);
 }
 
 const struct probe_kind kprobe_kind = {
@@ -125,11 +115,10 @@ const struct probe_kind kprobe_kind = {
 	.in_kernel = true,
 	.check_enabled = check_enabled,
 	.check_usable = check_usable,
-	.configure = configure,
 	.begin = begin,
 	.attach = attach,
 	.replace_exit = replace_exit,
 	.explain_refusal = explain_refusal,
 	.count_missed = count_missed,
-	.calibration_probe = calibration_probe,
+	.attach_for_calibration = attach_for_calibration,
 };

@@ -24,13 +24,17 @@ static uint64_t fastest_round(void (*volatile function)(void))
 	return best;
 }
 
-int overhead_calibrate(struct overhead *overhead, const struct probes *probes, int program)
+int overhead_calibrate(struct overhead *overhead, const struct probes *probes)
 {
+	enum stage stage = probes->kind == &tracepoint_kind ? STAGE_TRACEPOINT : STAGE_ONLY;
 	void (*timed)(void);
-	struct perf_probe probe = probes->kind->calibration_probe(probes->sites, &timed);
-	uint64_t bare = fastest_round(timed), probed;
-	int fd = perf_probe_attach(&probe, program, NULL);
+	uint64_t bare, probed;
+	int fd;
 
+	probes->kind->attach_for_calibration(probes->sites, -1, &timed);
+	bare = fastest_round(timed);
+	fd = probes->kind->attach_for_calibration(
+		probes->sites, bpf_program__fd(probes->programs->templates[stage]), &timed);
 	if (fd < 0)
 		return error_system(fd, "--max-overhead: cannot time a probe");
 	probed = fastest_round(timed);

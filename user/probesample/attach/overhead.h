@@ -9,7 +9,7 @@ struct overhead {
 	__u64 fired[FIRED_COUNTERS], since_ns;
 };
 
-/* Times a probe of the same kind, with this program, on a function that only the tool calls. */
-int overhead_calibrate(struct overhead *overhead, const struct probes *probes, int program);
+/* Times a probe of the same kind, with its template, on a function that only the tool calls. */
+int overhead_calibrate(struct overhead *overhead, const struct probes *probes);
 /* The busiest CPU's share since the previous estimate; 0 if that was under 200 ms ago. */
 double overhead_share(struct overhead *overhead, const volatile __u64 *fired, __u64 now);

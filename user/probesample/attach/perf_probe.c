@@ -24,7 +24,7 @@ int perf_probe_attach(const struct perf_probe *probe, int program, const uint64_
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie ? *cookie : 0);
 	struct perf_event_attr attr = {
 		.type = (uint32_t)probe->pmu_type,
-		.config = probe->at_return,
+		.config = probe->at_return | probe->semaphore << 32,
 		.config1 = (uintptr_t)probe->name,
 		.config2 = probe->place,
 	};

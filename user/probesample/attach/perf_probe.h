@@ -12,6 +12,8 @@ struct perf_probe {
 	/* The one process to probe, or -1 for all. */
 	int pid;
 	bool at_return;
+	/* The file offset of a USDT probe's semaphore, or 0. */
+	uint64_t semaphore;
 };
 
 /* The perf event type of the "kprobe" or "uprobe" PMU; -1 if the kernel lacks it. */

@@ -9,6 +9,11 @@
 #include "probesample/attach/kind.h"
 #include "probesample/progress.h"
 
+static const struct probe_kind *kind_of(const struct probes *probes, enum stage stage)
+{
+	return stage == STAGE_TRACEPOINT ? &tracepoint_kind : probes->kind;
+}
+
 static const char *explain_refusal(const struct probe_kind *kind, int err)
 {
 	const char *reason = kind->explain_refusal ? kind->explain_refusal(err) : NULL;
@@ -30,7 +35,7 @@ int probes_add(struct probes *probes, const struct program *program, const struc
 	else if (program->stage == STAGE_EXIT && probes->kind->replace_exit)
 		probes->kind->replace_exit(site);
 	else if (result != -ESRCH)
-		site->skipped = explain_refusal(probes->kind, result);
+		site->skipped = explain_refusal(kind_of(probes, program->stage), result);
 	return 0;
 }
 
@@ -40,6 +45,7 @@ int probes_attach_hook(struct probes *probes, const struct program *program,
 	if (probes->sites->all.items[hook->site].skipped)
 		return 0;
 	probe.at_return = program->stage == STAGE_RETURN;
+	probe.semaphore = probes->sites->all.items[hook->site].semaphore;
 	return probes_add(
 		probes, program, hook,
 		perf_probe_attach(&probe, program->fd, probes->has_cookies ? &hook->site : NULL));
@@ -62,7 +68,7 @@ static int attach_stage(struct probes *probes, const struct plan *plan, enum sta
 		probes->to_try += program->stage == stage ? program->hooks.count : 0;
 	table_for_each(struct program, program, &probes->programs->all)
 		if (!err && program->stage == stage)
-			err = probes->kind->attach(probes, program);
+			err = kind_of(probes, stage)->attach(probes, program);
 	return err;
 }
 
@@ -83,14 +89,14 @@ int probes_attach(struct probes *probes, const struct plan *plan)
 		err = probes->kind->finish(probes);
 	if (err || sites_count_skipped(sites) < sites->all.count)
 		return err;
-	return error_host("cannot probe %s (%s): try its caller", sites->function,
-			  sites->all.items[0].skipped);
+	return error_host("cannot probe %s (%s)%s", sites->function, sites->all.items[0].skipped,
+			  site_is_static(sites->all.items) ? "" : ": try its caller");
 }
 
 /* A skipped exit shows as a missed return, and only if its call was watched. */
 static bool counts_misses(enum stage stage)
 {
-	return stage == STAGE_ONLY || stage == STAGE_ENTRY;
+	return stage_is_alone(stage) || stage == STAGE_ENTRY;
 }
 
 uint64_t probes_missed(const struct probes *probes)

@@ -1,4 +1,4 @@
-/* The set of probes that a run has attached, of either kind. */
+/* The set of probes that a run has attached, of any kind. */
 #pragma once
 
 #include <pthread.h>

@@ -39,14 +39,17 @@ struct generator {
 static int add_hook(const struct generator *generator, struct hook hook, uint64_t role)
 {
 	const struct plan *plan = generator->plan;
+	bool is_tracepoint = generator->stage == STAGE_TRACEPOINT;
 	struct emit_request request = {
 		.layout = &plan->by_site[hook.site].layout,
 		.stage = generator->stage,
-		.site = generator->has_cookies && plan->sites->all.count > 1 ? SITE_FROM_COOKIE
-									     : (int)hook.site,
-		.in_kernel = generator->programs->kind->in_kernel,
+		.site = generator->has_cookies && !is_tracepoint && plan->sites->all.count > 1
+				? SITE_FROM_COOKIE
+				: (int)hook.site,
+		.in_kernel = generator->programs->kind->in_kernel || is_tracepoint,
 		.glob_map = glob_map,
 		.role = role,
+		.leaves_rest = generator->programs->leaves_rest,
 	};
 	struct program *program;
 	bpf_code code = { 0 };
@@ -107,10 +110,12 @@ static int add_site(const struct generator *generator, size_t index)
 								 : site_probe_offset(site) };
 	uint64_t role = site->returns.replaces_address ? ROLE_REPLACES_ADDRESS : 0;
 
-	if (generator->plan->at_return == (generator->stage == STAGE_ONLY))
+	if (generator->plan->at_return == stage_is_alone(generator->stage) ||
+	    (site->kind == SITE_TRACEPOINT) != (generator->stage == STAGE_TRACEPOINT))
 		return 0;
 	switch (generator->stage) {
 	case STAGE_ONLY:
+	case STAGE_TRACEPOINT:
 		return add_hook(generator, own, 0);
 	case STAGE_ENTRY:
 		return add_hook(generator, own,
@@ -155,21 +160,22 @@ static void splice(bpf_code *code, size_t template_length, int placeholder,
 		append_code(code, function, length);
 }
 
-static int load_code(const bpf_code *code, int attach_type, char *log)
+static int load_code(const struct programs *programs, const struct program *program,
+		     const bpf_code *code, char *log)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
-		    .expected_attach_type = (enum bpf_attach_type)attach_type, .log_buf = log,
-		    .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
+		    .expected_attach_type = (enum bpf_attach_type)program->attach_type,
+		    .log_buf = log, .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
 
-	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, "probesample", "Dual BSD/GPL", code->items,
-			     code->count, &options);
+	return bpf_prog_load(bpf_program__type(programs->templates[program->stage]), "probesample",
+			     "Dual BSD/GPL", code->items, code->count, &options);
 }
 
-static int explain_load_failure(const struct programs *programs, const bpf_code *code,
-				int attach_type)
+static int explain_load_failure(const struct programs *programs, const struct program *program,
+				const bpf_code *code)
 {
 	char *log = xcalloc(1, LOG_SIZE);
-	int err = load_code(code, attach_type, log);
+	int err = load_code(programs, program, code, log);
 
 	if (log_is_verbose)
 		fputs(log, stderr);
@@ -196,7 +202,7 @@ int program_load(const struct programs *programs, struct program *program, int a
 
 	if (program->fd >= 0)
 		return 0;
-	if (programs->kind->add_prologue)
+	if (programs->kind->add_prologue && program->stage != STAGE_TRACEPOINT)
 		programs->kind->add_prologue(&code);
 	append_code(&code, bpf_program__insns(template), template_length);
 	template_length = code.count;
@@ -205,8 +211,8 @@ int program_load(const struct programs *programs, struct program *program, int a
 		splice(&code, template_length, PLACEHOLDER_USER_FILTER, programs->user_filter->code,
 		       programs->user_filter->length);
 	program->attach_type = attach_type;
-	program->fd = load_code(&code, attach_type, NULL);
-	err = program->fd < 0 ? explain_load_failure(programs, &code, attach_type) : 0;
+	program->fd = load_code(programs, program, &code, NULL);
+	err = program->fd < 0 ? explain_load_failure(programs, program, &code) : 0;
 	vector_free(&code);
 	return err;
 }

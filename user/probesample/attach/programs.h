@@ -29,6 +29,8 @@ struct programs {
 	struct bpf_program *templates[STAGES];
 	const struct user_filter *user_filter;
 	const struct probe_kind *kind;
+	/* As in struct emit_request. */
+	bool leaves_rest;
 	/* Maps site code to its struct program. */
 	struct table all;
 };

@@ -135,6 +135,9 @@ static int finish(struct probes *probes)
 static const char *explain_refusal(int err)
 {
 	/* Compare the text: prepare_uprobe() returns ENOTSUPP, which is shown as EOPNOTSUPP. */
+	if (err == -EINVAL)
+		return "another probe there has a different semaphore, or the kernel refuses the "
+		       "place";
 	return !strcmp(error_describe(err), error_describe(EOPNOTSUPP))
 		       ? "the kernel cannot single-step or emulate that instruction"
 		       : NULL;
@@ -186,14 +189,17 @@ static uint64_t own_file_offset(uint64_t address)
 }
 
 /* If any probe is stepped, all are taken to be, so the estimate is an upper bound. */
-static struct perf_probe calibration_probe(const struct sites *sites, void (**timed)(void))
+static int attach_for_calibration(const struct sites *sites, int program, void (**timed)(void))
 {
+	struct perf_probe probe = { perf_probe_pmu_type("uprobe"), "/proc/self/exe",
+				    .pid = getpid() };
+
 	*timed = calibrate_emulated;
 	vector_for_each(site, &sites->all)
 		if (!site->skipped && (site->probe.is_stepped || site->returns.exits.count))
 			*timed = calibrate_stepped;
-	return (struct perf_probe){ perf_probe_pmu_type("uprobe"), "/proc/self/exe",
-				    own_file_offset((uintptr_t)*timed), getpid() };
+	probe.place = own_file_offset((uintptr_t)*timed);
+	return program < 0 ? 0 : perf_probe_attach(&probe, program, NULL);
 }
 
 #ifdef __x86_64__
@@ -234,7 +240,7 @@ const struct probe_kind uprobe_kind = {
 	.explain_refusal = explain_refusal,
 	.poll = poll_state,
 	.detach = detach,
-	.calibration_probe = calibration_probe,
+	.attach_for_calibration = attach_for_calibration,
 #ifdef __x86_64__
 	.find_added_callers = find_added_callers,
 #endif

@@ -48,12 +48,14 @@ static int create_link(const struct overwrite_guard *guard, const struct program
 		       const struct hook *hooks, size_t count, int pid)
 {
 	uint64_t *offsets = xcalloc(count, sizeof(*offsets)),
-		 *cookies = xcalloc(count, sizeof(*cookies));
+		 *cookies = xcalloc(count, sizeof(*cookies)),
+		 *semaphores = xcalloc(count, sizeof(*semaphores));
 	struct uprobe_multi_attr attr = {
 		.program = (uint32_t)program->fd,
 		.attach_type = (uint32_t)program->attach_type,
 		.path = (uintptr_t)guard->files.items[hooks->file].path,
 		.offsets = (uintptr_t)offsets,
+		.reference_counters = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
 		.count = (uint32_t)count,
 		.at_return = program->stage == STAGE_RETURN &&
@@ -65,11 +67,13 @@ static int create_link(const struct overwrite_guard *guard, const struct program
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = hooks[i].place;
 		cookies[i] = hooks[i].site;
+		semaphores[i] = guard->probes->sites->all.items[hooks[i].site].semaphore;
 	}
 	link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
 	link = link < 0 ? -errno : link;
 	free(offsets);
 	free(cookies);
+	free(semaphores);
 	return link;
 }
 

@@ -53,7 +53,7 @@ void uprobe_scope_configure(struct uprobe_scope *scope, struct probes *probes,
 
 static bool is_per_process(const struct uprobe_scope *scope, const struct program *program)
 {
-	return scope->is_per_process ||
+	return (scope->is_per_process && program->stage != STAGE_TRACEPOINT) ||
 	       (scope->has_uretprobes_per_process && (program->role & ROLE_REPLACES_ADDRESS));
 }
 

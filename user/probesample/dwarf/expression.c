@@ -336,7 +336,7 @@ static struct piece run(struct machine machine, const Dwarf_Op *op, const Dwarf_
 			struct piece taken = run(machine, jump_target(op, first, end), first, end);
 			struct piece passed = run(machine, op + 1, first, end);
 
-			taken.node = node_select(condition, taken.node, passed.node);
+			taken.node = node_choice(condition, taken.node, passed.node);
 			return taken.is_address == passed.is_address ? taken : nothing;
 		}
 		if (op->atom == DW_OP_skip || (condition && condition->number)) {

@@ -4,7 +4,10 @@
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/code/got.h"
+#include "probesample/dwarf/lines.h"
+#include "probesample/dwarf/prefilter.h"
 #include "probesample/dwarf/qualified_names.h"
+#include "probesample/dwarf/types.h"
 
 typedef VECTOR(struct global) candidate_list;
 
@@ -49,9 +52,15 @@ static const candidate_list *candidates_in(struct debug_info *info, Dwarf_Die *u
 	bool is_new;
 	candidate_list *candidates =
 		table_get(&known, key, sizeof(key), sizeof(*candidates), &is_new);
+	struct unit_prefilter prefilter = prefilter_for(info, is_new && !unit ? key[1] : NULL);
 
-	for (size_t i = 0; is_new && i < (unit ? 1 : info->units.count); i++)
-		collect(unit ? *unit : info->units.items[i], key[1], candidates, 0);
+	if (is_new && unit)
+		collect(*unit, key[1], candidates, 0);
+	for (size_t i = 0; is_new && !unit && i < info->units.count; i++) {
+		if (!info->is_kernel || prefilter_passes(&prefilter, i))
+			collect(info->units.items[i], key[1], candidates, 0);
+		debug_info_release(info, i);
+	}
 	return candidates;
 }
 
@@ -159,7 +168,7 @@ bool global_find(struct debug_info *info, Dwarf_Die function, const char *name,
 	enum language language = die_language(&function);
 	bool has_one_unit = language != LANGUAGE_RUST && language != LANGUAGE_GO;
 
-	if ((strchr(name, '.') && language != LANGUAGE_GO) ||
+	if ((strchr(name, '.') && language != LANGUAGE_GO) || strchr(name, '@') ||
 	    !dwarf_diecu(&origin, &unit, NULL, NULL))
 		return false;
 	return choose(candidates_in(info, has_one_unit ? &unit : NULL, name), name, function,
@@ -167,6 +176,59 @@ bool global_find(struct debug_info *info, Dwarf_Die function, const char *name,
 	       (dwarf_tag(&unit) == DW_TAG_partial_unit &&
 		dwarf_diecu(&function, &unit, NULL, NULL) &&
 		choose(candidates_in(info, &unit, name), name, function, found));
+}
+
+static const char *file_of(Dwarf_Die *die)
+{
+	Dwarf_Die origin = die_origin(*die), unit;
+
+	return dwarf_diename(dwarf_diecu(&origin, &unit, NULL, NULL)) ?: "";
+}
+
+/* 0 for what cannot be read: a static that was optimised out, or a member's declaration. */
+static int rank_of(Dwarf_Die *die)
+{
+	bool is_external = die_flag(die, DW_AT_external);
+
+	return has_value(die) ? 2 + is_external : is_external;
+}
+
+static bool is_same_global(Dwarf_Die *a, Dwarf_Die *b)
+{
+	uint64_t first, second;
+
+	if (die_constant(a, &first) && die_constant(b, &second))
+		return first == second;
+	return die_origin(*a).addr == die_origin(*b).addr ||
+	       (die_flag(a, DW_AT_external) && written_name(a) == written_name(b));
+}
+
+static const char *spelling_of(Dwarf_Die *die)
+{
+	return intern_and_free(xasprintf("%s@%s", written_name(die), basename(file_of(die))));
+}
+
+bool global_find_anywhere(struct debug_info *info, const char *name, struct global *found)
+{
+	const char *file = strchr(name, '@');
+	const char *bare = intern_and_free(xstrndup(name, strcspn(name, "@")));
+	int best = -1;
+
+	vector_for_each(candidate, candidates_in(info, NULL, bare)) {
+		size_t near = nearness_of(candidate, bare, "");
+		int rank = rank_of(&candidate->die) + (near > 1 ? 4 : 0);
+
+		if (!near || (file && !path_ends_with(file_of(&candidate->die), file + 1)))
+			continue;
+		if (rank > best)
+			*found = *candidate;
+		else if (rank == best && !is_same_global(&found->die, &candidate->die))
+			found->rival =
+				intern_and_free(xasprintf("%s or %s", spelling_of(&found->die),
+							  spelling_of(&candidate->die)));
+		best = rank > best ? rank : best;
+	}
+	return best >= 0;
 }
 
 /* The address in the file, or 0. `bias` is the PC, less the site's address. */

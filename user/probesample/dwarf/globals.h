@@ -13,6 +13,8 @@ struct global {
 
 bool global_find(struct debug_info *info, Dwarf_Die function, const char *name,
 		 struct global *found);
+/* In any source file. `name` may end in @FILE. An external variable wins over static ones. */
+bool global_find_anywhere(struct debug_info *info, const char *name, struct global *found);
 /*
  * Where user code finds an external variable. `described` is where the DWARF has it, and `bias` is
  * the file's load bias. An executable that refers to a library's variable has a copy of it, which

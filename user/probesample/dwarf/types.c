@@ -8,6 +8,7 @@
 _Static_assert(sizeof(Dwarf_Die) <= sizeof(type_other.source), "a DIE is a type's source");
 
 #define MOST_DIMENSIONS 8
+#define MOST_TYPEDEFS 16
 #define DW_AT_GO_EMBEDDED_FIELD 0x2903
 
 const struct type *type_of_die(Dwarf_Die *die)
@@ -230,6 +231,7 @@ static void describe(struct type *type, Dwarf_Die *die)
 	case DW_TAG_union_type:
 	case DW_TAG_class_type:
 		type->kind = TYPE_STRUCT;
+		type->is_union = dwarf_tag(die) == DW_TAG_union_type;
 		break;
 	case DW_TAG_array_type:
 		type->kind = TYPE_ARRAY;
@@ -239,7 +241,7 @@ static void describe(struct type *type, Dwarf_Die *die)
 	}
 }
 
-const struct type *type_from_die(Dwarf_Die die)
+static const struct type *type_behind(Dwarf_Die die)
 {
 	Dwarf_Word size = 0;
 	struct type *type;
@@ -258,4 +260,22 @@ const struct type *type_from_die(Dwarf_Die die)
 	memcpy(type->source, &bare, sizeof(bare));
 	describe(type, &bare);
 	return type;
+}
+
+static const struct type *with_typedefs(const struct type *type, Dwarf_Die die, int depth)
+{
+	int tag = dwarf_tag(&die);
+	Dwarf_Die inner;
+
+	if (depth == MOST_TYPEDEFS ||
+	    (tag != DW_TAG_typedef && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type) ||
+	    !die_reference(&die, DW_AT_type, &inner))
+		return type;
+	type = with_typedefs(type, inner, depth + 1);
+	return tag == DW_TAG_typedef ? type_alias(type, intern(dwarf_diename(&die))) : type;
+}
+
+const struct type *type_from_die(Dwarf_Die die)
+{
+	return with_typedefs(type_behind(die), die, 0);
 }

@@ -2,10 +2,12 @@
 #include "probesample/dwarf/variables.h"
 
 #include "lib/base/text.h"
+#include "lib/symbols/sections.h"
 #include "probesample/dwarf/globals.h"
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/parameters.h"
 #include "probesample/dwarf/qualified_names.h"
+#include "probesample/dwarf/type_search.h"
 #include "probesample/dwarf/types.h"
 
 #define DEEPEST_CLASS 8
@@ -155,29 +157,68 @@ static void add_callers(struct scope *scope, struct activation activation)
 	}
 }
 
+static bool is_per_cpu(const struct debug_info *info, const struct place *place)
+{
+	const struct node *address = place_address(place);
+	GElf_Shdr section;
+
+	return address->op == OP_CONSTANT &&
+	       gelf_getshdr(elf_find_section(info->file->elf, ".data..percpu"), &section) &&
+	       address->number - info->bias - section.sh_addr < section.sh_size;
+}
+
+static struct variable describe_global(const struct debug_info *info, const struct locator *locator,
+				       struct global *global)
+{
+	struct variable variable = locator_describe(locator, &global->die, false, &(bool){ false });
+	bool is_external = die_flag(&global->die, DW_AT_external);
+
+	if (global->rival)
+		return (struct variable){ global->rival };
+	if (dwarf_tag(&global->die) == DW_TAG_enumerator)
+		variable.type = type_from_die(global->parent);
+	else if (!info->is_kernel && is_external)
+		variable.place = global_external_place(info, &global->die, &variable.place,
+						       locator->context.bias);
+	variable.is_declaration = is_external && !variable.place.count;
+	variable.is_per_cpu = info->is_kernel && is_per_cpu(info, &variable.place);
+	return variable;
+}
+
 static bool find_global(const struct scope *scope, const char *name, struct variable *found)
 {
 	const struct lookup_state *state = scope->owner;
-	Dwarf_Die function = state->function, die, unit;
+	Dwarf_Die function = state->function, origin, unit;
 	struct global global;
-	bool is_premature;
 
 	if (!global_find(state->info, function, name, &global))
 		return false;
-	if (global.rival) {
-		*found = (struct variable){ global.rival };
-		return true;
-	}
-	die = global.die;
 	/* After LTO, only the code's unit has the location. */
-	die_find_copy(dwarf_diecu(&function, &unit, NULL, NULL), &die, &die);
-	*found = locator_describe(&state->locator, &die, false, &is_premature);
-	if (dwarf_tag(&die) == DW_TAG_enumerator)
-		found->type = type_from_die(global.parent);
-	else if (!state->info->is_kernel && die_flag(&die, DW_AT_external))
-		found->place = global_external_place(state->info, &die, &found->place,
-						     state->locator.context.bias);
+	origin = global.die;
+	die_find_copy(dwarf_diecu(&function, &unit, NULL, NULL), &origin, &global.die);
+	*found = describe_global(state->info, &state->locator, &global);
 	return true;
+}
+
+bool variable_in_any_unit(struct debug_info *info, const char *name, const struct node *bias,
+			  struct variable *found)
+{
+	struct global global;
+
+	if (!global_find_anywhere(info, name, &global))
+		return false;
+	*found = describe_global(
+		info, &(struct locator){ { node_unknown(), node_unknown(), bias } }, &global);
+	return true;
+}
+
+static const struct type *find_type(const struct scope *scope, const char *name)
+{
+	const struct lookup_state *state = scope->owner;
+	Dwarf_Die origin = die_origin(state->function), unit;
+
+	return dwarf_diecu(&origin, &unit, NULL, NULL) ? type_search(state->info, &unit, name)
+						       : NULL;
 }
 
 struct scope scope_at(const struct code_point *point, bool is_clone, bool is_inside)
@@ -191,6 +232,7 @@ struct scope scope_at(const struct code_point *point, bool is_clone, bool is_ins
 	struct lookup_state state = { locator_at(point, NULL), point->info,
 				      point->scopes[activation.first] };
 	struct scope scope = { .find_global = find_global,
+			       .find_type = find_type,
 			       .owner = xmemdup(&state, sizeof(state)) };
 
 	parameters_add(&scope, point, &state.locator, is_clone);

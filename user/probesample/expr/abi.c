@@ -110,6 +110,15 @@ void abi_place_parameters(struct variable *parameters, size_t count, const struc
 	}
 }
 
+struct place abi_place_of_word(size_t index)
+{
+	if (index < ARRAY_SIZE(integer_registers))
+		return place_of_value(node_leaf(OP_REGISTER, integer_registers[index]));
+	return place_in_memory(
+		node_plus(node_leaf(OP_REGISTER, REGISTER_SP),
+			  ENTRY_CFA_OFFSET + (index - ARRAY_SIZE(integer_registers)) * 8));
+}
+
 struct scope scope_of_words(size_t count)
 {
 	struct scope scope = { .parameter_count = count,
@@ -126,6 +135,7 @@ struct scope scope_untyped(bool can_be_read)
 {
 	struct scope scope = scope_of_words(UNTYPED_ARGUMENTS);
 
+	scope.has_more_arguments = can_be_read;
 	if (can_be_read)
 		abi_place_parameters(scope.variables.items, scope.parameter_count, scope.result);
 	return scope;

@@ -1,13 +1,12 @@
 /* Checks types and applies operators, turning a syntax tree into expression nodes. */
 #include "probesample/expr/bind.h"
 
-#include "probesample/expr/counted.h"
-#include "probesample/expr/glob.h"
 #include "probesample/expr/lookup.h"
+#include "probesample/expr/terms.h"
 
 static struct operand bind_as_declared(struct binding *binding, struct syntax *term);
 
-static struct operand bind(struct binding *binding, struct syntax *term)
+struct operand bind_term(struct binding *binding, struct syntax *term)
 {
 	return operand_resolved(bind_as_declared(binding, term));
 }
@@ -30,52 +29,17 @@ static struct operand bind_index(struct binding *binding, struct syntax *term)
 
 	if (!base.type || !base.type->is_reference || term->b)
 		base = operand_resolved(base);
-	subscript = term->b ? bind(binding, term->b) : operand_of_integer(node_constant(0), true);
+	subscript =
+		term->b ? bind_term(binding, term->b) : operand_of_integer(node_constant(0), true);
 	index = operand_number(&subscript, term->b ?: term);
 	return base.type ? operand_element(&base, index, term) : base;
 }
 
-static const struct node *bind_number(struct binding *binding, struct syntax *term)
+const struct node *bind_number(struct binding *binding, struct syntax *term)
 {
-	struct operand operand = bind(binding, term);
+	struct operand operand = bind_term(binding, term);
 
 	return operand_number(&operand, term);
-}
-
-static struct operand bind_after(struct binding *binding, struct syntax *term)
-{
-	bool was_after = binding->is_after;
-	struct operand operand;
-
-	if (!binding->at_return)
-		return bind_failed(term, "after() needs --return");
-	binding->is_after = binding->has_after = true;
-	operand = bind(binding, term->a);
-	binding->is_after = was_after;
-	return operand;
-}
-
-static struct operand bind_call(struct binding *binding, struct syntax *term)
-{
-	struct operand operand = bind(binding, term->a);
-	const struct node *node;
-
-	if (!strcmp(term->text, "len"))
-		return operand_length(&operand, term);
-	if (!strcmp(term->text, "defined")) {
-		node = operand.type && operand.type->kind == TYPE_POINTER && !operand.string
-			       ? operand_number(&operand, term->a)
-			       : operand_value(&operand, term->a).node;
-		return operand_of_integer(node_unary(OP_DEFINED, node, 0), true);
-	}
-	if (term->b)
-		node = node_counted(operand_start(&operand, term->a), bind_number(binding, term->b),
-				    COUNTED_TEXT);
-	else if (operand.type && operand_holds_text(&operand, true))
-		node = operand_string(&operand, term->a);
-	else
-		node = node_unary(OP_STRING, operand_number(&operand, term->a), 0);
-	return operand_of_string(node);
 }
 
 /* Narrower values are widened first, so only a 64-bit unsigned one makes an operation unsigned. */
@@ -86,35 +50,16 @@ static bool is_unsigned(const struct operand *operand)
 
 static struct operand bind_prefix(struct binding *binding, struct syntax *term)
 {
-	struct operand operand = bind(binding, term->a);
+	struct operand operand = bind_term(binding, term->a);
 	const struct node *node = operand_number(&operand, term->a);
 
 	if (*term->text == '!')
 		return operand_of_integer(node_not(node), true);
-	binding->has_negation |= *term->text == '-';
+	if (*term->text == '-')
+		warn_if_big_endian(binding, &operand, term->a);
 	node = node_binary(*term->text == '-' ? OP_MULTIPLY : OP_XOR, node,
 			   node_constant(UINT64_MAX));
 	return operand_of_integer(node, !is_unsigned(&operand));
-}
-
-static struct operand compare_text(struct binding *binding, struct syntax *term)
-{
-	bool is_glob = strchr(term->text, '~'), is_reversed = term->a->kind == SYNTAX_TEXT;
-	struct syntax *text = is_reversed ? term->a : term->b,
-		      *other = is_reversed ? term->b : term->a;
-	struct operand operand = bind(binding, other);
-	const struct node *node;
-	struct glob glob;
-
-	if (text->kind != SYNTAX_TEXT || (is_glob && is_reversed))
-		return bind_failed(term, "'%s' needs a pattern in quotes on its right", term->text);
-	if (!is_glob && strcmp(term->text, "==") != 0 && strcmp(term->text, "!=") != 0)
-		return bind_failed(term, "strings are compared with ==, !=, ~ and !~");
-	if (is_glob && glob_compile(&glob, text->text))
-		return bind_failed(text, "%s", error_message());
-	node = node_compare_text(is_glob ? OP_MATCHES_TEXT : OP_EQUALS_TEXT,
-				 operand_string(&operand, other), text->text);
-	return operand_of_integer(*term->text == '!' ? node_not(node) : node, true);
 }
 
 static const struct {
@@ -142,15 +87,52 @@ static const struct {
 	{ ">=", OP_LESS, false, true, true },
 };
 
-static bool steps_by_elements(const struct operand *operand)
+static bool is_pointer(const struct operand *operand)
 {
-	return operand->type && operand->type->kind == TYPE_POINTER &&
-	       type_expanded(type_expanded(operand->type)->target)->size > 1;
+	return operand->type && operand->type->kind == TYPE_POINTER;
+}
+
+static struct operand bind_alternative(struct binding *binding, struct syntax *term)
+{
+	struct operand operand;
+	uint64_t value;
+
+	if (term->kind != SYNTAX_TEXT)
+		return operand_decayed(bind_term(binding, term));
+	operand = (struct operand){ type_with_label(term->text, &value) };
+	operand.place = place_of_value(node_constant(value));
+	return operand;
+}
+
+static bool is_label(const struct operand *operand)
+{
+	return operand->type == type_with_label("", &(uint64_t){ 0 });
+}
+
+static struct operand bind_choice(struct binding *binding, struct syntax *term)
+{
+	const struct node *condition = bind_number(binding, term->a), *node;
+	struct operand then = bind_alternative(binding, term->b->a),
+		       otherwise = bind_alternative(binding, term->b->b);
+
+	if (then.string || otherwise.string)
+		return bind_failed(term, "?: chooses no strings: write str(x ? p : q)");
+	if (then.type && otherwise.type && is_label(&then) != is_label(&otherwise))
+		return bind_failed(term, "if one side of ?: is a text in quotes, both must be");
+	node = node_choice(condition, operand_number(&then, term->b->a),
+			   operand_number(&otherwise, term->b->b));
+	/* A side that this site lacks is unknown, which matters only if it is chosen. */
+	then.type = then.type ?: otherwise.type;
+	otherwise.type = otherwise.type ?: then.type;
+	if (then.type == otherwise.type || is_pointer(&then) || is_pointer(&otherwise))
+		return (struct operand){ is_pointer(&then) ? then.type : otherwise.type,
+					 place_of_value(node) };
+	return operand_of_integer(node, !is_unsigned(&then) && !is_unsigned(&otherwise));
 }
 
 static struct operand bind_infix(struct binding *binding, struct syntax *term)
 {
-	struct operand left, right;
+	struct operand left, right, sum;
 	const struct node *a, *b, *result;
 	enum opcode op;
 	bool is_signed;
@@ -160,35 +142,31 @@ static struct operand bind_infix(struct binding *binding, struct syntax *term)
 		i++;
 	if (i == ARRAY_SIZE(operations) || term->a->kind == SYNTAX_TEXT ||
 	    term->b->kind == SYNTAX_TEXT)
-		return compare_text(binding, term);
+		return bind_text_test(binding, term);
 	op = operations[i].op;
-	left = bind(binding, term->a);
-	right = bind(binding, term->b);
-	if ((op == OP_ADD || op == OP_SUBTRACT) &&
-	    (steps_by_elements(&left) || steps_by_elements(&right)))
-		return bind_failed(term,
-				   "there is no pointer arithmetic: write p[i], or cast to u64");
+	left = operand_decayed(bind_term(binding, term->a));
+	right = operand_decayed(bind_term(binding, term->b));
+	warn_of_operands(binding, term, &left, &right);
+	if ((op == OP_ADD || op == OP_SUBTRACT) && (is_pointer(&left) || is_pointer(&right)))
+		return bind_pointer_sum(term, &left, &right);
 	a = operand_number(&left, term->a);
 	b = operand_number(&right, term->b);
 	is_signed = !is_unsigned(&left) &&
 		    (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT || !is_unsigned(&right));
 	op += op >= OP_SHIFT_RIGHT && is_signed;
 	result = operations[i].is_swapped ? node_binary(op, b, a) : node_binary(op, a, b);
-	if (!operations[i].is_truth)
-		return operand_of_integer(result, is_signed);
+	if (!operations[i].is_truth) {
+		sum = operand_of_integer(result, is_signed);
+		if (op == OP_ADD || op == OP_SUBTRACT)
+			sum.untyped_name = left.untyped_name ?: right.untyped_name;
+		/* A masked value stays in its byte order. */
+		else if (op == OP_AND && left.type && left.type->is_big_endian)
+			sum.type = left.type;
+		return sum;
+	}
 	return operand_of_integer(operations[i].is_negated ? node_not(result)
 							   : node_unary(OP_NONZERO, result, 0),
 				  true);
-}
-
-static struct operand bind_cast(struct binding *binding, struct syntax *term)
-{
-	const char *uncast_before = binding->uncast_name;
-	const struct node *node = bind_number(binding, term->a);
-
-	binding->uncast_name = uncast_before;
-	return (struct operand){ type_integer(term->number, term->is_signed),
-				 place_of_value(node) };
 }
 
 static struct operand bind_as_declared(struct binding *binding, struct syntax *term)
@@ -204,13 +182,14 @@ static struct operand bind_as_declared(struct binding *binding, struct syntax *t
 		return bind_index(binding, term);
 	case SYNTAX_CAST:
 		return bind_cast(binding, term);
+	case SYNTAX_SIZEOF:
+		return bind_sizeof(binding, term);
 	case SYNTAX_CALL:
-		return strcmp(term->text, "after") != 0 ? bind_call(binding, term)
-							: bind_after(binding, term);
+		return bind_call(binding, term);
 	case SYNTAX_PREFIX:
-		return bind_prefix(binding, term);
+		return (*term->text == '&' ? bind_address : bind_prefix)(binding, term);
 	case SYNTAX_INFIX:
-		return bind_infix(binding, term);
+		return (*term->text == '?' ? bind_choice : bind_infix)(binding, term);
 	default:
 		return bind_failed(term, "a string in quotes can only be compared with a value");
 	}
@@ -218,8 +197,9 @@ static struct operand bind_as_declared(struct binding *binding, struct syntax *t
 
 struct value bind_value(struct binding *binding, struct syntax *syntax)
 {
-	struct operand operand = bind(binding, syntax);
+	struct operand operand = bind_term(binding, syntax);
 
+	warn_if_big_endian(binding, &operand, syntax);
 	return operand_value(&operand, syntax);
 }
 
@@ -246,6 +226,6 @@ bool variable_is_readable(const struct variable *variable)
 		return elements.data->op != OP_UNKNOWN && elements.length->op != OP_UNKNOWN;
 	if (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY)
 		return place_read(&variable->place, 8, false)->op != OP_UNKNOWN;
-	return type_is_scalar(type) &&
+	return (type_is_scalar(type) || type->kind == TYPE_FLOAT) &&
 	       place_read(&variable->place, type->size * 8, false)->op != OP_UNKNOWN;
 }

@@ -8,7 +8,8 @@ struct value {
 	const struct node *node;
 	/* NULL if binding failed at this site. `node` is then node_unknown(). */
 	const struct type *type;
-	bool is_string, is_duration;
+	/* It needs a buffer: it is a string, an array, a struct or some bytes. */
+	bool is_string;
 };
 
 struct binding {
@@ -19,12 +20,13 @@ struct binding {
 	bool is_after;
 	/* Output: after() was used. */
 	bool has_after;
-	/*
-	 * Outputs, for a warning about signs: an untyped argN used without a cast, and whether
-	 * unary minus was used.
-	 */
-	const char *uncast_name;
-	bool has_negation;
+	/* May be NULL. */
+	const struct outer_scope *outer;
+	/* The site's name, and the output: whether it was used. */
+	const char *probe;
+	bool uses_probe;
+	/* A trial, which gives no warnings. */
+	bool is_quiet;
 };
 
 /*

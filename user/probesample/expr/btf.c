@@ -1,5 +1,17 @@
-/* Builds types and scopes from the kernel's BTF, for functions without DWARF. */
-#include "probesample/expr/scope.h"
+/* Builds types and scopes from the kernel's BTF, for code without DWARF. */
+#include "probesample/expr/btf.h"
+
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+
+/* A linear search takes about a millisecond, and making the index thirty. */
+#define SEARCHES_BEFORE_INDEX 16
+
+struct name_index {
+	size_t searches;
+	/* The named types of this BTF itself, by name and then by id. */
+	VECTOR(__u32) ids;
+};
 
 static const char *name_at(const struct btf *btf, __u32 offset)
 {
@@ -55,14 +67,17 @@ static enum type_kind kind_of(const struct btf_type *raw)
 	return btf_is_float(raw) ? TYPE_FLOAT : TYPE_OTHER;
 }
 
-const struct type *type_from_btf(const struct btf *btf, __u32 id)
+static const struct type *type_behind(const struct btf *btf, __u32 id, int hops)
 {
 	const struct btf_type *raw = btf__type_by_id(btf, id);
 	struct type *type;
 	bool is_new;
 
-	for (int hops = 0; raw && hops < 64 && (btf_is_mod(raw) || btf_is_typedef(raw)); hops++)
-		raw = btf__type_by_id(btf, id = raw->type);
+	if (raw && hops < 64 && btf_is_typedef(raw))
+		return type_alias(type_behind(btf, raw->type, hops + 1),
+				  name_at(btf, raw->name_off));
+	if (raw && hops < 64 && btf_is_mod(raw))
+		return type_behind(btf, raw->type, hops + 1);
 	if (!raw || kind_of(raw) == TYPE_OTHER || btf__resolve_size(btf, id) < 0)
 		return &type_other;
 	type = type_get(btf, id, &is_new);
@@ -74,6 +89,7 @@ const struct type *type_from_btf(const struct btf *btf, __u32 id)
 		.size = (uint64_t)btf__resolve_size(btf, id),
 		.is_signed = btf_is_int(raw) ? btf_int_encoding(raw) & BTF_INT_SIGNED
 					     : btf_is_any_enum(raw) && btf_kflag(raw),
+		.is_union = btf_is_union(raw),
 		.expand = expand,
 		.source = { (uintptr_t)btf, id },
 	};
@@ -81,12 +97,102 @@ const struct type *type_from_btf(const struct btf *btf, __u32 id)
 	return type;
 }
 
-/* An enumerator that has different values in different enums is treated as not found. */
-static bool find_enumerator(const struct scope *scope, const char *name, struct variable *found)
+const struct type *type_from_btf(const struct btf *btf, __u32 id)
 {
-	const struct btf *btf = scope->owner;
-	bool is_found = false;
-	uint64_t value = 0;
+	return type_behind(btf, id, 0);
+}
+
+static const char *name_of(const struct btf *btf, __u32 id)
+{
+	return btf__name_by_offset(btf, btf__type_by_id(btf, id)->name_off) ?: "";
+}
+
+__u32 btf_first_own_id(const struct btf *btf)
+{
+	return btf__base_btf(btf) ? btf__type_cnt(btf__base_btf(btf)) : 1;
+}
+
+static int by_name(const void *left, const void *right, void *btf)
+{
+	__u32 a = *(const __u32 *)left, b = *(const __u32 *)right;
+
+	return strcmp(name_of(btf, a), name_of(btf, b)) ?: COMPARE(a, b);
+}
+
+/* NULL until it is worth its cost. */
+static const struct name_index *index_of(const struct btf *btf)
+{
+	static struct table indexes;
+	struct name_index *index = table_get(&indexes, &btf, sizeof(void *), sizeof(*index), NULL);
+
+	if (index->searches++ == SEARCHES_BEFORE_INDEX) {
+		for (__u32 id = btf_first_own_id(btf); id < btf__type_cnt(btf); id++)
+			if (*name_of(btf, id))
+				*vector_push(&index->ids) = id;
+		if (index->ids.count)
+			qsort_r(index->ids.items, index->ids.count, sizeof(__u32), by_name,
+				(void *)btf);
+	}
+	return index->ids.count ? index : NULL;
+}
+
+static bool is_wanted(const struct btf *btf, __u32 id, const char *name, unsigned int kind)
+{
+	unsigned int own = btf_kind(btf__type_by_id(btf, id));
+
+	return (own == BTF_KIND_ENUM64 ? BTF_KIND_ENUM : own) == kind &&
+	       !strcmp(name_of(btf, id), name);
+}
+
+__u32 btf_find_own(const struct btf *btf, const char *name, unsigned int kind, __u32 after)
+{
+	const struct name_index *index = btf ? index_of(btf) : NULL;
+	size_t low = 0, high = index ? index->ids.count : 0;
+
+	for (__u32 id = btf ? btf_first_own_id(btf) : 0; btf && !index && id < btf__type_cnt(btf);
+	     id++)
+		if (id > after && is_wanted(btf, id, name, kind))
+			return id;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(name_of(btf, index->ids.items[middle]), name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (;
+	     index && low < index->ids.count && !strcmp(name_of(btf, index->ids.items[low]), name);
+	     low++)
+		if (index->ids.items[low] > after &&
+		    is_wanted(btf, index->ids.items[low], name, kind))
+			return index->ids.items[low];
+	return 0;
+}
+
+const struct type *btf_find_type(const struct btf *btf, const char *name)
+{
+	const char *space = strchr(name, ' '), *bare = space ? space + 1 : name;
+	unsigned int kind = text_starts_with(name, "struct ")  ? BTF_KIND_STRUCT
+			    : text_starts_with(name, "union ") ? BTF_KIND_UNION
+			    : text_starts_with(name, "enum ")  ? BTF_KIND_ENUM
+							       : BTF_KIND_TYPEDEF;
+	const struct type *found = NULL;
+
+	for (__u32 id = 0; (id = btf_find_own(btf, bare, kind, id));) {
+		const struct type *type = type_from_btf(btf, id);
+
+		if (found && found->size != type->size)
+			return &type_ambiguous;
+		found = found ?: type;
+	}
+	return found;
+}
+
+/* An enumerator that has different values in different enums is treated as not found. */
+static struct variable search_enumerators(const struct btf *btf, const char *name)
+{
+	struct variable found = { 0 };
 
 	for (__u32 id = 1; id < btf__type_cnt(btf); id++) {
 		const struct btf_type *raw = btf__type_by_id(btf, id);
@@ -96,36 +202,60 @@ static bool find_enumerator(const struct scope *scope, const char *name, struct 
 
 			if (!enumerator.name || strcmp(enumerator.name, name) != 0)
 				continue;
-			if (is_found && value != enumerator.value)
-				return false;
-			is_found = true;
-			value = enumerator.value;
-			*found = variable_of_enumerator(type_from_btf(btf, id), &enumerator);
+			if (found.type && found.place.pieces[0].node->number != enumerator.value)
+				return (struct variable){ 0 };
+			found = variable_of_enumerator(type_from_btf(btf, id), &enumerator);
 		}
 	}
-	return is_found;
+	return found;
 }
 
-bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *function)
+bool btf_find_enumerator(const struct btf *btf, const char *name, struct variable *found)
 {
-	int id = btf ? btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) : -1;
-	const struct btf_type *prototype;
+	const void *key[] = { btf, intern(name) };
+	static struct table known;
+	bool is_new;
+	struct variable *variable = table_get(&known, key, sizeof(key), sizeof(*variable), &is_new);
 
-	if (id <= 0)
-		return false;
-	prototype = btf__type_by_id(btf, btf__type_by_id(btf, (__u32)id)->type);
-	*scope = (struct scope){
+	if (is_new && btf)
+		*variable = search_enumerators(btf, name);
+	*found = *variable;
+	return found->type != NULL;
+}
+
+static bool find_enumerator(const struct scope *scope, const char *name, struct variable *found)
+{
+	return btf_find_enumerator(scope->owner, name, found);
+}
+
+struct scope scope_of_prototype(const struct btf *btf, __u32 id, size_t skipped)
+{
+	const struct btf_type *prototype = btf__type_by_id(btf, id);
+	struct scope scope = {
 		.result = type_from_btf(btf, prototype->type),
 		.find_global = find_enumerator,
 		.owner = btf,
 	};
+
 	/* BTF ends a variadic function's parameters with one of type 0. */
-	for (__u32 i = 0; i < btf_vlen(prototype) && btf_params(prototype)[i].type; i++)
-		*vector_push(&scope->variables) = (struct variable){
+	for (size_t i = skipped; i < btf_vlen(prototype) && btf_params(prototype)[i].type; i++)
+		*vector_push(&scope.variables) = (struct variable){
 			.name = name_at(btf, btf_params(prototype)[i].name_off),
 			.type = type_from_btf(btf, btf_params(prototype)[i].type),
 		};
-	scope->parameter_count = scope->variables.count;
+	scope.parameter_count = scope.variables.count;
+	return scope;
+}
+
+bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *function)
+{
+	__u32 id = btf_find_own(btf, function, BTF_KIND_FUNC, 0);
+
+	if (!id && btf)
+		id = btf_find_own(btf__base_btf(btf), function, BTF_KIND_FUNC, 0);
+	if (!id)
+		return false;
+	*scope = scope_of_prototype(btf, btf__type_by_id(btf, id)->type, 0);
 	abi_place_parameters(scope->variables.items, scope->parameter_count, scope->result);
 	return true;
 }

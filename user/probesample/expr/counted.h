@@ -17,7 +17,19 @@ enum counted_format {
 	COUNTED_SIGNED = 0x10,
 	COUNTED_POINTERS = 0x20,
 	COUNTED_TEXT = 0x41,
+	COUNTED_BYTES = 0x81,
 };
+
+/*
+ * For up to 16 bytes that are not in memory, a node's format has their number above its own byte.
+ * The node's operands are then the bytes themselves.
+ */
+#define COUNTED_INLINE(size) (COUNTED_BYTES | (uint64_t)(size) << 8)
+
+static inline size_t counted_inline_size(uint64_t format)
+{
+	return format >> 8;
+}
 
 static inline size_t counted_element_size(uint64_t format)
 {

@@ -28,6 +28,8 @@ struct emitter {
 	const struct layout *layout;
 	/* A bit for each slot that the code emitted so far has filled. */
 	uint32_t filled;
+	/* And for each that it is filling. */
+	uint32_t begun;
 	int pending, err;
 };
 
@@ -45,15 +47,16 @@ static void emit_value(struct emitter *emitter, const struct node *node)
  * Reads R2 bytes from the address in R3 to the buffer at R1, and sets UNKNOWN on a fault. Kernel
  * functions take user pointers too, so the address's top bit selects the helper.
  */
-static void emit_read(struct emitter *emitter, bool is_string)
+static void emit_read(struct emitter *emitter, const struct node *address, bool is_string)
 {
+	bool in_kernel = emitter->request->in_kernel || address->follows_task;
 	bpf_code *code = emitter->code;
 	size_t is_kernel_address = 0, done;
 
-	if (emitter->request->in_kernel)
+	if (in_kernel)
 		is_kernel_address = jump_if(code, BPF_JSLT, R3, 0);
 	call(code, is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user);
-	if (emitter->request->in_kernel) {
+	if (in_kernel) {
 		done = jump_if(code, BPF_JA, 0, 0);
 		patch_jump(code, is_kernel_address);
 		call(code, is_string ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_kernel);
@@ -72,7 +75,7 @@ static void emit_load(struct emitter *emitter, const struct node *node)
 	put(code, BPF_ST | BPF_MEM | BPF_DW, FRAME, 0, SCRATCH, 0);
 	set_sum(code, R1, FRAME, SCRATCH);
 	set(code, R2, node->number);
-	emit_read(emitter, false);
+	emit_read(emitter, node->a, false);
 	load(code, BPF_DW, R0, FRAME, SCRATCH);
 }
 
@@ -91,6 +94,14 @@ static void emit_at_most(bpf_code *code, int to, int from, size_t limit)
 	is_over = jump_if(code, BPF_JGE, from, (int32_t)limit);
 	alu(code, BPF_MOV, to, from);
 	patch_jump(code, is_over);
+}
+
+/* Stores R0, or 0 if it is unknown, so that all unknown --count-by keys share one map entry. */
+static void store_if_known(bpf_code *code, int width, int offset)
+{
+	set_sum(code, R1, UNKNOWN, -1);
+	alu(code, BPF_AND, R0, R1);
+	store(code, width, HIT, offset, R0);
 }
 
 static void fill_counted(struct emitter *emitter, const struct node *node, int buffer)
@@ -113,14 +124,33 @@ static void fill_counted(struct emitter *emitter, const struct node *node, int b
 	emit_at_most(code, R2, R4, capacity);
 	alu_number(code, BPF_LSH, R2, __builtin_ctzl(counted_element_size(node->number)));
 	set_sum(code, R1, HIT, buffer);
-	emit_read(emitter, false);
-	/* All zero if unknown, so that all unknown --count-by keys share one map entry. */
-	set_sum(code, R1, UNKNOWN, -1);
+	emit_read(emitter, node->a, false);
 	load(code, BPF_B, R0, HIT, count);
-	alu(code, BPF_AND, R0, R1);
-	store(code, BPF_B, HIT, count, R0);
-	alu_number(code, BPF_AND, R1, (int32_t)node->number);
-	store(code, BPF_B, HIT, format, R1);
+	store_if_known(code, BPF_B, count);
+	set(code, R0, node->number);
+	store_if_known(code, BPF_B, format);
+}
+
+static void fill_inline(struct emitter *emitter, const struct node *node, int buffer)
+{
+	int size = (int)emitter->layout->string_size, count = buffer + size - 2, format = count + 1;
+	size_t limit = counted_capacity((size_t)size, COUNTED_BYTES) + 1,
+	       length = counted_inline_size(node->number);
+	bpf_code *code = emitter->code;
+
+	emit_value(emitter, node->a);
+	store(code, BPF_DW, HIT, buffer, R0);
+	store(code, BPF_B, HIT, format, UNKNOWN);
+	emit_value(emitter, node->b);
+	load(code, BPF_B, R1, HIT, format);
+	alu(code, BPF_OR, UNKNOWN, R1);
+	store_if_known(code, BPF_DW, buffer + WORD);
+	load(code, BPF_DW, R0, HIT, buffer);
+	store_if_known(code, BPF_DW, buffer);
+	set(code, R0, length < limit ? length : limit);
+	store_if_known(code, BPF_B, count);
+	set(code, R0, COUNTED_BYTES);
+	store_if_known(code, BPF_B, format);
 }
 
 static void fill_string(struct emitter *emitter, const struct slot *slot)
@@ -131,7 +161,8 @@ static void fill_string(struct emitter *emitter, const struct slot *slot)
 
 	emit_zeros(code, slot->offset, slot->offset + size);
 	if (node->op == OP_STRING && node->b) {
-		fill_counted(emitter, node, IN_HIT(args) + (int)slot->offset);
+		(counted_inline_size(node->number) ? fill_inline : fill_counted)(
+			emitter, node, IN_HIT(args) + (int)slot->offset);
 		return;
 	}
 	if (node->op == OP_STRING) {
@@ -141,7 +172,7 @@ static void fill_string(struct emitter *emitter, const struct slot *slot)
 		alu(code, BPF_AND, R3, R0);
 		set_sum(code, R1, HIT, IN_HIT(args) + (int)slot->offset);
 		set(code, R2, node->number && node->number < size ? node->number + 1 : size);
-		emit_read(emitter, true);
+		emit_read(emitter, node->a, true);
 		return;
 	}
 	for (int at = 0; node->op == OP_COMM && at < COMM_SIZE; at += WORD) {
@@ -158,17 +189,15 @@ static void fill_slot(struct emitter *emitter, size_t index)
 
 	if (emitter->filled >> index & 1)
 		return;
+	emitter->begun |= 1U << index;
 	if (slot->is_string) {
 		fill_string(emitter, slot);
 		set(code, R0, slot->offset);
 		if (index < emitter->layout->recorded_count)
 			store(code, BPF_DW, HIT, IN_HIT(args) + (int)index * WORD, R0);
 	} else {
-		/* Store 0 if unknown, so that all unknown --count-by keys share one map entry. */
 		emit_value(emitter, slot->node);
-		set_sum(code, R1, UNKNOWN, -1);
-		alu(code, BPF_AND, R0, R1);
-		store(code, BPF_DW, HIT, IN_HIT(args) + (int)slot->offset, R0);
+		store_if_known(code, BPF_DW, IN_HIT(args) + (int)slot->offset);
 	}
 	if (slot->node->may_be_unknown) {
 		load(code, BPF_W, R0, HIT, IN_HIT(unknown));
@@ -253,6 +282,16 @@ static void emit_leaf(bpf_code *code, const struct node *node)
 	if (node->op == OP_REGISTER || node->op == OP_RESULT)
 		load(code, BPF_DW, R0, REGISTERS,
 		     (int)register_slot((unsigned int)node->number) * WORD);
+	else if (node->op == OP_ARGUMENT)
+		load(code, BPF_DW, R0, REGISTERS, (int)node->number * WORD);
+	else if (node->op == OP_SITE)
+		load(code, BPF_W, R0, HIT, IN_HIT(site));
+	else if (node->op == OP_TASK)
+		call(code, BPF_FUNC_get_current_task);
+	else if (node->op == OP_UID)
+		call(code, BPF_FUNC_get_current_uid_gid);
+	else if (node->op == OP_CGROUP)
+		call(code, BPF_FUNC_get_current_cgroup_id);
 	else if (node->op >= OP_PID && node->op <= OP_CPU)
 		load(code, BPF_W, R0, HIT,
 		     IN_HIT(pid) + (int)((node->op - OP_PID) * sizeof(__u32)));
@@ -264,13 +303,21 @@ static void emit_leaf(bpf_code *code, const struct node *node)
 		set(code, UNKNOWN, 1);
 }
 
+static bool is_taken_from_slot(const struct emitter *emitter, int index)
+{
+	const struct slot *slot = &emitter->layout->slots[index];
+
+	return slot->node->op == OP_STRING || (emitter->filled >> index & 1) ||
+	       (slot->is_shared && !(emitter->begun >> index & 1));
+}
+
 /* As emit_value(), but UNKNOWN is arbitrary if the node cannot be unknown. */
 static void emit_node(struct emitter *emitter, const struct node *node)
 {
 	int slot = node->op > OP_UNKNOWN ? find_slot(emitter, node) : -1;
 	bpf_code *code = emitter->code;
 
-	if (slot >= 0 && (node->op == OP_STRING || (emitter->filled >> slot & 1))) {
+	if (slot >= 0 && is_taken_from_slot(emitter, slot)) {
 		load(code, BPF_DW, R0, HIT, use_slot(emitter, slot));
 	} else if (node->b) {
 		emit_binary(emitter, node);
@@ -280,6 +327,9 @@ static void emit_node(struct emitter *emitter, const struct node *node)
 		emit_load(emitter, node);
 	} else if (node->text) {
 		emit_text_test(emitter, node);
+	} else if (node->op == OP_BYTE_SWAP) {
+		emit_node(emitter, node->a);
+		put(code, BPF_ALU | BPF_END | BPF_TO_BE, R0, 0, 0, (int32_t)node->number * 8);
 	} else if (node->op == OP_NONZERO) {
 		emit_node(emitter, node->a);
 		emit_nonzero(code, R0, R1);
@@ -323,7 +373,7 @@ static void emit_prologue(struct emitter *emitter)
 	enum stage stage = emitter->request->stage;
 	bpf_code *code = emitter->code;
 
-	if (stage != STAGE_ONLY) {
+	if (!stage_is_alone(stage)) {
 		size_t has_hit = jump_if(code, BPF_JNE, R2, 0);
 
 		emit_role(emitter);
@@ -332,7 +382,7 @@ static void emit_prologue(struct emitter *emitter)
 	alu(code, BPF_MOV, REGISTERS, R1);
 	alu(code, BPF_MOV, HIT, R2);
 	set(code, PENDING_UNKNOWN, 0);
-	if (stage == STAGE_ONLY || stage == STAGE_ENTRY) {
+	if (stage_is_alone(stage) || stage == STAGE_ENTRY) {
 		emit_site_number(emitter);
 		store(code, BPF_W, HIT, IN_HIT(site), R0);
 		put(code, BPF_ST | BPF_MEM | BPF_W, HIT, 0, IN_HIT(unknown), 0);
@@ -370,7 +420,7 @@ int emit_site_code(bpf_code *code, const struct emit_request *request)
 			return_unless(code, BPF_JEQ, UNKNOWN, VERDICT_UNKNOWN);
 		return_unless(code, BPF_JNE, R0, VERDICT_NO);
 	}
-	if (!is_return)
+	if (!is_return && (is_entry || !request->leaves_rest))
 		emit_zeros(code, is_entry ? 0 : layout->size, PROBESAMPLE_WORDS * WORD);
 	for (size_t i = 0; i < layout->count; i++)
 		if (!is_entry || !layout->slots[i].node->needs_return)

@@ -10,6 +10,7 @@
 /* With --return, the stages are attached in this order, so that no call's end is missed. */
 enum stage {
 	STAGE_ONLY,
+	STAGE_TRACEPOINT,
 	/* Neither of these two takes values: see follow_call() and close_panicked_calls(). */
 	STAGE_FOLLOW,
 	STAGE_RECOVERY,
@@ -29,7 +30,18 @@ struct emit_request {
 	int (*glob_map)(const char *pattern);
 	/* With --return: what the code gives for a NULL hit, less the site. See enum role_flag. */
 	uint64_t role;
+	/* Nothing reads the hit past its recorded values, so that need not be cleared. */
+	bool leaves_rest;
 };
 
-/* The generated function takes the pt_regs and the hit, and returns an enum verdict. */
+/* Whether a hit at this stage is a whole one, as it is without --return. */
+static inline bool stage_is_alone(enum stage stage)
+{
+	return stage <= STAGE_TRACEPOINT;
+}
+
+/*
+ * The generated function takes the pt_regs, or a tracepoint's arguments, and the hit. It returns an
+ * enum verdict.
+ */
 int emit_site_code(bpf_code *code, const struct emit_request *request);

@@ -19,15 +19,26 @@ static int too_many(void)
 			   ROOM, WORD, SMALLEST_STRING);
 }
 
-static int add_slot(struct layout *layout, const struct node *node)
+static int add_slot(struct layout *layout, const struct node *node, bool is_shared)
 {
-	for (size_t i = 0; i < layout->count; i++)
-		if (layout->slots[i].node == node)
-			return 0;
-	if (layout->count == LAYOUT_MAX_SLOTS)
+	size_t i = 0;
+
+	while (i < layout->count && layout->slots[i].node != node)
+		i++;
+	if (i == LAYOUT_MAX_SLOTS)
 		return too_many();
-	layout->slots[layout->count++] = (struct slot){ node, node->op == OP_STRING };
+	if (i == layout->count)
+		layout->slots[layout->count++] = (struct slot){ node, node->op == OP_STRING };
+	layout->slots[i].is_shared |= is_shared;
 	return 0;
+}
+
+/* ?: uses its condition twice, and memory could change in between. */
+static int share_condition(struct layout *layout, const struct node *condition)
+{
+	while (condition->op == OP_XOR)
+		condition = condition->a;
+	return condition->reads_memory ? add_slot(layout, condition, true) : 0;
 }
 
 /*
@@ -45,8 +56,10 @@ static int add_slots_for(struct layout *layout, const struct node *node, bool wa
 		return error_usage("too complex: the limit is %d operations", LARGEST_NODE);
 	err = add_slots_for(layout, node->a, node->needs_return)
 		      ?: add_slots_for(layout, node->b, node->needs_return);
+	if (!err && node->op == OP_WHEN)
+		err = share_condition(layout, node->b);
 	if (!err && (node->op == OP_STRING || (wanted_at_return && !node->needs_return)))
-		err = add_slot(layout, node);
+		err = add_slot(layout, node, false);
 	return err;
 }
 

@@ -11,6 +11,8 @@ struct slot {
 	bool is_string;
 	/* Byte offset within `args`. A recorded string also has a word that holds this offset. */
 	unsigned int offset;
+	/* It is computed when first needed, and only once. */
+	bool is_shared;
 };
 
 struct layout {

@@ -2,7 +2,10 @@
 #include "probesample/expr/lookup.h"
 
 #include "lib/host/registers.h"
+#include "probesample/expr/errnos.h"
 #include "probesample/expr/suggest.h"
+
+#define MOST_ARGUMENTS 32
 
 /*
  * Within after(), a parameter keeps the value that it was passed, since the function may reuse its
@@ -31,6 +34,7 @@ static struct operand result_of(const struct scope *scope)
 
 	if (!result.place.count && type_is_scalar(result.type))
 		result.place = place_of_value(node_leaf(OP_RESULT, REGISTER_RESULT));
+	result.untyped_name = scope->is_untyped ? "retval" : NULL;
 	return result;
 }
 
@@ -49,27 +53,79 @@ static bool find_builtin(const struct binding *binding, const char *name, struct
 	else if (binding->at_return && !strcmp(name, "retval") && binding->scope->result)
 		*found = result_of(binding->scope);
 	else if (binding->at_return && !strcmp(name, "duration"))
-		*found = operand_of_integer(node_binary(OP_SUBTRACT, node_leaf(OP_RETURN_TIME, 0),
-							node_leaf(OP_ENTRY_TIME, 0)),
-					    true);
+		*found = (struct operand){ type_shown_as(type_integer(8, true), DISPLAY_DURATION),
+					   place_of_value(node_binary(
+						   OP_SUBTRACT, node_leaf(OP_RETURN_TIME, 0),
+						   node_leaf(OP_ENTRY_TIME, 0))) };
 	else
 		return false;
-	found->is_duration = !strcmp(name, "duration");
 	return true;
+}
+
+/* Any variable that the source file knows hides these. */
+static bool find_weak_builtin(struct binding *binding, const char *name, struct operand *found)
+{
+	const struct outer_scope *outer = binding->outer;
+	struct variable builtin = { name, type_integer(8, true) };
+	const struct node *node;
+
+	if (errno_named(name)) {
+		node = node_constant(errno_named(name));
+	} else if (binding->probe && !strcmp(name, "probe")) {
+		builtin.type = type_shown_as(builtin.type, DISPLAY_PROBE);
+		binding->uses_probe = true;
+		node = node_leaf(OP_SITE, 0);
+	} else if (outer && !strcmp(name, "uid")) {
+		builtin.type = type_integer(4, false);
+		node = node_leaf(OP_UID, 0);
+	} else if (outer && !strcmp(name, "cgroup")) {
+		builtin.type = type_integer(8, false);
+		node = node_leaf(OP_CGROUP, 0);
+	} else if (outer && !strcmp(name, "current") && outer->task_type()) {
+		builtin.type = outer->task_type();
+		node = node_leaf(OP_TASK, 0);
+	} else {
+		return false;
+	}
+	builtin.place = place_of_value(node);
+	*found = of_variable(binding, &builtin, false);
+	return true;
+}
+
+/* The N of argN, or SIZE_MAX. */
+static size_t argument_index(const char *name)
+{
+	size_t index;
+	char *end;
+
+	if (strncmp(name, "arg", 3) != 0 || name[3] < '0' || name[3] > '9')
+		return SIZE_MAX;
+	index = strtoul(name + 3, &end, 10);
+	return *end ? SIZE_MAX : index;
 }
 
 static const struct variable *find_local(const struct scope *scope, const char *name)
 {
 	const struct variable *variable = scope_find(scope, name);
-	unsigned long index;
-	char *end;
+	size_t index = argument_index(name);
 
-	if (variable || strncmp(name, "arg", 3) != 0 || name[3] < '0' || name[3] > '9')
-		return variable;
-	index = strtoul(name + 3, &end, 10);
-	return !*end && !scope->lacks_parameters && index < scope->parameter_count
+	return !variable && !scope->lacks_parameters && index < scope->parameter_count
 		       ? &scope->variables.items[index]
-		       : NULL;
+		       : variable;
+}
+
+static bool find_further_argument(const struct binding *binding, const char *name,
+				  struct operand *found)
+{
+	size_t index = argument_index(name);
+
+	if (!binding->scope->has_more_arguments || index >= MOST_ARGUMENTS)
+		return false;
+	*found = of_variable(
+		binding,
+		&(struct variable){ name, type_integer(8, true), abi_place_of_word(index) }, true);
+	found->untyped_name = name;
+	return true;
 }
 
 static struct operand unknown_name(const struct binding *binding, struct syntax *term)
@@ -101,13 +157,21 @@ static struct operand unknown_name(const struct binding *binding, struct syntax 
 	return nothing;
 }
 
-static struct operand of_local(struct binding *binding, const struct variable *local)
+static struct operand of_local(const struct binding *binding, const struct variable *local)
 {
 	const struct scope *scope = binding->scope;
+	struct operand operand = of_variable(
+		binding, local, local < scope->variables.items + scope->parameter_count);
 
-	if (scope->is_untyped)
-		binding->uncast_name = local->name;
-	return of_variable(binding, local, local < scope->variables.items + scope->parameter_count);
+	operand.untyped_name = scope->is_untyped ? local->name : NULL;
+	return operand;
+}
+
+static struct operand of_global(const struct binding *binding, const struct variable *global,
+				const char *name, struct syntax *term)
+{
+	return global->type ? of_variable(binding, global, false)
+			    : bind_failed(term, "'%s' is ambiguous: write %s", name, global->name);
 }
 
 bool name_find_global(const struct binding *binding, const char *name, struct syntax *term,
@@ -118,8 +182,9 @@ bool name_find_global(const struct binding *binding, const char *name, struct sy
 
 	if (!scope->find_global || !scope->find_global(scope, name, &global))
 		return false;
-	*found = global.type ? of_variable(binding, &global, false)
-			     : bind_failed(term, "'%s' is ambiguous: write %s", name, global.name);
+	if (global.type && binding->outer)
+		binding->outer->relocate(binding->outer, &global);
+	*found = of_global(binding, &global, name, term);
 	return true;
 }
 
@@ -141,22 +206,32 @@ static bool find_in_this(struct binding *binding, struct syntax *term, struct op
 
 /*
  * The order is: retval and duration; locals and parameters; built-ins such as pid; members of
- * `this`; globals; and variables that are out of scope. $pid is always the built-in.
+ * `this`; the source file's globals; variables that are out of scope; built-ins such as uid; and
+ * the globals of other files. $pid is always the built-in.
  */
 struct operand name_bind(struct binding *binding, struct syntax *term)
 {
-	const struct variable *local = find_local(binding->scope, term->text);
-	bool is_reserved = !strcmp(term->text, "retval") || !strcmp(term->text, "duration");
+	const char *name = term->text, *builtin = name + (*name == '$');
+	const struct variable *local = find_local(binding->scope, name);
+	bool is_reserved = !strcmp(name, "retval") || !strcmp(name, "duration");
 	bool is_in_scope = local && !local->is_out_of_scope;
+	struct variable global;
 	struct operand found;
 
-	if ((!is_in_scope || is_reserved) &&
-	    find_builtin(binding, term->text + (*term->text == '$'), &found))
+	if ((!is_in_scope || is_reserved) && find_builtin(binding, builtin, &found))
 		return found;
-	if (!is_in_scope && (find_in_this(binding, term, &found) ||
-			     name_find_global(binding, term->text, term, &found)))
+	if (!is_in_scope &&
+	    (find_in_this(binding, term, &found) || name_find_global(binding, name, term, &found)))
 		return found;
-	return local ? of_local(binding, local) : unknown_name(binding, term);
+	if (local)
+		return of_local(binding, local);
+	if (find_weak_builtin(binding, builtin, &found) ||
+	    find_further_argument(binding, name, &found))
+		return found;
+	if (!is_reserved && argument_index(name) == SIZE_MAX && binding->outer &&
+	    binding->outer->find_variable(binding->outer, name, &global))
+		return of_global(binding, &global, name, term);
+	return unknown_name(binding, term);
 }
 
 bool name_find_in_package(const struct binding *binding, struct syntax *member,

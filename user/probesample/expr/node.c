@@ -42,7 +42,11 @@ static const struct node *make(struct node wanted)
 	node->may_be_unknown = can_fail(node);
 	node->needs_return = node->op >= OP_RESULT && node->op <= OP_ZERO_AT_RETURN;
 	node->reads_task_fields = node->op >= OP_PID && node->op <= OP_COMM;
+	node->reads_memory = node->op == OP_LOAD;
+	node->follows_task = node->op == OP_TASK;
 	for (size_t i = 0; i < 2 && children[i]; i++) {
+		node->reads_memory |= children[i]->reads_memory;
+		node->follows_task |= children[i]->follows_task;
 		node->size += children[i]->size;
 		node->may_be_unknown |= children[i]->may_be_unknown && node->op != OP_DEFINED;
 		node->needs_return |= children[i]->needs_return;
@@ -74,10 +78,12 @@ const struct node *node_unary(enum opcode op, const struct node *a, uint64_t num
 		return a;
 	if (op == OP_NONZERO && a->op == OP_CONSTANT)
 		return node_constant(a->number != 0);
+	if (op == OP_BYTE_SWAP && a->op == OP_CONSTANT)
+		return node_constant(swap_bytes(a->number, number));
 	return make((struct node){ op, number, a });
 }
 
-const struct node *node_counted(const struct node *data, const struct node *length, uint8_t format)
+const struct node *node_counted(const struct node *data, const struct node *length, uint64_t format)
 {
 	return data->op == OP_UNKNOWN || length->op == OP_UNKNOWN
 		       ? node_unknown()
@@ -99,6 +105,7 @@ static uint64_t compute(enum opcode op, uint64_t a, uint64_t b)
 	case OP_SUBTRACT:
 		return a - b;
 	case OP_MULTIPLY:
+	case OP_WHEN:
 		return a * b;
 	case OP_AND:
 	case OP_LOGICAL_AND:
@@ -140,7 +147,7 @@ static bool is_surely_unknown(enum opcode op, const struct node *a, const struct
 {
 	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
 		return a->op == OP_UNKNOWN && b->op == OP_UNKNOWN;
-	if (a->op == OP_UNKNOWN || b->op == OP_UNKNOWN)
+	if ((a->op == OP_UNKNOWN && op != OP_WHEN) || b->op == OP_UNKNOWN)
 		return true;
 	return b->op == OP_CONSTANT &&
 	       ((is_division(op) && !b->number) || (is_shift(op) && b->number > 63));
@@ -167,9 +174,11 @@ const struct node *node_binary(enum opcode op, const struct node *a, const struc
 				      node_unary(OP_NONZERO, b, 0));
 	if (b->op != OP_CONSTANT)
 		return make((struct node){ op, 0, a, b });
+	if (op == OP_WHEN)
+		return b->number ? a : b;
 	if (a->op == OP_CONSTANT)
 		return node_constant(compute(op, a->number, b->number));
-	if (keeps_a && !b->number)
+	if ((keeps_a && !b->number) || (op == OP_MULTIPLY && b->number == 1))
 		return a;
 	if (op == OP_ADD && a->op == OP_ADD && a->b->op == OP_CONSTANT)
 		return node_plus(a->a, a->b->number + b->number);
@@ -183,15 +192,15 @@ const struct node *node_extend(const struct node *a, uint64_t bits, bool is_sign
 	return node_binary(OP_SHIFT_RIGHT + is_signed, node_binary(OP_SHIFT_LEFT, a, shift), shift);
 }
 
-/* Branch-free: both alternatives are computed, so the result is unknown if either is. */
-const struct node *node_select(const struct node *condition, const struct node *then,
+/* `otherwise` is on the left, so that a chain of choices has few values pending. */
+const struct node *node_choice(const struct node *condition, const struct node *then,
 			       const struct node *otherwise)
 {
-	const struct node *difference = node_binary(OP_SUBTRACT, then, otherwise);
-
-	return node_binary(
-		OP_ADD, node_binary(OP_MULTIPLY, difference, node_unary(OP_NONZERO, condition, 0)),
-		otherwise);
+	condition = node_unary(OP_NONZERO, condition, 0);
+	if (condition->op == OP_CONSTANT)
+		return condition->number ? then : otherwise;
+	return node_binary(OP_OR, node_binary(OP_WHEN, otherwise, node_not(condition)),
+			   node_binary(OP_WHEN, then, condition));
 }
 
 void nodes_free_all(void)

@@ -16,14 +16,20 @@ enum opcode {
 	OP_PID,
 	OP_TID,
 	OP_CPU,
-	OP_COMM, /* a string */
+	OP_COMM,     /* a string */
+	OP_ARGUMENT, /* a tracepoint's, by its index */
+	OP_TASK,     /* the kernel's `current` */
+	OP_UID,
+	OP_CGROUP,
+	OP_SITE,
 	OP_ENTRY_TIME,
 	/* These three exist only once the function has returned. */
 	OP_RESULT, /* in the register `number` */
 	OP_RETURN_TIME,
 	OP_ZERO_AT_RETURN, /* added to an address, it puts the read off until the return */
 
-	OP_LOAD, /* `number` bytes at a */
+	OP_BYTE_SWAP, /* of a's low `number` bytes */
+	OP_LOAD,      /* `number` bytes at a */
 	/*
 	 * At a, up to a NUL: at most `number` bytes, or no limit if 0. If there is a b, that many
 	 * elements instead, and `number` is their format: see counted.h.
@@ -40,6 +46,8 @@ enum opcode {
 	OP_AND,
 	OP_OR,
 	OP_XOR,
+	/* a if b is 1. If b is 0 it is 0, even if a is unknown. */
+	OP_WHEN,
 	OP_SHIFT_LEFT,
 	/* The operands are 0 or 1. One known operand can decide the result. */
 	OP_LOGICAL_AND,
@@ -63,18 +71,22 @@ struct node {
 
 	/* Nodes in the whole tree, counting shared ones each time. Saturates. */
 	uint32_t size;
-	bool may_be_unknown, needs_return, reads_task_fields;
+	bool may_be_unknown, needs_return, reads_task_fields, reads_memory;
+	/* It may be a kernel address, even in user code. */
+	bool follows_task;
 };
 
 const struct node *node_leaf(enum opcode op, uint64_t number);
 const struct node *node_unary(enum opcode op, const struct node *a, uint64_t number);
 const struct node *node_binary(enum opcode op, const struct node *a, const struct node *b);
-const struct node *node_counted(const struct node *data, const struct node *length, uint8_t format);
+const struct node *node_counted(const struct node *data, const struct node *length,
+				uint64_t format);
 const struct node *node_compare_text(enum opcode op, const struct node *string, const char *text);
 
 /* Truncates to `bits`, then sign- or zero-extends to 64. */
 const struct node *node_extend(const struct node *a, uint64_t bits, bool is_signed);
-const struct node *node_select(const struct node *condition, const struct node *then,
+/* C's ?:. The alternative that is not chosen may be unknown. */
+const struct node *node_choice(const struct node *condition, const struct node *then,
 			       const struct node *otherwise);
 
 static inline const struct node *node_constant(uint64_t value)
@@ -100,6 +112,11 @@ static inline const struct node *node_not(const struct node *a)
 static inline bool node_is_string(const struct node *node)
 {
 	return node->op == OP_STRING || node->op == OP_COMM;
+}
+
+static inline uint64_t swap_bytes(uint64_t value, uint64_t size)
+{
+	return __builtin_bswap64(value) >> (64 - 8 * size);
 }
 
 /* Applies a binary opcode to known values. False for division by zero or a shift past 63. */

@@ -3,8 +3,11 @@
 
 #include <stdio.h>
 
+#include "probesample/expr/counted.h"
+
 /* Damaged debug information can make a struct contain itself. */
 #define DEEPEST_BASE 16
+#define DEEPEST_IN_WORDS 3
 #define MOST_MEMBERS_SEARCHED 100000
 /* From the characters of libstdc++'s old std::string back to its _Rep. */
 #define COPY_ON_WRITE_HEADER 24
@@ -138,6 +141,45 @@ static const struct node *read_at(const struct object *object, uint64_t offset, 
 	return place_read(&place, bits, false);
 }
 
+/* Goes by members, since a location has no pieces for the padding between them. */
+static void add_to_words(const struct object *object, uint64_t start, const struct node **words,
+			 int depth)
+{
+	const struct type *type = type_expanded(object->type);
+	uint64_t bits = object->bit_size ?: type->size * 8, at = object->place.bit_offset - start;
+	struct place place = object->place;
+
+	if (type->kind == TYPE_STRUCT && type->members.count <= 128 && depth < DEEPEST_IN_WORDS) {
+		vector_for_each(member, &type->members) {
+			struct object inner = object_in(object, member);
+
+			if (!member->global_name)
+				add_to_words(&inner, start, words, depth + 1);
+		}
+		return;
+	}
+	for (uint64_t taken; bits && at < 128; bits -= taken, at += taken) {
+		taken = bits < 64 - at % 64 ? bits : 64 - at % 64;
+		place.bit_offset = start + at;
+		words[at / 64] =
+			node_binary(OP_OR, words[at / 64],
+				    node_binary(OP_SHIFT_LEFT, place_read(&place, taken, false),
+						node_constant(at % 64)));
+	}
+}
+
+const struct node *object_bytes(const struct object *object)
+{
+	const struct node *address = place_address(&object->place),
+			  *words[] = { node_constant(0), node_constant(0) };
+	uint64_t size = type_expanded(object->type)->size;
+
+	if (address->op != OP_UNKNOWN || size > 16 || !size)
+		return node_counted(address, node_constant(size), COUNTED_BYTES);
+	add_to_words(object, object->place.bit_offset, words, 0);
+	return node_counted(words[0], words[1], COUNTED_INLINE(size));
+}
+
 /* The lowest bit is set if the text is long. Otherwise the rest of that byte is the length. */
 static void choose_short_or_long(const struct object *object, struct elements *elements)
 {
@@ -145,9 +187,9 @@ static void choose_short_or_long(const struct object *object, struct elements *e
 			  *is_long = node_binary(OP_AND, first, one);
 
 	elements->data =
-		node_select(is_long, elements->data, node_plus(place_address(&object->place), 1));
+		node_choice(is_long, elements->data, node_plus(place_address(&object->place), 1));
 	elements->length =
-		node_select(is_long, elements->length, node_binary(OP_SHIFT_RIGHT, first, one));
+		node_choice(is_long, elements->length, node_binary(OP_SHIFT_RIGHT, first, one));
 }
 
 bool object_elements(const struct object *object, struct elements *elements)

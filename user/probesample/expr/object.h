@@ -23,6 +23,9 @@ enum member_result {
  */
 enum member_result object_member(struct object *object, const char *name, const char **global_name);
 
+/* A buffer of the object's bytes. Unknown if it is in registers, and has more than 16. */
+const struct node *object_bytes(const struct object *object);
+
 struct elements {
 	const struct node *data, *length;
 	const struct type *type;

@@ -67,11 +67,16 @@ const struct node *operand_number(const struct operand *operand, struct syntax *
 	if (!operand->string && type_is_scalar(type))
 		return place_read(&operand->place, operand->bit_size ?: type->size * 8,
 				  type->is_signed);
-	bind_failed(term, "this is %s, where an integer or a pointer is needed", describe(operand));
+	if (type->kind == TYPE_OTHER && term->kind == SYNTAX_NAME)
+		bind_failed(term, "%s has no known type: write *(TYPE *)&%s", term->text,
+			    term->text);
+	else
+		bind_failed(term, "this is %s, where an integer or a pointer is needed",
+			    describe(operand));
 	return node_unknown();
 }
 
-static struct operand target_of(const struct operand *pointer)
+struct operand operand_target(const struct operand *pointer)
 {
 	return (struct operand){ type_expanded(pointer->type)->target,
 				 place_in_memory(place_read(&pointer->place, 64, false)) };
@@ -103,7 +108,7 @@ static bool reads_as_target(const struct type *type)
 struct operand operand_resolved(struct operand operand)
 {
 	for (int i = 0; i < LONGEST_CHAIN && operand.type && reads_as_target(operand.type); i++)
-		operand = target_of(&operand);
+		operand = operand_target(&operand);
 	return operand.type && is_owner(operand.type) ? pointer_in(&operand) : operand;
 }
 
@@ -115,7 +120,7 @@ bool operand_holds_text(const struct operand *operand, bool any_bytes)
 
 	if (elements_of(operand, &elements))
 		return elements.is_text || (any_bytes && elements.type->size == 1);
-	return element && element->is_char &&
+	return element && (element->is_char || (any_bytes && element->size == 1)) &&
 	       (any_bytes || !element->name || !strcmp(element->name, "char"));
 }
 
@@ -161,9 +166,21 @@ static const struct node *list_of(const struct elements *elements, struct syntax
 				      (type->kind == TYPE_POINTER ? COUNTED_POINTERS : 0)));
 }
 
+const struct node *operand_bytes(const struct operand *operand)
+{
+	return object_bytes(&(struct object){ operand->type, operand->place });
+}
+
+static bool is_shown_whole(const struct type *type)
+{
+	type = type_expanded(type);
+	return type->size &&
+	       (type->kind == TYPE_ARRAY || (type->kind == TYPE_STRUCT && type->members.count));
+}
+
 struct value operand_value(const struct operand *operand, struct syntax *term)
 {
-	struct value value = { .is_string = true, .is_duration = operand->is_duration };
+	struct value value = { .is_string = true };
 	size_t failures = term->failures;
 	struct elements elements;
 
@@ -171,6 +188,12 @@ struct value operand_value(const struct operand *operand, struct syntax *term)
 		value.node = operand_string(operand, term);
 	} else if (operand->type && elements_of(operand, &elements)) {
 		value.node = list_of(&elements, term);
+	} else if (operand->type && is_shown_whole(operand->type)) {
+		value.node = operand_bytes(operand);
+	} else if (operand->type && operand->type->kind == TYPE_FLOAT && operand->type->size <= 8 &&
+		   operand->type->size >= 4) {
+		value.node = place_read(&operand->place, operand->type->size * 8, false);
+		value.is_string = false;
 	} else {
 		value.node = operand_number(operand, term);
 		value.is_string = false;
@@ -216,7 +239,7 @@ struct operand operand_member(const struct binding *binding, const struct operan
 		object = (struct object){ holder.type, holder.place };
 		result = object_member(&object, term->text, &global_name);
 		if (holder.type->kind == TYPE_POINTER)
-			holder = target_of(&holder);
+			holder = operand_target(&holder);
 		else if (is_owner(holder.type))
 			holder = pointer_in(&holder);
 		else
@@ -232,8 +255,11 @@ struct operand operand_member(const struct binding *binding, const struct operan
 			       ? holder
 			       : (struct operand){ object.type };
 	if (holder.type->kind != TYPE_STRUCT)
-		return bind_failed(term, "what is before '%s' is %s, not a struct", term->text,
-				   describe(&holder));
+		return bind_failed(term, "what is before '%s' is %s, not a struct%s", term->text,
+				   describe(&holder),
+				   base->untyped_name || holder.type->kind == TYPE_OTHER
+					   ? ": cast it, as in ((struct NAME *)p)->member"
+					   : "");
 	return no_such_member(holder.type, term);
 }
 

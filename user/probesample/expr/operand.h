@@ -9,9 +9,10 @@ struct operand {
 	const struct type *type;
 	struct place place;
 	uint64_t bit_size;
-	/* Set only for comm and str(), which are strings with no pointer value. */
+	/* Set only for comm and the likes of str(), which are strings with no pointer value. */
 	const struct node *string;
-	bool is_duration;
+	/* If it is, or is computed from, a register of unknown type: the name of that. */
+	const char *untyped_name;
 };
 
 /* Counts a failure at this site and keeps the term's first message, for bind_check(). */
@@ -26,11 +27,13 @@ const struct node *operand_number(const struct operand *operand, struct syntax *
 /* The address of its first element. */
 const struct node *operand_start(const struct operand *operand, struct syntax *term);
 const struct node *operand_string(const struct operand *operand, struct syntax *term);
-/* As a number, a string or a list, whichever its type calls for. */
+/* As a number, a string, a list or a struct, whichever its type calls for. */
 struct value operand_value(const struct operand *operand, struct syntax *term);
 struct operand operand_length(const struct operand *operand, struct syntax *term);
 
 /* These need an operand that has a type. */
+struct operand operand_target(const struct operand *pointer);
+const struct node *operand_bytes(const struct operand *operand);
 bool operand_holds_text(const struct operand *operand, bool any_bytes);
 struct operand operand_member(const struct binding *binding, const struct operand *base,
 			      struct syntax *term);

@@ -64,6 +64,9 @@ static void track_unknown(bpf_code *code, enum opcode op)
 	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR) {
 		unless_decided_by(code, R0, LEFT_UNKNOWN, op == OP_LOGICAL_OR);
 		unless_decided_by(code, R1, UNKNOWN, op == OP_LOGICAL_OR);
+	} else if (op == OP_WHEN) {
+		alu(code, BPF_AND, R3, R1);
+		alu(code, BPF_OR, R3, UNKNOWN);
 	} else if (op >= OP_SHIFT_LEFT && op <= OP_REMAINDER_SIGNED) {
 		bool is_shift = op < OP_DIVIDE;
 
@@ -81,21 +84,14 @@ static void track_unknown(bpf_code *code, enum opcode op)
 void emit_operator(bpf_code *code, enum opcode op, bool tracks_unknown)
 {
 	static const int operations[] = {
-		[OP_ADD] = BPF_ADD,
-		[OP_SUBTRACT] = BPF_SUB,
-		[OP_MULTIPLY] = BPF_MUL,
-		[OP_AND] = BPF_AND,
-		[OP_OR] = BPF_OR,
-		[OP_XOR] = BPF_XOR,
-		[OP_SHIFT_LEFT] = BPF_LSH,
-		[OP_LOGICAL_AND] = BPF_AND,
-		[OP_LOGICAL_OR] = BPF_OR,
-		[OP_SHIFT_RIGHT] = BPF_RSH,
-		[OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
-		[OP_DIVIDE] = BPF_DIV,
-		[OP_DIVIDE_SIGNED] = BPF_DIV,
-		[OP_REMAINDER] = BPF_MOD,
-		[OP_REMAINDER_SIGNED] = BPF_MOD,
+		[OP_ADD] = BPF_ADD,	    [OP_SUBTRACT] = BPF_SUB,
+		[OP_MULTIPLY] = BPF_MUL,    [OP_AND] = BPF_AND,
+		[OP_OR] = BPF_OR,	    [OP_XOR] = BPF_XOR,
+		[OP_WHEN] = BPF_MUL,	    [OP_SHIFT_LEFT] = BPF_LSH,
+		[OP_LOGICAL_AND] = BPF_AND, [OP_LOGICAL_OR] = BPF_OR,
+		[OP_SHIFT_RIGHT] = BPF_RSH, [OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
+		[OP_DIVIDE] = BPF_DIV,	    [OP_DIVIDE_SIGNED] = BPF_DIV,
+		[OP_REMAINDER] = BPF_MOD,   [OP_REMAINDER_SIGNED] = BPF_MOD,
 	};
 
 	if (tracks_unknown)

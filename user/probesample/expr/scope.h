@@ -13,6 +13,10 @@ struct variable {
 	/* Not in scope in the source: yet to be declared, or of a function that this is inlined in.
 	 */
 	bool is_out_of_scope;
+	/* A global that this source file only declares. */
+	bool is_declaration;
+	/* A kernel global whose place is only that of the template for each CPU's copy. */
+	bool is_per_cpu;
 };
 
 struct scope {
@@ -23,6 +27,8 @@ struct scope {
 	bool lacks_parameters;
 	/* There is no DWARF or BTF, so each argument is a whole register. */
 	bool is_untyped;
+	/* Then, whether the calling convention also gives the arguments past those listed. */
+	bool has_more_arguments;
 	/* The return type, or NULL if the return value cannot be trusted. */
 	const struct type *result;
 	/* Where that is at the return. Empty if the calling convention is C's. */
@@ -33,7 +39,22 @@ struct scope {
 	 * name is ambiguous, `found` has no type, and the choices as its name.
 	 */
 	bool (*find_global)(const struct scope *scope, const char *name, struct variable *found);
+	/* Optional. Finds a type that the function's own source file defines, or returns NULL. */
+	const struct type *(*find_type)(const struct scope *scope, const char *name);
 	const void *owner;
+};
+
+/* The rest of the probed program or kernel, which is searched last. */
+struct outer_scope {
+	/* As a scope's `find_global`. A symbol that nothing describes has the type `type_other`. */
+	bool (*find_variable)(const struct outer_scope *outer, const char *name,
+			      struct variable *found);
+	/* Corrects the place of a scope's global, if the running kernel knows better. */
+	void (*relocate)(const struct outer_scope *outer, struct variable *global);
+	/* NULL or &type_ambiguous if it fails. A name is as in C, as "struct stat" or "pid_t". */
+	const struct type *(*find_type)(const struct outer_scope *outer, const char *name);
+	/* That of `current`, or NULL. */
+	const struct type *(*task_type)(void);
 };
 
 /* Parameters arg0, arg1 and so on, of 64 bits each, that have no places yet. */
@@ -45,9 +66,9 @@ struct scope scope_of_words(size_t count);
 struct scope scope_untyped(bool can_be_read);
 /* The same for Go, with each integer register of its calling convention. */
 struct scope scope_untyped_go(bool can_be_read);
-/* False if `btf` is NULL or lacks the function. */
-bool scope_from_btf(struct scope *scope, const struct btf *btf, const char *function);
 
+/* The place at the entry of that argument, if each takes one word. */
+struct place abi_place_of_word(size_t index);
 /*
  * Sets each parameter's place at the function's entry. From the first parameter whose passing is
  * uncertain, places are left empty.

@@ -4,8 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/cli/values.h"
+#include "probesample/expr/type.h"
+
+#define TOO_DEEP "too deep: the limit is 64 levels of nesting"
 
 /* Two-character operators come first, because the first match wins. */
 static const struct {
@@ -17,24 +21,13 @@ static const struct {
 	{ ">", 7 },  { "+", 9 },  { "-", 9 },  { "*", 10 }, { "/", 10 }, { "%", 10 },
 };
 
-static const struct {
-	const char *name;
-	uint64_t size;
-	bool is_signed;
-} casts[] = {
-	{ "s8", 1, true },   { "u8", 1, false },     { "s16", 2, true },       { "u16", 2, false },
-	{ "s32", 4, true },  { "u32", 4, false },    { "s64", 8, true },       { "u64", 8, false },
-	{ "char", 1, true }, { "int", 4, true },     { "unsigned", 4, false }, { "short", 2, true },
-	{ "long", 8, true }, { "size_t", 8, false },
-};
-
 struct parser {
 	const char *source;
 	size_t at;
 	unsigned int nesting, terms;
 };
 
-static struct syntax *parse_infix(struct parser *parser, int lowest_precedence);
+static struct syntax *parse_choice(struct parser *parser);
 static struct syntax *parse_prefix(struct parser *parser);
 
 void syntax_free(struct syntax *syntax)
@@ -46,6 +39,11 @@ void syntax_free(struct syntax *syntax)
 	free(syntax->text);
 	free(syntax->problem);
 	free(syntax);
+}
+
+const char *syntax_text(const struct syntax *term)
+{
+	return intern_and_free(xstrndup(term->source + term->start, term->end - term->start));
 }
 
 static const char *rest(struct parser *parser)
@@ -79,6 +77,21 @@ static size_t word_length(struct parser *parser)
 	}
 }
 
+/* A global can have its file after it, as in count@cache.c. */
+static size_t name_length(struct parser *parser)
+{
+	const char *name = rest(parser);
+	size_t length = word_length(parser), dot;
+
+	if (name[length] != '@')
+		return length;
+	dot = length + strcspn(name + length, ". ");
+	if (name[dot] == '.')
+		for (length = dot + 1; isalnum((unsigned char)name[length]);)
+			length++;
+	return length;
+}
+
 /* A field of a Rust tuple goes by a number, after which a dot starts the next member. */
 static size_t member_length(struct parser *parser)
 {
@@ -100,6 +113,7 @@ static struct syntax *begin(struct parser *parser, enum syntax_kind kind, size_t
 
 	term->text = xstrndup(rest(parser), length);
 	term->kind = kind;
+	term->source = parser->source;
 	term->a = a;
 	term->at = parser->at;
 	term->start = a ? a->start : parser->at;
@@ -167,25 +181,70 @@ static struct syntax *parse_text(struct parser *parser)
 	return term;
 }
 
+/* Reads a type's words, less the qualifiers, and its stars. The caller frees the words. */
+static char *read_type(struct parser *parser, uint64_t *stars)
+{
+	static const char *const qualifiers[] = { "const", "volatile", "__user", NULL };
+	char *words = NULL;
+
+	for (size_t length; (length = word_length(parser)) || (words && skip_if(parser, "*"));) {
+		char *word = xstrndup(rest(parser), length);
+		bool is_qualifier = text_matches_any(word, qualifiers);
+		bool ends = length && !is_qualifier && (*stars || isdigit((unsigned char)*word));
+
+		*stars += !length;
+		if (length && !is_qualifier && !ends)
+			xappendf(&words, " ", "%s", word);
+		free(word);
+		if (ends)
+			break;
+		parser->at += length;
+	}
+	return words;
+}
+
+/* One word in parentheses is a typedef if what follows can only be an operand. */
+static bool is_type(struct parser *parser, const char *words, uint64_t stars)
+{
+	if (!words || text_starts_with(words, "sizeof ") || !skip_if(parser, ")"))
+		return false;
+	return stars || strchr(words, ' ') || type_builtin(words) || word_length(parser) ||
+	       *rest(parser) == '(';
+}
+
+/* At a '(': a term for the type in the parentheses. If they hold none, NULL, and nothing is read.
+ */
+static struct syntax *parse_type(struct parser *parser, enum syntax_kind kind)
+{
+	size_t start = parser->at++, end;
+	struct syntax *term = NULL;
+	uint64_t stars = 0;
+	char *words = read_type(parser, &stars);
+
+	end = (size_t)(rest(parser) - parser->source) + 1;
+	if (is_type(parser, words, stars)) {
+		parser->at = start + 1;
+		term = begin(parser, kind, 0, NULL);
+		free(term->text);
+		term->text = xstrdup(words);
+		term->number = stars;
+		term->start = start;
+		term->end = end;
+	}
+	parser->at = term ? end : start;
+	free(words);
+	return term;
+}
+
 static struct syntax *parse_parenthesis(struct parser *parser)
 {
-	size_t start = parser->at++, length = word_length(parser);
-	struct syntax *term;
+	size_t start = parser->at;
+	struct syntax *term = parse_type(parser, SYNTAX_CAST);
 
-	for (size_t i = 0; i < ARRAY_SIZE(casts); i++) {
-		if (strlen(casts[i].name) != length ||
-		    !text_starts_with(rest(parser), casts[i].name))
-			continue;
-		term = begin(parser, SYNTAX_CAST, length, NULL);
-		term->start = start;
-		term->number = casts[i].size;
-		term->is_signed = casts[i].is_signed;
-		if (!skip_if(parser, ")"))
-			return refuse(term,
-				      "expected ')' after the type; for a string, write str(x)");
+	if (term)
 		return finish(parser, term, &term->a, parse_prefix(parser), NULL);
-	}
-	term = parse_infix(parser, 0);
+	parser->at++;
+	term = parse_choice(parser);
 	if (term && !skip_if(parser, ")"))
 		return refuse(term, "expected ')'");
 	if (term) {
@@ -195,9 +254,20 @@ static struct syntax *parse_parenthesis(struct parser *parser)
 	return term;
 }
 
+static struct syntax *parse_sizeof(struct parser *parser, struct syntax *word)
+{
+	struct syntax *term = *rest(parser) == '(' ? parse_type(parser, SYNTAX_SIZEOF) : NULL;
+
+	word->kind = SYNTAX_SIZEOF;
+	if (!term)
+		return finish(parser, word, &word->a, parse_prefix(parser), NULL);
+	term->start = word->start;
+	syntax_free(word);
+	return term;
+}
+
 static struct syntax *parse_primary(struct parser *parser)
 {
-	static const char *const functions[] = { "after", "defined", "len", "str", NULL };
 	char first = *rest(parser);
 	struct syntax *term;
 
@@ -209,18 +279,15 @@ static struct syntax *parse_primary(struct parser *parser)
 		return parse_literal(parser);
 	if (!word_length(parser))
 		return refuse(NULL, "expected a name, a number or '('");
-	term = begin(parser, SYNTAX_NAME, word_length(parser), NULL);
-	if (*rest(parser) != '(')
+	term = begin(parser, SYNTAX_NAME, name_length(parser), NULL);
+	if (!strcmp(term->text, "sizeof"))
+		return parse_sizeof(parser, term);
+	if (!skip_if(parser, "("))
 		return term;
-	if (!text_matches_any(term->text, functions)) {
-		parser->at = term->at;
-		return refuse(term, "the only functions are after(), defined(), len() and str()");
-	}
-	parser->at++;
 	term->kind = SYNTAX_CALL;
-	term = finish(parser, term, &term->a, parse_infix(parser, 0), NULL);
-	if (term && !strcmp(term->text, "str") && skip_if(parser, ","))
-		return finish(parser, term, &term->b, parse_infix(parser, 0), ")");
+	term = finish(parser, term, &term->a, parse_choice(parser), NULL);
+	if (term && skip_if(parser, ","))
+		return finish(parser, term, &term->b, parse_choice(parser), ")");
 	return term ? finish(parser, term, &term->a, term->a, ")") : NULL;
 }
 
@@ -242,7 +309,7 @@ static struct syntax *parse_postfix(struct parser *parser)
 			term = begin(parser, SYNTAX_MEMBER, member_length(parser), term);
 		} else if (*rest(parser) == '[') {
 			term = begin(parser, SYNTAX_INDEX, 1, term);
-			term = finish(parser, term, &term->b, parse_infix(parser, 0), "]");
+			term = finish(parser, term, &term->b, parse_choice(parser), "]");
 		} else {
 			break;
 		}
@@ -256,8 +323,8 @@ static struct syntax *parse_prefix(struct parser *parser)
 	struct syntax *term;
 
 	if (++parser->nesting > SYNTAX_MAX_NESTING)
-		return refuse(NULL, "too deep: the limit is 64 levels of nesting");
-	if (first && strchr("-~!*", first)) {
+		return refuse(NULL, TOO_DEEP);
+	if (first && strchr("-~!*&", first)) {
 		term = begin(parser, first == '*' ? SYNTAX_INDEX : SYNTAX_PREFIX, 1, NULL);
 		term = finish(parser, term, &term->a, parse_prefix(parser), NULL);
 	} else {
@@ -286,10 +353,44 @@ static struct syntax *parse_infix(struct parser *parser, int lowest_precedence)
 	return term;
 }
 
+static struct syntax *parse_choice(struct parser *parser)
+{
+	struct syntax *term = parse_infix(parser, 0), *both;
+
+	if (!term || *rest(parser) != '?')
+		return term;
+	if (++parser->nesting > SYNTAX_MAX_NESTING)
+		return refuse(term, TOO_DEEP);
+	term = begin(parser, SYNTAX_INFIX, 1, term);
+	both = parse_choice(parser);
+	if (both && *rest(parser) != ':')
+		both = refuse(both, "expected ':'");
+	if (both) {
+		both = begin(parser, SYNTAX_INFIX, 1, both);
+		both = finish(parser, both, &both->b, parse_choice(parser), NULL);
+	}
+	parser->nesting--;
+	return within_limit(parser, finish(parser, term, &term->b, both, NULL));
+}
+
+const char *syntax_parse_label(const char *source, size_t *position)
+{
+	struct parser parser = { source, *position };
+	const char *name = rest(&parser);
+	size_t length = word_length(&parser);
+
+	parser.at += length;
+	if (!length || isdigit((unsigned char)*name) || !skip_if(&parser, "=") ||
+	    source[parser.at] == '=')
+		return NULL;
+	*position = parser.at;
+	return intern_and_free(xstrndup(name, length));
+}
+
 struct syntax *syntax_parse(const char *source, size_t *position, bool in_list)
 {
 	struct parser parser = { source, *position };
-	struct syntax *term = parse_infix(&parser, 0);
+	struct syntax *term = parse_choice(&parser);
 
 	if (term && in_list && skip_if(&parser, ",")) {
 		if (!*rest(&parser))

@@ -14,18 +14,19 @@ enum syntax_kind {
 	SYNTAX_NAME,
 	SYNTAX_MEMBER, /* a.text, or a->text */
 	SYNTAX_INDEX,  /* a[b], and *a as a[0] */
-	SYNTAX_CAST,   /* to `number` bytes */
+	SYNTAX_CAST,   /* of a, to the type `text` with `number` stars */
+	SYNTAX_SIZEOF, /* of a; or with no a, of a type as for a cast */
 	SYNTAX_CALL,   /* text(a), or text(a, b) */
 	SYNTAX_PREFIX, /* text a */
-	SYNTAX_INFIX,  /* a text b */
+	SYNTAX_INFIX,  /* a text b; and x ? y : z as x ? (y : z) */
 };
 
 struct syntax {
 	enum syntax_kind kind;
 	char *text;
 	uint64_t number;
-	bool is_signed;
 	struct syntax *a, *b;
+	const char *source;
 	/* Offsets in the source: of the whole term, and of the token that errors point at. */
 	size_t start, end, at;
 
@@ -39,4 +40,8 @@ struct syntax {
  * expression and is skipped. On failure, returns NULL and sets an error that gives the column.
  */
 struct syntax *syntax_parse(const char *source, size_t *position, bool in_list);
+/* If "name=" stands at `*position`, skips that and returns the name, interned. Otherwise NULL. */
+const char *syntax_parse_label(const char *source, size_t *position);
+/* The term as it was typed, interned. */
+const char *syntax_text(const struct syntax *term);
 void syntax_free(struct syntax *syntax);

@@ -1,9 +1,14 @@
 /* Interns types, expands them on demand, and looks up enumerators. */
 #include "probesample/expr/type.h"
 
+#include <ctype.h>
+
 #include "lib/base/table.h"
 
-const struct type type_other = { .kind = TYPE_OTHER, .name = "void" };
+const struct type type_other = { .kind = TYPE_OTHER, .name = "void" }, type_ambiguous = { 0 };
+
+/* Keys of the types that are derived from another. Lower ones are an array's dimensions. */
+#define KEY_OF_DISPLAY 0x100
 
 struct type *type_get(const void *owner, uint64_t key, bool *is_new)
 {
@@ -39,6 +44,52 @@ const struct type *type_pointer_to(const struct type *target)
 	if (is_new)
 		*type = (struct type){ TYPE_POINTER, .size = sizeof(void *), .target = target };
 	return type;
+}
+
+static struct type *copy_of(const struct type *type, uint64_t key)
+{
+	bool is_new;
+	struct type *copy = type_get(type, key, &is_new);
+
+	if (is_new)
+		*copy = *type_expanded(type);
+	return copy;
+}
+
+const struct type *type_alias(const struct type *type, const char *name)
+{
+	struct type *copy;
+
+	/* A struct is not copied, since its address tells it from others. */
+	if ((type->kind == TYPE_STRUCT || type->kind == TYPE_ENUM) && !type->name && !type->alias)
+		((struct type *)type)->alias = name;
+	if (type->kind != TYPE_INTEGER || !name)
+		return type;
+	copy = copy_of(type, (uintptr_t)name);
+	copy->alias = name;
+	copy->is_big_endian |=
+		type->size > 1 && !strncmp(name, "__be", 4) && isdigit(name[4] & 0x7f);
+	return copy;
+}
+
+const struct type *type_shown_as(const struct type *type, enum display display)
+{
+	struct type *copy = copy_of(type, KEY_OF_DISPLAY + display);
+
+	copy->display = display;
+	return copy;
+}
+
+const struct type *type_with_label(const char *text, uint64_t *value)
+{
+	static struct type labels = { TYPE_ENUM, "label", 8 };
+	const char *name = intern(text);
+
+	for (*value = 0; *value < labels.enumerators.count; ++*value)
+		if (labels.enumerators.items[*value].name == name)
+			return &labels;
+	*vector_push(&labels.enumerators) = (struct enumerator){ name, *value };
+	return &labels;
 }
 
 const struct type *type_expanded(const struct type *type)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "lib/base/vector.h"
+#include "probesample/expr/display.h"
 
 enum type_kind {
 	TYPE_OTHER, /* void, a function, or what we cannot describe */
@@ -64,6 +65,10 @@ struct type {
 	bool is_signed, is_char, is_reference;
 	/* How it is passed cannot be told from its members, as for a C++ class or a vector. */
 	bool is_opaque_to_abi;
+	bool is_union, is_big_endian;
+	/* The typedef's name, for an integer or for what has no name of its own. Else NULL. */
+	const char *alias;
+	enum display display;
 
 	/* Valid only after type_expanded(). `target` is the pointee or element type. */
 	const struct type *target;
@@ -77,17 +82,28 @@ struct type {
 	uint64_t source[4];
 };
 
-extern const struct type type_other;
+/* The second is what a search gives for a name that has several meanings. */
+extern const struct type type_other, type_ambiguous;
 
 const struct type *type_integer(uint64_t size, bool is_signed);
 const struct type *type_char(void);
 const struct type *type_pointer_to(const struct type *target);
+/* `type` as a typedef names it. The name must last. */
+const struct type *type_alias(const struct type *type, const char *name);
+const struct type *type_shown_as(const struct type *type, enum display display);
+/* An enum whose enumerators are the texts that ?: chooses among. Gives `text` its value. */
+const struct type *type_with_label(const char *text, uint64_t *value);
 const struct type *type_expanded(const struct type *type);
 /* NULL if there is none. To look into bases and anonymous members too, use object_member(). */
 const struct member *type_own_member(const struct type *type, const char *name);
 const char *type_enumerator_name(const struct type *type, uint64_t value);
 /* Returns the interned type for `owner` and `key`. If `*is_new`, the caller fills it in. */
 struct type *type_get(const void *owner, uint64_t key, bool *is_new);
+
+/* C's own types, and the integers of fixed sizes, such as u32. NULL for any other name. */
+const struct type *type_builtin(const char *name);
+/* As C would write it. The text is interned. */
+const char *type_text(const struct type *type);
 
 const struct type *type_from_btf(const struct btf *btf, __u32 id);
 

@@ -4,21 +4,23 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#include "lib/base/clock.h"
 #include "lib/host/host.h"
 #include "lib/perf/cursor.h"
 #include "lib/run/target.h"
 #include "probesample.h"
-#include "probesample/record_options.h"
+#include "probesample.skel.h"
+#include "probesample/recorder/value_names.h"
 
 #define MIB ((size_t)1 << 20)
 #define UNKNOWN_LAYOUT "the kernel sent a sample in an unknown layout"
 #define ALL_BUFFERS_LIMIT (256 * MIB)
+#define MAX_DRAIN_PAUSES 50
 
-static size_t ring_size(void)
+static size_t ring_size(const struct plan *plan)
 {
-	size_t size = record_options->with_stacks && !record_options->follows_frame_pointers
-			      ? 32 * MIB
-			      : 4 * MIB;
+	size_t size = plan->with_user_stacks && !record_options->follows_frame_pointers ? 32 * MIB
+											: 4 * MIB;
 	struct cpu_set online;
 
 	if (record_options->buffer_size) {
@@ -32,7 +34,7 @@ static size_t ring_size(void)
 	return size;
 }
 
-static struct perf_event_attr sample_event(void)
+static struct perf_event_attr sample_event(const struct plan *plan)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -41,35 +43,40 @@ static struct perf_event_attr sample_event(void)
 		.sample_type = PERF_SAMPLE_RAW,
 	};
 
-	stacks_request(&attr);
+	stacks_request(plan, &attr);
 	return attr;
 }
 
-static unsigned int wanted_sideband(const struct probe_kind *kind)
+static unsigned int wanted_sideband(const struct plan *plan)
 {
-	if (!record_options->with_stacks)
+	if (!plan->with_stacks && !plan->has_symbols)
 		return SIDEBAND_PROCESSES;
 	return SIDEBAND_PROCESSES | SIDEBAND_WAKE_EACH |
-	       (kind->in_kernel && !record_options->omits_bpf_lines ? SIDEBAND_BPF_PROGRAMS : 0);
+	       (plan->has_kernel_sites && !record_options->omits_bpf_lines ? SIDEBAND_BPF_PROGRAMS
+									   : 0);
 }
 
 /* Sideband records have rings of their own, so that a flood of samples cannot crowd them out. */
-int recorder_listen(struct recorder *recorder, const struct plan *plan,
-		    const struct probe_kind *kind, int samples_map)
+int recorder_listen(struct recorder *recorder, const struct sampler *sampler)
 {
+	int samples_map = bpf_map__fd(sampler->skel->maps.samples);
 	struct rings *rings = &recorder->stacks.rings;
-	int err = rings_add(rings, sample_event(), ring_size(), "take samples");
+	const struct plan *plan = &sampler->plan;
+	int err = rings_add(rings, sample_event(plan), ring_size(plan), "take samples");
 
 	recorder->plan = recorder->builder.plan = plan;
-	recorder->builder.kind = kind;
+	recorder->builder.kind = sampler->probes.kind;
 	recorder->builder.service = &recorder->stacks;
-	recorder->stacks.processes.images.keeps_dwarf = true;
+	recorder->stacks.processes.images.keeps_dwarf = !recorder->count;
 	vector_for_each(ring, &rings->all)
 		if (bpf_map_update_elem(samples_map, &ring->cpu, &ring->fd, BPF_ANY))
 			return error_system(errno,
 					    "cannot add CPU %u's sample buffer to the BPF map",
 					    ring->cpu);
-	return err ? err : stack_service_listen(&recorder->stacks, wanted_sideband(kind));
+	err = err ?: stack_service_listen(&recorder->stacks, wanted_sideband(plan));
+	vector_for_each(ring, &rings->all)
+		run_poll_fd(sampler->run, ring->fd);
+	return err;
 }
 
 static int open_recording(struct recorder *recorder, const char *path)
@@ -84,12 +91,17 @@ static int open_recording(struct recorder *recorder, const char *path)
 		.every = record_options->every,
 		.string_size = plan->string_size,
 		.argument_count = plan->values.count,
+		.lacks_stacks = !plan->with_stacks,
 	};
 
-	for (size_t i = 0; i < plan->values.count; i++)
-		description.arguments[i] =
-			(struct recorded_argument){ plan->values.items[i].name,
-						    plan_value_kind(plan, 0, i) };
+	for (size_t i = 0; i < plan->values.count; i++) {
+		const struct plan_value *value = &plan->values.items[i];
+
+		description.arguments[i] = (struct recorded_argument){
+			value->name, plan_value_format(plan, 0, i).kind,
+			value->name == value->expression ? NULL : value->expression
+		};
+	}
 	recorder->sources.kernel_info = plan->sites->kernel_info;
 	recorder->writer.on_new_frame = sources_note_frame;
 	recorder->writer.context = &recorder->sources;
@@ -104,32 +116,40 @@ static int add_site(struct recorder *recorder, size_t index)
 {
 	const struct site *site = &recorder->plan->sites->all.items[index];
 	struct recorded_site recorded = { site->address, site->name, site->function, site->source };
+	json_t *shapes = json_array();
+	int err;
 
 	for (size_t i = 0; i < recorder->plan->values.count; i++) {
-		const struct type *type = recorder->plan->by_site[index].types[i];
+		struct value_format format = plan_value_format(recorder->plan, index, i);
 
-		recorded.kinds[i] = (uint8_t)plan_value_kind(recorder->plan, index, i);
-		recorded.sizes[i] = (uint8_t)(type && type_is_scalar(type) ? type->size : 8);
+		recorded.kinds[i] = (uint8_t)format.kind;
+		recorded.sizes[i] = (uint8_t)format.size;
+		recorded.displays[i] = (uint8_t)format.display;
+		recorded.shapes = format.shape ? shapes : recorded.shapes;
+		json_array_append(shapes, format.shape ?: json_null());
 	}
-	return writer_add_site(&recorder->writer, &recorded);
+	err = writer_add_site(&recorder->writer, &recorded);
+	json_decref(shapes);
+	return err;
 }
 
-static void find_processes(struct processes *processes, const struct sites *sites,
+static void find_processes(struct processes *processes, const struct plan *plan,
 			   const struct target_options *target, pid_t command)
 {
+	bool names_any_code = plan->with_user_stacks || plan->has_symbols;
 	id_list pids = target_processes(target);
 
-	if (record_options->with_stacks) {
+	if (names_any_code) {
 		processes->follows_all = !command && !pids.count;
 		processes_follow(processes, (uint32_t)command);
-		if (sites->path)
-			images_hold(&processes->images, sites->path);
+		if (plan->sites->path)
+			images_hold(&processes->images, plan->sites->path);
 	}
 	if (!command && !pids.count)
 		processes_scan(processes, 0);
 	vector_for_each(pid, &pids) {
 		processes_scan(processes, (uint32_t)*pid);
-		if (record_options->with_stacks) {
+		if (names_any_code) {
 			processes_read_files(processes, (uint32_t)*pid);
 			processes_follow(processes, (uint32_t)*pid);
 		}
@@ -137,33 +157,48 @@ static void find_processes(struct processes *processes, const struct sites *site
 	vector_free(&pids);
 }
 
-int recorder_start(struct recorder *recorder, const char *path, const struct target_options *target,
-		   pid_t command)
+static int start_file(struct recorder *recorder, const char *path)
 {
-	bool in_kernel = recorder->builder.kind->in_kernel;
-	const struct sites *sites = recorder->plan->sites;
-	int err;
+	int err = open_recording(recorder, path);
 
-	recorder->samples_by_site = xcalloc(sites->all.count, sizeof(uint64_t));
-	stack_builder_start(&recorder->builder);
-	if (in_kernel)
-		stack_service_read_kernel(&recorder->stacks, NULL);
-	if (!in_kernel || record_options->with_stacks)
-		find_processes(&recorder->stacks.processes, sites, target, command);
-	err = open_recording(recorder, path);
-	if (!err && in_kernel) {
+	if (!err && recorder->plan->has_kernel_sites) {
 		struct kernel_identity kernel = kernel_symbols_identity(recorder->stacks.kernel);
 
 		err = writer_add_kernel(&recorder->writer, &kernel);
 	}
-	for (size_t i = 0; !err && i < sites->all.count; i++)
+	for (size_t i = 0; !err && i < recorder->plan->sites->all.count; i++)
 		err = add_site(recorder, i);
 	if (!err && recorder->writer.file.is_full)
 		return error_usage("--max-size is too small: the list of sites alone does not fit");
 	return err ? err : writer_checkpoint(&recorder->writer, &(struct recording_counts){ 0 });
 }
 
-static int name_enumerators(struct recorder *recorder, const struct probesample_hit *hit)
+int recorder_start(struct recorder *recorder, const char *path, const struct target_options *target,
+		   pid_t command)
+{
+	const struct plan *plan = recorder->plan;
+
+	recorder->samples_by_site = xcalloc(plan->sites->all.count, sizeof(uint64_t));
+	stack_builder_start(&recorder->builder);
+	if (plan->has_kernel_sites)
+		stack_service_read_kernel(&recorder->stacks, NULL);
+	if (plan->sites->path || plan->with_user_stacks || plan->has_symbols)
+		find_processes(&recorder->stacks.processes, plan, target, command);
+	return path ? start_file(recorder, path) : 0;
+}
+
+static int name_on_host(struct recorder *recorder, enum display display, uint64_t *value,
+			const struct perf_sample_id *origin)
+{
+	char *name = value_name_on_host(&recorder->stacks, display, *value, origin);
+	int err = writer_add_named_value(&recorder->writer, value, name);
+
+	free(name);
+	return err;
+}
+
+static int name_values(struct recorder *recorder, struct probesample_hit *hit,
+		       const struct perf_sample_id *origin)
 {
 	const struct plan *plan = recorder->plan;
 	int err = 0;
@@ -178,6 +213,9 @@ static int name_enumerators(struct recorder *recorder, const struct probesample_
 			err = writer_add_enumerator(
 				&recorder->writer,
 				&(struct enumerator_key){ hit->site, i, hit->args[i] }, name);
+		else if (type && display_needs_host(type->display) && probesample_known(hit, i))
+			err = name_on_host(recorder, type->display, (uint64_t *)&hit->args[i],
+					   origin);
 	}
 	return err;
 }
@@ -200,8 +238,9 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 	size_t hit_size = offsetof(struct probesample_hit, args) + values_size;
 	const struct perf_sample_id *origin = &raw->record->origin;
 	struct probesample_hit hit;
+	struct sample sample;
 	struct stack stack;
-	int err;
+	int err = 0;
 
 	if (size < hit_size + (recorder->plan->at_return ? sizeof(raw->return_address) : 0))
 		return error_failed(UNKNOWN_LAYOUT);
@@ -214,26 +253,29 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 		return error_failed(UNKNOWN_LAYOUT);
 	raw->site = hit.site;
 	stack = stack_builder_build(&recorder->builder, raw);
-	err = name_enumerators(recorder, &hit)
-		      ?: writer_add_sample(
-				 &recorder->writer,
-				 &(struct sample){ *origin, hit.site, hit.comm,
-						   (const uint64_t *)hit.args, hit.unknown,
-						   values_size / sizeof(uint64_t), raw->memory },
-				 &stack);
+	sample = (struct sample){ *origin,     hit.site,
+				  hit.comm,    (const uint64_t *)hit.args,
+				  hit.unknown, values_size / sizeof(uint64_t),
+				  raw->memory };
+	if (recorder->count)
+		recorder->count(recorder->context, &sample, &stack);
+	else
+		err = name_values(recorder, &hit, origin)
+			      ?: writer_add_sample(&recorder->writer, &sample, &stack);
 	count_sample(recorder, raw->site, origin->time);
 	return err;
 }
 
 /* The sample's PERF_SAMPLE_RAW data is a record from BPF, starting with struct record_header. */
-static int take_sample(void *recorder, const struct perf_sample *record)
+static int take_sample(void *context, const struct perf_sample *record)
 {
+	struct recorder *recorder = context;
 	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));
 	const struct record_header *header;
 	struct raw_stack raw = { record };
 	size_t size;
 
-	raw.chain_length = record_options->with_stacks ? cursor_u64(&body) : 0;
+	raw.chain_length = recorder->plan->with_stacks ? cursor_u64(&body) : 0;
 	raw.chain = cursor_take(&body, raw.chain_length, sizeof(*raw.chain));
 	size = cursor_u32(&body);
 	header = cursor_take(&body, size, 1);
@@ -250,6 +292,26 @@ static int take_sample(void *recorder, const struct perf_sample *record)
 int recorder_drain(struct recorder *recorder)
 {
 	return stack_service_drain(&recorder->stacks, take_sample, recorder);
+}
+
+uint64_t recorder_count_missing(const struct recorder *recorder, const struct hit_counts *counts)
+{
+	return counts->total.kept > recorder->samples ? counts->total.kept - recorder->samples : 0;
+}
+
+int recorder_drain_all(struct recorder *recorder, struct hit_counts *counts)
+{
+	int err = 0;
+
+	for (int tries = 0; !err && tries < MAX_DRAIN_PAUSES; tries++) {
+		clock_sleep(SINK_DRAIN_PAUSE_NS);
+		err = recorder_drain(recorder);
+		hit_counts_read(counts);
+		if (recorder_count_missing(recorder, counts) <=
+		    recorder->over_max_size.count + counts->total.dropped)
+			break;
+	}
+	return err;
 }
 
 void recorder_end_samples(struct recorder *recorder)

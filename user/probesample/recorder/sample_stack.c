@@ -2,11 +2,14 @@
 #include "probesample/recorder/sample_stack.h"
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/host/registers.h"
 #include "probesample/record_options.h"
 
 /* The default of perf_event_max_stack. get_callchain_buffers() rejects more than that sysctl. */
 #define KERNEL_STACK_LIMIT 127
+/* More frames than lie between a tracepoint and the helper that takes the sample. */
+#define OWN_FRAMES_LIMIT 8
 
 static size_t kernel_stack_limit(void)
 {
@@ -18,15 +21,18 @@ static size_t kernel_stack_limit(void)
 	return limit < KERNEL_STACK_LIMIT ? (size_t)limit : KERNEL_STACK_LIMIT;
 }
 
-void stacks_request(struct perf_event_attr *attr)
+void stacks_request(const struct plan *plan, struct perf_event_attr *attr)
 {
-	if (!record_options->with_stacks)
+	if (!plan->with_stacks)
 		return;
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_user = !record_options->follows_frame_pointers;
 	attr->sample_max_stack = (uint16_t)kernel_stack_limit();
-	attr->sample_regs_user = UNWIND_PERF_REGISTERS;
-	attr->sample_stack_user = (uint32_t)record_options->stack_size / 8 * 8;
+	if (plan->with_user_stacks) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = UNWIND_PERF_REGISTERS;
+		attr->sample_stack_user = (uint32_t)record_options->stack_size / 8 * 8;
+	}
 #ifdef REGISTER_LINK
 	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
 	attr->sample_regs_intr = UINT64_C(1) << REGISTER_LINK;
@@ -69,7 +75,7 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 	const uint64_t *chain;
 	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &chain);
 
-	if (count ? count >= kernel_stack_limit() : record_options->with_stacks)
+	if (count ? count >= kernel_stack_limit() : builder->plan->with_stacks)
 		stack_set_problem(stack, count ? STACK_TOO_DEEP : STACK_NO_KERNEL_FRAMES);
 	if (!count) {
 		chain = &raw->record->ip;
@@ -164,22 +170,23 @@ static void describe_site(struct stack_builder *builder, const struct site *site
 		builder->frames[i].is_virtual = builder->frames[i].is_inlined = true;
 		set_source_line(&builder->frames[i], site, i);
 	}
-	real->function = site->function;
+	real->function = site->function ?: real->function;
 	set_source_line(real, site, virtual_count);
 }
 
 /* Removes PERF_SAMPLE_REGS_INTR from the sample's end and returns its link register; 0 on x86. */
-static uint64_t take_link_register(struct cursor *memory)
+static uint64_t take_link_register(const struct plan *plan, struct cursor *memory)
 {
 	uint64_t link = 0;
 
 #ifdef REGISTER_LINK
-	if (record_options->with_stacks && memory->end - memory->next >= 16) {
+	if (plan->with_stacks && memory->end - memory->next >= 16) {
 		memory->end -= 16;
 		memcpy(&link, memory->end + 8, sizeof(link));
 		link = kernel_address(link);
 	}
 #else
+	(void)plan;
 	(void)memory;
 #endif
 	return link;
@@ -192,18 +199,44 @@ static void add_user_frame(struct stack_builder *builder, const struct raw_stack
 	stack->frames[stack->count++] = process_frame_at(stack->process, address);
 }
 
+/* The call chain starts in our program. Without one, the only frame is the tracepoint's name. */
+static void describe_tracepoint(const struct plan *plan, const struct site *site,
+				struct stack *stack)
+{
+	static const char *const callers[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*",
+					       NULL };
+	size_t own = 0;
+
+	for (size_t i = 0; i < stack->kernel_count && i < OWN_FRAMES_LIMIT; i++) {
+		if (text_matches_any(frame_name(&stack->frames[i]), callers))
+			own = i + 1;
+		else if (own)
+			break;
+	}
+	stack_drop_frames(stack, own);
+	if (!plan->with_stacks)
+		stack->frames[0] = (struct frame){ .function = site->name,
+						   .object = site->module ?: "[kernel]",
+						   .kind = site->module ? CODE_MODULE : CODE_KERNEL,
+						   .is_virtual = true };
+}
+
 struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw)
 {
 	const struct site *site = &builder->plan->sites->all.items[raw->site];
 	size_t virtual_count = count_virtual_frames(builder->plan, site, raw);
-	uint64_t link = take_link_register(&raw->memory);
+	uint64_t link = take_link_register(builder->plan, &raw->memory);
 	struct stack stack = STACK_IN(builder->frames);
 
 	stack.count = virtual_count;
-	if (builder->kind->in_kernel)
+	if (site_is_in_kernel(builder->plan->sites, site))
 		name_kernel_frames(builder, raw, link, &stack);
-	if (record_options->with_stacks)
+	if (builder->plan->with_user_stacks)
 		unwind_user_frames(builder, raw, &stack);
+	if (site->kind == SITE_TRACEPOINT) {
+		describe_tracepoint(builder->plan, site, &stack);
+		return stack;
+	}
 	if (stack.count == virtual_count)
 		add_user_frame(builder, raw, raw->record->ip, &stack);
 	if (raw->return_address && stack.count == 1)
@@ -214,7 +247,7 @@ struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack
 	}
 	describe_returned(builder, site);
 	/* The caller's source line is that of the call, just before the return address. */
-	if (!raw->return_address || (!builder->kind->in_kernel && !record_options->with_stacks))
+	if (!raw->return_address || (!builder->kind->in_kernel && !builder->plan->with_user_stacks))
 		builder->frames[1].code_address--;
 	return stack;
 }

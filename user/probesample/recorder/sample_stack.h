@@ -27,7 +27,7 @@ struct raw_stack {
 };
 
 /* Adds to `attr` the sample fields that -g and --call-graph need. */
-void stacks_request(struct perf_event_attr *attr);
+void stacks_request(const struct plan *plan, struct perf_event_attr *attr);
 
 /* The caller must have set `plan`, `kind` and `service`. */
 void stack_builder_start(struct stack_builder *builder);

@@ -5,7 +5,6 @@
 
 #include "lib/perf/cursor.h"
 #include "probesample/recording/metadata.h"
-#include "probesample/recording/strings.h"
 
 static struct cursor body_of(const struct perf_event_header *record)
 {
@@ -148,6 +147,17 @@ static bool take_enumerator(struct contents *contents, struct cursor *body)
 	return key && name;
 }
 
+static bool take_named_value(struct contents *contents, struct cursor *body)
+{
+	uint64_t id = cursor_u64(body), value = cursor_u64(body);
+	const char *name = cursor_text(body);
+
+	if (!name || id != contents->named_values.count)
+		return false;
+	*vector_push(&contents->named_values) = (struct named_value){ value, keep(contents, name) };
+	return true;
+}
+
 static bool take_loss(struct contents *contents, struct cursor *body)
 {
 	const struct recorded_loss *loss = cursor_take(body, 1, sizeof(*loss));
@@ -195,11 +205,31 @@ bool contents_add_record(struct contents *contents, const struct perf_event_head
 		return take_stack(contents, &body);
 	case OWN_SOURCE:
 		return take_source(contents, &body);
+	case OWN_NAMED_VALUE:
+		return take_named_value(contents, &body);
 	case OWN_LOSS:
 		return take_loss(contents, &body);
 	default:
 		return true;
 	}
+}
+
+static bool resolve_named_values(struct contents *contents, const struct sample *sample)
+{
+	const struct recorded_site *site = &contents->sites.items[sample->site];
+
+	for (size_t i = 0; i < contents->description.argument_count; i++) {
+		uint64_t id = contents->values[i];
+
+		contents->value_names[i] = NULL;
+		if (!display_needs_host(site->displays[i]) || (sample->unknown_values >> i & 1))
+			continue;
+		if (id >= contents->named_values.count)
+			return false;
+		contents->values[i] = contents->named_values.items[id].value;
+		contents->value_names[i] = contents->named_values.items[id].name;
+	}
+	return true;
 }
 
 const struct recorded_stack *contents_parse_sample(struct contents *contents,
@@ -226,7 +256,7 @@ const struct recorded_stack *contents_parse_sample(struct contents *contents,
 	memcpy(contents->values, values, count * sizeof(uint64_t));
 	*sample = (struct sample){ *origin, own->site, own->comm, contents->values, 0, count };
 	memcpy(&sample->unknown_values, own->unknown, sizeof(own->unknown));
-	return contents->stacks.items[own->stack];
+	return resolve_named_values(contents, sample) ? contents->stacks.items[own->stack] : NULL;
 }
 
 void contents_expand(const struct contents *contents, const struct recorded_stack *stack,
@@ -254,23 +284,13 @@ void contents_expand(const struct contents *contents, const struct recorded_stac
 	}
 }
 
-const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
+const char *contents_value_name(const struct contents *contents, const struct sample *sample,
 				size_t argument)
 {
 	struct enumerator_key key = { sample->site, (uint32_t)argument, sample->values[argument] };
 	const char **name = table_find(&contents->enumerators, &key, sizeof(key));
 
-	return name ? *name : NULL;
-}
-
-char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
-		      bool *may_be_cut)
-{
-	if (sample->unknown_values >> argument & 1)
-		return NULL;
-	return string_among_values(sample->values, sample->word_count * sizeof(uint64_t),
-				   sample->values[argument], contents->description.string_size,
-				   may_be_cut);
+	return name ? *name : contents->value_names[argument];
 }
 
 void contents_free(struct contents *contents)
@@ -279,7 +299,10 @@ void contents_free(struct contents *contents)
 		free(frame->inlined);
 	vector_free(&contents->frames);
 	vector_free(&contents->stacks);
+	vector_for_each(site, &contents->sites)
+		json_decref(site->shapes);
 	vector_free(&contents->sites);
+	vector_free(&contents->named_values);
 	vector_free(&contents->losses);
 	vector_free(&contents->notes);
 	table_clear(&contents->enumerators, NULL);

@@ -37,6 +37,12 @@ struct recorded_stack {
 	bool is_cut_short;
 };
 
+/* A value of sym() or cgroup_path(). A sample has its index. */
+struct named_value {
+	uint64_t value;
+	const char *name;
+};
+
 struct contents {
 	struct recording_description description;
 	/* From the latest OWN_COUNTS record. */
@@ -46,6 +52,7 @@ struct contents {
 	VECTOR(struct recorded_site) sites;
 	/* From struct enumerator_key to a name. */
 	struct table enumerators;
+	VECTOR(struct named_value) named_values;
 	VECTOR(struct recorded_frame) frames;
 	/* Indexed by stack id. Ids of equal stacks share one struct. */
 	VECTOR(const struct recorded_stack *) stacks;
@@ -53,7 +60,9 @@ struct contents {
 	VECTOR(struct note) notes;
 
 	struct table texts, distinct_stacks;
+	/* Of the sample that was parsed last. */
 	uint64_t values[RECORDING_MAX_VALUES];
+	const char *value_names[RECORDING_MAX_VALUES];
 };
 
 /* Parses a recording's first record. `name` is the recording's name in error messages. */
@@ -85,12 +94,9 @@ struct shown_stack {
 
 void contents_expand(const struct contents *contents, const struct recorded_stack *stack,
 		     struct shown_stack *shown);
-/* The enumerator name for a sample's argument, or NULL. */
-const char *contents_enumerator(const struct contents *contents, const struct sample *sample,
+/* The enumerator, symbol or cgroup that is an argument of the latest sample; or NULL. */
+const char *contents_value_name(const struct contents *contents, const struct sample *sample,
 				size_t argument);
-/* A copy of a sample's string, or NULL if it is unknown. The caller frees it. */
-char *contents_string(const struct contents *contents, const struct sample *sample, size_t argument,
-		      bool *may_be_cut);
 
 static inline const char *recorded_frame_name(const struct recorded_frame *frame)
 {

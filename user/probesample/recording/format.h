@@ -51,13 +51,14 @@ enum own_kind {
 	 * u64 start of a function without a name
 	 */
 	OWN_STACK_FRAME = 3,
-	OWN_STACK = 4,	    /* u32 id, u32 flags, u32 count, frame ids */
-	OWN_COUNTS = 5,	    /* JSON; each replaces the one before */
-	OWN_ENUMERATOR = 6, /* u32 site, u32 argument, u64 value, name */
-	OWN_SOURCE = 7,	    /* u32 frame, u32 count; per inline frame: u32 line, name, file */
-	OWN_KERNEL = 8,	    /* JSON */
-	OWN_LOSS = 9,	    /* struct recorded_loss */
-	OWN_NOTE = 10,	    /* JSON */
+	OWN_STACK = 4,	      /* u32 id, u32 flags, u32 count, frame ids */
+	OWN_COUNTS = 5,	      /* JSON; each replaces the one before */
+	OWN_ENUMERATOR = 6,   /* u32 site, u32 argument, u64 value, name */
+	OWN_SOURCE = 7,	      /* u32 frame, u32 count; per inline frame: u32 line, name, file */
+	OWN_KERNEL = 8,	      /* JSON */
+	OWN_LOSS = 9,	      /* struct recorded_loss */
+	OWN_NOTE = 10,	      /* JSON */
+	OWN_NAMED_VALUE = 11, /* u64 id, u64 value, name */
 };
 
 #define FRAME_IS_INLINED 1U

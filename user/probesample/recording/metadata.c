@@ -6,6 +6,10 @@
 
 #include "lib/base/text.h"
 
+static const char *const display_names[DISPLAYS] = {
+	"plain", "hex", "ip", "errno", "duration", "float", "probe", "symbol", "cgroup",
+};
+
 static json_t *json_name(const char *bytes)
 {
 	char *text = bytes ? text_as_utf8(bytes) : NULL;
@@ -50,6 +54,17 @@ static enum value_kind kind_named(const json_t *json)
 	return kind;
 }
 
+/* Version 1 has no displays. */
+static enum display display_named(const json_t *json, const char *argument)
+{
+	const char *name = json_string_value(json) ?: strcmp(argument, "duration") ? "" : argument;
+	enum display display = DISPLAYS - 1;
+
+	while (display && strcmp(name, display_names[display]) != 0)
+		display--;
+	return display;
+}
+
 json_t *description_to_json(const struct recording_description *description)
 {
 	json_t *arguments = json_array();
@@ -58,15 +73,17 @@ json_t *description_to_json(const struct recording_description *description)
 		const struct recorded_argument *argument = &description->arguments[i];
 
 		json_array_append_new(arguments,
-				      json_pack("{so ss}", "name", json_name(argument->name),
+				      json_pack("{so so ss}", "name", json_name(argument->name),
+						"expression", json_name(argument->expression),
 						"kind", value_kind_names[argument->kind]));
 	}
-	return json_pack("{si so so so so so sI sI so}", "version", RECORDING_VERSION, "host",
+	return json_pack("{si so so so so so sI sI sb so}", "version", RECORDING_VERSION, "host",
 			 json_name(description->host), "kernel", json_name(description->kernel),
 			 "function", json_name(description->function), "object",
 			 json_name(description->object), "filter", json_name(description->filter),
 			 "every", (json_int_t)description->every, "string_size",
-			 (json_int_t)description->string_size, "arguments", arguments);
+			 (json_int_t)description->string_size, "stacks", !description->lacks_stacks,
+			 "arguments", arguments);
 }
 
 uint64_t version_from_json(const json_t *description)
@@ -86,6 +103,7 @@ bool description_from_json(const json_t *json, struct table *texts,
 	description->filter = text_in(json, "filter", texts);
 	description->every = count_in(json, "every");
 	description->string_size = count_in(json, "string_size");
+	description->lacks_stacks = json_is_false(json_object_get(json, "stacks"));
 	description->argument_count = json_array_size(arguments);
 	if (description->argument_count > RECORDING_MAX_VALUES)
 		return false;
@@ -94,6 +112,7 @@ bool description_from_json(const json_t *json, struct table *texts,
 		const json_t *item = json_array_get(arguments, i);
 
 		argument->name = text_in(item, "name", texts);
+		argument->expression = text_in(item, "expression", texts);
 		argument->kind = kind_named(json_object_get(item, "kind"));
 		if (!argument->name || argument->kind == VALUE_KINDS)
 			return false;
@@ -103,15 +122,17 @@ bool description_from_json(const json_t *json, struct table *texts,
 
 json_t *site_to_json(const struct recorded_site *site, size_t argument_count)
 {
-	json_t *kinds = json_array(), *sizes = json_array();
+	json_t *kinds = json_array(), *sizes = json_array(), *displays = json_array();
 
 	for (size_t i = 0; i < argument_count; i++) {
 		json_array_append_new(kinds, json_string(value_kind_names[site->kinds[i]]));
 		json_array_append_new(sizes, json_integer(site->sizes[i]));
+		json_array_append_new(displays, json_string(display_names[site->displays[i]]));
 	}
-	return json_pack("{so so so so so so}", "address", json_hex(site->address), "name",
+	return json_pack("{so so so so so so so sO*}", "address", json_hex(site->address), "name",
 			 json_name(site->name), "function", json_name(site->function), "source",
-			 json_name(site->source), "kinds", kinds, "sizes", sizes);
+			 json_name(site->source), "kinds", kinds, "sizes", sizes, "displays",
+			 displays, "shapes", site->shapes);
 }
 
 struct recorded_site site_from_json(const json_t *json, struct table *texts,
@@ -122,6 +143,7 @@ struct recorded_site site_from_json(const json_t *json, struct table *texts,
 				      text_in(json, "source", texts) };
 
 	site.name = site.name ?: site.function;
+	site.shapes = json_incref(json_object_get(json, "shapes"));
 	for (size_t i = 0; i < description->argument_count; i++) {
 		enum value_kind kind =
 			kind_named(json_array_get(json_object_get(json, "kinds"), i));
@@ -131,6 +153,9 @@ struct recorded_site site_from_json(const json_t *json, struct table *texts,
 		site.kinds[i] =
 			(uint8_t)(kind == VALUE_KINDS ? description->arguments[i].kind : kind);
 		site.sizes[i] = (uint8_t)(size > 0 && size < 8 ? size : 8);
+		site.displays[i] =
+			(uint8_t)display_named(json_array_get(json_object_get(json, "displays"), i),
+					       description->arguments[i].name);
 	}
 	return site;
 }

@@ -1,8 +1,11 @@
 /* What a recording holds, as the writer takes it and the reader gives it back. */
 #pragma once
 
+#include <jansson.h>
+
 #include "lib/perf/cursor.h"
 #include "lib/symbols/frame.h"
+#include "probesample/expr/display.h"
 #include "probesample/recording/format.h"
 
 enum value_kind {
@@ -22,9 +25,20 @@ static const char *const value_kind_names[VALUE_KINDS] __attribute__((unused)) =
 	"string",
 };
 
+struct value_format {
+	enum value_kind kind;
+	enum display display;
+	/* Of a number's type, in bytes. */
+	unsigned int size;
+	/* For a struct or array: see shapes.h. Otherwise NULL. */
+	json_t *shape;
+};
+
 struct recorded_argument {
 	const char *name;
 	enum value_kind kind;
+	/* What a label stands for, or NULL. */
+	const char *expression;
 };
 
 struct recording_description {
@@ -36,6 +50,8 @@ struct recording_description {
 	size_t string_size;
 	size_t argument_count;
 	struct recorded_argument arguments[RECORDING_MAX_VALUES];
+	/* Recorded without -g. Version 1 does not say. */
+	bool lacks_stacks;
 };
 
 /* Kinds and sizes are per site: an argument's type can differ among the functions of a glob. */
@@ -45,7 +61,19 @@ struct recorded_site {
 	uint8_t kinds[RECORDING_MAX_VALUES];
 	/* The size of each integer argument's type, in bytes. */
 	uint8_t sizes[RECORDING_MAX_VALUES];
+	uint8_t displays[RECORDING_MAX_VALUES];
+	/* An array with each argument's shape or null; or NULL if none has one. */
+	json_t *shapes;
 };
+
+static inline struct value_format recorded_site_format(const struct recorded_site *site,
+						       size_t argument)
+{
+	json_t *shape = json_array_get(site->shapes, argument);
+
+	return (struct value_format){ site->kinds[argument], site->displays[argument],
+				      site->sizes[argument], json_is_object(shape) ? shape : NULL };
+}
 
 struct enumerator_key {
 	uint32_t site, argument;

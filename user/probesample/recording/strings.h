@@ -1,14 +1,20 @@
-/* The strings and lists among a hit's values. */
+/* The strings, lists and other buffers among a hit's values. */
 #pragma once
 
-#include "lib/output/report.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-/*
- * The text or array in `room` bytes at `offset`, or an unknown value if that is not within `size`
- * bytes. Its `number` is set if it may have been cut short.
- */
-struct report *string_report(struct report *parent, const uint64_t *values, size_t size,
-			     uint64_t offset, size_t room);
-/* The same as text, or NULL. The caller frees it. */
-char *string_among_values(const uint64_t *values, size_t size, uint64_t offset, size_t room,
-			  bool *may_be_cut);
+struct buffer {
+	/* NULL if it does not lie within the values. */
+	const uint8_t *bytes;
+	/* In elements. */
+	size_t count;
+	/* An enum counted_format, or 0 for a C string. */
+	uint8_t format;
+	bool may_be_cut;
+};
+
+/* The one in `room` bytes at `offset`. `size` is that of all the values, in bytes. */
+struct buffer buffer_among_values(const uint64_t *values, size_t size, uint64_t offset,
+				  size_t room);

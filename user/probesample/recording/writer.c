@@ -31,9 +31,10 @@ static int add_json(struct writer *writer, enum own_kind kind, json_t *json)
 		perf_file_put(&writer->file, text, strlen(text) + 1);
 		err = perf_file_end(&writer->file, NULL);
 	} else {
-		err = error_usage("the function and filter are too long to record: the limit is %d "
-				  "bytes",
-				  LONGEST_JSON);
+		err = error_usage(
+			"the functions, values and filter are too long to record: the limit is %d "
+			"bytes",
+			LONGEST_JSON);
 	}
 	free(text);
 	return err;
@@ -104,6 +105,25 @@ static void put_text(struct perf_file *file, const char *text, size_t limit)
 {
 	perf_file_put(file, text, text ? strnlen(text, limit) : 0);
 	perf_file_put(file, "", 1);
+}
+
+int writer_add_named_value(struct writer *writer, uint64_t *value, const char *name)
+{
+	char key[sizeof(*value) + LONGEST_NAME + 1];
+	size_t size = (size_t)(put_name(mempcpy(key, value, sizeof(*value)), name) - key);
+	uint64_t *id;
+	bool is_new;
+
+	if (table_count(&writer->named_values) > MAX_REMEMBERED)
+		table_clear(&writer->named_values, NULL);
+	id = table_get(&writer->named_values, key, size, sizeof(*id), &is_new);
+	*value = *id = is_new ? writer->named_value_count++ : *id;
+	if (!is_new)
+		return 0;
+	begin_own(writer, OWN_NAMED_VALUE);
+	put_u64(&writer->file, *id);
+	perf_file_put(&writer->file, key, size);
+	return perf_file_end(&writer->file, NULL);
 }
 
 static void put_function(struct perf_file *file, const char *name, size_t limit)
@@ -315,5 +335,6 @@ int writer_close(struct writer *writer)
 	table_clear(&writer->frames, NULL);
 	table_clear(&writer->stacks, NULL);
 	table_clear(&writer->enumerators, NULL);
+	table_clear(&writer->named_values, NULL);
 	return perf_file_close(&writer->file);
 }

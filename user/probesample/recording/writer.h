@@ -17,7 +17,8 @@ struct writer {
 	size_t argument_count;
 	/* Map each frame and stack already written to its id. */
 	struct table frames, stacks;
-	struct table enumerators;
+	struct table enumerators, named_values;
+	uint64_t named_value_count;
 	uint32_t frame_count, stack_count;
 	size_t note_count;
 };
@@ -29,6 +30,8 @@ int writer_add_site(struct writer *writer, const struct recorded_site *site);
 /* Does nothing if a name has already been written for `key`. */
 int writer_add_enumerator(struct writer *writer, const struct enumerator_key *key,
 			  const char *name);
+/* Replaces `*value` with the id that a sample has for it. `name` may be NULL. */
+int writer_add_named_value(struct writer *writer, uint64_t *value, const char *name);
 int writer_add_sample(struct writer *writer, const struct sample *sample,
 		      const struct stack *stack);
 int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel);

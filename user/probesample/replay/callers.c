@@ -15,19 +15,19 @@ struct walker {
 
 struct branch {
 	size_t first, end;
-	uint64_t count;
+	uint64_t count, weight;
 };
 
 struct tree {
 	const struct profile *profile;
 	struct report *rows;
-	uint64_t samples;
+	uint64_t weight;
 };
 
-void describe_share(struct report *row, const char *label, uint64_t count, uint64_t samples)
+void describe_share(struct report *row, const char *label, uint64_t part, uint64_t whole)
 {
-	report_add(row, REPORT_TEXT, NULL, label)->text =
-		xasprintf(*label ? "%5.1f%%" : "%.1f%%", 100.0 * (double)count / (double)samples);
+	report_add(row, REPORT_TEXT, NULL, label)->text = xasprintf(
+		*label ? "%5.1f%%" : "%.1f%%", 100.0 * (double)part / (double)(whole ?: 1));
 }
 
 static void advance(const struct tree *tree, struct walker *walker)
@@ -74,12 +74,12 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct branch *a = left, *b = right;
 
-	return COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->first, b->first);
 }
 
 /* Text output indents only where the tree forks, so that long chains stay narrow. */
-static void add_row(const struct tree *tree, const struct walker *walker, uint64_t count,
-		    size_t depth, int forks, bool is_fork)
+static void add_row(const struct tree *tree, const struct walker *walker,
+		    const struct branch *branch, size_t depth, int forks, bool is_fork)
 {
 	struct recorded_frame frame = { .name = walker->name,
 					.file = walker->file,
@@ -89,8 +89,9 @@ static void add_row(const struct tree *tree, const struct walker *walker, uint64
 	struct report *row = report_row(tree->rows);
 
 	report_count(row, "depth", NULL, depth);
-	describe_share(row, " SHARE", count, tree->samples);
-	report_count(row, "count", "SAMPLES", count);
+	describe_share(row, " SHARE", branch->weight, tree->weight);
+	profile_report_weight(tree->profile, row, "WEIGHT", branch->weight);
+	report_count(row, "count", "SAMPLES", branch->count);
 	report_text(row, "function", NULL,
 		    walker->is_unnamed ? UNKNOWN_FUNCTION : recorded_frame_name(&frame));
 	if (tree->profile->has_lines) {
@@ -115,15 +116,16 @@ static void add_children(const struct tree *tree, struct walker *walkers, size_t
 			vector_push(&branches)->first = i;
 		branches.items[branches.count - 1].end = i + 1;
 		branches.items[branches.count - 1].count += walkers[i].entry->count;
+		branches.items[branches.count - 1].weight += walkers[i].entry->weight;
 	}
 	vector_sort(&branches, largest_first);
 	vector_for_each(branch, &branches) {
 		bool is_fork = branch->count < parent_count;
 
-		if (branch->count * 100 < tree->samples || depth == MAX_SHOWN_FRAMES)
+		if ((unsigned __int128)branch->weight * 100 < tree->weight ||
+		    depth == MAX_SHOWN_FRAMES)
 			break;
-		add_row(tree, &walkers[branch->first], branch->count, depth, forks + is_fork,
-			is_fork);
+		add_row(tree, &walkers[branch->first], branch, depth, forks + is_fork, is_fork);
 		add_children(tree, walkers + branch->first, branch->end - branch->first,
 			     branch->count, depth + 1, forks + is_fork);
 	}
@@ -131,13 +133,16 @@ static void add_children(const struct tree *tree, struct walker *walkers, size_t
 }
 
 void describe_callers(struct report *parent, const struct profile *profile,
-		      const stack_counts *stacks, uint64_t samples)
+		      const stack_counts *stacks, uint64_t weight)
 {
-	struct tree tree = { profile, report_add(parent, REPORT_TABLE, "callers", ""), samples };
+	struct tree tree = { profile, report_add(parent, REPORT_TABLE, "callers", ""), weight };
 	struct walker *walkers = xcalloc(stacks->count, sizeof(*walkers));
+	uint64_t samples = 0;
 
 	for (size_t i = 0; i < stacks->count; i++)
 		walkers[i].entry = &stacks->items[i];
+	vector_for_each(entry, stacks)
+		samples += entry->count;
 	add_children(&tree, walkers, stacks->count, samples, 0, 0);
 	free(walkers);
 }

@@ -40,7 +40,7 @@ void describe_unnamed_frames(struct report *parent, const struct shown_stack *st
 			    stack->frames[i].name ? NULL : stack->frames[i].label);
 }
 
-void describe_stack(struct report *parent, const struct shown_stack *stack, bool lines)
+struct report *describe_stack(struct report *parent, const struct shown_stack *stack, bool lines)
 {
 	struct report *names = report_add(parent, REPORT_STACK, "stack", NULL);
 	struct report *frames = lines ? report_add(parent, REPORT_LIST, "frames", NULL) : NULL;
@@ -56,26 +56,13 @@ void describe_stack(struct report *parent, const struct shown_stack *stack, bool
 	report_number(parent, REPORT_BOOL, "stack_cut_short", NULL, stack->is_cut_short);
 	if (stack->is_cut_short)
 		report_text(text_only, NULL, NULL, CUT_SHORT_FRAME);
-}
-
-static struct shown_value value_of(const struct contents *contents, const struct sample *sample,
-				   size_t index)
-{
-	return (struct shown_value){
-		.kind = contents->sites.items[sample->site].kinds[index],
-		.is_unknown = sample->unknown_values >> index & 1,
-		.word = sample->values[index],
-		.enumerator = contents_enumerator(contents, sample, index),
-		.words = sample->values,
-		.size = sample->word_count * sizeof(uint64_t),
-		.string_size = contents->description.string_size,
-	};
+	return text_only;
 }
 
 void describe_argument(struct report *parent, const char *key, const char *label,
 		       const struct contents *contents, const struct sample *sample, size_t index)
 {
-	struct shown_value value = value_of(contents, sample, index);
+	struct shown_value value = value_in_sample(contents, sample, index);
 
 	value_report(parent, key, label, &value);
 }
@@ -87,7 +74,7 @@ static void add_arguments(struct report *report, const struct contents *contents
 
 	for (size_t i = 0; i < contents->description.argument_count; i++) {
 		const char *name = contents->description.arguments[i].name;
-		struct shown_value value = value_of(contents, sample, i);
+		struct shown_value value = value_in_sample(contents, sample, i);
 
 		if (value_report(arguments, name, NULL, &value)) {
 			cut = cut ?: report_add(report, REPORT_LIST, "args_cut_short", NULL);
@@ -96,11 +83,30 @@ static void add_arguments(struct report *report, const struct contents *contents
 	}
 }
 
+/* As "consume at five.c:12 < main", for a stack that has only what the site itself shows. */
+static char *describe_place(const struct recorded_site *site, const struct shown_stack *stack)
+{
+	char *text = xstrdup(site->name ?: UNKNOWN_FUNCTION);
+
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct recorded_frame *frame = &stack->frames[i];
+		const char *label = recorded_frame_label(frame);
+
+		if (label && (i || (label != site->name && label != site->function)))
+			xappendf(&text, " < ", "%s", label);
+		if (!i && frame->file && frame->line)
+			xappendf(&text, " ", "at %s:%u", basename(frame->file), frame->line);
+	}
+	return text;
+}
+
 struct report *describe_sample(const struct contents *contents, const struct sample *sample,
 			       const struct recorded_stack *stack)
 {
 	struct report *report = report_new("sample");
+	const struct recorded_site *site = &contents->sites.items[sample->site];
 	static struct shown_stack shown;
+	bool is_one_line;
 
 	report_number(report, REPORT_TIMESTAMP, "time_ns", "", sample->origin.time);
 	report_comm(report, "comm", "", sample->comm);
@@ -108,9 +114,14 @@ struct report *describe_sample(const struct contents *contents, const struct sam
 	report_id(report, "tid", "tid", recorded_id(sample->origin.tid));
 	report_count(report, "cpu", "cpu", sample->origin.cpu);
 	report_count(report, "site", NULL, sample->site);
-	report_text(report, "source", NULL, contents->sites.items[sample->site].source);
-	add_arguments(report, contents, sample);
 	contents_expand(contents, stack, &shown);
-	describe_stack(report, &shown, true);
+	is_one_line =
+		contents->description.lacks_stacks || (shown.count <= 1 && !shown.is_cut_short);
+	report_text(report, "name", is_one_line ? NULL : "", site->name);
+	if (is_one_line)
+		report_add(report, REPORT_TEXT, NULL, "")->text = describe_place(site, &shown);
+	report_text(report, "source", NULL, site->source);
+	add_arguments(report, contents, sample);
+	describe_stack(report, &shown, true)->label = is_one_line ? NULL : "";
 	return report;
 }

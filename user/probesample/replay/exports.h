@@ -3,7 +3,7 @@
 
 #include "probesample/replay/profile.h"
 
-/* A line for each stack, outermost frame first, with its count. */
+/* A line for each stack, outermost frame first, with its weight. */
 void export_folded(struct profile *profile, uint64_t top, FILE *out);
 /* profile.proto, gzipped. A group's name is the label `group`. */
 void export_pprof(const struct profile *profile, FILE *out);

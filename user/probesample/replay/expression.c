@@ -2,6 +2,7 @@
 #include "probesample/replay/expression.h"
 
 #include "probesample/expr/glob.h"
+#include "probesample/replay/values.h"
 
 /* Recorded argument i is represented as a load from this fake address plus i. */
 #define ARGUMENT_BASE UINT64_C(0xa26a26a26a260000)
@@ -10,7 +11,7 @@ static bool is_same_term(const struct syntax *a, const struct syntax *b)
 {
 	if (!a || !b)
 		return a == b;
-	return a->kind == b->kind && a->number == b->number && a->is_signed == b->is_signed &&
+	return a->kind == b->kind && a->number == b->number &&
 	       !strcmp(a->text ?: "", b->text ?: "") && is_same_term(a->a, b->a) &&
 	       is_same_term(a->b, b->b);
 }
@@ -26,6 +27,11 @@ static void name_recorded_terms(struct syntax *term, struct syntax *const *recor
 
 	if (!term)
 		return;
+	/* A label wins over an expression that is written alike. */
+	for (size_t other = 0; term->kind == SYNTAX_NAME && other < description->argument_count;
+	     other++)
+		if (!strcmp(term->text, description->arguments[other].name))
+			return;
 	while (i < description->argument_count &&
 	       (term->kind == SYNTAX_NUMBER || !is_same_term(term, recorded[i])))
 		i++;
@@ -41,6 +47,19 @@ static void name_recorded_terms(struct syntax *term, struct syntax *const *recor
 	term->at = term->start;
 }
 
+/* An address, a struct or some bytes are the text that they are shown as. */
+static const struct type *type_of(struct value_format format)
+{
+	if (format.kind == VALUE_STRING)
+		return type_pointer_to(type_char());
+	if (format.display == DISPLAY_FLOAT)
+		return type_builtin(format.size == 4 ? "float" : "double");
+	return type_shown_as(format.kind == VALUE_POINTER
+				     ? type_pointer_to(&type_other)
+				     : type_integer(format.size, format.kind == VALUE_SIGNED),
+			     format.display);
+}
+
 static struct scope scope_of(const struct contents *contents, const struct recorded_site *site)
 {
 	struct scope scope = { 0 };
@@ -48,10 +67,7 @@ static struct scope scope_of(const struct contents *contents, const struct recor
 	for (size_t i = 0; i < contents->description.argument_count; i++)
 		*vector_push(&scope.variables) = (struct variable){
 			contents->description.arguments[i].name,
-			site->kinds[i] == VALUE_STRING ? type_pointer_to(type_char())
-			: site->kinds[i] == VALUE_POINTER
-				? type_pointer_to(&type_other)
-				: type_integer(site->sizes[i], site->kinds[i] == VALUE_SIGNED),
+			type_of(recorded_site_format(site, i)),
 			place_of_value(node_unary(OP_LOAD, node_constant(ARGUMENT_BASE + i), 8)),
 		};
 	table_for_each(const char *, name, &contents->enumerators) {
@@ -80,6 +96,8 @@ static bool is_recorded(const struct contents *contents, const struct recorded_s
 
 	if (!node)
 		return true;
+	if (node->op == OP_STRING && node->b)
+		return false;
 	if (node->op != OP_LOAD)
 		return parent != OP_STRING && is_recorded(contents, site, node->a, node->op) &&
 		       is_recorded(contents, site, node->b, node->op);
@@ -107,7 +125,8 @@ static int refuse_unrecorded(const struct contents *contents, const char *source
 /* The outermost name, member access, subscript or after() that was not recorded; or NULL. */
 static const struct syntax *find_unrecorded(const struct syntax *term)
 {
-	if (!term || term->kind == SYNTAX_MEMBER || term->kind == SYNTAX_INDEX ||
+	if (!term || term->kind == SYNTAX_MEMBER || term->kind == SYNTAX_SIZEOF ||
+	    (term->kind == SYNTAX_PREFIX && *term->text == '&') || term->kind == SYNTAX_INDEX ||
 	    (term->kind == SYNTAX_CALL && !strcmp(term->text, "after")))
 		return term;
 	if (term->kind == SYNTAX_NAME)
@@ -119,21 +138,23 @@ static int bind_sites(struct recorded_expression *expression, const char *source
 		      struct syntax *syntax, bool is_condition)
 {
 	const struct contents *contents = expression->contents;
+	struct binding binding = { 0 };
 	bool has_all = true;
 
 	for (size_t i = 0; i < contents->sites.count; i++) {
 		const struct recorded_site *site = &contents->sites.items[i];
 		struct value *value = &expression->by_site[i];
-		struct binding binding;
 		struct scope scope;
 
-		if (i && !memcmp(site->kinds, site[-1].kinds, sizeof(site->kinds)) &&
+		if (i && !binding.uses_probe &&
+		    !memcmp(site->kinds, site[-1].kinds, sizeof(site->kinds)) &&
+		    !memcmp(site->displays, site[-1].displays, sizeof(site->displays)) &&
 		    !memcmp(site->sizes, site[-1].sizes, sizeof(site->sizes))) {
 			*value = value[-1];
 			continue;
 		}
 		scope = scope_of(contents, site);
-		binding = (struct binding){ &scope };
+		binding = (struct binding){ &scope, .probe = site->name ?: "" };
 		*value = is_condition ? (struct value){ bind_condition(&binding, syntax) }
 				      : bind_value(&binding, syntax);
 		has_all &= is_recorded(contents, site, value->node, OP_CONSTANT);
@@ -158,7 +179,9 @@ int expression_compile(struct recorded_expression *expression, const struct cont
 	if (!syntax)
 		return -1;
 	for (size_t i = 0; i < description->argument_count; i++)
-		recorded[i] = syntax_parse(description->arguments[i].name, &(size_t){ 0 }, false);
+		recorded[i] = syntax_parse(description->arguments[i].expression
+						   ?: description->arguments[i].name,
+					   &(size_t){ 0 }, false);
 	name_recorded_terms(syntax, recorded, description);
 	for (size_t i = 0; i < description->argument_count; i++)
 		syntax_free(recorded[i]);
@@ -208,6 +231,8 @@ static struct outcome evaluate_unary(struct recorded_expression *expression,
 		result = known(operand.is_known);
 	else if (operand.is_known && node->op == OP_NONZERO)
 		result = known(operand.number != 0);
+	else if (operand.is_known && node->op == OP_BYTE_SWAP)
+		result = known(swap_bytes(operand.number, node->number));
 	else if (operand.text)
 		result = compare(expression, node, &operand);
 	free(operand.text);
@@ -226,6 +251,8 @@ static struct outcome evaluate_binary(struct recorded_expression *expression,
 	if ((node->op == OP_LOGICAL_AND || node->op == OP_LOGICAL_OR) &&
 	    ((a.is_known && a.number == deciding) || (b.is_known && b.number == deciding)))
 		return known(deciding);
+	if (node->op == OP_WHEN && b.is_known && !b.number)
+		return known(0);
 	result.is_known = a.is_known && b.is_known &&
 			  node_compute(node->op, a.number, b.number, &result.number);
 	return result;
@@ -235,6 +262,7 @@ static struct outcome evaluate(struct recorded_expression *expression, const str
 			       const struct node *node)
 {
 	struct outcome result = { 0 };
+	struct shown_value string;
 
 	switch (node->op) {
 	case OP_CONSTANT:
@@ -245,6 +273,8 @@ static struct outcome evaluate(struct recorded_expression *expression, const str
 		return known(recorded_id(sample->origin.tid));
 	case OP_CPU:
 		return known(sample->origin.cpu);
+	case OP_SITE:
+		return known(sample->site);
 	case OP_COMM:
 		return (struct outcome){ true, .text = xstrndup(sample->comm, COMM_SIZE) };
 	case OP_LOAD:
@@ -252,8 +282,8 @@ static struct outcome evaluate(struct recorded_expression *expression, const str
 			       ? result
 			       : known(sample->values[argument_of(node)]);
 	case OP_STRING:
-		result.text = contents_string(expression->contents, sample, argument_of(node->a),
-					      &result.may_be_cut);
+		string = value_in_sample(expression->contents, sample, argument_of(node->a));
+		result.text = value_string(&string, &result.may_be_cut);
 		result.is_known = result.text != NULL;
 		return result;
 	default:

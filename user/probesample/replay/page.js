@@ -8,7 +8,13 @@ function namesOf(entry) {
 }
 
 function weightedStacks(stacks, outermost) {
-	return stacks.map(entry => ({stack: [...namesOf(entry), ...outermost], weight: entry.count}));
+	return stacks.map(entry => ({stack: [...namesOf(entry), ...outermost], weight: Number(entry.weight ?? entry.count)}));
+}
+
+function describeWeight(weight) {
+	if (report.weighted_by)
+		return report.weight_is_time ? duration(weight) : `${report.weighted_by}: ${weight}`;
+	return `${weight} sample${weight === 1 ? "" : "s"}`;
 }
 
 function drawPage(body) {
@@ -25,13 +31,15 @@ function drawPage(body) {
 	if (report.cut_short)
 		add(body, "p", "The recording was cut short.");
 	addNotes(body);
-	if (shown < report.samples)
-		add(body, "p", `Only the most common stacks are drawn (${shown} samples).`);
-	add(body, "h2", "Callers");
-	if (stacks.length)
-		addFlameGraph(body, stacks, count => `${count} sample${count === 1 ? "" : "s"}`);
+	if (shown < Number(report.weight ?? report.samples))
+		add(body, "p", `Only the largest stacks are drawn (${describeWeight(shown)}).`);
+	if (report.unweighted)
+		add(body, "p", `${report.unweighted} samples have no weight, since theirs is unknown or negative.`);
+	add(body, "h2", report.weighted_by ? `Callers, by ${report.weighted_by}` : "Callers");
+	if (shown)
+		addFlameGraph(body, stacks, describeWeight);
 	else
-		add(body, "p", "There are no samples.");
+		add(body, "p", stacks.length ? "No sample has a weight." : "There are no samples.");
 }
 
 drawPage(document.body);

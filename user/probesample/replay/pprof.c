@@ -198,7 +198,8 @@ static uint64_t location_id(struct encoder *encoder, size_t index)
 	return index + 1;
 }
 
-static void emit_sample(struct encoder *encoder, const struct stack_count *entry, const char *group)
+static void emit_sample(struct encoder *encoder, const struct stack_count *entry, const char *group,
+			bool has_weight)
 {
 	message sample = { 0 }, locations = { 0 }, label = { 0 };
 
@@ -208,12 +209,24 @@ static void emit_sample(struct encoder *encoder, const struct stack_count *entry
 		put_varint(&locations, location_id(encoder, encoder->contents->frames.count));
 	put_part(&sample, SAMPLE_LOCATION, &locations);
 	put_number(&sample, SAMPLE_VALUE, entry->count);
+	if (has_weight)
+		put_number(&sample, SAMPLE_VALUE, entry->weight);
 	if (group) {
 		put_number(&label, LABEL_KEY, string_index(encoder, "group"));
 		put_number(&label, LABEL_TEXT, string_index(encoder, group));
 		put_part(&sample, SAMPLE_LABEL, &label);
 	}
 	emit(encoder, PROFILE_SAMPLE, &sample);
+}
+
+/* pprof shows the last of them by default. */
+static void emit_sample_type(struct encoder *encoder, const char *name, const char *unit)
+{
+	message type = { 0 };
+
+	put_number(&type, VALUE_TYPE_TYPE, string_index(encoder, name));
+	put_number(&type, VALUE_TYPE_UNIT, string_index(encoder, unit));
+	emit(encoder, PROFILE_SAMPLE_TYPE, &type);
 }
 
 static void *allocate(void *context, uInt count, uInt size)
@@ -226,19 +239,20 @@ void export_pprof(const struct profile *profile, FILE *out)
 {
 	const int gzip_header = 16, memory_level = 8;
 	struct encoder encoder = { profile->contents, out, { .zalloc = allocate } };
-	message type = { 0 }, rest = { 0 };
+	message rest = { 0 };
 
 	encoder.has_location = xcalloc(profile->contents->frames.count + 1, sizeof(bool));
 	deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + gzip_header,
 		     memory_level, Z_DEFAULT_STRATEGY);
 	/* profile.proto requires string 0 to be empty. */
 	string_index(&encoder, "");
-	put_number(&type, VALUE_TYPE_TYPE, string_index(&encoder, "samples"));
-	put_number(&type, VALUE_TYPE_UNIT, string_index(&encoder, "count"));
-	emit(&encoder, PROFILE_SAMPLE_TYPE, &type);
+	emit_sample_type(&encoder, "samples", "count");
+	if (profile->weighted_by)
+		emit_sample_type(&encoder, profile->weighted_by,
+				 profile->weight_is_time ? "nanoseconds" : "count");
 	vector_for_each(group, &profile->groups)
 		vector_for_each(entry, &group->stacks)
-			emit_sample(&encoder, entry, group->label);
+			emit_sample(&encoder, entry, group->label, profile->weighted_by);
 	put_number(&rest, PROFILE_DURATION, profile->last_time - profile->first_time);
 	compress_out(&encoder, &rest, Z_FINISH);
 	deflateEnd(&encoder.gzip);

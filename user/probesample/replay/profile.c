@@ -3,6 +3,7 @@
 
 #include "lib/output/output.h"
 #include "probesample/replay/describe.h"
+#include "probesample/replay/values.h"
 
 enum grouping {
 	BY_NOTHING,
@@ -15,7 +16,7 @@ enum grouping {
 struct counter {
 	struct profile *profile;
 	enum grouping grouping;
-	struct recorded_expression expression;
+	struct recorded_expression expression, weight;
 	/* The recorded argument that is the whole expression, or -1. */
 	int argument;
 	/*
@@ -31,10 +32,10 @@ static void describe_site(struct group *group, const struct contents *contents, 
 
 	report_count(group->key, "site", "site", index);
 	report_text(group->key, "name", "", site->name);
-	report_text(group->key, "function", "in", site->function);
+	report_text(group->key, "function", site->function ? "in" : NULL, site->function);
 	report_text(group->key, "source", site->source ? "at" : NULL, site->source);
 	group->label = xasprintf("site %u: %s", index,
-				 site->source ? basename(site->source) : site->function ?: "?");
+				 site->source ? basename(site->source) : site->function ?: site->name ?: "?");
 }
 
 static void describe_task(struct group *group, const struct sample *sample, bool is_thread)
@@ -52,18 +53,26 @@ static void describe_value(struct group *group, const struct counter *counter,
 			   const struct sample *sample, const struct outcome *value)
 {
 	const struct type *type = counter->expression.by_site[sample->site].type;
+	const struct contents *contents = counter->profile->contents;
+	struct shown_value shown = { { VALUE_SIGNED }, !value->is_known, value->number };
 	const char *by = counter->profile->by;
 	char *text;
 
+	if (type) {
+		shown.format =
+			(struct value_format){ type->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED,
+					       type->kind == TYPE_FLOAT ? DISPLAY_FLOAT
+									: type->display,
+					       (unsigned int)type->size };
+		shown.name = type_enumerator_name(type, value->number);
+	}
 	if (counter->argument >= 0)
-		describe_argument(group->key, "value", by, counter->profile->contents, sample,
+		describe_argument(group->key, "value", by, contents, sample,
 				  (size_t)counter->argument);
 	else if (value->text)
 		report_text(group->key, "value", by, value->text);
 	else
-		report_number_if(value->is_known, group->key,
-				 type && !type->is_signed ? REPORT_UNSIGNED : REPORT_SIGNED,
-				 "value", by, value->number);
+		value_report(group->key, "value", by, &shown);
 	text = report_format_value(group->key->last);
 	group->label = xasprintf("%s=%s", by, text);
 	free(text);
@@ -92,10 +101,24 @@ static struct outcome grouping_value(struct counter *counter, const struct sampl
 		[BY_PROCESS] = sample->origin.pid,
 		[BY_THREAD] = (uint64_t)sample->origin.pid << 32 | sample->origin.tid,
 	};
+	struct outcome value = { .is_known = true };
+	const struct type *type;
+	const char *name = NULL;
 
-	if (counter->grouping == BY_VALUE)
-		return expression_evaluate(&counter->expression, sample);
-	return (struct outcome){ .is_known = true, .number = plain[counter->grouping] };
+	if (counter->grouping != BY_VALUE) {
+		value.number = plain[counter->grouping];
+		return value;
+	}
+	value = expression_evaluate(&counter->expression, sample);
+	type = counter->expression.by_site[sample->site].type;
+	/* A function has several sites, and a symbol an address in each process. */
+	if (type && type->display == DISPLAY_PROBE)
+		name = counter->profile->contents->sites.items[sample->site].name;
+	else if (counter->argument >= 0 && value.is_known && !value.text)
+		name = contents_value_name(counter->profile->contents, sample,
+					   (size_t)counter->argument);
+	value.text = name ? xstrdup(name) : value.text;
+	return value;
 }
 
 static size_t group_of(struct counter *counter, const struct sample *sample)
@@ -116,12 +139,32 @@ static size_t group_of(struct counter *counter, const struct sample *sample)
 	return *index;
 }
 
+static uint64_t weight_of(struct counter *counter, const struct sample *sample)
+{
+	struct outcome value;
+
+	if (!counter->profile->weighted_by)
+		return 1;
+	value = expression_evaluate(&counter->weight, sample);
+	if (value.is_known && value.number <= INT64_MAX)
+		return value.number;
+	counter->profile->unweighted++;
+	return 0;
+}
+
+/* Saturates, so that a huge weight cannot wrap around to a small one. */
+static void add_weight(uint64_t *total, uint64_t weight)
+{
+	*total = *total + weight > INT64_MAX ? INT64_MAX : *total + weight;
+}
+
 static void count(struct counter *counter, const struct sample *sample,
 		  const struct recorded_stack *stack)
 {
 	const uintptr_t key[] = { group_of(counter, sample), (uintptr_t)stack };
 	struct profile *profile = counter->profile;
 	struct group *group = &profile->groups.items[key[0]];
+	uint64_t weight = weight_of(counter, sample);
 	bool is_new;
 	size_t *index = table_get(&counter->stacks, key, sizeof(key), sizeof(*index), &is_new);
 
@@ -131,6 +174,9 @@ static void count(struct counter *counter, const struct sample *sample,
 	}
 	group->stacks.items[*index].count++;
 	group->samples++;
+	add_weight(&group->stacks.items[*index].weight, weight);
+	add_weight(&group->weight, weight);
+	add_weight(&profile->weight, weight);
 	if (!profile->samples++ || sample->origin.time < profile->first_time)
 		profile->first_time = sample->origin.time;
 	if (sample->origin.time > profile->last_time)
@@ -148,18 +194,38 @@ static int choose_grouping(struct counter *counter, const char *by)
 		if (!strcmp(by, names[counter->grouping]))
 			return 0;
 	for (size_t i = 0; i < contents->description.argument_count; i++)
-		if (!strcmp(by, contents->description.arguments[i].name))
+		if (!strcmp(by, contents->description.arguments[i].name) ||
+		    (counter->argument < 0 &&
+		     !strcmp(by, contents->description.arguments[i].expression ?: "")))
 			counter->argument = (int)i;
 	return expression_compile(&counter->expression, contents, by, false)
 		       ? error_usage("--by: %s", error_message())
 		       : 0;
 }
 
+static int choose_weight(struct counter *counter, const char *text)
+{
+	struct profile *profile = counter->profile;
+
+	if (!text)
+		return 0;
+	if (expression_compile(&counter->weight, profile->contents, text, false))
+		return error_usage("--weight: %s", error_message());
+	for (size_t i = 0; i < profile->contents->sites.count; i++) {
+		const struct value *value = &counter->weight.by_site[i];
+
+		if (value->is_string || (value->type && value->type->kind == TYPE_FLOAT))
+			return error_usage("--weight: %s is no integer", text);
+		profile->weight_is_time |= value->type && value->type->display == DISPLAY_DURATION;
+	}
+	return 0;
+}
+
 static int largest_first(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
 
-	return COMPARE(b->samples, a->samples) ?: strcmp(a->label, b->label);
+	return COMPARE(b->weight, a->weight) ?: strcmp(a->label, b->label);
 }
 
 int profile_count(struct profile *profile, struct selection *selection)
@@ -170,22 +236,24 @@ int profile_count(struct profile *profile, struct selection *selection)
 	int err;
 
 	profile->contents = &selection->reader.contents;
-	err = choose_grouping(&counter, profile->by);
+	err = choose_grouping(&counter, profile->by)
+		      ?: choose_weight(&counter, profile->weighted_by);
 	while (!err && (stack = selection_next(selection, &sample)))
 		count(&counter, &sample, stack);
 	vector_sort(&profile->groups, largest_first);
 	table_clear(&counter.groups, NULL);
 	table_clear(&counter.stacks, NULL);
 	expression_free(&counter.expression);
+	expression_free(&counter.weight);
 	return err;
 }
 
 /* Ties are broken by depth and then by frame ids, to keep the order deterministic. */
-static int commonest_first(const void *left, const void *right)
+static int heaviest_first(const void *left, const void *right)
 {
 	const struct stack_count *a = left, *b = right;
 
-	return COMPARE(b->count, a->count)
+	return COMPARE(b->weight, a->weight)
 		       ?: COMPARE(a->stack->count, b->stack->count)
 		       ?: memcmp(a->stack->frames, b->stack->frames,
 				 a->stack->count * sizeof(a->stack->frames[0]));
@@ -218,10 +286,11 @@ void profile_merge(const struct profile *profile, stack_counts *stacks)
 			stacks->items[*first] = *entry;
 		} else {
 			stacks->items[*first].count += entry->count;
+			add_weight(&stacks->items[*first].weight, entry->weight);
 		}
 	}
 	stacks->count = kept;
-	vector_sort(stacks, commonest_first);
+	vector_sort(stacks, heaviest_first);
 	table_clear(&firsts, NULL);
 }
 
@@ -234,6 +303,14 @@ stack_counts profile_all_stacks(const struct profile *profile)
 			*vector_push(&all) = *entry;
 	profile_merge(profile, &all);
 	return all;
+}
+
+void profile_report_weight(const struct profile *profile, struct report *parent, const char *label,
+			   uint64_t weight)
+{
+	if (profile->weighted_by)
+		report_number(parent, profile->weight_is_time ? REPORT_DURATION : REPORT_UNSIGNED,
+			      "weight", label, weight);
 }
 
 void profile_free(struct profile *profile)

@@ -41,7 +41,7 @@ static bool expand_within_limit(struct summary *summary, const struct recorded_s
 }
 
 static void add_stacks(struct summary *summary, struct report *parent, const stack_counts *stacks,
-		       uint64_t samples, const char *label)
+		       uint64_t weight, const char *label)
 {
 	struct report *list = report_add(parent, REPORT_LIST, "stacks", label);
 	size_t count = shown_count(summary, stacks->count);
@@ -49,23 +49,24 @@ static void add_stacks(struct summary *summary, struct report *parent, const sta
 	for (size_t i = 0; i < count && expand_within_limit(summary, stacks->items[i].stack); i++) {
 		struct report *row = report_row(list);
 
-		describe_share(row, "", stacks->items[i].count, samples);
+		describe_share(row, "", stacks->items[i].weight, weight);
+		profile_report_weight(summary->profile, row, "weight", stacks->items[i].weight);
 		report_count(row, "count", "samples", stacks->items[i].count);
 		describe_stack(row, &summary->shown, summary->profile->has_lines);
 		if (summary->request->is_for_page)
 			describe_unnamed_frames(row, &summary->shown);
 	}
 	if (label && count < stacks->count)
-		report_note(parent, NULL, "%zu rarer stacks are not shown: raise -n to see them.",
+		report_note(parent, NULL, "%zu smaller stacks are not shown: raise -n to see them.",
 			    stacks->count - count);
 }
 
 static void add_callers(struct summary *summary, struct report *parent, const stack_counts *stacks,
-			uint64_t samples)
+			uint64_t weight)
 {
 	if (summary->size > LARGEST_SUMMARY)
 		return;
-	describe_callers(parent, summary->profile, stacks, samples);
+	describe_callers(parent, summary->profile, stacks, weight);
 	report_for_each(row, parent->last)
 		summary->size += 4 * (BYTES_PER_FRAME + strlen(row->last->text));
 }
@@ -84,11 +85,12 @@ static void add_groups(struct summary *summary, struct report *report)
 		report_take_members(row, group->key);
 		report_text(row, "label", NULL, group->label);
 		report_count(row, "samples", "samples", group->samples);
-		describe_share(row, "", group->samples, profile->samples);
+		profile_report_weight(profile, row, "weight", group->weight);
+		describe_share(row, "", group->weight, profile->weight);
 		profile_merge(profile, &group->stacks);
-		add_stacks(summary, row, &group->stacks, group->samples, "");
+		add_stacks(summary, row, &group->stacks, group->weight, "");
 		if (!summary->request->is_for_page)
-			add_callers(summary, row, &group->stacks, group->samples);
+			add_callers(summary, row, &group->stacks, group->weight);
 	}
 	if (count < profile->groups.count)
 		report_note(report, NULL, "%zu smaller groups are not shown: raise -n to see them.",
@@ -140,6 +142,12 @@ static struct report *begin(const struct profile *profile, const struct selectio
 		report_count(report, "filter_unknown", "unknown", selection->unknown);
 	}
 	report_count(report, "samples", "samples", profile->samples);
+	if (profile->weighted_by) {
+		report_text(report, "weighted_by", "weighted by", profile->weighted_by);
+		profile_report_weight(profile, report, "weight", profile->weight);
+		report_number(report, REPORT_BOOL, "weight_is_time", NULL, profile->weight_is_time);
+		add_unless_zero(report, "unweighted", "without a weight", profile->unweighted);
+	}
 	report_count(report, "lost", "lost", counts->lost);
 	report_number_if(counts->is_at_return && counts->is_final, report, REPORT_COUNT,
 			 "unreturned", counts->is_at_return ? "not returned" : NULL,
@@ -168,11 +176,11 @@ struct report *summarize(struct profile *profile, const struct selection *select
 	summary->profile = profile;
 	summary->request = request;
 	if (!profile->by || !request->is_for_page)
-		add_stacks(summary, report, &all, profile->samples, profile->by ? NULL : "");
+		add_stacks(summary, report, &all, profile->weight, profile->by ? NULL : "");
 	if (profile->by)
 		add_groups(summary, report);
 	else if (!request->is_for_page)
-		add_callers(summary, report, &all, profile->samples);
+		add_callers(summary, report, &all, profile->weight);
 	if (summary->size > LARGEST_SUMMARY) {
 		error_failed("this report would take over 1 GB: narrow it with -n or -f, or use "
 			     "--format folded or pprof");

@@ -28,7 +28,7 @@ static void put_folded_stack(const struct profile *profile, const struct group *
 		fputc(i ? ';' : ' ', out);
 		free(name);
 	}
-	fprintf(out, "%" PRIu64 "\n", entry->count);
+	fprintf(out, "%" PRIu64 "\n", entry->weight);
 }
 
 void export_folded(struct profile *profile, uint64_t top, FILE *out)

@@ -2,8 +2,8 @@
 #include "probesample/returns/kernel_returns.h"
 
 #include "lib/base/notes.h"
-#include "lib/run/maps.h"
 #include "lib/symbols/kallsyms.h"
+#include "probesample/code/kernel_memory.h"
 #include "probesample/returns/callers.h"
 #include "probesample/returns/exits.h"
 
@@ -11,27 +11,10 @@
 #define MOST_EXITS 128
 #define MOST_EXITS_IN_ALL 1024
 
-struct kernel_unit {
-	/* First, so that read_kernel() can find the rest. */
-	struct code_unit unit;
-	int program;
-	struct code_request *request;
-};
-
 static bool read_kernel(const struct code *code, uint64_t address, void *into, size_t size)
 {
-	const struct kernel_unit *kernel = (const struct kernel_unit *)code;
-	struct code_request *request = kernel->request;
-
-	for (size_t done = 0; done < size; done += request->size) {
-		request->address = address + done;
-		request->size =
-			size - done < sizeof(request->bytes) ? size - done : sizeof(request->bytes);
-		if (program_run(kernel->program))
-			return false;
-		memcpy((char *)into + done, request->bytes, request->size);
-	}
-	return true;
+	(void)code;
+	return kernel_memory_read(address, into, size);
 }
 
 static bool add_symbol(void *symbols, const struct kallsyms_line *line)
@@ -52,12 +35,10 @@ void kernel_returns_fall_back(struct site *site, const char *reason)
 		 site->function, reason);
 }
 
-int kernel_returns_find(struct sites *sites, int program, struct code_request *request)
+int kernel_returns_find(struct sites *sites)
 {
 	struct symtab symbols = { 0 };
-	struct kernel_unit kernel = { { { native_decode, &symbols, read_kernel } },
-				      program,
-				      request };
+	struct code_unit kernel = { { native_decode, &symbols, read_kernel } };
 	struct exit_finder finder = { sites, MOST_EXITS };
 	int err = kallsyms_for_each(KALLSYMS_PATH, add_symbol, &symbols);
 	size_t exits = 0;
@@ -74,13 +55,13 @@ int kernel_returns_find(struct sites *sites, int program, struct code_request *r
 		else if (exits >= MOST_EXITS_IN_ALL)
 			site->returns.unfollowed = "the sites have too many exits in all";
 		else
-			exits_find(&finder, &kernel.unit, site);
+			exits_find(&finder, &kernel, site);
 		exits += site->returns.exits.count;
 		if (site->returns.unfollowed)
 			kernel_returns_fall_back(site, site->returns.unfollowed);
 	}
-	callers_find(&kernel.unit.code, sites, MOST_EXITS, MOST_EXITS_IN_ALL);
-	code_unit_close(&kernel.unit);
+	callers_find(&kernel.code, sites, MOST_EXITS, MOST_EXITS_IN_ALL);
+	code_unit_close(&kernel);
 	symtab_free(&symbols);
 	return err;
 }

@@ -1,13 +1,9 @@
 /* Decides how --return sees the returns of kernel functions. */
 #pragma once
 
-#include "probesample.h"
 #include "probesample/sites/sites.h"
 
-/*
- * Fills in each site's `returns` from the running code, which the kernel has patched since it was
- * built. `program` is the loaded `read_code`, and `request` its variable.
- */
-int kernel_returns_find(struct sites *sites, int program, struct code_request *request);
+/* Fills in each site's `returns` from the running code, which the kernel has patched. */
+int kernel_returns_find(struct sites *sites);
 /* Gives the site a kretprobe as well as its exits, and says why. */
 void kernel_returns_fall_back(struct site *site, const char *reason);

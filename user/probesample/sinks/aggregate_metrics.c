@@ -1,6 +1,8 @@
 /* Defines the aggregate sink's metrics, and converts BPF's log2 buckets to Prometheus ones. */
 #include "probesample/sinks/aggregate_metrics.h"
 
+#include "lib/output/output.h"
+
 static const struct metric hits = { "hits_total", METRIC_COUNTER, "Calls of the probed function." };
 static const struct metric unknown = { "unknown_total", METRIC_COUNTER,
 				       "Hits for which the filter could not be evaluated." };
@@ -22,6 +24,12 @@ static const struct metric unread = {
 };
 static const struct metric unplaced = { "unplaced_values_total", METRIC_COUNTER,
 					"Values of --hist that were unknown or negative." };
+static const struct metric sums[] = {
+	{ "summed_total", METRIC_COUNTER, "The sum of the values of --sum that are not negative." },
+	{ "summed_negative_total", METRIC_COUNTER, "That of the negative ones, without its sign." },
+};
+static const struct metric unsummed = { "unsummed_values_total", METRIC_COUNTER,
+					"Values of --sum that were unknown." };
 /* BPF buckets values by bit length, so each upper bound is one below a power of two. */
 static const struct metric durations = {
 	"duration_seconds", METRIC_HISTOGRAM, "The durations of calls.", true, 8, 36, 1
@@ -40,9 +48,12 @@ int aggregate_metrics_prepare(struct metrics *metrics, const struct plan *plan, 
 {
 	const char *name = basename(path), *suffix = strstr(name, ".prom");
 
-	if (reads_id(plan->values.items[AGGREGATED_KEY].first.node))
-		return error_usage("--prom-file takes no pids or tids as labels: count by comm");
-
+	for (size_t i = tally_first_key(); i < plan->values.count; i++)
+		if (reads_id(plan->values.items[i].first.node))
+			return error_usage(
+				"--prom-file takes no pids or tids as labels: count by comm");
+	if (plan->with_stacks)
+		return error_usage("--prom-file takes no stacks as labels");
 	metrics->own_label = "probe";
 	metrics->own_value = xstrndup(name, suffix ? (size_t)(suffix - name) : SIZE_MAX);
 	return 0;
@@ -66,8 +77,8 @@ void aggregate_metrics_add_counts(struct metrics *metrics, const struct sampler 
 static void add_histogram(struct metrics *metrics, const struct plan *plan, struct labels labels,
 			  const struct aggregate *row)
 {
-	const struct metric *histogram =
-		plan->values.items[AGGREGATED_VALUE].first.is_duration ? &durations : &values;
+	struct value_format format = plan_common_format(plan, AGGREGATED_VALUE);
+	const struct metric *histogram = format.display == DISPLAY_DURATION ? &durations : &values;
 	uint64_t top_bit_set = 0;
 
 	for (unsigned int bits = 0; bits < 64; bits++) {
@@ -77,7 +88,7 @@ static void add_histogram(struct metrics *metrics, const struct plan *plan, stru
 		top_bit_set += row->buckets[1][bits + 1];
 	}
 	/* Negative values have no bucket. Unsigned values from 2^63 up go in the +Inf bucket. */
-	if (plan_value_kind(plan, 0, AGGREGATED_VALUE) == VALUE_SIGNED) {
+	if (format.kind == VALUE_SIGNED) {
 		metrics_add(metrics, &unplaced, labels, top_bit_set);
 		top_bit_set = 0;
 	}
@@ -85,14 +96,42 @@ static void add_histogram(struct metrics *metrics, const struct plan *plan, stru
 	metrics_observe(metrics, histogram, labels, UINT64_MAX, top_bit_set, row->sum);
 }
 
-void aggregate_metrics_add_row(struct metrics *metrics, const struct plan *plan,
-			       const struct shown_value *key, const struct aggregate *row)
+static void add_sums(struct metrics *metrics, const struct plan *plan, struct labels labels,
+		     const struct aggregate *row)
 {
-	char *text = key ? value_text(key) : NULL;
-	struct labels labels = { key ? "key" : NULL, text };
+	bool is_signed = plan_common_format(plan, AGGREGATED_SUMMAND).kind == VALUE_SIGNED;
 
-	metrics_add(metrics, &matches, labels, row->count);
+	metrics_add(metrics, &sums[0], labels,
+		    row->summands[0] + (is_signed ? 0 : row->summands[1]));
+	metrics_add(metrics, &sums[1], labels, is_signed ? -row->summands[1] : 0);
+	metrics_add(metrics, &unsummed, labels, row->unknown_summands);
+}
+
+/* Several keys share the label, with commas between them. NULL for one key that is unknown. */
+static char *label_of(const struct report *keys)
+{
+	char *label = NULL;
+
+	report_for_each(key, keys) {
+		char *text = report_format_value(key);
+
+		if (key->kind != REPORT_UNKNOWN || keys->first != keys->last)
+			xappendf(&label, "", "%s%s", text, key->next ? "," : "");
+		free(text);
+	}
+	return label;
+}
+
+void aggregate_metrics_add_row(struct metrics *metrics, const struct plan *plan,
+			       const struct tally_row *row)
+{
+	char *text = record_options->count_by ? label_of(row->keys) : NULL;
+	struct labels labels = { record_options->count_by ? "key" : NULL, text };
+
+	metrics_add(metrics, &matches, labels, row->totals.count);
+	if (record_options->sum)
+		add_sums(metrics, plan, labels, &row->totals);
 	if (record_options->histogram)
-		add_histogram(metrics, plan, labels, row);
+		add_histogram(metrics, plan, labels, &row->totals);
 	free(text);
 }

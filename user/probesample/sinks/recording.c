@@ -9,7 +9,6 @@
 #include "probesample/sinks/sink.h"
 
 #define CHECKPOINT_PERIOD_NS (250 * NS_PER_MS)
-#define MAX_DRAIN_PAUSES 50
 
 struct recording_state {
 	struct recorder recorder;
@@ -32,7 +31,7 @@ static struct recorder *recorder_of(const struct sampler *sampler)
 static int check_options(struct run *run, struct plan_request *request)
 {
 	if (record_options->interval_ns || run->options->prom_path)
-		return error_usage("--interval and --prom-file need --count-by or --hist");
+		return error_usage("--interval and --prom-file need --count-by, --sum or --hist");
 	request->values[0] = (struct value_request){ "-a", record_options->arguments, true };
 	return 0;
 }
@@ -57,13 +56,9 @@ static void configure(struct sampler *sampler)
 static int open_rings(struct sampler *sampler)
 {
 	struct recording_state *state = xcalloc(1, sizeof(*state));
-	int err = recorder_listen(&state->recorder, &sampler->plan, sampler->probes.kind,
-				  bpf_map__fd(sampler->skel->maps.samples));
 
 	sampler->sink_state = state;
-	vector_for_each(ring, &state->recorder.stacks.rings.all)
-		run_poll_fd(sampler->run, ring->fd);
-	return err;
+	return recorder_listen(&state->recorder, sampler);
 }
 
 static int start(struct sampler *sampler)
@@ -95,9 +90,7 @@ static int record_drops(struct sampler *sampler)
 /* Samples that BPF kept, and that are not in the file. */
 static uint64_t count_unwritten(const struct sampler *sampler)
 {
-	uint64_t kept = sampler->counts.total.kept, written = recorder_of(sampler)->samples;
-
-	return kept > written ? kept - written : 0;
+	return recorder_count_missing(recorder_of(sampler), &sampler->counts);
 }
 
 /* While samples may still be in the rings, `lost` holds only the losses that are certain. */
@@ -164,21 +157,9 @@ static int take_samples(struct sampler *sampler)
 	return checkpoint(sampler, false);
 }
 
-/* A BPF program that began before counting stopped may still be writing its sample. */
 static int drain(struct sampler *sampler)
 {
-	struct recorder *recorder = recorder_of(sampler);
-	int err = 0;
-
-	for (int tries = 0; !err && tries < MAX_DRAIN_PAUSES; tries++) {
-		clock_sleep(SINK_DRAIN_PAUSE_NS);
-		err = recorder_drain(recorder);
-		hit_counts_read(&sampler->counts);
-		if (count_unwritten(sampler) <=
-		    recorder->over_max_size.count + sampler->counts.total.dropped)
-			break;
-	}
-	return err;
+	return recorder_drain_all(recorder_of(sampler), &sampler->counts);
 }
 
 /* Runs once, at the end. Writes the final counts before detaching, which can be slow. */

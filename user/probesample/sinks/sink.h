@@ -28,13 +28,15 @@ struct sink_totals {
 	const uint64_t *samples_by_site;
 	/* Reported under these names in `lost_by_cause`. */
 	uint64_t buffer_full, max_size, mapping_record, frame_without_source;
+	/* Adds to the sink's `no_room_cause`. */
+	uint64_t without_room;
 };
 
 /* Callbacks return 0, or a negative errno with the error set. Those marked optional may be NULL. */
 struct sink {
 	enum sink_id id;
-	/* Whether the options ask for this sink. */
-	bool (*accepts)(void);
+	/* Whether the options ask for this sink. It is asked again once `plan` is not NULL. */
+	bool (*accepts)(const struct plan *plan);
 	/* The `lost_by_cause` key under which site_counts.uncounted is reported. */
 	const char *no_room_cause;
 
@@ -42,7 +44,7 @@ struct sink {
 	int (*check_options)(struct run *run, struct plan_request *request);
 	/* Called once the sites and the plan exist, before privileges are checked. */
 	int (*prepare)(struct sampler *sampler);
-	/* Called before loading: sizes the sink's maps, and enables autoload of its programs. */
+	/* Optional. Before loading: sizes the sink's maps, and enables autoload of its programs. */
 	void (*configure)(struct sampler *sampler);
 	/* Called after the BPF object is loaded, before any probe is attached. */
 	int (*open)(struct sampler *sampler);
@@ -69,4 +71,4 @@ struct sink {
 #define SINK_DRAIN_PAUSE_NS (2 * NS_PER_MS)
 
 /* Returns the sink that record_options asks for. */
-const struct sink *sink_choose(void);
+const struct sink *sink_choose(const struct plan *plan);

@@ -7,10 +7,12 @@
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/variables.h"
+#include "probesample/expr/btf.h"
 #include "probesample/sites/file.h"
 #include "probesample/sites/go.h"
 #include "probesample/sites/ifunc.h"
 #include "probesample/sites/placement.h"
+#include "probesample/sites/usdt.h"
 #include "probesample/sites/variants.h"
 
 /* Of several names for one address, keeps the first that matches best. */
@@ -104,6 +106,7 @@ struct site *search_add_site(struct search *search, enum site_kind kind, enum na
 
 	elf_file_offset_of(search->target->file, address, &site->file_offset);
 	site->module = search->target->file->loaded_module;
+	site->info = search->info;
 	return site;
 }
 
@@ -132,6 +135,8 @@ void search_describe_point(struct search *search, struct site *site, const struc
 	Dwarf_Die function = point->scopes[point_function(point)];
 	struct go_function go;
 
+	if (search->query->request->names_only)
+		return;
 	if (!strcmp(site->name, name_of(function)))
 		site->signature = die_signature(&function) ?: site->signature;
 	site->source = point_source(point);
@@ -263,25 +268,39 @@ static const char *name_for_prefilter(const struct query *query)
 	return query->pattern.text + strspn(query->pattern.text, ":");
 }
 
+/* Each operand searches the same files. */
+static struct debug_info *open_dwarf(struct query *query, struct elf_file *file)
+{
+	static struct table opened;
+	struct debug_info **info =
+		table_get(&opened, &file->serial, sizeof(file->serial), sizeof(void *), NULL);
+
+	*info = *info ?: debug_info_open(file);
+	if (!*info && strcmp(error_message(), NO_DWARF) != 0)
+		note_unread(query, file, 1, error_message());
+	else if (!*info && file->debug_path)
+		log_note("%s: %s", file->debug_path, error_message());
+	return *info;
+}
+
 int search_file(struct query *query, const struct search_target *target)
 {
-	struct search search = { query, target, debug_info_open(target->file) };
+	struct search search = { query, target, open_dwarf(query, target->file) };
 	size_t first_site = query->sites->all.count;
 
-	if (!search.info && strcmp(error_message(), NO_DWARF) != 0)
-		note_unread(query, target->file, 1, error_message());
-	else if (!search.info && target->file->debug_path)
-		log_note("%s: %s", target->file->debug_path, error_message());
 	if (search.info) {
 		search.info->is_kernel = target->is_kernel;
 		search.info->bias = target->bias;
 		search.info->code = &search.code;
 		query->had_dwarf = true;
+		query->first_info = query->first_info ?: search.info;
 		if (target->is_kernel && !target->file->is_module)
 			query->sites->kernel_info = search.info;
 	}
 	if (code_open(&search.code, target->file))
 		return -EINVAL;
+	if (query->is_usdt)
+		search.err = usdt_find(&search);
 	if (query->address)
 		search.err = search_take_address(&search, query->address - target->bias);
 	if (query->pattern.text)
@@ -300,7 +319,7 @@ int search_file(struct query *query, const struct search_target *target)
 		else if (!match->is_done && !query->file && !query->offset)
 			take_symbol(&search, match);
 	}
-	if (!search.info && target->file->go)
+	if (!search.info && target->file->go && !query->is_usdt)
 		go_sites_find(query, target->file);
 	if (!query->offset && query->pattern.text)
 		variants_drop_repeats(query->sites, first_site, &search.code, target->bias);

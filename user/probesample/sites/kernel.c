@@ -1,11 +1,10 @@
 /* Finds sites in the kernel and its modules: from DWARF if available, else from kallsyms. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/host/btf.h"
 #include "lib/symbols/debug_file.h"
 #include "lib/symbols/kallsyms.h"
+#include "probesample/sites/kernel_lookup.h"
 #include "probesample/sites/query.h"
 
 struct kallsyms_match {
@@ -24,8 +23,6 @@ struct kernel_search {
 	struct table name_counts;
 	/* The modules whose files have been searched; the kernel itself is "". */
 	struct table searched;
-	/* From a module's name to its BTF, which is never freed: the sites' types point into it. */
-	struct table module_btfs;
 };
 
 static bool consider_symbol(void *context, const struct kallsyms_line *line)
@@ -48,23 +45,6 @@ static bool consider_symbol(void *context, const struct kallsyms_line *line)
 	++*(size_t *)table_get(&search->name_counts, line->name, strlen(line->name), sizeof(size_t),
 			       NULL);
 	return true;
-}
-
-static const struct btf *btf_of(struct kernel_search *search, const char *module)
-{
-	const struct btf **btf;
-	bool is_new;
-
-	if (!module || !host_btf())
-		return host_btf();
-	btf = table_get(&search->module_btfs, module, strlen(module), sizeof(void *), &is_new);
-	if (is_new) {
-		char *path = xasprintf("/sys/kernel/btf/%s", module);
-
-		*btf = access(path, R_OK) ? NULL : btf__parse_split(path, (struct btf *)host_btf());
-		free(path);
-	}
-	return *btf;
 }
 
 /* BTF's prototype is used only for a unique name: BTF does not say which function it describes. */
@@ -92,8 +72,10 @@ static int take_kallsyms_match(struct kernel_search *search, const struct kallsy
 	site = query_add_site(query, offset ? SITE_INSIDE : SITE_ENTRY, symbol->match, symbol->name,
 			      symbol->name, symbol->address + offset);
 	site->module = symbol->module;
+	if (query->request->names_only)
+		return 0;
 	if (offset || name_count > 1 || symbol_is_clone(symbol->name) ||
-	    !scope_from_btf(&site->scope, btf_of(search, symbol->module), symbol->name))
+	    !scope_from_btf(&site->scope, kernel_btf_of(symbol->module), symbol->name))
 		site->scope = scope_untyped(!offset && !symbol_is_clone(symbol->name));
 	return 0;
 }
@@ -115,9 +97,20 @@ static const char *loaded_module_with(const struct build_id *id)
 	return found;
 }
 
+/* Each operand searches the same files. */
+static struct elf_file *open_once(const char *path, const char *module)
+{
+	const char *key[] = { intern(path), module };
+	static struct table opened;
+	struct elf_file **file = table_get(&opened, key, sizeof(key), sizeof(void *), NULL);
+
+	*file = *file ?: elf_file_open(&(struct elf_source){ path, .loaded_module = module });
+	return *file;
+}
+
 static int search_live_file(struct kernel_search *search, const char *path)
 {
-	struct search_target target = { elf_file_open(&(struct elf_source){ path }), true };
+	struct search_target target = { open_once(path, NULL), true };
 	struct build_id running = build_id_of_kernel(NULL);
 	const char *module = NULL;
 
@@ -133,8 +126,7 @@ static int search_live_file(struct kernel_search *search, const char *path)
 	if (!search->text_start)
 		return kallsyms_require_addresses() ?: error_host("kallsyms lacks _stext");
 	if (module) {
-		elf_file_free(target.file);
-		target.file = elf_file_open(&(struct elf_source){ path, .loaded_module = module });
+		target.file = open_once(path, module);
 	} else if (target.file->text_start) {
 		target.bias = search->text_start - target.file->text_start;
 	} else {
@@ -142,7 +134,7 @@ static int search_live_file(struct kernel_search *search, const char *path)
 				   path);
 	}
 	table_intern(&search->searched, module ?: "");
-	target.btf = btf_of(search, module);
+	target.btf = kernel_btf_of(module);
 	return target.file ? search_file(search->query, &target) : -EINVAL;
 }
 
@@ -195,14 +187,13 @@ static int search_kernel(struct query *query)
 	int err;
 
 	if (kernel_file && !query->request->to_probe) {
-		offline.file = elf_file_open(&(struct elf_source){ kernel_file });
+		offline.file = open_once(kernel_file, NULL);
 		return offline.file ? search_file(query, &offline) : -EINVAL;
 	}
 	err = search_running_kernel(&search, kernel_file);
 	vector_free(&search.matches);
 	table_clear(&search.name_counts, NULL);
 	table_clear(&search.searched, NULL);
-	table_clear(&search.module_btfs, NULL);
 	return err;
 }
 

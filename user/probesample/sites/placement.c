@@ -286,7 +286,7 @@ void sites_place(struct query *query, const struct search_target *target, struct
 		if (site->kind == SITE_ENTRY && !request->at_return)
 			site->count_caveat = loops_find_caveat(
 				&function, address + (uint64_t)site->nearest.distance, &whole, 1);
-		if (request->has_exact_address)
+		if (request->has_exact_address || site->kind == SITE_USDT)
 			site->emulated = site->nearest;
 	}
 	function_free(&function);

@@ -29,7 +29,7 @@ const struct node *position_translate(const struct probe_position *position,
 		return node_plus(node, -(uint64_t)position->stack_change);
 	if (node->b && node->op == OP_STRING)
 		return node_counted(position_translate(position, node->a),
-				    position_translate(position, node->b), (uint8_t)node->number);
+				    position_translate(position, node->b), node->number);
 	if (node->b)
 		return node_binary(node->op, position_translate(position, node->a),
 				   position_translate(position, node->b));

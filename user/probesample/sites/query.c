@@ -8,6 +8,8 @@
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/dwarf/qualified_names.h"
+#include "probesample/sites/tracepoints.h"
+#include "probesample/sites/usdt.h"
 
 static int parse_line(struct query *query, const char *text, const char *colon)
 {
@@ -48,6 +50,10 @@ int query_parse(struct query *query, const char *text)
 	const char *colon = strrchr(text, ':'), *suffix = find_suffix(text);
 	char *end;
 
+	query->is_usdt = text_starts_with(text, USDT_PREFIX) && text[strlen(USDT_PREFIX)] != ':';
+	query->is_tracepoint = operand_is_tracepoint(text);
+	if (query->is_usdt || query->is_tracepoint)
+		return 0;
 	if (colon && isdigit((unsigned char)colon[1]))
 		return parse_line(query, text, colon);
 	if (!strncmp(text, "0x", 2))
@@ -227,17 +233,22 @@ struct site *query_add_site(struct query *query, enum site_kind kind, enum name_
 			    const char *name, const char *function, uint64_t address)
 {
 	char buffer[LONGEST_DEMANGLED];
+	const char *signature = intern(demangle_target(name, true, buffer, sizeof(buffer)));
+	static struct site discarded;
 	struct site *site;
 
+	query->found++;
+	if (query->request->names_only)
+		++*(size_t *)table_get(&query->sites->names, signature, strlen(signature),
+				       sizeof(size_t), NULL);
 	if (query->sites->all.count > MAX_SITES)
 		query->sites->all.count--;
-	site = vector_push(&query->sites->all);
+	site = query->request->names_only ? &discarded : vector_push(&query->sites->all);
 	*site = (struct site){ kind,
 			       address,
 			       .name = intern(name),
 			       .function = intern(function),
-			       .signature =
-				       intern(demangle_target(name, true, buffer, sizeof(buffer))),
+			       .signature = signature,
 			       .match = match };
 	return site;
 }

@@ -16,8 +16,12 @@ struct query {
 	int line;
 	/* From name+offset, and from an address by itself. */
 	uint64_t offset, address;
+	/* For these two, only `sites->function` says what is wanted. */
+	bool is_usdt, is_tracepoint;
 
 	struct sites *sites;
+	/* How many sites have been added. */
+	size_t found;
 	/* The signatures that differ from the pattern only in their parameters. */
 	struct table overloads;
 	struct suggestions near;
@@ -26,6 +30,7 @@ struct query {
 	bool is_suggesting;
 	/* Whether any DWARF or pclntab was searched, and any site came from kallsyms alone. */
 	bool had_dwarf, has_plain_symbols;
+	struct debug_info *first_info;
 	/* Why existing DWARF could not be read, as a clause for a message; or NULL. */
 	char *dwarf_problem;
 };

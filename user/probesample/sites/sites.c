@@ -1,8 +1,14 @@
 /* Runs the search for a function's sites, and explains an empty or incomplete result. */
 #include "probesample/sites/sites.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 #include "lib/base/notes.h"
-#include "probesample/sites/query.h"
+#include "lib/base/text.h"
+#include "lib/run/target.h"
+#include "probesample/sites/tracepoints.h"
+#include "probesample/sites/usdt.h"
 
 #define MOST_NAMES_LISTED 8
 
@@ -98,8 +104,9 @@ static int by_address(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
 
-	return COMPARE(a->address, b->address)
-		       ?: COMPARE(a->inline_frames.count, b->inline_frames.count);
+	return COMPARE(b->kind == SITE_TRACEPOINT, a->kind == SITE_TRACEPOINT) ?: COMPARE(a->address, b->address)
+		       ?: COMPARE(a->inline_frames.count, b->inline_frames.count)
+		       ?: a->kind == SITE_TRACEPOINT ? strcmp(a->name, b->name) : 0;
 }
 
 static void note_caveats(const struct sites *sites)
@@ -116,33 +123,15 @@ static void note_caveats(const struct sites *sites)
 			count, sites->all.count);
 }
 
-int sites_find(struct sites *sites, const struct site_source *source,
-	       const struct site_request *request)
+static void note_blind_spot(const struct query *query, const struct site_source *source)
 {
-	struct query query = { .request = request, .sites = sites };
-	const char *function = request->function;
-	int err;
+	struct sites *sites = query->sites;
 
-	*sites = (struct sites){ .function = function };
-	if (request->elf_name && request->kernel_file)
-		return error_usage("-x does not go with -k");
-	if (request->debug_file && !request->elf_name)
-		return error_usage("--debug-file goes with -x: for the kernel, use -k");
-	err = query_parse(&query, function) ?: source->search(&query);
-	if (!err && !sites->all.count)
-		err = explain_absence(&query, source);
-	if (!err && sites->all.count > MAX_SITES)
-		err = error_usage("%s has more than %d sites: narrow it down", function, MAX_SITES);
-	vector_sort(&sites->all, by_address);
-	if (!err)
-		keep_best_matches(sites, query.pattern.text != NULL);
-	if (!err && !request->at_return)
-		note_caveats(sites);
-	if (!err && query.dwarf_problem) {
+	if (query->dwarf_problem) {
 		sites->blind_spot =
-			xasprintf("%s, so inlined copies may be missing.", query.dwarf_problem);
+			xasprintf("%s, so inlined copies may be missing.", query->dwarf_problem);
 		note_warn("dwarf_unreadable", "%s", sites->blind_spot);
-	} else if (!err && (!query.had_dwarf || query.has_plain_symbols)) {
+	} else if (!query->had_dwarf || query->has_plain_symbols) {
 		char *how = source->dwarf_remedy(sites);
 
 		sites->blind_spot =
@@ -150,8 +139,139 @@ int sites_find(struct sites *sites, const struct site_source *source,
 		note_add("no_dwarf", "%s", sites->blind_spot);
 		free(how);
 	}
+}
+
+static int search(struct query *query, const struct site_source *source)
+{
+	const struct site_request *request = query->request;
+
+	if (query->is_usdt && !request->elf_name)
+		return error_usage("%s needs -x, for the program or library that has it",
+				   query->sites->function);
+	if (!query->is_tracepoint)
+		return source->search(query);
+	/* That finds no function, but gives the tracepoint's expressions the kernel's DWARF. */
+	return (request->kernel_file ? kernel_sites.search(query) : 0) ?: tracepoints_find(query);
+}
+
+/* `sites->all` starts empty. */
+static int find_operand(struct sites *sites, const struct site_source *source,
+			const struct site_request *request)
+{
+	struct query query = { .request = request, .sites = sites };
+	int err = query_parse(&query, sites->function) ?: search(&query, source);
+
+	if (!err && !query.found)
+		err = explain_absence(&query, source);
+	vector_sort(&sites->all, by_address);
+	if (!err && sites->all.count <= MAX_SITES)
+		keep_best_matches(sites, query.pattern.text != NULL);
+	if (!err && !query.is_tracepoint && !query.is_usdt && !sites->blind_spot)
+		note_blind_spot(&query, source);
 	query_free(&query);
 	return err;
+}
+
+/* Operands can overlap, or be aliases, and a call must count once. Gives the first of each. */
+static bool is_repeated(struct table *taken, const struct site *site, size_t operand)
+{
+	const uint64_t key[] = { site->address ?: (uintptr_t)site->name, site->kind,
+				 site->inline_frames.count };
+	bool is_new;
+	size_t *first = table_get(taken, key, sizeof(key), sizeof(*first), &is_new);
+
+	*first = is_new ? operand : *first;
+	return *first != operand;
+}
+
+static int find_operands(struct sites *sites, const struct site_source *source,
+			 const struct site_request *request)
+{
+	__typeof__(sites->all) all = { 0 };
+	struct table taken = { 0 };
+	size_t unread_units = 0;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < request->operand_count; i++) {
+		sites->function = request->operands[i];
+		sites->unread_units = 0;
+		err = find_operand(sites, source, request);
+		if (err && i && request->to_probe && !strpbrk(sites->function, ":*"))
+			error_usage("%s; a command goes after --", error_message());
+		unread_units = unread_units ?: sites->unread_units;
+		vector_for_each(site, &sites->all)
+			if (!is_repeated(&taken, site, i))
+				*vector_push(&all) = *site;
+		vector_free(&sites->all);
+		if (!err && all.count > MAX_SITES)
+			err = error_usage("%s has more than %d sites: narrow it down%s",
+					  i ? "the run" : sites->function, MAX_SITES,
+					  request->to_probe ? "" : ", or list only --functions");
+	}
+	sites->all = all;
+	sites->unread_units = unread_units;
+	table_clear(&taken, NULL);
+	return err;
+}
+
+int sites_find(struct sites *sites, const struct site_source *source,
+	       const struct site_request *request)
+{
+	char *operands = NULL;
+	int err;
+
+	*sites = (struct sites){ 0 };
+	if (request->elf_name && request->kernel_file)
+		return error_usage("-x does not go with -k");
+	if (request->debug_file && !request->elf_name)
+		return error_usage("--debug-file goes with -x: for the kernel, use -k");
+	err = find_operands(sites, source, request);
+	for (size_t i = 0; i < request->operand_count; i++)
+		xappendf(&operands, " ", "%s", request->operands[i]);
+	sites->function = intern_and_free(operands);
+	if (request->operand_count > 1)
+		vector_sort(&sites->all, by_address);
+	if (!err && !request->at_return)
+		note_caveats(sites);
+	return err;
+}
+
+int sites_open(struct sites *sites, const struct site_source *source,
+	       const struct site_request *request, struct site *nowhere)
+{
+	struct query query = { .request = request, .sites = sites };
+	int err;
+
+	*sites = (struct sites){ 0 };
+	err = source->search(&query);
+	*nowhere = (struct site){ .info = query.first_info };
+	query_free(&query);
+	return err;
+}
+
+bool site_request_has_only_tracepoints(const struct site_request *request)
+{
+	for (size_t i = 0; i < request->operand_count; i++)
+		if (!operand_is_tracepoint(request->operands[i]))
+			return false;
+	return request->operand_count > 0;
+}
+
+void site_request_default_file(struct site_request *request, char *const *command)
+{
+	id_list pids = target_processes(request->target);
+	char link[32], path[PATH_MAX] = "";
+	bool wants_file = !request->elf_name && !site_request_has_only_tracepoints(request);
+
+	for (size_t i = 0; i < request->operand_count; i++)
+		wants_file &= text_starts_with(request->operands[i], USDT_PREFIX) ||
+			      operand_is_tracepoint(request->operands[i]);
+	snprintf(link, sizeof(link), "/proc/%d/exe", pids.count ? pids.items[0] : 0);
+	if (wants_file && request->operand_count)
+		request->elf_name = command					 ? *command
+				    : readlink(link, path, sizeof(path) - 1) > 0 ? intern(path)
+										 : NULL;
+	vector_free(&pids);
 }
 
 size_t sites_count_skipped(const struct sites *sites)

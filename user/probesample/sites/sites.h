@@ -15,6 +15,8 @@ enum site_kind {
 	SITE_ENTRY,   /* the entry of an out-of-line copy */
 	SITE_INLINED, /* the start of an inlined copy */
 	SITE_INSIDE,  /* a line or an offset */
+	SITE_TRACEPOINT,
+	SITE_USDT,
 };
 
 /* Where a site's probe can go, and what is different there: see placement.h. */
@@ -82,6 +84,8 @@ struct site {
 	/* In the running kernel, or as the file has it. 0 if the kernel hides it. */
 	uint64_t address;
 	uint64_t file_offset;
+	/* Of a USDT probe: the file offset of the counter that switches it on, or 0. */
+	uint64_t semaphore;
 	/*
 	 * The nearest position that is safe; the first at an emulated instruction, or the same if
 	 * there is none; and the one of these that the plan has chosen. All zero in the kernel.
@@ -93,7 +97,9 @@ struct site {
 	/* The code of an inlined copy, as the file has it. */
 	VECTOR(struct address_range) ranges;
 	enum count_caveat count_caveat;
-	/* The function that was asked for, and the symbol whose code holds the site. Both mangled.
+	/*
+	 * What was asked for, and the symbol whose code holds the site. Both are mangled. The
+	 * second is NULL for a tracepoint, and may be for a USDT probe.
 	 */
 	const char *name, *function;
 	/* `name` for people. In C++, it has its parameters. */
@@ -104,16 +110,20 @@ struct site {
 	/* Each may be NULL. `skipped` says why it is not probed. */
 	const char *source, *module, *skipped;
 	struct scope scope;
+	/* The DWARF of its file, or NULL. */
+	struct debug_info *info;
 };
 
 struct sites {
-	/* As typed. */
+	/* The operands as typed. During a search, the one that is being sought. */
 	const char *function;
 	/* The ELF file of user code, or NULL. */
 	const char *path;
 	/* That file, and then any library that has exits of tail calls. Empty for the kernel. */
 	VECTOR(struct elf_file *) files;
 	VECTOR(struct site) all;
+	/* With `names_only`, in place of `all`: from each name to its number of sites. */
+	struct table names;
 	/* The kernel's DWARF, without its modules'; or NULL. */
 	struct debug_info *kernel_info;
 	/* What cannot be seen for lack of DWARF, as a sentence; or NULL. */
@@ -124,8 +134,10 @@ struct sites {
 
 /* What the user asks to probe. */
 struct site_request {
-	/* FUNCTION; and -x, -k and --debug-file, each of which may be NULL. */
-	const char *function, *elf_name, *kernel_file, *debug_file;
+	const char *const *operands;
+	size_t operand_count;
+	/* -x, -k and --debug-file, each of which may be NULL. */
+	const char *elf_name, *kernel_file, *debug_file;
 	/* The processes of -p and -t, whose view of the file system is used to find -x. */
 	const struct target_options *target;
 	/* --exact-address: do not move a uprobe to make it cheaper. */
@@ -133,6 +145,8 @@ struct site_request {
 	/* For `record`: a -k file must match the running kernel, and addresses are runtime ones. */
 	bool to_probe;
 	bool at_return;
+	/* For `list --functions`: no limit, and nothing but names. */
+	bool names_only;
 };
 
 /* Rows of an option table, which fill in a struct site_request. */
@@ -173,6 +187,24 @@ static inline uint64_t site_probe_offset(const struct site *site)
 	return site->file_offset + (uint64_t)site->probe.distance;
 }
 
+/* A probe that the code's author has put there. */
+static inline bool site_is_static(const struct site *site)
+{
+	return site->kind == SITE_TRACEPOINT || site->kind == SITE_USDT;
+}
+
+static inline bool site_is_in_kernel(const struct sites *sites, const struct site *site)
+{
+	return !sites->path || site->kind == SITE_TRACEPOINT;
+}
+
+/* Whether there are operands, and each is a tracepoint. */
+bool site_request_has_only_tracepoints(const struct site_request *request);
+/* USDT probes without -x are those of the watched process's program, or of the command's. */
+void site_request_default_file(struct site_request *request, char *const *command);
 int sites_find(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request);
+/* Only opens the files, and makes `nowhere` a site that sees their types. */
+int sites_open(struct sites *sites, const struct site_source *source,
+	       const struct site_request *request, struct site *nowhere);
 size_t sites_count_skipped(const struct sites *sites);

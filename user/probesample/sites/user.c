@@ -8,6 +8,8 @@ static int search_user_file(struct query *query)
 	struct elf_source source = { 0 };
 	struct search_target target = { 0 };
 
+	if (query->sites->files.count)
+		return search_file(query, &(struct search_target){ query->sites->files.items[0] });
 	if (!locate_elf(query->request->elf_name, query->request->target, &source)) {
 		source.debug_path = query->request->debug_file;
 		source.stays_open = source.may_fetch = true;
