@@ -154,7 +154,7 @@ GUEST_CORPUS := $(BUILD)/corpus/
 endif
 GUEST_LANGUAGES := $(if $(LANGUAGES)$(wildcard $(BUILD)/languages/server),$(BUILD)/languages/)
 GUEST_FILES := $(WORKLOADS) $(GUEST_CORPUS:%=%pie) $(GUEST_LANGUAGES:%=%server) $(wildcard tests/*.sh tests/vm/*/* tests/fixtures/*) \
-	docs/support.md tools/vm/initramfs.sh tools/vm/init.sh
+	docs/support.md docs/recipes.md tools/vm/initramfs.sh tools/vm/init.sh
 $(BUILD)/initramfs.cpio: $(BINARIES) $(GUEST_FILES)
 $(BUILD)/sanitized/initramfs.cpio: $(TOOLS:%=$(BUILD)/sanitized/bin/%) $(GUEST_FILES)
 $(BUILD)/initramfs.cpio $(BUILD)/sanitized/initramfs.cpio:

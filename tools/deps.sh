@@ -17,10 +17,10 @@ declare -A GROUPS_OF_PACKAGES=(
 	[test]="libcriterion-dev:criterion/criterion.h gojq:gojq strace:strace linux-perf:perf
 		redis-server:redis-server redis-tools:redis-benchmark rt-tests:hackbench
 		gdb:gdb dwz:dwz llvm:llvm-dwp libc6-dbg:../lib/debug/.build-id
-		libclang-rt-14-dev:../lib/clang tmux:tmux debuginfod:debuginfod-find"
+		libclang-rt-14-dev:../lib/clang tmux:tmux debuginfod:debuginfod-find systemtap-sdt-dev:sys/sdt.h"
 	[bench]="nodejs:node time:time libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk
-		haproxy:haproxy memcached:memcached default-jdk-headless:java"
+		haproxy:haproxy memcached:memcached default-jdk-headless:java postgresql:pg_ctlcluster"
 	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1
 		libc++abi-14-dev:../lib/llvm-14"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
@@ -61,7 +61,7 @@ stop_new_servers() {
 	[ -d /run/systemd/system ] || return 0
 	for package; do
 		case $package in
-		redis-server | nginx-light | haproxy | memcached | prometheus*)
+		redis-server | nginx-light | haproxy | memcached | postgresql | prometheus*)
 			say "disabling the ${package%-light} service that was just installed"
 			as_root systemctl disable --now "${package%-light}"
 			;;

@@ -42,6 +42,25 @@ chains() {
 	clang -x c++ -O2 -g -fno-exceptions "$SOURCES/classes.cc" -o classes
 }
 
+usdt_probes() {
+	local compiler level
+	for compiler in gcc clang; do
+		for level in O0 O2 Os-no-pie; do
+			# shellcheck disable=SC2046
+			$compiler -g "-${level%%-*}" $([[ $level != *pie ]] || echo -no-pie -fno-pie) "$SOURCES/usdt.c" -o "usdt-$compiler-$level"
+			"$SOURCES/ask-gdb-usdt.sh" "./usdt-$compiler-$level" >"usdt-$compiler-$level.hits"
+		done
+	done
+}
+
+# Its parts need file names of their own.
+typed_values() {
+	printf '#define %s\n#include "typed.c"\n' SECOND >typed_second.c
+	printf '#define %s\n#include "typed.c"\n' THIRD >typed_third.c
+	clang -O2 -g -I"$SOURCES" "$SOURCES/typed.c" typed_second.c typed_third.c -o typed
+	objcopy --strip-debug typed typed-bare
+}
+
 # Linked against Debian's libc, whose debug file the guest needs too.
 copy_libc_debug_file() {
 	local id
@@ -74,6 +93,8 @@ gcc -O0 -g "$SOURCES/scopes.c" -L. -lscopes -Wl,-rpath,/corpus -o scopes
 clang -O2 -g "$SOURCES/hoisted.c" -o hoisted
 gcc -O2 -shared -fPIC "$SOURCES/interposer.c" -o interposer.so
 chains
+usdt_probes
+typed_values
 debug_file_forms
 copy_libc_debug_file
 for filter in "$PROBEKIT_ROOT"/examples/*.bpf.c "$PROBEKIT_ROOT"/tests/filters/*.bpf.c; do

@@ -1,6 +1,7 @@
 /* Runs generated site code in user space, with every access to memory checked. */
 #pragma once
 
+#include <endian.h>
 #include <errno.h>
 
 #include "lib/host/registers.h"
@@ -57,7 +58,7 @@ static inline uint64_t emulate_helper(struct emulator *state, int helper, const 
 	uint64_t offset = r[3] - MEMORY_START, size = r[2];
 	char *to;
 
-	if (helper == BPF_FUNC_ktime_get_ns || helper == BPF_FUNC_get_attach_cookie)
+	if (helper < BPF_FUNC_probe_read_user || helper > BPF_FUNC_probe_read_kernel_str)
 		return 0;
 	to = memset(emulator_check(state, r[1], size), 0, size);
 	if (is_string && offset < sizeof(state->memory))
@@ -127,6 +128,10 @@ static inline uint64_t emulate(struct emulator *state, const struct bpf_insn *at
 		if (class == BPF_ALU64) {
 			*to = emulate_arithmetic(BPF_OP(at->code), *to,
 						 at->code & BPF_X ? from : number);
+		} else if (class == BPF_ALU) {
+			*to = number == 16   ? htobe16((uint16_t)*to)
+			      : number == 32 ? htobe32((uint32_t)*to)
+					     : htobe64(*to);
 		} else if (class == BPF_LD) {
 			*to = at->src_reg ? (uintptr_t)emulated_globs[number].advances
 					  : (uint32_t)number | (uint64_t)at[1].imm << 32;

@@ -15,6 +15,7 @@ struct c_value {
 struct oracle {
 	struct cursor choices;
 	uint64_t arguments[6];
+	const char *memory;
 	char *text;
 };
 
@@ -84,27 +85,87 @@ static inline struct c_value invent(struct oracle *oracle, int depth);
 
 static inline struct c_value invent_prefixed(struct oracle *oracle, int depth)
 {
-	static const char *const prefixes[] = { "-",	 "~",	  "!",	   "(s8)",   "(u16)",
-						"(int)", "(u32)", "(u64)", "defined" };
+	static const char *const prefixes[] = {
+		"-",	 "~",	    "!",     "(s8)",  "(u16)",	"(int)",	  "(u32)",
+		"(u64)", "defined", "ntohs", "ntohl", "is_err", "(unsigned char)"
+	};
 	unsigned int choice = choose(oracle, ARRAY_SIZE(prefixes));
 	struct c_value a;
 
 	xappendf(&oracle->text, "", "%s(", prefixes[choice]);
 	a = invent(oracle, depth - 1);
 	xappendf(&oracle->text, "", ")");
-	a.bits = (uint64_t[]){ -a.bits,		 ~a.bits,
-			       !a.bits,		 (uint64_t)(int8_t)a.bits,
-			       (uint16_t)a.bits, (uint64_t)(int)a.bits,
-			       (uint32_t)a.bits, a.bits,
-			       !a.is_unknown }[choice];
+	a.bits = (uint64_t[]){ -a.bits,
+			       ~a.bits,
+			       !a.bits,
+			       (uint64_t)(int8_t)a.bits,
+			       (uint16_t)a.bits,
+			       (uint64_t)(int)a.bits,
+			       (uint32_t)a.bits,
+			       a.bits,
+			       !a.is_unknown,
+			       be16toh((uint16_t)a.bits),
+			       be32toh((uint32_t)a.bits),
+			       a.bits >= (uint64_t)-4095,
+			       (unsigned char)a.bits }[choice];
 	a.is_unsigned = choice < 2 ? a.is_unsigned : choice == 7;
 	a.is_unknown &= choice != 8;
 	return a;
 }
 
+static inline struct c_value invent_choice(struct oracle *oracle, int depth)
+{
+	static const char *const after[] = { " ? ", " : ", ")" };
+	struct c_value parts[3], chosen;
+
+	xappendf(&oracle->text, "", "(");
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		parts[i] = invent(oracle, depth / 2);
+		xappendf(&oracle->text, "", "%s", after[i]);
+	}
+	chosen = parts[0].bits ? parts[1] : parts[2];
+	return (struct c_value){ chosen.bits, parts[1].is_unsigned || parts[2].is_unsigned,
+				 parts[0].is_unknown || chosen.is_unknown };
+}
+
+/* Reads, measures or subtracts through a pointer to the traced program's memory. */
+static inline struct c_value invent_pointer(struct oracle *oracle, int depth)
+{
+	static const char *const types[] = { "s8", "u16", "int", "unsigned long" };
+	static const char *const before[] = { "*((%s *)%d + ((", "((%s *)%d)[((", "(&((%s *)%d)[((",
+					      "sizeof *((%s *)%d + ((" };
+	unsigned int type = choose(oracle, 4), form = choose(oracle, 4), size = 1U << type;
+	const char *hole = strstr(before[form], "%s");
+	struct c_value index;
+	union {
+		int8_t s8;
+		uint16_t u16;
+		int s32;
+		uint64_t u64;
+	} read = { .u64 = 0 };
+
+	xappendf(&oracle->text, "", "%.*s%s *)%d%s", (int)(hole - before[form]), before[form],
+		 types[type], MEMORY_START, strstr(hole, "%d") + 2);
+	index = invent(oracle, depth - 1);
+	index.bits &= 127;
+	xappendf(&oracle->text, "", ") & 127)%c", form == 1 || form == 2 ? ']' : ')');
+	if (form == 3)
+		return (struct c_value){ size, true };
+	if (form == 2) {
+		xappendf(&oracle->text, "", " - (%s *)%d)", types[type], MEMORY_START + 8);
+		return (struct c_value){ index.bits - 8 / size, false, index.is_unknown };
+	}
+	if (index.bits * size >= sizeof(((struct emulator *)NULL)->memory))
+		return (struct c_value){ 0, size == 8, true };
+	memcpy(&read, oracle->memory + index.bits * size, size);
+	return (struct c_value){ (uint64_t[]){ (uint64_t)read.s8, read.u16, (uint64_t)read.s32,
+					       read.u64 }[type],
+				 size == 8, index.is_unknown };
+}
+
 static inline struct c_value invent(struct oracle *oracle, int depth)
 {
-	unsigned int kind = choose(oracle, depth ? 8 : 2), choice;
+	unsigned int kind = choose(oracle, depth ? 10 : 2), choice;
 	struct c_value a, b;
 
 	if (kind == 0) {
@@ -119,6 +180,8 @@ static inline struct c_value invent(struct oracle *oracle, int depth)
 	}
 	if (kind == 2)
 		return invent_prefixed(oracle, depth);
+	if (kind >= 8)
+		return (kind == 8 ? invent_choice : invent_pointer)(oracle, depth);
 	choice = choose(oracle, ARRAY_SIZE(c_operators));
 	xappendf(&oracle->text, "", "(");
 	a = invent(oracle, depth - 1);
@@ -128,6 +191,9 @@ static inline struct c_value invent(struct oracle *oracle, int depth)
 	return c_apply(choice, a, b);
 }
 
+/* Whether expressions that mean something else than they seem to get their warnings. */
+static bool warns;
+
 /* Parses, binds, generates and runs. Returns a negative errno if any step refuses. */
 static inline int evaluate_text(struct emulator *state, const struct scope *scope, const char *text,
 				uint64_t *value, bool *is_known)
@@ -135,7 +201,8 @@ static inline int evaluate_text(struct emulator *state, const struct scope *scop
 	size_t position = 0;
 	struct syntax *syntax = syntax_parse(text, &position, false);
 	const struct node *node =
-		syntax ? bind_value(&(struct binding){ scope }, syntax).node : NULL;
+		syntax ? bind_value(&(struct binding){ scope, .is_quiet = !warns }, syntax).node
+		       : NULL;
 	int err = syntax ? bind_check(syntax, 1) ?: emulate_value(state, node, value, is_known)
 			 : -EINVAL;
 
@@ -163,6 +230,9 @@ static inline bool agrees_with_c(const void *choices, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(oracle.arguments); i++)
 		oracle.arguments[i] = choose_number(&oracle);
 	set_arguments(&state, oracle.arguments);
+	for (size_t i = 0; i < sizeof(state.memory); i++)
+		state.memory[i] = (char)(i * 151 % 256);
+	oracle.memory = state.memory;
 	wanted = invent(&oracle, 6);
 	agrees = !evaluate_text(&state, &scope, oracle.text, &value, &is_known) &&
 		 is_known != wanted.is_unknown && (!is_known || value == wanted.bits);

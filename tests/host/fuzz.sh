@@ -14,6 +14,11 @@ test_parser() {
 	echo -n 'item->next[1].name ~ "a*[b-c]" || !defined(*item) && (u8)n % 3 >= 1.5ms' >seeds/one
 	echo -n "str(n) == 'x y' != comm, -n << ~0x10" >seeds/two
 	echo -n 'str(n, len(list)) ~ "a?" && list[n.0] == a::b' >seeds/three
+	echo -n 'n ? *(u32 *)(n + 8) : &item[1] - item > sizeof(long *) ? sizeof *item : -ENOENT' >seeds/four
+	echo -n 'ip(pair) == "::1" || ip((u32)n) != "1.2.3.4" || ntohs(item->port) < 0 || item->port == 1' >seeds/five
+	echo -n 'hex(buf(&item->name, is_err(sym(errno(-n)))))' >seeds/six
+	echo -n 'n@a.c ? "yes" : "no"' >seeds/seven
+	echo -n '*item' >seeds/eight
 	fuzz parser -runs=30000 -max_len=300 seeds
 }
 

@@ -5,6 +5,8 @@
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/recipes.sh
+. "$TESTS/recipes.sh"
 
 # sample FILE FUNCTION OPTION... -- COMMAND...: leaves `report` and `samples`.
 sample() {
@@ -102,4 +104,29 @@ test_debuginfod_for_stacks() {
 	export DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/server
 	sample ./libc.so.6 malloc -f 'arg0 == 4242' -g --debuginfod -- env LD_LIBRARY_PATH=. ./chain
 	expect_lines samples 'map(.stack[1:5]) == [["inner", "middle", "outer", "main"]]' '.[0].frames[2].line == 24'
+}
+
+# A copy of the server, on a socket of its own, through the recipes of the manual.
+test_postgresql() {
+	local bin PID
+	probesample record --check >/dev/null 2>&1 || skip 'this needs root, and uprobes on the host'
+	bin=$(dirname /usr/lib/postgresql/*/bin/postgres)
+	cp "$bin/postgres" .
+	as_nobody "$bin/initdb" --no-sync -U tester -D data >/dev/null
+	setpriv --reuid 65534 --regid 65534 --clear-groups ./postgres -D data -k "$PWD" -c listen_addresses= -c autovacuum=off 2>log &
+	PID=$!
+	afterwards "kill -QUIT $PID 2>/dev/null"
+	wait_until "$bin/pg_isready" -q -h "$PWD" -U tester -d postgres
+	start_tool queries recipe 'Which SQL' 1 '-d 4 -j'
+	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'select 6 * 7' -c "select 'zwölf'" >/dev/null
+	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'create table orders (id int)'
+	wait $tool
+	expect_lines queries "map(.args.query) == [\"select 6 * 7\", \"select 'zwölf'\", \"create table orders (id int)\", null]" \
+		'.[0].pid != .[2].pid' '.[-1].lost == 0'
+	start_tool queries recipe 'Which SQL' 2 '-d 4 -j'
+	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'select 1' -c 'select pg_sleep(0.3)' >/dev/null
+	wait $tool
+	expect_lines queries 'map(.args | select(.duration >= 3e8).query) == ["select pg_sleep(0.3)"]'
+	kill -INT $PID
+	wait $PID
 }

@@ -1,4 +1,5 @@
 /* Tests probesample's expressions, against C, fnmatch() and known DWARF locations. */
+#include <arpa/inet.h>
 #include <fnmatch.h>
 
 #include "../fuzz/oracle.h"
@@ -40,6 +41,12 @@ Test(expressions, precedence_and_casts_are_those_of_c)
 	EXPECT_AS_IN_C((int)arg0 / -arg1 + (short)arg0 % arg1);
 	EXPECT_AS_IN_C(((size_t)arg0 >> 60) + (arg0 >> 60 < 0));
 	EXPECT_AS_IN_C(!arg1 + ~arg1 + 010 + 0x10 + 'a' + (long)(unsigned)arg0);
+	EXPECT_AS_IN_C(arg1 > 7 ? 1 : arg1 & 1 ? arg0 < 0 ? 2 : 3 : 4 || 5);
+	EXPECT_AS_IN_C(sizeof(short) * sizeof arg1 + sizeof(char **) -
+		       sizeof(unsigned long long int));
+	EXPECT_AS_IN_C((int *)arg1 + 2 - 1);
+	EXPECT_AS_IN_C((uint8_t)arg0 + (signed char)arg0 + (const unsigned short)arg0);
+	EXPECT_AS_IN_C(-ENOENT * EWOULDBLOCK + ntohs((uint16_t)arg0) + (long)htonl(7));
 	expect_value("1.5ms + 2us", 1502000);
 }
 
@@ -111,7 +118,12 @@ Test(expressions, errors_give_their_column)
 	static const char *const cases[][2] = {
 		{ "arg0 = 1", "column 6: '=' does not compare" },
 		{ "arg0 >", "column 7: expected a name" },
-		{ "1 + arg6", "column 5: unknown name 'arg6'" },
+		{ "1 + arg32", "column 5: unknown name 'arg32'" },
+		{ "arg0 ? 1", "column 9: expected ':'" },
+		{ "(struct absent *)arg0", "column 2: unknown type 'struct absent'" },
+		{ "(double)arg0", "column 2: a cast gives an integer or a pointer" },
+		{ "1 + size(arg0)", "column 5: the only functions are after, buf," },
+		{ "ip(arg0) == \"1.2.3\"", "column 13: \"1.2.3\" is not an IP address" },
 		{ "(arg0", "column 6: expected ')'" },
 		{ "arg0 arg1", "column 6: expected an operator" },
 		{ "0x10000000000000000", "column 1: not a 64-bit" },

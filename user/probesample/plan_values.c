@@ -64,7 +64,8 @@ static void add_default(struct plan *plan, const char *text)
 }
 
 /* Its type at the first site where it is worth recording, or NULL. */
-static const struct type *type_if_variable(const struct plan *plan, struct syntax *term)
+static const struct type *type_if_variable(const struct plan *plan, struct syntax *term,
+					   bool takes_constants)
 {
 	vector_for_each(site, &plan->sites->all) {
 		struct site_outer_scope outer = outer_scope_of(plan->sites, site);
@@ -72,7 +73,7 @@ static const struct type *type_if_variable(const struct plan *plan, struct synta
 					   .is_quiet = true };
 		struct value value = bind_value(&binding, term);
 
-		if (!value.type || value.node->op == OP_CONSTANT ||
+		if (!value.type || (value.node->op == OP_CONSTANT && !takes_constants) ||
 		    (value.node->reads_task_fields && !value.node->reads_memory))
 			continue;
 		if (value.node->op != OP_UNKNOWN ||
@@ -82,9 +83,9 @@ static const struct type *type_if_variable(const struct plan *plan, struct synta
 	return NULL;
 }
 
-static void add_if_variable(struct plan *plan, struct syntax *term)
+static void add_if_variable(struct plan *plan, struct syntax *term, bool takes_constants)
 {
-	const struct type *type = type_if_variable(plan, term);
+	const struct type *type = type_if_variable(plan, term, takes_constants);
 
 	if (type && type->is_big_endian)
 		add_default(plan, intern_and_free(xasprintf("ntoh%s(%s)",
@@ -105,7 +106,7 @@ static void add_values_of_filter(struct plan *plan, struct syntax *term)
 	    term->kind == SYNTAX_INDEX || (term->kind == SYNTAX_PREFIX && *term->text == '&') ||
 	    (term->kind == SYNTAX_CALL && strcmp(term->text, "defined") != 0 &&
 	     strcmp(term->text, "is_err") != 0)) {
-		add_if_variable(plan, term);
+		add_if_variable(plan, term, false);
 		return;
 	}
 	add_values_of_filter(plan, term->a);
@@ -128,9 +129,13 @@ static void add_static_arguments(struct plan *plan)
 	vector_for_each(site, &plan->sites->all)
 		for (size_t i = 0; site_is_static(site) && i < site->scope.parameter_count; i++)
 			table_intern(&names, site->scope.variables.items[i].name);
-	table_for_each(char, name, &names)
-		if (table_count(&names) <= MOST_DEFAULT_ARGUMENTS)
-			add_values_in(plan, table_key(name, NULL));
+	table_for_each(char, name, &names) {
+		struct syntax *term = syntax_parse(table_key(name, NULL), &(size_t){ 0 }, false);
+
+		if (term && table_count(&names) <= MOST_DEFAULT_ARGUMENTS)
+			add_if_variable(plan, term, true);
+		syntax_free(term);
+	}
 	table_clear(&names, NULL);
 }
 

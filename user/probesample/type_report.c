@@ -6,21 +6,21 @@
 #define DEEPEST_ANONYMOUS 8
 
 /* As "char *name" or "u8 address[6]". */
-static void add_declaration(struct report *lines, const struct variable *variable)
+static void add_declaration(char **text, const struct variable *variable)
 {
 	const char *type = type_text(variable->type);
 	int before = (int)(variable->type->kind == TYPE_ARRAY ? strcspn(type, "[") : strlen(type));
 
-	report_note(lines, NULL, "%.*s%s%s%s", before, type,
-		    before && strchr("*& ", type[before - 1]) ? "" : " ", variable->name,
-		    type + before);
+	xappendf(text, ", ", "%.*s%s%s%s", before, type,
+		 before && strchr("*& ", type[before - 1]) ? "" : " ", variable->name,
+		 type + before);
 }
 
 void report_variables(struct report *row, const struct site *site)
 {
 	struct report *list = report_add(row, REPORT_LIST, "variables", NULL);
-	struct report *lines = report_add(row, REPORT_INDENTED, NULL, "");
 	const struct scope *scope = &site->scope;
+	char *text = NULL;
 
 	vector_for_each(variable, &scope->variables) {
 		struct report *entry;
@@ -34,14 +34,17 @@ void report_variables(struct report *row, const struct site *site)
 		report_number(entry, REPORT_BOOL, "parameter", NULL,
 			      variable < scope->variables.items + scope->parameter_count);
 		if (!scope->is_untyped)
-			add_declaration(lines, variable);
+			add_declaration(&text, variable);
 	}
 	if (!scope->is_untyped && scope->result && !site_is_static(site) &&
 	    site->kind == SITE_ENTRY) {
 		report_text(row, "return_type", NULL, type_text(scope->result));
 		if (scope->result->kind != TYPE_OTHER)
-			add_declaration(lines, &(struct variable){ "retval", scope->result });
+			add_declaration(&text, &(struct variable){ "retval", scope->result });
 	}
+	if (text)
+		report_note(report_add(row, REPORT_INDENTED, NULL, ""), NULL, "%s", text);
+	free(text);
 }
 
 static void add_members(struct report *table, const struct type *type, uint64_t start, int depth)

@@ -94,19 +94,15 @@ static bool is_pointer(const struct operand *operand)
 
 static struct operand bind_alternative(struct binding *binding, struct syntax *term)
 {
-	struct operand operand;
-	uint64_t value;
-
 	if (term->kind != SYNTAX_TEXT)
 		return operand_decayed(bind_term(binding, term));
-	operand = (struct operand){ type_with_label(term->text, &value) };
-	operand.place = place_of_value(node_constant(value));
-	return operand;
+	return (struct operand){ type_of_labels(),
+				 place_of_value(node_constant(type_label(term->text))) };
 }
 
 static bool is_label(const struct operand *operand)
 {
-	return operand->type == type_with_label("", &(uint64_t){ 0 });
+	return operand->type == type_of_labels();
 }
 
 static struct operand bind_choice(struct binding *binding, struct syntax *term)

@@ -80,16 +80,22 @@ const struct type *type_shown_as(const struct type *type, enum display display)
 	return copy;
 }
 
-const struct type *type_with_label(const char *text, uint64_t *value)
-{
-	static struct type labels = { TYPE_ENUM, "label", 8 };
-	const char *name = intern(text);
+static struct type labels = { TYPE_ENUM, "label", 8 };
 
-	for (*value = 0; *value < labels.enumerators.count; ++*value)
-		if (labels.enumerators.items[*value].name == name)
-			return &labels;
-	*vector_push(&labels.enumerators) = (struct enumerator){ name, *value };
+const struct type *type_of_labels(void)
+{
 	return &labels;
+}
+
+uint64_t type_label(const char *text)
+{
+	struct enumerator label = { intern(text), labels.enumerators.count };
+
+	vector_for_each(known, &labels.enumerators)
+		if (known->name == label.name)
+			return known->value;
+	*vector_push(&labels.enumerators) = label;
+	return label.value;
 }
 
 const struct type *type_expanded(const struct type *type)

@@ -91,8 +91,9 @@ const struct type *type_pointer_to(const struct type *target);
 /* `type` as a typedef names it. The name must last. */
 const struct type *type_alias(const struct type *type, const char *name);
 const struct type *type_shown_as(const struct type *type, enum display display);
-/* An enum whose enumerators are the texts that ?: chooses among. Gives `text` its value. */
-const struct type *type_with_label(const char *text, uint64_t *value);
+/* An enum whose enumerators are the texts that ?: chooses among, and the value of one. */
+const struct type *type_of_labels(void);
+uint64_t type_label(const char *text);
 const struct type *type_expanded(const struct type *type);
 /* NULL if there is none. To look into bases and anonymous members too, use object_member(). */
 const struct member *type_own_member(const struct type *type, const char *name);

@@ -139,11 +139,11 @@ static bool take_source(struct contents *contents, struct cursor *body)
 static bool take_enumerator(struct contents *contents, struct cursor *body)
 {
 	const struct enumerator_key *key = cursor_take(body, 1, sizeof(*key));
-	const char *name = keep(contents, cursor_text(body));
+	const char *name = cursor_text(body);
 
 	if (key && name)
 		*(const char **)table_get(&contents->enumerators, key, sizeof(*key), sizeof(name),
-					  NULL) = name;
+					  NULL) = table_intern(&contents->texts, name);
 	return key && name;
 }
 
