@@ -77,3 +77,35 @@ compare_mappings() {
 	show_ratio 'probesample, milliseconds added by 10,000 mappings' $(($(time_with_mappings 10000) - bare)) \
 		2,500 $(($(time_with_mappings 2500) - bare)) 4.4
 }
+
+# under_bpftrace PROGRAM COMMAND...
+under_bpftrace() {
+	local tracer
+	bpftrace -e "$1 BEGIN { printf(\"ready\\n\"); }" >traced 2>&1 &
+	tracer=$!
+	until grep -q ready traced; do kill -0 $tracer && sleep 0.5; done
+	sleep 1
+	"${@:2}"
+	kill -TERM $tracer
+	wait $tracer
+}
+
+# Each tracer watches the whole guest, and the hit is getppid's, number 110.
+compare_tracepoints() {
+	local loop=(questions getppid "$ROUNDS") bare ours job kind
+	local -A probes=([tracepoint]=tracepoint:raw_syscalls:sys_enter [rawtracepoint]=rawtracepoint:sys_enter)
+	local -A numbers=([tracepoint]=args.id [rawtracepoint]=arg1) filters=([rejected]='== 999' [counted]='== 110')
+	bare=$("${loop[@]}")
+	for job in rejected counted; do
+		probesample record raw_syscalls:sys_enter -f "id ${filters[$job]}" --count-by id >/dev/null 2>ready &
+		until grep -q tracing ready; do sleep 0.5; done
+		ours=$(($("${loop[@]}") - bare))
+		kill -TERM $!
+		wait $!
+		rm ready
+		for kind in tracepoint rawtracepoint; do
+			show_ratio "probesample, a tracepoint hit that is $job" "$ours" "bpftrace's $kind" \
+				"$(added "$bare" under_bpftrace "${probes[$kind]} /${numbers[$kind]} ${filters[$job]}/ { @[${numbers[$kind]}] = count(); }" "${loop[@]}")" 1
+		done
+	done
+}

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks, most in a guest whose nanoseconds are instructions. docs/benchmarks.md explains.
+# run.sh TOOL runs those of one tool, and run.sh TOOL KERNEL FUNCTION one function of TOOL.sh.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -10,14 +11,20 @@ BUILD=$(realpath "${BUILD:-build}")
 # shellcheck source=tools/bench/native.sh
 . tools/bench/native.sh
 
-# The tests' guest, with offcputime and runqslower, and the newer perf and only the libraries that it needs, at the same path.
-pack_guest() {
-	local libraries=${perf%/*}/usr/lib/x86_64-linux-gnu program=${perf%/*}/usr/bin/perf files
+# A newer peer and only the libraries that it needs, at the same path.
+add_newer_peer() {
+	local libraries=${1%/*}/usr/lib/x86_64-linux-gnu program=${1%/*}/usr/bin/${1##*/} files
 	mapfile -t files < <("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" --list "$program" |
 		awk '$3 { print $3 }')
+	cp -L --parents "$1" "$program" "${files[@]}" "$BUILD/bench/root"
+}
+
+# The tests' guest, with offcputime, runqslower and these newer peers.
+pack_guest() {
+	local peer
 	rm -rf "$BUILD/bench/root"
 	mkdir -p "$BUILD/bench/root"
-	cp -L --parents "$perf" "$program" "${files[@]}" "$BUILD/bench/root"
+	for peer; do add_newer_peer "$peer"; done
 	tools/vm/initramfs.sh "$BUILD/bench/peers.cpio" offcputime runqslower
 	{ cat "$BUILD/bench/peers.cpio" "$BUILD/initramfs.cpio" && (cd "$BUILD/bench/root" && find . -mindepth 1 | cpio --quiet -o -H newc); } \
 		>"$BUILD/bench/initramfs.cpio"
@@ -27,7 +34,7 @@ pack_guest() {
 in_guest() {
 	local kernel=$1 tool=$2
 	shift 2
-	{ echo "[ -x $perf ] || exit; PATH=${perf%/*}:\$PATH" && cat tools/bench/ratio.sh "tools/bench/$tool.sh" && echo "$*"; } >"$BUILD/bench.job"
+	{ echo "[ -x $perf ] || exit; PATH=${perf%/*}:${bpftrace%/*}:\$PATH" && cat tools/bench/ratio.sh "tools/bench/$tool.sh" && echo "$*"; } >"$BUILD/bench.job"
 	tools/vm/boot.sh --kernel "$kernel" --machine counted --initramfs "$BUILD/bench/initramfs.cpio" \
 		"$BUILD/bench.job"
 }
@@ -93,6 +100,9 @@ bench_probesample() {
 	in_guest 6.1 probesample compare_rejected
 	in_guest 6.1 probesample compare_kept
 	in_guest newest probesample compare_mappings
+	pack_guest "$perf" "$bpftrace"
+	in_guest newest probesample compare_tracepoints
+	pack_guest "$perf"
 	compare_node_listing
 	compare_listing skb_headlen skb
 	compare_listing ep_poll maxevents
@@ -118,8 +128,13 @@ bench_epollcount() {
 perf=$(tools/newer-peer.sh perf)
 bpftrace=$(tools/newer-peer.sh bpftrace)
 PATH=$BUILD/bin:$BUILD/workloads:${perf%/*}:${bpftrace%/*}:$PATH:/usr/sbin
-pack_guest
+pack_guest "$perf"
 say "the peers are $(perf --version) and $(bpftrace --version)"
+if [ $# -gt 1 ]; then
+	pack_guest "$perf" "$bpftrace"
+	in_guest "$2" "$1" "${@:3}"
+	exit
+fi
 for tool in ${1:-preemptlat epollcount probesample}; do
 	"bench_$tool"
 done

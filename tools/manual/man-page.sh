@@ -44,7 +44,7 @@ man_markdown() {
 	local -a pages=("$tool") invocations=("$tool")
 	read -ra commands < <(subcommands "$tool")
 	[ ${#commands[@]} -eq 0 ] || invocations=("${commands[@]/#/$tool }")
-	[ "$tool" != probesample ] || pages+=(reports)
+	[ "$tool" != probesample ] || pages+=(expressions reports)
 	summary=$(help "$tool" | sed -n '3s/\.$//p')
 
 	printf '## NAME\n\n%s - %s\n\n## SYNOPSIS\n\n```\n' "$tool" "${summary,}"
@@ -63,7 +63,7 @@ man_markdown() {
 	section options 'The start and end of a run'
 	for page in "${pages[@]}"; do other_sections "$page"; done
 	printf '\n## FIELDS\n'
-	for page in "${pages[@]}"; do section "$page" Fields; done
+	for page in "${pages[@]}"; do [ "$page" = expressions ] || section "$page" Fields; done
 	printf '\n### JSON of every tool\n'
 	section options JSON
 	printf '\n## OVERHEAD\n'

@@ -54,6 +54,8 @@ check_probesample() {
 	try 'probesample, user functions' '' probesample record -x libc.so.6 malloc -f 'arg0 > 70000' -g -- calls allocate 2 1
 	probesample report -j >stacks
 	expect stacks '.samples == 2' '.stacks[0].stack[:6] == ["malloc", "inner", "middle", "outer", "allocate", "main"]'
+	try 'probesample, tracepoints' '' probesample record -j signal:signal_generate -f 'sig == 10' --count-by 'task->comm' -- questions signal 3 10
+	expect out '.counts | map([.key, .count]) == [["questions", 3]]'
 	try 'probesample, returns' '' probesample record do_epoll_wait --return -- task32
 	probesample script -j >samples
 	expect_lines samples 'map(.args.retval) == [-9, -9, -9]'
