@@ -116,6 +116,16 @@ static __always_inline __u64 probed_address(const struct pt_regs *regs)
 	return regs->ip;
 }
 
+static __always_inline void copy_argument_registers(__u64 *six, const struct pt_regs *regs)
+{
+	six[0] = regs->di;
+	six[1] = regs->si;
+	six[2] = regs->dx;
+	six[3] = regs->cx;
+	six[4] = regs->r8;
+	six[5] = regs->r9;
+}
+
 /* Go keeps the current goroutine in a register. Its assembly functions take stack arguments. */
 #define GO_STACK_ARGUMENTS 0
 
@@ -171,6 +181,13 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 static __always_inline __u64 probed_address(const struct pt_regs *regs)
 {
 	return regs->pc;
+}
+
+static __always_inline void copy_argument_registers(__u64 *six, const struct pt_regs *regs)
+{
+#pragma unroll
+	for (int i = 0; i < 6; i++)
+		six[i] = regs->regs[i];
 }
 
 #define GO_STACK_ARGUMENTS 8

@@ -5,6 +5,7 @@
  * attach/programs.c links it into a copy of the template.
  */
 #include "probesample/aggregate.bpf.h"
+#include "probesample/call_hooks.bpf.h"
 #include "probesample/calls.bpf.h"
 #include "probesample/faults.bpf.h"
 #include "probesample/processes.bpf.h"
@@ -67,7 +68,8 @@ static __always_inline void describe_task(struct probesample_hit *hit)
 }
 
 static __always_inline int dispatch_hit(void *context, struct probesample_hit *hit, __u64 verdict,
-					bool per_thread, const __u64 *return_address)
+					bool per_thread, const struct call_key *key,
+					__u64 return_address)
 {
 	struct site_counts *counts;
 
@@ -90,7 +92,7 @@ static __always_inline int dispatch_hit(void *context, struct probesample_hit *h
 	count(&counts->matched);
 	switch ((enum sink_id)settings.sink) {
 	case SINK_RECORDING:
-		add_to_recording(context, hit, counts, per_thread, return_address);
+		add_to_recording(context, hit, counts, per_thread, key, return_address);
 		break;
 	case SINK_AGGREGATE:
 		add_to_aggregate(hit, counts);
@@ -109,7 +111,7 @@ static __always_inline int take_hit(void *context, bool per_thread, bool is_trac
 	if (settings.reads_task_fields)
 		describe_task(&hit);
 	return dispatch_hit(context, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, context, &hit),
-			    per_thread, NULL);
+			    per_thread, NULL, 0);
 }
 
 static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
@@ -168,12 +170,14 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 		follow_moved_stack(call, key.owner);
 	bpf_probe_read_kernel(&sample.hit, sizeof(sample.hit), &call->hit);
 	return_address = role & ROLE_REPLACES_ADDRESS ? 0 : call->return_address;
-	close_call(&key, call);
+	close_call(&key, call, role & ROLE_IS_LINKED);
+	if (settings.call_depth)
+		return_to_root(&key, regs->RESULT_FIELD);
 	if (settings.reads_task_fields)
 		describe_task(&sample.hit);
-	return dispatch_hit(regs, &sample.hit,
-			    CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &sample.hit), per_thread,
-			    &return_address);
+	dispatch_hit(regs, &sample.hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &sample.hit),
+		     per_thread, &key, return_address);
+	return settings.call_depth ? end_tree(&key) : 0;
 }
 
 SEC("kprobe")
@@ -210,6 +214,33 @@ int follow_call(struct pt_regs *regs)
 		call->is_reentering = true;
 	else if (call)
 		call->may_be_missed = (role & (ROLE_DEPARTS | ROLE_MAY_BE_MISSED)) != 0;
+	return 0;
+}
+
+/* For the hooks of --calls, the site code gives their cookie. */
+#define CALLEE_HOOK(name, handler)                                                                 \
+	SEC("kprobe")                                                                              \
+	int name(struct pt_regs *regs)                                                             \
+	{                                                                                          \
+		count_firing();                                                                    \
+		handler(regs, role_of_probe(regs));                                                \
+		return 0;                                                                          \
+	}
+
+CALLEE_HOOK(on_callee_entry, enter_callee)
+CALLEE_HOOK(on_callee_exit, leave_callee)
+CALLEE_HOOK(on_indirect_call, note_target)
+
+/* At the entry, 1 tells the kernel to leave the return alone. */
+SEC("kprobe")
+int on_callee_session(struct pt_regs *regs)
+{
+	__u64 cookie = role_of_probe(regs);
+
+	count_firing();
+	if (!(cookie >> HOOK_AT_RETURN_SHIFT & 1))
+		return !enter_callee(regs, cookie);
+	leave_session(regs, cookie);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "map_access.h"
 #include "probesample/aggregate.h"
+#include "probesample/call_tree.h"
 #include "target.h"
 
 #define SAMPLE_MAX_THREADS 32768
@@ -21,6 +22,7 @@ enum record_type {
 	/*
 	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
 	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
+	 * With --calls, the sample's struct traced_calls come before all that.
 	 */
 	RECORD_HIT,
 };
@@ -72,6 +74,8 @@ enum role_flag {
 	ROLE_REENTERS = 1 << 22,
 	/* The site has an exit with no probe. */
 	ROLE_MAY_BE_MISSED = 1 << 23,
+	/* The return of a kprobe.multi link, which need not have the stack pointer. */
+	ROLE_IS_LINKED = 1 << 24,
 };
 
 /* The result of -f, as the generated site code returns it. */
@@ -108,8 +112,10 @@ struct sample_settings {
 	__u8 has_histogram, has_sum, keys_have_site;
 	/* A bit for each value that is a key. */
 	__u32 key_mask;
+	/* Of --calls, or 0. */
+	__u64 call_depth, trampolines[TREE_TRAMPOLINES];
 };
-ASSERT_SIZE(struct sample_settings, 64);
+ASSERT_SIZE(struct sample_settings, 88);
 
 struct site_counts {
 	__u64 hits, matched, unknown;

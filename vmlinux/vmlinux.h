@@ -19,7 +19,7 @@ enum bpf_func_id {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, r10, r14, ip, sp, cs, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, r8, r9, r10, r14, ip, sp, cs, orig_ax;
 };
 #else
 struct pt_regs {

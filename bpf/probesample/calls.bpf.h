@@ -20,6 +20,7 @@
 /* MAX_URETPROBE_DEPTH. Deeper than this, prepare_uretprobe() leaves the return address alone. */
 #define URETPROBE_DEPTH 64
 #define LONGEST_CHAIN 128
+#define MOST_UNSEEN_RETURNS 8
 /* More frames than the kernel's stack has when a task exits. */
 #define EXIT_CALLERS 24
 /* The most that a BPF trampoline puts on the stack before it calls a function. */
@@ -52,6 +53,11 @@ struct {
 struct go_context {
 	__u64 stack_pointer, instruction_pointer, goroutine;
 };
+
+/* In call_tree.bpf.h. */
+static int begin_tree(const struct call_key *key, __u64 caller);
+static int release_tree(const struct thread_key *thread);
+static int release_unwound_tree(const struct thread_key *thread, __u64 frame);
 
 static __always_inline __u32 current_process(void)
 {
@@ -117,7 +123,8 @@ static __always_inline void count_ended(const struct open_call *call)
 	count(call->may_be_missed ? &call_counts.missed : &call_counts.unwound);
 }
 
-static __always_inline void push_call(const struct call_key *key, struct open_call *call,
+/* Returns whether there was room. */
+static __always_inline bool push_call(const struct call_key *key, struct open_call *call,
 				      const struct open_call *replaced)
 {
 	struct thread_key thread = thread_of(key);
@@ -128,12 +135,15 @@ static __always_inline void push_call(const struct call_key *key, struct open_ca
 	else
 		call->outer = innermost ? *innermost : (struct call_key){ 0 };
 	/* Replacing an entry needs no room. */
-	if (bpf_map_update_elem(&open_calls, key, call, BPF_ANY))
+	if (bpf_map_update_elem(&open_calls, key, call, BPF_ANY)) {
 		count(&call_counts.without_room);
-	else if (innermost)
+		return false;
+	}
+	if (innermost)
 		*innermost = *key;
 	else
 		bpf_map_update_elem(&innermost_calls, &thread, key, BPF_ANY);
+	return true;
 }
 
 /* A tail call passes on the return address, which a uretprobe has made that of its trampoline. */
@@ -182,7 +192,8 @@ static __always_inline void open_call(struct open_call *call, const struct pt_re
 	}
 	if (replaced)
 		count_ended(replaced);
-	push_call(&key, call, replaced);
+	if (push_call(&key, call, replaced) && settings.call_depth)
+		begin_tree(&key, call->return_address);
 }
 
 /*
@@ -201,6 +212,26 @@ static __always_inline struct open_call *find_call_above(struct call_key *key)
 	return bpf_map_lookup_elem(&open_calls, key);
 }
 
+/* The thread's innermost call of this site. Any within it have returned unseen. */
+static __always_inline struct open_call *find_innermost_call(struct call_key *key)
+{
+	struct thread_key thread = thread_of(key);
+	const struct call_key *next = bpf_map_lookup_elem(&innermost_calls, &thread);
+	struct open_call *call;
+
+#pragma nounroll
+	for (int i = 0; next && i < MOST_UNSEEN_RETURNS; i++, next = &call->outer) {
+		call = bpf_map_lookup_elem(&open_calls, next);
+		if (!call)
+			break;
+		if (next->site == key->site) {
+			key->frame = next->frame;
+			return call;
+		}
+	}
+	return NULL;
+}
+
 /* Sets `key`, and returns the call that this probe belongs to; or NULL. */
 static __always_inline struct open_call *find_call(struct call_key *key, const struct pt_regs *regs,
 						   __u64 role)
@@ -208,6 +239,8 @@ static __always_inline struct open_call *find_call(struct call_key *key, const s
 	struct open_call *call;
 
 	identify_call(key, regs, role);
+	if (role & ROLE_IS_LINKED)
+		return find_innermost_call(key);
 	call = bpf_map_lookup_elem(&open_calls, key);
 	/* On x86, a kprobe's instruction pointer is one byte past its address. */
 	if (role & ROLE_IN_CALLER)
@@ -236,12 +269,13 @@ static __always_inline void follow_moved_stack(struct open_call *call, __u64 gor
 }
 
 /* The call's memory may be reused as soon as this has deleted it. */
-static __always_inline void close_call(const struct call_key *key, const struct open_call *call)
+static __always_inline void close_call(const struct call_key *key, const struct open_call *call,
+				       bool is_innermost)
 {
 	struct thread_key thread = thread_of(key);
 	struct call_key *innermost = bpf_map_lookup_elem(&innermost_calls, &thread);
 
-	if (innermost && is_same_call(innermost, key))
+	if (innermost && (is_same_call(innermost, key) || is_innermost))
 		*innermost = call->outer;
 	bpf_map_delete_elem(&open_calls, key);
 }
@@ -274,6 +308,8 @@ static __always_inline int close_calls_of_task(void *context)
 	__u64 callers[EXIT_CALLERS] = { 0 };
 	struct call_key key;
 
+	if (settings.call_depth)
+		release_tree(&thread);
 	if (!innermost)
 		return 0;
 	bpf_get_stack(context, callers, sizeof(callers), 0);
@@ -324,6 +360,8 @@ int close_panicked_calls(struct pt_regs *regs)
 	    bpf_probe_read_user(&stack, sizeof(stack), (void *)resumed.goroutine))
 		return 0;
 	thread.thread = resumed.goroutine;
+	if (settings.call_depth)
+		release_unwound_tree(&thread, stack.high - resumed.stack_pointer);
 	innermost = bpf_map_lookup_elem(&innermost_calls, &thread);
 #pragma nounroll
 	for (int i = 0; innermost && i < LONGEST_CHAIN && target_state.live; i++) {

@@ -72,10 +72,13 @@ static __always_inline void note_drop(struct site_counts *counts)
 	count(&counts->dropped);
 }
 
-/* If `return_address` is given, there must be room for it after `hit`. */
+/* In call_tree.bpf.h. */
+static long send_tree(void *context, const struct call_key *key, const void *hit);
+
+/* With --return, `key` is the call's, and there must be room for `return_address` after `hit`. */
 static __always_inline void add_to_recording(void *context, struct probesample_hit *hit,
 					     struct site_counts *counts, bool per_thread,
-					     const __u64 *return_address)
+					     const struct call_key *key, __u64 return_address)
 {
 	__u32 size = settings.sample_size;
 
@@ -86,15 +89,17 @@ static __always_inline void add_to_recording(void *context, struct probesample_h
 		return;
 	}
 	count(&counts->kept);
-	if (return_address) {
+	if (key) {
 		char *end = (char *)hit;
 
 		/* Or the compiler would assume that the address is inside the hit. */
 		OPAQUE(end);
-		*(__u64 *)(end + size) = *return_address;
-		size += sizeof(*return_address);
+		*(__u64 *)(end + size) = return_address;
+		size += sizeof(return_address);
 	}
-	if (bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size))
+	if (key && settings.call_depth
+		    ? send_tree(context, key, hit)
+		    : bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size))
 		note_drop(counts);
 }
 

@@ -26,7 +26,9 @@ static void print_samples(struct selection *selection, FILE *out)
 
 static void print_profile(struct selection *selection, const char *by, FILE *out)
 {
-	struct profile profile = { .by = by, .has_lines = by != NULL };
+	struct profile profile = { .by = by,
+				   .has_lines = by != NULL,
+				   .shows_call_time = by && *by == 's' };
 
 	if (!profile_count(&profile, selection)) {
 		export_pprof(&profile, out);
@@ -43,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static FILE *out;
 
 	out = out ?: fopen("/dev/null", "w");
-	for (size_t job = 0; size && job < ARRAY_SIZE(groupings) + 2; job++) {
+	for (size_t job = 0; size && job < ARRAY_SIZE(groupings) + 3; job++) {
 		struct selection selection = { 0 };
 		int err = reader_open_file(&selection.reader, fmemopen((void *)data, size, "r"),
 					   "it");
@@ -55,6 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			print_profile(&selection, groupings[job], out);
 		else if (!err && job == ARRAY_SIZE(groupings))
 			print_samples(&selection, out);
+		else if (!err && job == ARRAY_SIZE(groupings) + 1)
+			export_chrome_trace(&selection, out);
 		else if (!err)
 			export_perf_script(&selection, out);
 		selection_close(&selection);

@@ -3,6 +3,8 @@
 #include "lib/run/load.h"
 #include "lib/run/target.h"
 #include "probesample/attach/kind.h"
+#include "probesample/calls/graph_report.h"
+#include "probesample/calls/options.h"
 #include "probesample/commands.h"
 #include "probesample/site_report.h"
 #include "probesample/type_report.h"
@@ -11,6 +13,7 @@ static struct site_request request;
 static struct target_options target;
 static const char *values, *type_name;
 static bool shows_variables;
+static struct call_options calls;
 
 static const struct cli_option options[] = {
 	SITE_OPTIONS(&request),
@@ -21,6 +24,7 @@ static const struct cli_option options[] = {
 	{ "vars", .flag = &shows_variables, .help = "show each site's variables with their types" },
 	{ "type", 0, "NAME", .text = &type_name,
 	  .help = "show this type's members; FUNCTION may then be left out" },
+	CALL_OPTIONS(&calls),
 	{ "pid", 'p', "PID,...", .ids = &target.pids,
 	  .help = "find the -x file as these processes see it" },
 	{ 0 },
@@ -58,6 +62,21 @@ static int add_sites(struct report *report, struct sites *sites)
 			report_variables(row, &sites->all.items[i]);
 	}
 	report_blind_spots(&plan, report);
+	return 0;
+}
+
+static int add_callees(struct report *report, struct sites *sites)
+{
+	static struct call_graph graph;
+	/* As for a run of a command, which is what lets hooks go into libraries. */
+	char *command[] = { (char *)sites->path, NULL };
+	int err = call_options_make_graph(&calls, &graph, sites, &target,
+					  sites->path && !target.pids.count ? command : NULL);
+
+	if (err)
+		return err;
+	report_callees(report, &graph);
+	call_graph_note_limit(&graph);
 	return 0;
 }
 
@@ -103,6 +122,8 @@ static int describe(struct report *report)
 		add_names(report, &sites);
 	else if (request.operand_count)
 		err = add_sites(report, &sites);
+	if (!err && calls.depth)
+		err = add_callees(report, &sites);
 	if (!err && type_name)
 		err = report_type(report, &sites, sites.all.count ? sites.all.items : &nowhere,
 				  type_name);
@@ -116,14 +137,15 @@ static int list_sites(const struct cli_arguments *arguments, const struct common
 	struct output output;
 	int err;
 
-	if (!arguments->operand_count && !type_name)
+	if (!arguments->operand_count && (!type_name || calls.depth))
 		return error_usage("name the function to list");
-	if (request.names_only && (values || shows_variables || type_name))
-		return error_usage("--functions does not go with -a, --vars or --type");
+	if (request.names_only && (values || shows_variables || type_name || calls.depth))
+		return error_usage("--functions does not go with -a, --vars, --type or --calls");
 	request.operands = arguments->operands;
 	request.operand_count = arguments->operand_count;
 	request.target = &target;
-	err = target_check_ids(&target);
+	request.to_probe = calls.depth && !request.elf_name;
+	err = call_options_check(&calls) ?: target_check_ids(&target);
 	if (err)
 		return err;
 	site_request_default_file(&request, NULL);

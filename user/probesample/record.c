@@ -12,11 +12,14 @@
 #include "probesample.h"
 #include "probesample.skel.h"
 #include "probesample/attach/overhead.h"
+#include "probesample/calls/hooks.h"
 #include "probesample/commands.h"
 #include "probesample/returns/open_calls.h"
 #include "probesample/sinks/sink.h"
 
 #define MAX_SITE_COUNTERS 65536
+/* What a sample shows of the call graph should have its hooks by the next one. */
+#define CALLS_POLL_PERIOD_NS (10 * NS_PER_MS)
 
 enum counting {
 	COUNTING_GLOBAL,
@@ -28,6 +31,7 @@ static struct user_filter user_filter;
 static struct programs programs;
 static struct overhead overhead;
 static struct call_sweeper sweeper;
+static struct call_graph graph;
 static struct sampler sampler = {
 	.plan.sites = &sampler.sites,
 	.probes = { .sites = &sampler.sites,
@@ -87,6 +91,12 @@ static int prepare(struct run *run)
 	if (!err && values.at_return)
 		err = prepare_returns(kind, &sampler.sites, run);
 	err = err ?: plan_make(&sampler.plan, &sampler.sites, &values);
+	if (!err && record_options->calls.depth) {
+		sampler.graph = &graph;
+		run->poll_period_ns = CALLS_POLL_PERIOD_NS;
+		err = call_options_make_graph(&record_options->calls, &graph, &sampler.sites,
+					      request.target, run->arguments.command);
+	}
 	if (err)
 		return err;
 	sink = sink_choose(&sampler.plan);
@@ -118,10 +128,15 @@ static void choose_templates(struct probesample_bpf *skel, bool is_global)
 	programs.templates[STAGE_RECOVERY] = skel->progs.close_panicked_calls;
 	programs.templates[STAGE_EXIT] = programs.templates[STAGE_RETURN] = on_return;
 	programs.templates[STAGE_ENTRY] = skel->progs.enter_call;
+	programs.templates[STAGE_CALLEE_EXIT] = skel->progs.on_callee_exit;
+	programs.templates[STAGE_CALLEE_INDIRECT] = skel->progs.on_indirect_call;
+	programs.templates[STAGE_CALLEE_ENTRY] = skel->progs.on_callee_entry;
+	programs.templates[STAGE_CALLEE_SESSION] = skel->progs.on_callee_session;
 	for (enum stage stage = 0; stage < STAGES; stage++)
 		bpf_program__set_autoload(programs.templates[stage],
-					  stage == STAGE_TRACEPOINT
-						  ? sampler.plan.has_tracepoints
+					  stage == STAGE_TRACEPOINT ? sampler.plan.has_tracepoints
+					  : stage_is_of_callee(stage)
+						  ? sampler.graph != NULL
 						  : stage == STAGE_ONLY || sampler.plan.at_return);
 }
 
@@ -191,6 +206,8 @@ static int open_object(struct run *run)
 	sampler.probes.skel = sampler.skel;
 	if (sampler.probes.kind->configure)
 		sampler.probes.kind->configure(&sampler.probes, &sampler.plan);
+	if (sampler.graph)
+		call_hooks_configure(&graph, &sampler.probes);
 	if (sink->configure)
 		sink->configure(&sampler);
 	return 0;
@@ -211,11 +228,16 @@ static int attach(struct run *run)
 		err = user_filter_load(&user_filter, record_options->user_filter,
 				       run->options->check ? NULL : record_options->pin_directory);
 	}
-	if (!err && record_options->max_overhead)
+	if (!err && (record_options->max_overhead || sampler.graph))
 		err = overhead_calibrate(&overhead, probes);
+	if (!err && sampler.graph) {
+		sampler.call_overhead_ns = overhead_of_call(&overhead, probes);
+		err = call_hooks_open(sampler.skel);
+	}
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
-	return err ?: probes_attach(probes, &sampler.plan);
+	err = err ?: probes_attach(probes, &sampler.plan);
+	return err || !sampler.graph ? err : call_hooks_attach(&graph, probes);
 }
 
 static int start(struct run *run)
@@ -227,9 +249,11 @@ static int start(struct run *run)
 static void read_counts(void)
 {
 	hit_counts_read(&sampler.counts);
-	if (!sampler.is_detached)
+	if (!sampler.is_detached) {
+		sampler.skipped_hooks = probes_missed_in_callees(&sampler.probes);
 		sampler.counts.missed =
 			probes_missed(&sampler.probes) + sampler.skel->bss->nested_hits;
+	}
 	sampler.counts.faulted = sampler.skel->bss->faulted_calls;
 	sampler.counts.late_processes = sampler.probes.late_processes;
 }
@@ -239,7 +263,7 @@ static void detach_early(struct run *run)
 {
 	run->target.state->live = false;
 	read_counts();
-	sampler.is_detached = true;
+	sampler.is_detached = sampler.sites.may_have_changed = true;
 	probes_detach(&sampler.probes);
 	run->should_stop |= !run->arguments.command;
 }
@@ -275,6 +299,8 @@ static int poll_sampler(struct run *run)
 		limit_overhead(run);
 	if (!err && sink->poll)
 		err = sink->poll(&sampler);
+	if (!err && sampler.graph && !sampler.is_detached)
+		err = call_hooks_attach(&graph, &sampler.probes);
 	if (sampler.is_full && !sampler.is_detached)
 		detach_early(run);
 	return err;
@@ -299,6 +325,11 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted + totals->without_room);
 	run_add_loss(run, "mapping_record", totals->mapping_record);
 	run_add_loss(run, "frame_without_source", totals->frame_without_source);
+	if (!sampler.graph)
+		return;
+	run_add_loss(run, "no_room_for_tree", totals->no_room_for_tree);
+	run_add_loss(run, "no_room_in_tree", totals->no_room_in_tree);
+	run_add_loss(run, "missed_callee_exit", totals->missed_callee_exit);
 }
 
 static int report_interval(struct run *run, struct report *report)

@@ -19,6 +19,7 @@ static const struct cli_option options[] = {
 	  .help = "sample calls as they return, with retval and duration" },
 	{ "uretprobe", .flag = SET(uses_uretprobes),
 	  .help = "like --return, but cheaper: replace return addresses, which can kill" },
+	CALL_OPTIONS(&parsed.calls),
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run the filter in this BPF object" },
 	{ "pin", 0, "DIR", .text = SET(pin_directory),
@@ -55,7 +56,7 @@ static const struct cli_option options[] = {
 	{ "stack-size", 0, "SIZE", .size = SET(stack_size), .min = 256, .max = 61440,
 	  .help = "user stack to copy (default 16K; 1K with fp; at most 60K)" },
 	{ "buffer", 0, "SIZE", .size = SET(buffer_size), .min = 131072, .max = 1U << 30,
-	  .help = "each CPU's buffer for samples (default 4M; 32M with -g)" },
+	  .help = "each CPU's buffer for samples (default 4M; 32M with -g or --calls)" },
 	{ "output", 'o', "FILE", .text = SET(path),
 	  .help = "the recording (default " DEFAULT_RECORDING "), or the counts" },
 	{ 0 },
@@ -70,6 +71,7 @@ const struct cli_command record_cli = {
 		"  probesample record -x libc.so.6 malloc -a bytes -f 'bytes > 4096' -g -- ./app\n"
 		"  probesample record vfs_read --return -f 'duration > 1ms' -a count,retval -d 10\n"
 		"  probesample record do_sys_openat2 --count-by filename -p 1234\n"
+		"  probesample record __x64_sys_mount --calls 6 -f 'retval < 0' -- mount -a\n"
 		"  probesample record skb:kfree_skb --count-by 'reason,sym(location)' -d 10\n",
 	.tables = { options },
 	.max_operands = CLI_MAX_OPERANDS,
@@ -92,7 +94,7 @@ int record_options_resolve(void)
 {
 	struct record_options *set = &parsed;
 
-	set->at_return |= set->uses_uretprobes;
+	set->at_return |= set->uses_uretprobes || set->calls.depth;
 	set->with_stacks |= set->call_graph || set->keeps_memory;
 	set->follows_frame_pointers = set->call_graph && !strcmp(set->call_graph, "fp");
 	/*
@@ -104,9 +106,13 @@ int record_options_resolve(void)
 		return error_usage("--random needs --every N");
 	if (set->uses_uretprobes && !set->sites.elf_name)
 		return error_usage("--uretprobe goes with -x: in the kernel, use --return");
+	if (set->calls.depth &&
+	    (set->uses_uretprobes || set->count_by || set->sum || set->histogram))
+		return error_usage(
+			"--calls does not go with --uretprobe, --count-by, --sum or --hist");
 	if (set->top && !set->count_by)
 		return error_usage("--top needs --count-by");
 	if (set->pin_directory && !set->user_filter)
 		return error_usage("--pin needs --bpf");
-	return set->max_overhead ? parse_overhead(set) : 0;
+	return call_options_check(&set->calls) ?: set->max_overhead ? parse_overhead(set) : 0;
 }

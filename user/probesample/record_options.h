@@ -1,10 +1,12 @@
 /* The parsed options of `probesample record`. */
 #pragma once
 
+#include "probesample/calls/options.h"
 #include "probesample/sites/sites.h"
 
 struct record_options {
 	struct site_request sites;
+	struct call_options calls;
 	const char *arguments, *filter, *count_by, *histogram, *sum;
 	const char *counting, *path, *user_filter, *pin_directory, *max_overhead, *call_graph;
 	uint64_t every, max_rate, stack_size, max_size, interval_ns, top;

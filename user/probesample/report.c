@@ -25,7 +25,8 @@ static const struct cli_option options[] = {
 	  .help = "weight each sample by a recorded value or expression" },
 	{ "lines", .flag = &profile.has_lines,
 	  .help = "show source lines, and keep calls from different lines apart" },
-	{ "format", .text = &format, .choices = "text|json|folded|pprof|perf-script|html",
+	{ "format", .text = &format,
+	  .choices = "text|json|folded|pprof|perf-script|html|chrome-trace",
 	  .help = "the output format (default text); folded is for flame graphs" },
 	{ 0 },
 };
@@ -81,6 +82,7 @@ static int write_profile(const struct selection *selection, struct output *outpu
 static int print_report(const struct common_options *common, struct selection *selection,
 			struct output *output)
 {
+	bool is_by_sample;
 	int err;
 
 	format = format ?: common->json ? "json" : "text";
@@ -88,16 +90,23 @@ static int print_report(const struct common_options *common, struct selection *s
 		return error_usage("-j does not go with --format %s", format);
 	if (format_is("pprof") && isatty(fileno(output->file)))
 		return error_usage("--format pprof is binary: give -o FILE");
-	if ((top && format_is("pprof")) || ((top || profile.by) && format_is("perf-script")))
-		return error_usage("%s does not go with --format %s", top ? "-n" : "--by", format);
-	if (profile.weighted_by && format_is("perf-script"))
-		return error_usage("--weight does not go with --format %s", format);
-	if (format_is("perf-script")) {
+	is_by_sample = format_is("perf-script") || format_is("chrome-trace");
+	if ((top && format_is("pprof")) ||
+	    ((top || profile.by || profile.weighted_by) && is_by_sample))
+		return error_usage("%s does not go with --format %s",
+				   top		? "-n"
+				   : profile.by ? "--by"
+						: "--weight",
+				   format);
+	if (is_by_sample) {
 		err = output_begin(output);
 		if (!err)
-			export_perf_script(selection, output->file);
+			(format_is("perf-script") ? export_perf_script
+						  : export_chrome_trace)(selection, output->file);
 		return err;
 	}
+	profile.shows_call_time = selection->reader.contents.description.call_depth &&
+				  !profile.weighted_by && !format_is("text") && !format_is("json");
 	err = profile_count(&profile, selection) ?: write_profile(selection, output);
 	if (!err && profile.unweighted && (format_is("folded") || format_is("pprof")))
 		log_note("%" PRIu64 " samples have no weight, since theirs is unknown or negative",

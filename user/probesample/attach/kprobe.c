@@ -5,10 +5,15 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/notes.h"
 #include "lib/host/host.h"
 #include "lib/perf/events.h"
 #include "probesample/attach/kind.h"
+#include "probesample/attach/kprobe_links.h"
+#include "probesample/returns/kernel_code.h"
 #include "probesample/returns/kernel_returns.h"
+
+#define FEWEST_LINKED_SITES 32
 
 #ifdef __x86_64__
 #define RARE_SYSCALL_ENTRY "__x64_sys_getpgid"
@@ -48,17 +53,44 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
+/* A link's return probe has a limited number of slots, so it takes the place of many probes only.
+ */
+static void choose_links(struct probes *probes)
+{
+	size_t entries = 0;
+
+	vector_for_each(site, &probes->sites->all)
+		entries += site->kind == SITE_ENTRY && site->address && !site->skipped;
+	if (entries < FEWEST_LINKED_SITES)
+		return;
+	if (!probes->has_cookies || !host_has_kprobe_links()) {
+		note_add("single_probes",
+			 "Kprobes are attached one by one here, and each takes some 40 ms "
+			 "to detach. Doing it at once needs CONFIG_FPROBE.");
+		return;
+	}
+	vector_for_each(site, &probes->sites->all)
+		site->is_linked = site->kind == SITE_ENTRY && !site->skipped &&
+				  kernel_function_has_fentry(site->address);
+}
+
 static int begin(struct probes *probes, const struct plan *plan)
 {
-	return plan->at_return ? kernel_returns_find(probes->sites) : 0;
+	choose_links(probes);
+	if (plan->at_return)
+		kernel_returns_find(probes->sites);
+	return 0;
 }
 
 /* Attaches by address, since names are not unique; by name if kallsyms hides addresses. */
 static int attach(struct probes *probes, struct program *program)
 {
 	long pmu_type = perf_probe_pmu_type("kprobe");
-	int err = program_load(probes->programs, program, 0);
+	int err;
 
+	if (program->is_linked)
+		return kprobes_link(probes, program);
+	err = program_load(probes->programs, program, 0);
 	vector_for_each(hook, &program->hooks) {
 		const char *name =
 			hook->place ? NULL : probes->sites->all.items[hook->site].function;
@@ -90,7 +122,7 @@ static uint64_t count_missed(int fd)
 	__u32 size = sizeof(info);
 
 	if (bpf_obj_get_info_by_fd(fd, &info, &size) || info.link_type != BPF_LINK_TYPE_PERF_EVENT)
-		return 0;
+		return kprobe_link_misses(fd);
 	return info.event_type == LINK_EVENT_KPROBE ? info.missed : 0;
 }
 

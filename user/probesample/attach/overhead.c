@@ -36,12 +36,18 @@ int overhead_calibrate(struct overhead *overhead, const struct probes *probes)
 	fd = probes->kind->attach_for_calibration(
 		probes->sites, bpf_program__fd(probes->programs->templates[stage]), &timed);
 	if (fd < 0)
-		return error_system(fd, "--max-overhead: cannot time a probe");
+		return error_system(fd, "cannot time a probe");
 	probed = fastest_round(timed);
 	close(fd);
 	overhead->ns_per_firing = (double)(probed > bare ? probed - bare : 1) / CALLS_PER_ROUND;
 	log_verbose("a probe costs %.0f ns", overhead->ns_per_firing);
 	return 0;
+}
+
+/* A uprobe has been timed on a stepped instruction, as an exit is. Most entries cost far less. */
+uint64_t overhead_of_call(const struct overhead *overhead, const struct probes *probes)
+{
+	return (uint64_t)(overhead->ns_per_firing * (probes->kind->in_kernel ? 2 : 1));
 }
 
 double overhead_share(struct overhead *overhead, const volatile __u64 *fired, __u64 now)

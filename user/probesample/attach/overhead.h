@@ -13,3 +13,5 @@ struct overhead {
 int overhead_calibrate(struct overhead *overhead, const struct probes *probes);
 /* The busiest CPU's share since the previous estimate; 0 if that was under 200 ms ago. */
 double overhead_share(struct overhead *overhead, const volatile __u64 *fired, __u64 now);
+/* Once calibrated: the two traps of a hooked call, without the work of their programs. */
+uint64_t overhead_of_call(const struct overhead *overhead, const struct probes *probes);

@@ -9,6 +9,14 @@
 #include "probesample/attach/kind.h"
 #include "probesample/progress.h"
 
+const char *probes_attach_way;
+
+bool probes_may_attach_by(const char *way)
+{
+	return !probes_attach_way || !strcmp(probes_attach_way, "session") ||
+	       !strcmp(probes_attach_way, way);
+}
+
 static const struct probe_kind *kind_of(const struct probes *probes, enum stage stage)
 {
 	return stage == STAGE_TRACEPOINT ? &tracepoint_kind : probes->kind;
@@ -26,26 +34,52 @@ static const char *explain_refusal(const struct probe_kind *kind, int err)
 int probes_add(struct probes *probes, const struct program *program, const struct hook *hook,
 	       int result)
 {
-	struct site *site = &probes->sites->all.items[hook->site];
+	struct site *sites = probes->sites->all.items;
 
 	if (result == -EACCES || result == -EPERM || result == -EMFILE || result == -ENOSYS)
 		return perf_explain_error(-result, "place a probe");
+	if (result == -ESRCH)
+		return 0;
 	if (result >= 0)
 		*vector_push(&probes->attached) = (struct attached){ result, program->stage };
+	else if (stage_is_of_callee(program->stage))
+		probes->take_refusal(probes->refusal_context, program->stage, hook);
 	else if (program->stage == STAGE_EXIT && probes->kind->replace_exit)
-		probes->kind->replace_exit(site);
-	else if (result != -ESRCH)
-		site->skipped = explain_refusal(kind_of(probes, program->stage), result);
+		probes->kind->replace_exit(&sites[hook->site]);
+	else
+		sites[hook->site].skipped =
+			explain_refusal(kind_of(probes, program->stage), result);
 	return 0;
+}
+
+/* One refused place fails a whole link, so this halves the hooks until it has found that place. */
+int probes_link(struct probes *probes, const struct program *program, const struct hook *hooks,
+		size_t count, link_maker *make, const void *context)
+{
+	int link = make(context, program, hooks, count);
+
+	if (link < 0 && link != -ESRCH && count > 1)
+		return probes_link(probes, program, hooks, count / 2, make, context)
+			       ?: probes_link(probes, program, hooks + count / 2, count - count / 2,
+					      make, context);
+	probes_show_progress(probes, count);
+	return probes_add(probes, program, hooks, link);
+}
+
+uint64_t probes_semaphore(const struct probes *probes, const struct program *program,
+			  const struct hook *hook)
+{
+	return program->stage == STAGE_ONLY ? probes->sites->all.items[hook->site].semaphore : 0;
 }
 
 int probes_attach_hook(struct probes *probes, const struct program *program,
 		       const struct hook *hook, struct perf_probe probe)
 {
-	if (probes->sites->all.items[hook->site].skipped)
+	if (!stage_is_of_callee(program->stage) && probes->sites->all.items[hook->site].skipped)
 		return 0;
-	probe.at_return = program->stage == STAGE_RETURN;
-	probe.semaphore = probes->sites->all.items[hook->site].semaphore;
+	probe.at_return = program->stage == STAGE_RETURN ||
+			  (program->stage == STAGE_CALLEE_EXIT && probes->kind->in_kernel);
+	probe.semaphore = probes_semaphore(probes, program, hook);
 	return probes_add(
 		probes, program, hook,
 		perf_probe_attach(&probe, program->fd, probes->has_cookies ? &hook->site : NULL));
@@ -58,17 +92,20 @@ void probes_show_progress(struct probes *probes, size_t hooks_done)
 		progress_show("attaching", probes->tried, probes->to_try);
 }
 
-/* A stage's programs are made only now, since a refusal in an earlier stage changes them. */
-static int attach_stage(struct probes *probes, const struct plan *plan, enum stage stage)
+int probes_attach_new(struct probes *probes, enum stage stage)
 {
-	int err = programs_generate(probes->programs, plan, stage, probes->has_cookies);
+	int err = 0;
 
 	probes->tried = probes->to_try = 0;
 	table_for_each(struct program, program, &probes->programs->all)
-		probes->to_try += program->stage == stage ? program->hooks.count : 0;
-	table_for_each(struct program, program, &probes->programs->all)
-		if (!err && program->stage == stage)
+		probes->to_try +=
+			program->stage == stage && !program->is_attached ? program->hooks.count : 0;
+	table_for_each(struct program, program, &probes->programs->all) {
+		if (!err && program->stage == stage && !program->is_attached) {
 			err = kind_of(probes, stage)->attach(probes, program);
+			program->is_attached = true;
+		}
+	}
 	return err;
 }
 
@@ -82,8 +119,11 @@ int probes_attach(struct probes *probes, const struct plan *plan)
 		return 0;
 	probes->are_closed = false;
 	err = probes->kind->begin ? probes->kind->begin(probes, plan) : 0;
-	for (enum stage stage = 0; !err && stage < STAGES; stage++)
-		err = attach_stage(probes, plan, stage);
+	/* A stage's programs are made only now, since a refusal in an earlier stage changes them.
+	 */
+	for (enum stage stage = 0; !err && !stage_is_of_callee(stage); stage++)
+		err = programs_generate(probes->programs, plan, stage, probes->has_cookies)
+			      ?: probes_attach_new(probes, stage);
 	progress_end();
 	if (!err && probes->kind->finish)
 		err = probes->kind->finish(probes);
@@ -99,16 +139,26 @@ static bool counts_misses(enum stage stage)
 	return stage_is_alone(stage) || stage == STAGE_ENTRY;
 }
 
-uint64_t probes_missed(const struct probes *probes)
+static uint64_t count_missed(const struct probes *probes, bool (*counts)(enum stage stage))
 {
 	uint64_t missed = 0;
 
 	table_for_each(struct program, program, &probes->programs->all)
-		missed += counts_misses(program->stage) ? program_misses(program->fd) : 0;
+		missed += counts(program->stage) ? program_misses(program->fd) : 0;
 	for (size_t i = 0; probes->kind->count_missed && i < probes->attached.count; i++)
-		if (counts_misses(probes->attached.items[i].stage))
+		if (counts(probes->attached.items[i].stage))
 			missed += probes->kind->count_missed(probes->attached.items[i].fd);
 	return missed;
+}
+
+uint64_t probes_missed(const struct probes *probes)
+{
+	return count_missed(probes, counts_misses);
+}
+
+uint64_t probes_missed_in_callees(const struct probes *probes)
+{
+	return count_missed(probes, stage_is_of_callee);
 }
 
 /* Last first, so that the entries go before the exits. */

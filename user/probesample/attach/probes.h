@@ -30,14 +30,24 @@ struct probes {
 	size_t tried, to_try;
 	/* Watched processes that may have made calls before they had their probes. */
 	__u64 late_processes;
+	/* Told of each hook of --calls that the kernel refuses. */
+	void (*take_refusal)(void *context, enum stage stage, const struct hook *hook);
+	void *refusal_context;
 	/* The probe kind's private state, or NULL. */
 	void *kind_state;
 };
 
+/* The value of --attach, or NULL. */
+extern const char *probes_attach_way;
+
 /* Marks the sites that the kernel refuses as skipped, and fails only if none is left. */
 int probes_attach(struct probes *probes, const struct plan *plan);
+/* Attaches the stage's programs that are not attached yet. */
+int probes_attach_new(struct probes *probes, enum stage stage);
 /* How many hits the kernel reports as missed. Valid only while the probes are attached. */
 uint64_t probes_missed(const struct probes *probes);
+/* The same for the hooks of --calls. */
+uint64_t probes_missed_in_callees(const struct probes *probes);
 void probes_detach(struct probes *probes);
 
 /*
@@ -49,5 +59,16 @@ int probes_add(struct probes *probes, const struct program *program, const struc
 /* Attaches one hook through a perf event, and gives the result to probes_add(). */
 int probes_attach_hook(struct probes *probes, const struct program *program,
 		       const struct hook *hook, struct perf_probe probe);
+/* Returns a link's descriptor, or a negative errno. */
+typedef int link_maker(const void *context, const struct program *program, const struct hook *hooks,
+		       size_t count);
+/* Attaches the hooks through as few links as the kernel takes. */
+int probes_link(struct probes *probes, const struct program *program, const struct hook *hooks,
+		size_t count, link_maker *make, const void *context);
+/* Whether --attach allows "session" or "multi". */
+bool probes_may_attach_by(const char *way);
+/* The semaphore of the hook's site, or 0. */
+uint64_t probes_semaphore(const struct probes *probes, const struct program *program,
+			  const struct hook *hook);
 void probes_show_progress(struct probes *probes, size_t hooks_done);
 void probes_close_all(struct probes *probes);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lib/host/btf.h"
 #include "probesample.h"
 #include "probesample/attach/kind.h"
 #include "probesample/expr/glob.h"
@@ -36,6 +37,60 @@ struct generator {
 	bool has_cookies;
 };
 
+/* The first instruction of site code has no effect. It keeps apart what must not share a program.
+ */
+static bpf_code begin_code(const struct programs *programs, enum stage stage, bool is_linked)
+{
+	bpf_code code = { 0 };
+
+	set(&code, R0, (uint64_t)programs->batch << 8 | stage << 1 | is_linked);
+	return code;
+}
+
+static struct program *program_of(struct programs *programs, const bpf_code *code, enum stage stage,
+				  bool is_linked)
+{
+	struct program *program =
+		table_get(&programs->all, code->items, code->count * sizeof(code->items[0]),
+			  sizeof(*program), NULL);
+
+	program->stage = stage;
+	program->is_linked = is_linked;
+	program->fd = -1;
+	return program;
+}
+
+/* The kfunc takes the context from Linux 7.0, and nothing before. */
+static void emit_session_cookie(bpf_code *code)
+{
+	alu(code, BPF_MOV, R6, R1);
+	put(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_KFUNC_CALL, 0,
+	    btf__find_by_name_kind(host_btf(), SESSION_KFUNC, BTF_KIND_FUNC));
+	alu(code, BPF_MOV, R7, R0);
+	alu_number(code, BPF_AND, R7, 1);
+	alu_number(code, BPF_LSH, R7, HOOK_AT_RETURN_SHIFT);
+	alu(code, BPF_MOV, R1, R6);
+	call(code, BPF_FUNC_get_attach_cookie);
+	alu(code, BPF_OR, R0, R7);
+}
+
+void programs_add_callee_hook(struct programs *programs, enum stage stage, struct hook hook,
+			      bool has_cookies, bool may_link)
+{
+	bool is_linked = may_link && stage != STAGE_CALLEE_INDIRECT;
+	bpf_code code = begin_code(programs, stage, is_linked);
+
+	if (stage == STAGE_CALLEE_SESSION)
+		emit_session_cookie(&code);
+	else if (has_cookies)
+		call(&code, BPF_FUNC_get_attach_cookie);
+	else
+		set(&code, R0, hook.site);
+	put_exit(&code);
+	*vector_push(&program_of(programs, &code, stage, is_linked)->hooks) = hook;
+	vector_free(&code);
+}
+
 static int add_hook(const struct generator *generator, struct hook hook, uint64_t role)
 {
 	const struct plan *plan = generator->plan;
@@ -52,15 +107,13 @@ static int add_hook(const struct generator *generator, struct hook hook, uint64_
 		.leaves_rest = generator->programs->leaves_rest,
 	};
 	struct program *program;
-	bpf_code code = { 0 };
+	bool is_linked = plan->sites->all.items[hook.site].is_linked;
+	bpf_code code = begin_code(generator->programs, generator->stage, is_linked);
 	int err = emit_site_code(&code, &request);
 
 	if (!err) {
-		program = table_get(&generator->programs->all, code.items,
-				    code.count * sizeof(code.items[0]), sizeof(*program), NULL);
-		program->stage = generator->stage;
+		program = program_of(generator->programs, &code, generator->stage, is_linked);
 		program->role = role;
-		program->fd = -1;
 		*vector_push(&program->hooks) = hook;
 	}
 	vector_free(&code);
@@ -124,7 +177,10 @@ static int add_site(const struct generator *generator, size_t index)
 					stack_role(site->probe.stack_change));
 	case STAGE_RETURN:
 		/* By then, x86 has popped the return address. */
-		return role ? add_hook(generator, own, role | stack_role(ENTRY_CFA_OFFSET)) : 0;
+		return role ? add_hook(generator, own,
+				       role | stack_role(ENTRY_CFA_OFFSET) |
+					       (site->is_linked ? ROLE_IS_LINKED : 0))
+			    : 0;
 	default:
 		return add_exits(generator, index);
 	}

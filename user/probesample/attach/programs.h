@@ -2,9 +2,12 @@
 #pragma once
 
 #include "lib/base/table.h"
+#include "probesample.h"
 #include "probesample/attach/user_filter.h"
 #include "probesample/expr/emit.h"
 #include "probesample/plan.h"
+
+#define SESSION_KFUNC "bpf_session_is_return"
 
 /* A place where a program is attached for a site. */
 struct hook {
@@ -22,6 +25,9 @@ struct program {
 	/* -1 until it is loaded. */
 	int fd;
 	int attach_type;
+	/* It goes in a kprobe.multi link. */
+	bool is_linked;
+	bool is_attached;
 };
 
 struct programs {
@@ -31,6 +37,8 @@ struct programs {
 	const struct probe_kind *kind;
 	/* As in struct emit_request. */
 	bool leaves_rest;
+	/* Raised to keep later hooks out of the programs that are attached. */
+	uint32_t batch;
 	/* Maps site code to its struct program. */
 	struct table all;
 };
@@ -38,6 +46,9 @@ struct programs {
 /* Adds one stage's programs. Sites share one only where a cookie (Linux 5.15) tells them apart. */
 int programs_generate(struct programs *programs, const struct plan *plan, enum stage stage,
 		      bool has_cookies);
+/* `hook.site` is its cookie. */
+void programs_add_callee_hook(struct programs *programs, enum stage stage, struct hook hook,
+			      bool has_cookies, bool may_link);
 /*
  * Loads it, unless that has been done. `attach_type` is the expected_attach_type: 0 for a program
  * that attaches to a perf event.

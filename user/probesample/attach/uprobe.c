@@ -48,7 +48,8 @@ static int prepare_returns(struct sites *sites, const struct run *run)
 {
 	return user_returns_find(
 		sites, &(struct return_request){ &run->options->target, run->arguments.command,
-						 record_options->uses_uretprobes });
+						 record_options->uses_uretprobes,
+						 record_options->calls.depth > 0 });
 }
 
 /*

@@ -23,7 +23,7 @@ bool host_has_uprobe_sessions(void)
 
 	if (known < 0)
 		known = host_has_enumerator("BPF_TRACE_UPROBE_SESSION");
-	return known;
+	return known && probes_may_attach_by("session");
 }
 
 /*
@@ -33,8 +33,10 @@ bool host_has_uprobe_sessions(void)
  */
 bool host_has_uprobe_links(int pid)
 {
-	return pid == ALL_PROCESSES ? host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT)
-				    : host_has_uprobe_sessions();
+	return pid == ALL_PROCESSES
+		       ? probes_may_attach_by("multi") &&
+				 host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT)
+		       : host_has_uprobe_sessions();
 }
 
 static int link_type_of(const struct program *program)
@@ -43,10 +45,17 @@ static int link_type_of(const struct program *program)
 									    : ATTACH_UPROBE_MULTI;
 }
 
-/* The hooks must all be in one file. Returns the link's descriptor, or a negative errno. */
-static int create_link(const struct overwrite_guard *guard, const struct program *program,
-		       const struct hook *hooks, size_t count, int pid)
+struct link_target {
+	const struct overwrite_guard *guard;
+	int pid;
+};
+
+/* The hooks must all be in one file. */
+static int create_link(const void *target, const struct program *program, const struct hook *hooks,
+		       size_t count)
 {
+	const struct overwrite_guard *guard = ((const struct link_target *)target)->guard;
+	int pid = ((const struct link_target *)target)->pid;
 	uint64_t *offsets = xcalloc(count, sizeof(*offsets)),
 		 *cookies = xcalloc(count, sizeof(*cookies)),
 		 *semaphores = xcalloc(count, sizeof(*semaphores));
@@ -67,7 +76,7 @@ static int create_link(const struct overwrite_guard *guard, const struct program
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = hooks[i].place;
 		cookies[i] = hooks[i].site;
-		semaphores[i] = guard->probes->sites->all.items[hooks[i].site].semaphore;
+		semaphores[i] = probes_semaphore(guard->probes, program, &hooks[i]);
 	}
 	link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
 	link = link < 0 ? -errno : link;
@@ -75,21 +84,6 @@ static int create_link(const struct overwrite_guard *guard, const struct program
 	free(cookies);
 	free(semaphores);
 	return link;
-}
-
-/* One refused place fails a whole link, so this halves the hooks until it has found that place. */
-static int link_hooks(struct probes *probes, const struct overwrite_guard *guard,
-		      const struct program *program, const struct hook *hooks, size_t count,
-		      int pid)
-{
-	int link = create_link(guard, program, hooks, count, pid);
-
-	if (link < 0 && link != -ESRCH && count > 1)
-		return link_hooks(probes, guard, program, hooks, count / 2, pid)
-			       ?: link_hooks(probes, guard, program, hooks + count / 2,
-					     count - count / 2, pid);
-	probes_show_progress(probes, count);
-	return probes_add(probes, program, hooks, link);
 }
 
 static int by_file(const void *left, const void *right)
@@ -109,8 +103,8 @@ static int attach_by_links(struct probes *probes, const struct overwrite_guard *
 		while (end < program->hooks.count &&
 		       program->hooks.items[end].file == program->hooks.items[first].file)
 			end++;
-		err = link_hooks(probes, guard, program, program->hooks.items + first, end - first,
-				 pid);
+		err = probes_link(probes, program, program->hooks.items + first, end - first,
+				  create_link, &(struct link_target){ guard, pid });
 	}
 	return err;
 }

@@ -12,6 +12,7 @@
 #include "probesample.h"
 #include "probesample.skel.h"
 #include "probesample/attach/uprobe_links.h"
+#include "probesample/record_options.h"
 #include "probesample/sites/libraries.h"
 
 /* Each process's probes take descriptors, and tens of milliseconds each to detach. */
@@ -38,13 +39,16 @@ void uprobe_scope_configure(struct uprobe_scope *scope, struct probes *probes,
 	const struct target_options *options = &probes->run->options->target;
 	struct probesample_bpf *skel = probes->skel;
 	bool knows_all = target_has_listed_ids(options) && !options->with_children, follows;
+	bool has_target = probes->run->arguments.command || options->cgroup || options->comm ||
+			  options->with_children;
 
 	*scope = (struct uprobe_scope){ probes, guard, knows_all || can_spare_others(probes) };
-	if (!host_has_uprobe_sessions() && (probes->run->arguments.command || options->cgroup ||
-					    options->comm || options->with_children))
+	scope->has_callees_per_process = has_target && record_options->calls.depth;
+	if (!host_has_uprobe_sessions() && has_target)
 		vector_for_each(site, &probes->sites->all)
 			scope->has_uretprobes_per_process |= site->returns.replaces_address;
-	follows = !knows_all && (scope->is_per_process || scope->has_uretprobes_per_process);
+	follows = !knows_all && (scope->is_per_process || scope->has_uretprobes_per_process ||
+				 scope->has_callees_per_process);
 	bpf_program__set_autoload(skel->progs.announce_fork, follows);
 	bpf_program__set_autoload(skel->progs.announce_exec, follows);
 	if (follows)
@@ -54,6 +58,7 @@ void uprobe_scope_configure(struct uprobe_scope *scope, struct probes *probes,
 static bool is_per_process(const struct uprobe_scope *scope, const struct program *program)
 {
 	return (scope->is_per_process && program->stage != STAGE_TRACEPOINT) ||
+	       (scope->has_callees_per_process && stage_is_of_callee(program->stage)) ||
 	       (scope->has_uretprobes_per_process && (program->role & ROLE_REPLACES_ADDRESS));
 }
 

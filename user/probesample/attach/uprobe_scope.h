@@ -7,7 +7,9 @@
  * - A command that will stay one process.
  * - A uretprobe, with its entry, on a kernel without uprobe sessions. There handler_chain()
  * replaces the return address in every process that has the breakpoint, whoever asked for the
- * return. In the last two cases, each new watched process gets its probes as soon as BPF has told
+ * return.
+ * - The hooks of --calls, which are many, and reach into libraries that every process uses.
+ * In the last three cases, each new watched process gets its probes as soon as BPF has told
  * of it.
  */
 #pragma once
@@ -19,6 +21,7 @@ struct uprobe_scope {
 	const struct overwrite_guard *guard;
 	/* Whether every program is attached per process, and whether those for uretprobes are. */
 	bool is_per_process, has_uretprobes_per_process;
+	bool has_callees_per_process;
 	/* The pids that have their probes. */
 	struct table processes;
 	size_t followed;

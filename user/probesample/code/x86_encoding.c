@@ -146,6 +146,8 @@ static void take_modrm(const uint8_t **next, struct x86_fields *fields, bool nam
 		unsigned int sib = *(*next)++;
 
 		base = sib & 7;
+		fields->index = (sib >> 3 & 7) | (fields->rex & REX_X) << 2;
+		fields->scale = 1U << (sib >> 6);
 		fields->has_index = (sib >> 3 & 7) != X86_RSP || (fields->rex & REX_X);
 	}
 	if (!fields->mod && base == 5) {

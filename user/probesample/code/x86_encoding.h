@@ -28,6 +28,8 @@ struct x86_fields {
 	bool has_modrm, has_index;
 	/* `reg` and `base` include REX's bits. With `mod` 3, `base` is the operand itself. */
 	unsigned int mod, reg, base;
+	/* Valid with `has_index`. */
+	unsigned int index, scale;
 	/* Both are sign-extended. A branch's distance is its immediate. */
 	int64_t displacement, immediate;
 };

@@ -250,3 +250,13 @@ const char *die_file(Dwarf_Die *die, unsigned int attribute)
 		return NULL;
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
+
+struct debug_info *debug_info_shared(struct elf_file *file)
+{
+	static struct table opened;
+	struct debug_info **info =
+		table_get(&opened, &file->serial, sizeof(file->serial), sizeof(void *), NULL);
+
+	*info = *info ?: debug_info_open(file);
+	return *info;
+}

@@ -53,6 +53,8 @@ struct code_point {
 
 /* NULL, with the error set, if the file has no DWARF that can be read. */
 struct debug_info *debug_info_open(struct elf_file *file);
+/* The same, but each file is opened only once. */
+struct debug_info *debug_info_shared(struct elf_file *file);
 /* Explains `unread_units`, as a clause for a message. The caller frees it. */
 char *debug_info_problem(const struct debug_info *info);
 /* Drops a unit's pages from our resident set after use: a vmlinux has 100 MB of units. */

@@ -18,6 +18,11 @@ enum stage {
 	/* A uretprobe or kretprobe. */
 	STAGE_RETURN,
 	STAGE_ENTRY,
+	/* The hooks of --calls, whose `site` is a cookie of call_tree.h. */
+	STAGE_CALLEE_EXIT,
+	STAGE_CALLEE_INDIRECT,
+	STAGE_CALLEE_ENTRY,
+	STAGE_CALLEE_SESSION,
 	STAGES,
 };
 
@@ -38,6 +43,11 @@ struct emit_request {
 static inline bool stage_is_alone(enum stage stage)
 {
 	return stage <= STAGE_TRACEPOINT;
+}
+
+static inline bool stage_is_of_callee(enum stage stage)
+{
+	return stage >= STAGE_CALLEE_EXIT;
 }
 
 /*

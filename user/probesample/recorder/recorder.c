@@ -19,8 +19,10 @@
 
 static size_t ring_size(const struct plan *plan)
 {
-	size_t size = plan->with_user_stacks && !record_options->follows_frame_pointers ? 32 * MIB
-											: 4 * MIB;
+	size_t size = record_options->calls.depth || (plan->with_user_stacks &&
+						      !record_options->follows_frame_pointers)
+			      ? 32 * MIB
+			      : 4 * MIB;
 	struct cpu_set online;
 
 	if (record_options->buffer_size) {
@@ -47,9 +49,14 @@ static struct perf_event_attr sample_event(const struct plan *plan)
 	return attr;
 }
 
+static bool names_any_code(const struct plan *plan)
+{
+	return plan->has_symbols || record_options->calls.depth;
+}
+
 static unsigned int wanted_sideband(const struct plan *plan)
 {
-	if (!plan->with_stacks && !plan->has_symbols)
+	if (!plan->with_stacks && !names_any_code(plan))
 		return SIDEBAND_PROCESSES;
 	return SIDEBAND_PROCESSES | SIDEBAND_WAKE_EACH |
 	       (plan->has_kernel_sites && !record_options->omits_bpf_lines ? SIDEBAND_BPF_PROGRAMS
@@ -66,6 +73,9 @@ int recorder_listen(struct recorder *recorder, const struct sampler *sampler)
 
 	recorder->plan = recorder->builder.plan = plan;
 	recorder->builder.kind = sampler->probes.kind;
+	recorder->trees =
+		(struct tree_writer){ sampler->graph, &recorder->stacks, &recorder->writer,
+				      strstr(record_options->filter ?: "", "retval") != NULL };
 	recorder->builder.service = &recorder->stacks;
 	recorder->stacks.processes.images.keeps_dwarf = !recorder->count;
 	vector_for_each(ring, &rings->all)
@@ -92,6 +102,8 @@ static int open_recording(struct recorder *recorder, const char *path)
 		.string_size = plan->string_size,
 		.argument_count = plan->values.count,
 		.lacks_stacks = !plan->with_stacks,
+		.call_depth = record_options->calls.depth,
+		.call_overhead_ns = recorder->call_overhead_ns,
 	};
 
 	for (size_t i = 0; i < plan->values.count; i++) {
@@ -136,10 +148,10 @@ static int add_site(struct recorder *recorder, size_t index)
 static void find_processes(struct processes *processes, const struct plan *plan,
 			   const struct target_options *target, pid_t command)
 {
-	bool names_any_code = plan->with_user_stacks || plan->has_symbols;
+	bool follows_files = plan->with_user_stacks || names_any_code(plan);
 	id_list pids = target_processes(target);
 
-	if (names_any_code) {
+	if (follows_files) {
 		processes->follows_all = !command && !pids.count;
 		processes_follow(processes, (uint32_t)command);
 		if (plan->sites->path)
@@ -149,7 +161,7 @@ static void find_processes(struct processes *processes, const struct plan *plan,
 		processes_scan(processes, 0);
 	vector_for_each(pid, &pids) {
 		processes_scan(processes, (uint32_t)*pid);
-		if (names_any_code) {
+		if (follows_files) {
 			processes_read_files(processes, (uint32_t)*pid);
 			processes_follow(processes, (uint32_t)*pid);
 		}
@@ -232,7 +244,30 @@ static void count_sample(struct recorder *recorder, size_t site, uint64_t time)
 	recorder->over_max_size.to_ns = time;
 }
 
-static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void *data, size_t size)
+/* So that a sample's `duration` and that of its tree's root are one. */
+static uint64_t duration_of(const struct plan *plan, const struct probesample_hit *hit)
+{
+	for (size_t i = 0; i < plan->values.count; i++)
+		if (!strcmp(plan->values.items[i].expression, "duration"))
+			return hit->args[i];
+	return 0;
+}
+
+static int add_calls(struct recorder *recorder, const struct raw_stack *raw,
+		     const struct probesample_hit *hit, struct cursor calls)
+{
+	size_t size = (size_t)(calls.end - calls.next);
+	/* A sample's raw data is not aligned. */
+	struct traced_call *aligned = size ? xmemdup(calls.next, size) : NULL;
+	int err = tree_write(&recorder->trees, aligned, size / sizeof(*aligned),
+			     &raw->record->origin, duration_of(recorder->plan, hit));
+
+	free(aligned);
+	return err;
+}
+
+static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void *data, size_t size,
+		    struct cursor calls)
 {
 	size_t values_size = recorder->plan->recorded_size;
 	size_t hit_size = offsetof(struct probesample_hit, args) + values_size;
@@ -257,34 +292,51 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 				  hit.comm,    (const uint64_t *)hit.args,
 				  hit.unknown, values_size / sizeof(uint64_t),
 				  raw->memory };
+	if (recorder->trees.graph)
+		err = add_calls(recorder, raw, &hit, calls);
 	if (recorder->count)
 		recorder->count(recorder->context, &sample, &stack);
-	else
+	else if (!err)
 		err = name_values(recorder, &hit, origin)
 			      ?: writer_add_sample(&recorder->writer, &sample, &stack);
 	count_sample(recorder, raw->site, origin->time);
 	return err;
 }
 
-/* The sample's PERF_SAMPLE_RAW data is a record from BPF, starting with struct record_header. */
+/* perf pads the data by less than a call. */
+static size_t size_of_calls(const struct plan *plan, size_t raw_size)
+{
+	size_t hit_size =
+		offsetof(struct probesample_hit, args) + plan->recorded_size + sizeof(uint64_t);
+
+	return raw_size < hit_size ? 0
+				   : (raw_size - hit_size) / sizeof(struct traced_call) *
+					     sizeof(struct traced_call);
+}
+
+/* The sample's PERF_SAMPLE_RAW data is a record from BPF: any calls, and a struct record_header. */
 static int take_sample(void *context, const struct perf_sample *record)
 {
 	struct recorder *recorder = context;
 	struct cursor body = cursor_over(record + 1, record->header.size - sizeof(*record));
 	const struct record_header *header;
 	struct raw_stack raw = { record };
-	size_t size;
+	size_t size, calls_size;
+	const void *calls;
 
 	raw.chain_length = recorder->plan->with_stacks ? cursor_u64(&body) : 0;
 	raw.chain = cursor_take(&body, raw.chain_length, sizeof(*raw.chain));
 	size = cursor_u32(&body);
+	calls_size = recorder->trees.graph ? size_of_calls(recorder->plan, size) : 0;
+	calls = cursor_take(&body, calls_size, 1);
+	size -= calls_size;
 	header = cursor_take(&body, size, 1);
 	raw.memory = body;
 	if (!header || size < sizeof(*header))
 		return error_failed(UNKNOWN_LAYOUT);
 	switch ((enum record_type)header->type) {
 	case RECORD_HIT:
-		return take_hit(recorder, &raw, header, size);
+		return take_hit(recorder, &raw, header, size, cursor_over(calls, calls_size));
 	}
 	return error_failed(UNKNOWN_LAYOUT);
 }
@@ -323,6 +375,7 @@ void recorder_end_samples(struct recorder *recorder)
 void recorder_close(struct recorder *recorder)
 {
 	writer_close(&recorder->writer);
+	table_clear(&recorder->trees.function_ids, NULL);
 	sources_free(&recorder->sources);
 	stack_builder_free(&recorder->builder);
 	stack_service_close(&recorder->stacks);

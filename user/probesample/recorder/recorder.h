@@ -1,6 +1,7 @@
 /* The recorder: reads perf's samples and sideband records, and writes symbolized samples. */
 #pragma once
 
+#include "probesample/calls/trees.h"
 #include "probesample/recorder/sample_stack.h"
 #include "probesample/recorder/sources.h"
 #include "probesample/sinks/sink.h"
@@ -15,6 +16,9 @@ struct recorder {
 	struct stack_builder builder;
 	struct writer writer;
 	struct sources sources;
+	/* Its `graph` is NULL without --calls. */
+	struct tree_writer trees;
+	uint64_t call_overhead_ns;
 	uint64_t samples, *samples_by_site;
 	/* Samples that came after --max-size was reached. */
 	struct recorded_loss over_max_size;

@@ -158,6 +158,32 @@ static bool take_named_value(struct contents *contents, struct cursor *body)
 	return true;
 }
 
+/* Checks that they form one tree, so that no reader has to. */
+static bool take_calls(struct contents *contents, struct cursor *body)
+{
+	uint64_t count = cursor_u64(body);
+	const struct recorded_call *calls = cursor_take(body, count, sizeof(*calls));
+
+	contents->calls.count = 0;
+	for (size_t i = 0; calls && i < count; i++) {
+		if (calls[i].function >= contents->functions.count ||
+		    (calls[i].via != CALL_NO_FUNCTION &&
+		     calls[i].via >= contents->functions.count) ||
+		    !calls[i].depth != !i || (i && calls[i].depth > calls[i - 1].depth + 1) ||
+		    calls[i].depth > RECORDING_MAX_CALL_DEPTH)
+			return false;
+		*vector_push(&contents->calls) = calls[i];
+	}
+	return calls != NULL;
+}
+
+bool contents_add_calls(struct contents *contents, const struct perf_event_header *record)
+{
+	struct cursor body;
+
+	return own_kind(record, &body) != OWN_CALLS || take_calls(contents, &body);
+}
+
 static bool take_loss(struct contents *contents, struct cursor *body)
 {
 	const struct recorded_loss *loss = cursor_take(body, 1, sizeof(*loss));
@@ -176,6 +202,8 @@ static bool take_metadata(struct contents *contents, enum own_kind kind, struct 
 	if (kind == OWN_SITE)
 		*vector_push(&contents->sites) =
 			site_from_json(json, &contents->texts, &contents->description);
+	else if (kind == OWN_FUNCTION)
+		*vector_push(&contents->functions) = function_from_json(json, &contents->texts);
 	else if (kind == OWN_KERNEL)
 		contents->kernel = kernel_from_json(json, &contents->texts);
 	else if (kind == OWN_COUNTS)
@@ -193,6 +221,7 @@ bool contents_add_record(struct contents *contents, const struct perf_event_head
 
 	switch (kind) {
 	case OWN_SITE:
+	case OWN_FUNCTION:
 	case OWN_KERNEL:
 	case OWN_COUNTS:
 	case OWN_NOTE:
@@ -207,6 +236,8 @@ bool contents_add_record(struct contents *contents, const struct perf_event_head
 		return take_source(contents, &body);
 	case OWN_NAMED_VALUE:
 		return take_named_value(contents, &body);
+	case OWN_CALLS:
+		return take_calls(contents, &body);
 	case OWN_LOSS:
 		return take_loss(contents, &body);
 	default:
@@ -256,6 +287,9 @@ const struct recorded_stack *contents_parse_sample(struct contents *contents,
 	memcpy(contents->values, values, count * sizeof(uint64_t));
 	*sample = (struct sample){ *origin, own->site, own->comm, contents->values, 0, count };
 	memcpy(&sample->unknown_values, own->unknown, sizeof(own->unknown));
+	sample->calls = contents->calls.items;
+	sample->call_count = contents->calls.count;
+	contents->calls.count = 0;
 	return resolve_named_values(contents, sample) ? contents->stacks.items[own->stack] : NULL;
 }
 
@@ -293,8 +327,38 @@ const char *contents_value_name(const struct contents *contents, const struct sa
 	return name ? *name : contents->value_names[argument];
 }
 
+const struct recorded_stack *contents_add_stack(struct contents *contents,
+						const struct recorded_frame *frames, size_t count)
+{
+	uint32_t body[2 + RECORDING_MAX_CALL_DEPTH + 1] = { 0, (uint32_t)count };
+	struct recorded_stack *stack;
+
+	for (size_t i = 0; i < count; i++) {
+		const char *key[] = { frames[i].name, frames[i].object };
+		bool is_new;
+		uint32_t *id =
+			table_get(&contents->added_frames, key, sizeof(key), sizeof(*id), &is_new);
+
+		if (is_new) {
+			*id = (uint32_t)contents->frames.count;
+			*vector_push(&contents->frames) = frames[i];
+		}
+		body[2 + i] = *id;
+	}
+	stack = table_get(&contents->distinct_stacks, body, (2 + count) * sizeof(*body),
+			  sizeof(*stack), NULL);
+	*stack = (struct recorded_stack){ (const uint32_t *)table_key(stack, NULL) + 2,
+					  (uint32_t)count };
+	return stack;
+}
+
 void contents_free(struct contents *contents)
 {
+	vector_for_each(function, &contents->functions)
+		vector_free(&function->unseen);
+	vector_free(&contents->functions);
+	vector_free(&contents->calls);
+	table_clear(&contents->added_frames, NULL);
 	vector_for_each(frame, &contents->frames)
 		free(frame->inlined);
 	vector_free(&contents->frames);

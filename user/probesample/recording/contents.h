@@ -53,13 +53,16 @@ struct contents {
 	/* From struct enumerator_key to a name. */
 	struct table enumerators;
 	VECTOR(struct named_value) named_values;
+	VECTOR(struct recorded_function) functions;
+	/* Those that have come since the last sample. */
+	VECTOR(struct recorded_call) calls;
 	VECTOR(struct recorded_frame) frames;
 	/* Indexed by stack id. Ids of equal stacks share one struct. */
 	VECTOR(const struct recorded_stack *) stacks;
 	VECTOR(struct recorded_loss) losses;
 	VECTOR(struct note) notes;
 
-	struct table texts, distinct_stacks;
+	struct table texts, distinct_stacks, added_frames;
 	/* Of the sample that was parsed last. */
 	uint64_t values[RECORDING_MAX_VALUES];
 	const char *value_names[RECORDING_MAX_VALUES];
@@ -70,6 +73,8 @@ int contents_begin(struct contents *contents, const struct perf_event_header *re
 		   const char *name);
 /* Parses any later record except a sample. False if the record is damaged. */
 bool contents_add_record(struct contents *contents, const struct perf_event_header *record);
+/* For a second pass: parses the record only if it has a sample's calls. */
+bool contents_add_calls(struct contents *contents, const struct perf_event_header *record);
 /*
  * Returns the sample's stack, or NULL if the record is damaged. `sample` points into `record` and
  * `contents`, and is valid until the next call.
@@ -83,6 +88,9 @@ const struct recorded_stack *contents_parse_sample(struct contents *contents,
  */
 void contents_set_source(struct contents *contents, struct recorded_frame *frame,
 			 const struct inline_frame *inline_frames, size_t count);
+/* Makes a stack that no sample has, of these frames. Their strings must be interned. */
+const struct recorded_stack *contents_add_stack(struct contents *contents,
+						const struct recorded_frame *frames, size_t count);
 void contents_free(struct contents *contents);
 
 /* A stack with each inlined function as a frame of its own. */

@@ -7,6 +7,7 @@
 #define RECORDING_VERSION 2
 #define RECORDING_MAX_FRAMES 1024
 #define RECORDING_MAX_VALUES 64
+#define RECORDING_MAX_CALL_DEPTH 64
 
 #define PERF_FILE_MAGIC "PERFILE2"
 #define PERF_FILE_FIELDS (PERF_COMMON_FIELDS | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)
@@ -59,6 +60,8 @@ enum own_kind {
 	OWN_LOSS = 9,	      /* struct recorded_loss */
 	OWN_NOTE = 10,	      /* JSON */
 	OWN_NAMED_VALUE = 11, /* u64 id, u64 value, name */
+	OWN_FUNCTION = 12,    /* JSON */
+	OWN_CALLS = 13,	      /* u64 count, struct recorded_calls; of the sample that comes next */
 };
 
 #define FRAME_IS_INLINED 1U
@@ -78,3 +81,32 @@ struct own_sample {
 	char comm[COMM_SIZE];
 };
 ASSERT_SIZE(struct own_sample, 36);
+
+enum call_flag {
+	CALL_ON_ERROR_PATH = 1,
+	CALL_ON_SLOWEST_PATH = 2,
+	CALL_IS_TAIL_CALL = 4,
+	/* These two have no duration and no result. */
+	CALL_LOST_EXIT = 8,
+	CALL_HAS_NO_HOOK = 16,
+	/* It stands for `count` calls, and has their total duration. */
+	CALL_IS_FOLDED = 32,
+	CALL_LACKS_TARGETS = 64,
+	/* A sampled call that is within another. */
+	CALL_IS_INNER_ROOT = 128,
+};
+
+#define CALL_NO_FUNCTION UINT32_MAX
+
+struct recorded_call {
+	uint64_t start_ns, duration_ns, result;
+	/* Ids of OWN_FUNCTION records. `via` made the call, if the parent did not do so itself. */
+	uint32_t function, via;
+	/* Unless it is folded: how many of the calls that it made are missing. */
+	uint32_t count;
+	/* On the error's path: the errno. */
+	uint32_t error;
+	uint16_t depth, flags;
+	uint32_t reserved;
+};
+ASSERT_SIZE(struct recorded_call, 48);

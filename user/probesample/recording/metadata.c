@@ -77,13 +77,15 @@ json_t *description_to_json(const struct recording_description *description)
 						"expression", json_name(argument->expression),
 						"kind", value_kind_names[argument->kind]));
 	}
-	return json_pack("{si so so so so so sI sI sb so}", "version", RECORDING_VERSION, "host",
-			 json_name(description->host), "kernel", json_name(description->kernel),
-			 "function", json_name(description->function), "object",
-			 json_name(description->object), "filter", json_name(description->filter),
-			 "every", (json_int_t)description->every, "string_size",
+	return json_pack("{si so so so so so sI sI sb sI sI so}", "version", RECORDING_VERSION,
+			 "host", json_name(description->host), "kernel",
+			 json_name(description->kernel), "function",
+			 json_name(description->function), "object", json_name(description->object),
+			 "filter", json_name(description->filter), "every",
+			 (json_int_t)description->every, "string_size",
 			 (json_int_t)description->string_size, "stacks", !description->lacks_stacks,
-			 "arguments", arguments);
+			 "call_depth", (json_int_t)description->call_depth, "call_overhead_ns",
+			 (json_int_t)description->call_overhead_ns, "arguments", arguments);
 }
 
 uint64_t version_from_json(const json_t *description)
@@ -103,6 +105,8 @@ bool description_from_json(const json_t *json, struct table *texts,
 	description->filter = text_in(json, "filter", texts);
 	description->every = count_in(json, "every");
 	description->string_size = count_in(json, "string_size");
+	description->call_depth = count_in(json, "call_depth");
+	description->call_overhead_ns = count_in(json, "call_overhead_ns");
 	description->lacks_stacks = json_is_false(json_object_get(json, "stacks"));
 	description->argument_count = json_array_size(arguments);
 	if (description->argument_count > RECORDING_MAX_VALUES)
@@ -158,6 +162,39 @@ struct recorded_site site_from_json(const json_t *json, struct table *texts,
 					       description->arguments[i].name);
 	}
 	return site;
+}
+
+json_t *function_to_json(const struct recorded_function *function)
+{
+	json_t *unseen = json_array();
+
+	vector_for_each(callee, &function->unseen)
+		json_array_append_new(unseen,
+				      json_pack("[o s]", json_name(callee->name), callee->reason));
+	return json_pack("{so so ss? sb so}", "name", json_name(function->name), "object",
+			 json_name(function->object), "result",
+			 function->result < VALUE_KINDS ? value_kind_names[function->result] : NULL,
+			 "makes_calls", function->makes_calls, "unseen", unseen);
+}
+
+struct recorded_function function_from_json(const json_t *json, struct table *texts)
+{
+	const json_t *unseen = json_object_get(json, "unseen");
+	struct recorded_function function = { text_in(json, "name", texts) ?: UNKNOWN_FUNCTION,
+					      text_in(json, "object", texts),
+					      kind_named(json_object_get(json, "result")),
+					      json_is_true(json_object_get(json, "makes_calls")) };
+
+	for (size_t i = 0; i < json_array_size(unseen) && i < MOST_UNSEEN_CALLEES; i++) {
+		const char *name = json_string_value(json_array_get(json_array_get(unseen, i), 0));
+		const char *reason =
+			json_string_value(json_array_get(json_array_get(unseen, i), 1));
+
+		*vector_push(&function.unseen) =
+			(struct unseen_callee){ name ? table_intern(texts, name) : NULL,
+						table_intern(texts, reason ?: "") };
+	}
+	return function;
 }
 
 json_t *counts_to_json(const struct recording_counts *counts)

@@ -46,6 +46,7 @@ static int go_to_start(struct reader *reader)
 {
 	reader->position = reader->start;
 	reader->record->size = 0;
+	reader->contents.calls.count = 0;
 	return fseeko(reader->file, (off_t)reader->start, SEEK_SET)
 		       ? error_system(errno, "cannot read %s", reader->path)
 		       : 0;
@@ -142,9 +143,12 @@ const struct recorded_stack *reader_next(struct reader *reader, struct sample *s
 	while (read_record(reader)) {
 		const struct recorded_stack *stack;
 
-		if (reader->record->type != PERF_RECORD_SAMPLE)
+		if (reader->record->type != PERF_RECORD_SAMPLE &&
+		    contents_add_calls(&reader->contents, reader->record))
 			continue;
-		stack = contents_parse_sample(&reader->contents, reader->record, sample);
+		stack = reader->record->type == PERF_RECORD_SAMPLE
+				? contents_parse_sample(&reader->contents, reader->record, sample)
+				: NULL;
 		if (!stack)
 			stop_at_damage(reader, "the file changed while it was read");
 		return stack;

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "lib/base/vector.h"
 #include "lib/perf/cursor.h"
 #include "lib/symbols/frame.h"
 #include "probesample/expr/display.h"
@@ -52,6 +53,8 @@ struct recording_description {
 	struct recorded_argument arguments[RECORDING_MAX_VALUES];
 	/* Recorded without -g. Version 1 does not say. */
 	bool lacks_stacks;
+	/* Of --calls, or 0; and the least that the probes add to each call. */
+	uint64_t call_depth, call_overhead_ns;
 };
 
 /* Kinds and sizes are per site: an argument's type can differ among the functions of a glob. */
@@ -74,6 +77,23 @@ static inline struct value_format recorded_site_format(const struct recorded_sit
 	return (struct value_format){ site->kinds[argument], site->displays[argument],
 				      site->sizes[argument], json_is_object(shape) ? shape : NULL };
 }
+
+/* Of more, the last stands for the rest, with the reason "more". */
+#define MOST_UNSEEN_CALLEES 100
+
+struct unseen_callee {
+	/* `name` is NULL if it is not known. */
+	const char *name, *reason;
+};
+
+/* A function in a call tree. It is defined anew when its callees get hooks. */
+struct recorded_function {
+	const char *name, *object;
+	/* VALUE_KINDS if it has none, or one that is not read. */
+	enum value_kind result;
+	bool makes_calls;
+	VECTOR(struct unseen_callee) unseen;
+};
 
 struct enumerator_key {
 	uint32_t site, argument;
@@ -108,4 +128,7 @@ struct sample {
 	size_t word_count;
 	/* With writer.sample_regs_user: the sample's REGS_USER and STACK_USER data, unchanged. */
 	struct cursor memory;
+	/* With --calls, as the reader gives it: in preorder, from the sampled call. */
+	const struct recorded_call *calls;
+	size_t call_count;
 };

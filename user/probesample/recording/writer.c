@@ -11,6 +11,7 @@
 #define MAX_REMEMBERED 200000
 #define LONGEST_NAME 4000
 #define LONGEST_JSON 60000
+#define LONGEST_CALLEE_NAME 120
 
 static void begin_own(struct writer *writer, enum own_kind kind)
 {
@@ -123,6 +124,48 @@ int writer_add_named_value(struct writer *writer, uint64_t *value, const char *n
 	begin_own(writer, OWN_NAMED_VALUE);
 	put_u64(&writer->file, *id);
 	perf_file_put(&writer->file, key, size);
+	return perf_file_end(&writer->file, NULL);
+}
+
+static const char *short_name(const char *name)
+{
+	return name ? intern_and_free(xstrndup(demangled(name), LONGEST_CALLEE_NAME)) : NULL;
+}
+
+int writer_add_function(struct writer *writer, const struct recorded_function *function,
+			uint32_t *id)
+{
+	struct recorded_function readable = { demangled(function->name), function->object,
+					      function->result, function->makes_calls };
+	uint32_t *known;
+	json_t *json;
+	bool is_new;
+	char *text;
+
+	for (size_t i = 0; i < function->unseen.count && i < MOST_UNSEEN_CALLEES; i++)
+		*vector_push(&readable.unseen) =
+			i + 1 < MOST_UNSEEN_CALLEES
+				? (struct unseen_callee){ short_name(
+								  function->unseen.items[i].name),
+							  function->unseen.items[i].reason }
+				: (struct unseen_callee){ NULL, "more" };
+	json = function_to_json(&readable);
+	text = json_dumps(json, JSON_COMPACT);
+	known = table_get(&writer->functions, text, strlen(text), sizeof(*known), &is_new);
+	*id = *known = is_new ? (uint32_t)table_count(&writer->functions) - 1 : *known;
+	free(text);
+	vector_free(&readable.unseen);
+	if (is_new)
+		return add_json(writer, OWN_FUNCTION, json);
+	json_decref(json);
+	return 0;
+}
+
+int writer_add_calls(struct writer *writer, const struct recorded_call *calls, size_t count)
+{
+	begin_own(writer, OWN_CALLS);
+	put_u64(&writer->file, count);
+	perf_file_put(&writer->file, calls, count * sizeof(*calls));
 	return perf_file_end(&writer->file, NULL);
 }
 
@@ -336,5 +379,6 @@ int writer_close(struct writer *writer)
 	table_clear(&writer->stacks, NULL);
 	table_clear(&writer->enumerators, NULL);
 	table_clear(&writer->named_values, NULL);
+	table_clear(&writer->functions, NULL);
 	return perf_file_close(&writer->file);
 }

@@ -17,7 +17,7 @@ struct writer {
 	size_t argument_count;
 	/* Map each frame and stack already written to its id. */
 	struct table frames, stacks;
-	struct table enumerators, named_values;
+	struct table enumerators, named_values, functions;
 	uint64_t named_value_count;
 	uint32_t frame_count, stack_count;
 	size_t note_count;
@@ -32,6 +32,11 @@ int writer_add_enumerator(struct writer *writer, const struct enumerator_key *ke
 			  const char *name);
 /* Replaces `*value` with the id that a sample has for it. `name` may be NULL. */
 int writer_add_named_value(struct writer *writer, uint64_t *value, const char *name);
+/* Sets `*id`, and writes the function unless an equal one has been written. */
+int writer_add_function(struct writer *writer, const struct recorded_function *function,
+			uint32_t *id);
+/* Those of the sample that is added next. */
+int writer_add_calls(struct writer *writer, const struct recorded_call *calls, size_t count);
 int writer_add_sample(struct writer *writer, const struct sample *sample,
 		      const struct stack *stack);
 int writer_add_kernel(struct writer *writer, const struct kernel_identity *kernel);

@@ -1,6 +1,7 @@
 /* Builds the report nodes for a sample's task, arguments and frames. */
 #include "probesample/replay/describe.h"
 
+#include "probesample/replay/calls.h"
 #include "probesample/replay/values.h"
 
 char *describe_frame(const struct recorded_frame *frame, bool lines)
@@ -122,6 +123,7 @@ struct report *describe_sample(const struct contents *contents, const struct sam
 		report_add(report, REPORT_TEXT, NULL, "")->text = describe_place(site, &shown);
 	report_text(report, "source", NULL, site->source);
 	add_arguments(report, contents, sample);
+	describe_calls(report, contents, sample);
 	describe_stack(report, &shown, true)->label = is_one_line ? NULL : "";
 	return report;
 }

@@ -9,3 +9,5 @@ void export_folded(struct profile *profile, uint64_t top, FILE *out);
 void export_pprof(const struct profile *profile, FILE *out);
 /* The text of `perf script`, sample by sample. */
 void export_perf_script(struct selection *selection, FILE *out);
+/* For Perfetto and speedscope: each call of a tree, or else each sample. */
+void export_chrome_trace(struct selection *selection, FILE *out);

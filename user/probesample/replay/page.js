@@ -35,7 +35,14 @@ function drawPage(body) {
 		add(body, "p", `Only the largest stacks are drawn (${describeWeight(shown)}).`);
 	if (report.unweighted)
 		add(body, "p", `${report.unweighted} samples have no weight, since theirs is unknown or negative.`);
-	add(body, "h2", report.weighted_by ? `Callers, by ${report.weighted_by}` : "Callers");
+	if (report.errors?.length) {
+		add(body, "h2", "Errors, by origin");
+		addTable(body, ["Errors", "Errno", "Origin"], report.errors.map(error => [error.count, error.errno ?? error.retval, error.origin]));
+	}
+	if (report.calls)
+		add(body, "p", `The probes add at least ${duration(report.overhead_per_call_ns)} to each call.`);
+	add(body, "h2", report.calls && report.weighted_by === "time" ? "Callees, by time" :
+		report.weighted_by ? `Callers, by ${report.weighted_by}` : "Callers");
 	if (shown)
 		addFlameGraph(body, stacks, describeWeight);
 	else

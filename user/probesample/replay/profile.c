@@ -174,6 +174,10 @@ static void count(struct counter *counter, const struct sample *sample,
 	}
 	group->stacks.items[*index].count++;
 	group->samples++;
+	if (profile->contents->description.call_depth) {
+		merged_calls_add(&group->calls, profile->contents, sample);
+		merged_calls_add(&profile->calls, profile->contents, sample);
+	}
 	add_weight(&group->stacks.items[*index].weight, weight);
 	add_weight(&group->weight, weight);
 	add_weight(&profile->weight, weight);
@@ -221,6 +225,26 @@ static int choose_weight(struct counter *counter, const char *text)
 	return 0;
 }
 
+static void take_call_times(struct profile *profile, struct contents *contents)
+{
+	profile->weighted_by = "time";
+	profile->weight_is_time = true;
+	profile->weight = 0;
+	vector_for_each(group, &profile->groups) {
+		group->stacks.count = group->weight = 0;
+		for (size_t i = 0; i < group->calls.all.count; i++) {
+			const struct merged_call *call = &group->calls.all.items[i];
+
+			*vector_push(&group->stacks) =
+				(struct stack_count){ merged_calls_stack(&group->calls, i,
+									 contents),
+						      call->calls, call->own_ns };
+			add_weight(&group->weight, call->own_ns);
+		}
+		add_weight(&profile->weight, group->weight);
+	}
+}
+
 static int largest_first(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
@@ -240,6 +264,8 @@ int profile_count(struct profile *profile, struct selection *selection)
 		      ?: choose_weight(&counter, profile->weighted_by);
 	while (!err && (stack = selection_next(selection, &sample)))
 		count(&counter, &sample, stack);
+	if (profile->shows_call_time)
+		take_call_times(profile, &selection->reader.contents);
 	vector_sort(&profile->groups, largest_first);
 	table_clear(&counter.groups, NULL);
 	table_clear(&counter.stacks, NULL);
@@ -319,6 +345,8 @@ void profile_free(struct profile *profile)
 		report_free(group->key);
 		free(group->label);
 		vector_free(&group->stacks);
+		merged_calls_free(&group->calls);
 	}
+	merged_calls_free(&profile->calls);
 	vector_free(&profile->groups);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/output/report.h"
+#include "probesample/replay/merged_calls.h"
 #include "probesample/replay/selection.h"
 
 struct stack_count {
@@ -19,6 +20,7 @@ struct group {
 	uint64_t samples, weight;
 	/* Heaviest first, after profile_merge(). */
 	stack_counts stacks;
+	struct merged_calls calls;
 };
 
 struct profile {
@@ -27,6 +29,8 @@ struct profile {
 	const char *by;
 	/* The expression of --weight, or NULL. */
 	const char *weighted_by;
+	/* With --calls and no --weight: the stacks are the paths of the trees, weighted by time. */
+	bool shows_call_time;
 	/* Stacks that differ only in their source lines are kept apart. */
 	bool has_lines;
 	/* Largest first. */
@@ -35,9 +39,11 @@ struct profile {
 	/* Samples whose weight was unknown or negative, and was taken as 0. */
 	uint64_t unweighted;
 	bool weight_is_time;
+	/* Of all groups. */
+	struct merged_calls calls;
 };
 
-/* `by`, `weighted_by` and `has_lines` are set by the caller. */
+/* `by`, `weighted_by`, `shows_call_time` and `has_lines` are set by the caller. */
 int profile_count(struct profile *profile, struct selection *selection);
 /* Merges stacks that would print identically, and sorts them, heaviest first. */
 void profile_merge(const struct profile *profile, stack_counts *stacks);

@@ -71,6 +71,14 @@ static void add_callers(struct summary *summary, struct report *parent, const st
 		summary->size += 4 * (BYTES_PER_FRAME + strlen(row->last->text));
 }
 
+static void add_calls(struct summary *summary, struct report *parent,
+		      const struct merged_calls *calls)
+{
+	summary->size += calls->all.count * 8 * BYTES_PER_FRAME;
+	if (summary->profile->contents->description.call_depth && summary->size <= LARGEST_SUMMARY)
+		merged_calls_report(parent, calls);
+}
+
 static void add_groups(struct summary *summary, struct report *report)
 {
 	struct profile *profile = summary->profile;
@@ -87,6 +95,7 @@ static void add_groups(struct summary *summary, struct report *report)
 		report_count(row, "samples", "samples", group->samples);
 		profile_report_weight(profile, row, "weight", group->weight);
 		describe_share(row, "", group->weight, profile->weight);
+		add_calls(summary, row, &group->calls);
 		profile_merge(profile, &group->stacks);
 		add_stacks(summary, row, &group->stacks, group->weight, "");
 		if (!summary->request->is_for_page)
@@ -148,6 +157,10 @@ static struct report *begin(const struct profile *profile, const struct selectio
 		report_number(report, REPORT_BOOL, "weight_is_time", NULL, profile->weight_is_time);
 		add_unless_zero(report, "unweighted", "without a weight", profile->unweighted);
 	}
+	if (description->call_depth)
+		report_duration(report, "overhead_per_call_ns",
+				"the probes add to each call at least",
+				description->call_overhead_ns);
 	report_count(report, "lost", "lost", counts->lost);
 	report_number_if(counts->is_at_return && counts->is_final, report, REPORT_COUNT,
 			 "unreturned", counts->is_at_return ? "not returned" : NULL,
@@ -175,6 +188,8 @@ struct report *summarize(struct profile *profile, const struct selection *select
 
 	summary->profile = profile;
 	summary->request = request;
+	if (!profile->by || request->is_for_page)
+		add_calls(summary, report, &profile->calls);
 	if (!profile->by || !request->is_for_page)
 		add_stacks(summary, report, &all, profile->weight, profile->by ? NULL : "");
 	if (profile->by)

@@ -27,26 +27,13 @@ static void give_up_in(struct walk *walk, const char *name, const char *reason)
 	give_up(walk, intern_and_free(xasprintf("%s %s", name, reason)));
 }
 
-static uint32_t index_of_file(struct sites *sites, struct elf_file *file)
-{
-	uint32_t index = 0;
-
-	while (index < sites->files.count && sites->files.items[index] != file)
-		index++;
-	if (index == sites->files.count) {
-		*vector_push(&sites->files) = file;
-		file->extra_references++;
-	}
-	return index;
-}
-
 static void add_point(struct walk *walk, enum exit_kind kind, const struct code_unit *unit,
 		      uint64_t address)
 {
 	struct exit_point point = { kind, 0, address };
 
 	if (unit->code.file) {
-		point.file = index_of_file(walk->finder->sites, unit->code.file);
+		point.file = sites_index_of_file(walk->finder->sites, unit->code.file);
 		elf_file_offset_of(unit->code.file, address, &point.place);
 	}
 	*vector_push(&walk->site->returns.exits) = point;

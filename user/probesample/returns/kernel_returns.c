@@ -1,27 +1,13 @@
-/* Reads the running kernel's code through BPF, and falls back on kretprobes. */
+/* Finds the exits in the running kernel's code, and falls back on kretprobes. */
 #include "probesample/returns/kernel_returns.h"
 
 #include "lib/base/notes.h"
-#include "lib/symbols/kallsyms.h"
-#include "probesample/code/kernel_memory.h"
 #include "probesample/returns/callers.h"
-#include "probesample/returns/exits.h"
+#include "probesample/returns/kernel_code.h"
 
 /* Each kprobe takes some 40 ms to detach. */
 #define MOST_EXITS 128
 #define MOST_EXITS_IN_ALL 1024
-
-static bool read_kernel(const struct code *code, uint64_t address, void *into, size_t size)
-{
-	(void)code;
-	return kernel_memory_read(address, into, size);
-}
-
-static bool add_symbol(void *symbols, const struct kallsyms_line *line)
-{
-	kallsyms_add_to(symbols, line);
-	return true;
-}
 
 void kernel_returns_fall_back(struct site *site, const char *reason)
 {
@@ -35,33 +21,28 @@ void kernel_returns_fall_back(struct site *site, const char *reason)
 		 site->function, reason);
 }
 
-int kernel_returns_find(struct sites *sites)
+void kernel_returns_find(struct sites *sites)
 {
-	struct symtab symbols = { 0 };
-	struct code_unit kernel = { { native_decode, &symbols, read_kernel } };
 	struct exit_finder finder = { sites, MOST_EXITS };
-	int err = kallsyms_for_each(KALLSYMS_PATH, add_symbol, &symbols);
-	size_t exits = 0;
+	size_t exits = 0, linked = 0;
 
-	symtab_finish(&symbols, UINT64_MAX);
 	vector_for_each(site, &sites->all) {
 		/* An earlier way of counting may have been tried. */
 		vector_free(&site->returns.exits);
-		site->returns = (struct site_returns){ 0 };
-		if (err || site->skipped)
+		site->returns = (struct site_returns){ .replaces_address = site->is_linked };
+		linked += site->is_linked;
+		if (site->skipped || site->is_linked)
 			continue;
 		if (!site->address)
 			site->returns.unfollowed = "the kernel hides its address";
 		else if (exits >= MOST_EXITS_IN_ALL)
 			site->returns.unfollowed = "the sites have too many exits in all";
 		else
-			exits_find(&finder, &kernel, site);
+			exits_find(&finder, kernel_code(), site);
 		exits += site->returns.exits.count;
 		if (site->returns.unfollowed)
 			kernel_returns_fall_back(site, site->returns.unfollowed);
 	}
-	callers_find(&kernel.code, sites, MOST_EXITS, MOST_EXITS_IN_ALL);
-	code_unit_close(&kernel);
-	symtab_free(&symbols);
-	return err;
+	if (!linked)
+		callers_find(&kernel_code()->code, sites, MOST_EXITS, MOST_EXITS_IN_ALL);
 }

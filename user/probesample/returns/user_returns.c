@@ -1,119 +1,17 @@
-/* Follows tail calls through the GOT into libraries, and falls back on uretprobes. */
+/* Finds each site's exits, also in libraries, and falls back on uretprobes. */
 #include "probesample/returns/user_returns.h"
 
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
-#include "probesample/code/got.h"
 #include "probesample/progress.h"
-#include "probesample/returns/parts.h"
-#include "probesample/sites/ifunc.h"
-#include "probesample/sites/libraries.h"
+#include "probesample/returns/resolver.h"
 #include "probesample/sites/placement.h"
 
 #define MOST_EXITS 2048
 #define URETPROBE_RISK                                                                             \
 	"A uretprobe replaces return addresses, which kills a program that throws, panics or "     \
 	"switches stacks within the call, even after this run has ended."
-
-struct resolver {
-	const struct return_request *request;
-	struct elf_file *home;
-	/* Found when the first tail call needs them. */
-	struct libraries libraries;
-	/* From a struct elf_file * to its struct code_unit. */
-	struct table units;
-};
-
-static struct code_unit *unit_of(struct resolver *resolver, struct elf_file *file)
-{
-	bool is_new;
-	struct code_unit *unit =
-		table_get(&resolver->units, &file, sizeof(void *), sizeof(*unit), &is_new);
-
-	/* If it cannot be read, none of its functions decodes. */
-	if (is_new)
-		code_open(&unit->code, file);
-	return unit;
-}
-
-struct addition {
-	destination_list *destinations;
-	struct destination destination;
-};
-
-static void add_destination(void *context, uint64_t address)
-{
-	struct addition *addition = context;
-
-	addition->destination.address = address;
-	*vector_push(addition->destinations) = addition->destination;
-}
-
-static const char *add_implementations(struct addition *addition, uint64_t resolver)
-{
-	struct code *code = &addition->destination.unit->code;
-	size_t before = addition->destinations->count;
-	struct function function;
-
-	if (code_find_function(code, resolver, &function))
-		ifunc_for_each_implementation(
-			code->file,
-			&(GElf_Sym){ .st_value = resolver, .st_size = function.end - resolver },
-			add_destination, addition);
-	return addition->destinations->count > before
-		       ? NULL
-		       : "tail-calls an IFUNC whose implementations cannot be found";
-}
-
-/* Takes every definition, since which one wins depends on the order in which they were loaded. */
-static const char *add_definitions(struct resolver *resolver, const char *name,
-				   destination_list *destinations)
-{
-	const char *problem = NULL;
-
-	if (ifunc_leads_to_vdso(name))
-		return "tail-calls a function of the vDSO";
-	if (!resolver->libraries.all.count)
-		libraries_find(&resolver->libraries, resolver->home, resolver->request->target,
-			       resolver->request->command);
-	vector_for_each(library, &resolver->libraries.all) {
-		const symbol_list *symbols = library_find_exports(library, name);
-
-		for (size_t i = 0; symbols && i < symbols->count; i++) {
-			struct addition addition = {
-				destinations, { unit_of(resolver, library->file), 0, true }
-			};
-
-			if (GELF_ST_TYPE(symbols->items[i].st_info) == STT_GNU_IFUNC)
-				problem = add_implementations(&addition, symbols->items[i].st_value)
-						  ?: problem;
-			else
-				add_destination(&addition, symbols->items[i].st_value);
-		}
-	}
-	return destinations->count ? problem : "tail-calls a function whose library was not found";
-}
-
-static const char *resolve_slot(void *context, struct code_unit *unit, uint64_t slot,
-				destination_list *destinations)
-{
-	static const char *const got[] = { ".got", ".got.plt", NULL };
-	struct addition addition = { destinations, { unit } };
-	struct got_entry entry = { 0 };
-
-	/* Any other slot is a variable, which the program can change. */
-	if (!is_in_section(&unit->code, slot, got))
-		return "makes an indirect tail call";
-	if (!got_entry_at(unit->code.file->elf, slot, &entry))
-		unit->code.read(&unit->code, slot, &entry.addend, sizeof(entry.addend));
-	if (entry.name)
-		return add_definitions(context, entry.name, destinations);
-	if (entry.type == R_X86_64_IRELATIVE || entry.type == R_AARCH64_IRELATIVE)
-		return add_implementations(&addition, entry.addend);
-	add_destination(&addition, entry.addend);
-	return NULL;
-}
 
 static const struct symbol *find_symbol(const struct symtab *symbols, const char *name)
 {
@@ -155,7 +53,8 @@ static int check_go(const struct code *code, const struct return_request *reques
 }
 
 /* Why the site must have no uretprobe, as a clause; or NULL. */
-static const char *uretprobe_harm(const struct site *site, bool is_go)
+static const char *uretprobe_harm(const struct site *site, bool is_go,
+				  const struct return_request *request)
 {
 	/* These keep their return address, or tell by it which library has called them. */
 	static const char *const readers[] = { "dl*open",    "dl*sym",	    "*setjmp",
@@ -163,15 +62,18 @@ static const char *uretprobe_harm(const struct site *site, bool is_go)
 
 	if (is_go)
 		return "a uretprobe would crash a Go program";
+	if (request->keeps_addresses)
+		return "--calls replaces no return address";
 	return site->returns.reads_return_address || text_matches_any(site->function, readers)
 		       ? "a uretprobe would change the return address that it reads"
 		       : NULL;
 }
 
-static void choose_way(struct site *site, bool is_go, bool wants_uretprobe)
+static void choose_way(struct site *site, bool is_go, const struct return_request *request)
 {
+	bool wants_uretprobe = request->replaces_addresses;
 	struct site_returns *returns = &site->returns;
-	const char *harm = uretprobe_harm(site, is_go);
+	const char *harm = uretprobe_harm(site, is_go, request);
 
 	if (!harm && (wants_uretprobe || returns->unfollowed)) {
 		returns->exits.count = 0;
@@ -209,17 +111,13 @@ static void note_unfollowed(const struct sites *sites, bool has_uretprobe)
 			 demangled(first->function), others, first->returns.unfollowed);
 }
 
-static void close_unit(void *unit)
-{
-	code_unit_close(unit);
-}
-
 int user_returns_find(struct sites *sites, const struct return_request *request)
 {
-	struct resolver resolver = { request, sites->files.items[0] };
-	struct exit_finder finder = { sites, MOST_EXITS, resolve_slot, &resolver,
-				      host_has_shadow_stacks() };
-	struct code_unit *home = unit_of(&resolver, resolver.home);
+	struct resolver resolver = { sites, request->target, request->command,
+				     host_has_shadow_stacks() };
+	struct exit_finder finder = { sites, MOST_EXITS, resolver_follow_slot, &resolver,
+				      resolver.avoids_calls };
+	struct code_unit *home = resolver_unit(&resolver, sites->files.items[0]);
 	int err = home->code.is_go ? check_go(&home->code, request) : 0;
 	bool needs_recovery = home->code.is_go;
 
@@ -230,7 +128,7 @@ int user_returns_find(struct sites *sites, const struct return_request *request)
 		if (err || site->skipped)
 			continue;
 		exits_find(&finder, home, site);
-		choose_way(site, home->code.is_go, request->replaces_addresses);
+		choose_way(site, home->code.is_go, request);
 		if (needs_recovery && !site->skipped) {
 			add_recovery(&home->code, site);
 			needs_recovery = false;
@@ -239,7 +137,6 @@ int user_returns_find(struct sites *sites, const struct return_request *request)
 	progress_end();
 	note_unfollowed(sites, true);
 	note_unfollowed(sites, false);
-	table_clear(&resolver.units, close_unit);
-	libraries_free(&resolver.libraries);
+	resolver_close(&resolver);
 	return err;
 }

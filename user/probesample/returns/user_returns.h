@@ -9,6 +9,8 @@ struct return_request {
 	char *const *command;
 	/* --uretprobe */
 	bool replaces_addresses;
+	/* Not even where an exit cannot be followed. */
+	bool keeps_addresses;
 };
 
 /* Fills in each site's `returns`, and warns of the sites that need a uretprobe. */

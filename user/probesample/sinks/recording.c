@@ -3,6 +3,7 @@
 #include "lib/base/notes.h"
 #include "probesample.h"
 #include "probesample.skel.h"
+#include "probesample/calls/graph_report.h"
 #include "probesample/commands.h"
 #include "probesample/recorder/live.h"
 #include "probesample/recorder/recorder.h"
@@ -66,6 +67,7 @@ static int start(struct sampler *sampler)
 	struct recording_state *state = sampler->sink_state;
 	struct run *run = sampler->run;
 
+	state->recorder.call_overhead_ns = sampler->call_overhead_ns;
 	if (record_options->is_live)
 		live_start(&state->live, &state->recorder.writer.file, &run->output);
 	return recorder_start(&state->recorder, recording_path(), &run->options->target,
@@ -174,8 +176,21 @@ static int flush(struct sampler *sampler, struct sink_totals *totals)
 		.max_size = recorder->over_max_size.count,
 		.mapping_record = recorder->stacks.lost_sideband,
 		.frame_without_source = recorder->sources.left_out,
+		.no_room_for_tree = recorder->trees.counts.missing_trees,
+		.no_room_in_tree = recorder->trees.counts.without_room,
+		.missed_callee_exit = recorder->trees.counts.lost_exits,
 	};
+	if (sampler->graph)
+		call_graph_note_limit(sampler->graph);
 	return checkpoint(sampler, true);
+}
+
+static int report_calls(struct sampler *sampler, struct report *report)
+{
+	if (sampler->graph)
+		report_call_trace(report, &recorder_of(sampler)->trees, sampler->skipped_hooks,
+				  sampler->call_overhead_ns);
+	return 0;
 }
 
 static int add_sources(struct sampler *sampler)
@@ -206,6 +221,7 @@ const struct sink recording_sink = {
 	.poll = take_samples,
 	.drain = drain,
 	.flush = flush,
+	.report = report_calls,
 	.conclude = add_sources,
 	.close = close_recording,
 };

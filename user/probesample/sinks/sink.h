@@ -14,6 +14,10 @@ struct sampler {
 	struct probesample_bpf *skel;
 	struct probes probes;
 	struct hit_counts counts;
+	/* With --calls; otherwise NULL. */
+	struct call_graph *graph;
+	/* The least that its hooks add to a call, and how often the kernel has skipped one. */
+	uint64_t call_overhead_ns, skipped_hooks;
 	/* Detached early: by --max-overhead, a full sink, or a write to the probed file. */
 	bool is_detached;
 	/* Set by a sink that can take no more hits, to have the probes detached. */
@@ -28,6 +32,7 @@ struct sink_totals {
 	const uint64_t *samples_by_site;
 	/* Reported under these names in `lost_by_cause`. */
 	uint64_t buffer_full, max_size, mapping_record, frame_without_source;
+	uint64_t no_room_for_tree, no_room_in_tree, missed_callee_exit;
 	/* Adds to the sink's `no_room_cause`. */
 	uint64_t without_room;
 };

@@ -268,19 +268,15 @@ static const char *name_for_prefilter(const struct query *query)
 	return query->pattern.text + strspn(query->pattern.text, ":");
 }
 
-/* Each operand searches the same files. */
 static struct debug_info *open_dwarf(struct query *query, struct elf_file *file)
 {
-	static struct table opened;
-	struct debug_info **info =
-		table_get(&opened, &file->serial, sizeof(file->serial), sizeof(void *), NULL);
+	struct debug_info *info = debug_info_shared(file);
 
-	*info = *info ?: debug_info_open(file);
-	if (!*info && strcmp(error_message(), NO_DWARF) != 0)
+	if (!info && strcmp(error_message(), NO_DWARF) != 0)
 		note_unread(query, file, 1, error_message());
-	else if (!*info && file->debug_path)
+	else if (!info && file->debug_path)
 		log_note("%s: %s", file->debug_path, error_message());
-	return *info;
+	return info;
 }
 
 int search_file(struct query *query, const struct search_target *target)

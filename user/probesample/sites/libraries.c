@@ -12,7 +12,8 @@
 
 #define MOST_LIBRARIES 512
 
-static void add_file(struct libraries *libraries, const char *path)
+/* `path_in_root` is the name that a process has for it, or NULL. */
+static void add_file_as(struct libraries *libraries, const char *path, const char *path_in_root)
 {
 	struct elf_file *file;
 	struct stat status;
@@ -25,13 +26,19 @@ static void add_file(struct libraries *libraries, const char *path)
 		if (library->file->status.st_ino == status.st_ino &&
 		    library->file->status.st_dev == status.st_dev)
 			return;
-	file = elf_file_open(&(struct elf_source){ path, .stays_open = true });
+	file = elf_file_open(
+		&(struct elf_source){ path, .path_in_root = path_in_root, .stays_open = true });
 	if (file && elf_file_is_native(file) && elf_find_section(file->elf, ".dynsym")) {
 		vector_push(&libraries->all)->file = file;
 		return;
 	}
 	libraries->is_incomplete = true;
 	elf_file_free(file);
+}
+
+static void add_file(struct libraries *libraries, const char *path)
+{
+	add_file_as(libraries, path, NULL);
 }
 
 static void add_mapped(struct libraries *libraries, uint32_t pid)
@@ -44,7 +51,7 @@ static void add_mapped(struct libraries *libraries, uint32_t pid)
 	for (size_t i = 0; process && i < process->mappings.count; i++) {
 		char *path = mapping_path(pid, &process->mappings.items[i]);
 
-		add_file(libraries, path);
+		add_file_as(libraries, path, intern(process->mappings.items[i].image->path));
 		free(path);
 	}
 	processes_free(&processes);
@@ -109,13 +116,21 @@ static void add_command(struct libraries *libraries, const char *program)
 	free(preloads);
 }
 
+void libraries_add(struct libraries *libraries, struct elf_file *file)
+{
+	vector_for_each(library, &libraries->all)
+		if (library->file == file)
+			return;
+	vector_push(&libraries->all)->file = file;
+	file->extra_references++;
+}
+
 void libraries_find(struct libraries *libraries, struct elf_file *probed,
 		    const struct target_options *target, char *const *command)
 {
 	id_list pids = target_processes(target);
 
-	vector_push(&libraries->all)->file = probed;
-	probed->extra_references++;
+	libraries_add(libraries, probed);
 	vector_for_each(pid, &pids)
 		add_mapped(libraries, (uint32_t)*pid);
 	if (command)

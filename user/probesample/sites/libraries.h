@@ -25,6 +25,8 @@ struct libraries {
  */
 void libraries_find(struct libraries *libraries, struct elf_file *probed,
 		    const struct target_options *target, char *const *command);
+/* Adds a file that is open already, unless it is there. */
+void libraries_add(struct libraries *libraries, struct elf_file *file);
 void libraries_free(struct libraries *libraries);
 /* A function has several symbols if it has several versions. NULL if it has none. */
 const symbol_list *library_find_exports(struct library *library, const char *name);

@@ -282,3 +282,16 @@ size_t sites_count_skipped(const struct sites *sites)
 		count += site->skipped != NULL;
 	return count;
 }
+
+uint32_t sites_index_of_file(struct sites *sites, struct elf_file *file)
+{
+	uint32_t index = 0;
+
+	while (index < sites->files.count && sites->files.items[index] != file)
+		index++;
+	if (index == sites->files.count) {
+		*vector_push(&sites->files) = file;
+		file->extra_references++;
+	}
+	return index;
+}

@@ -94,6 +94,8 @@ struct site {
 	/* The file offsets of the instructions that make `emulated.may_fault` true. */
 	VECTOR(uint64_t) faulting_offsets;
 	struct site_returns returns;
+	/* A kernel function that is probed through a kprobe.multi link. */
+	bool is_linked;
 	/* The code of an inlined copy, as the file has it. */
 	VECTOR(struct address_range) ranges;
 	enum count_caveat count_caveat;
@@ -130,6 +132,8 @@ struct sites {
 	char *blind_spot;
 	/* Compilation units whose DWARF could not be read, so that copies in them are missing. */
 	size_t unread_units;
+	/* The probes are off, so the files may have been overwritten, and must not be read. */
+	bool may_have_changed;
 };
 
 /* What the user asks to probe. */
@@ -208,3 +212,5 @@ int sites_find(struct sites *sites, const struct site_source *source,
 int sites_open(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request, struct site *nowhere);
 size_t sites_count_skipped(const struct sites *sites);
+/* Adds the file to `files`, unless it is there. */
+uint32_t sites_index_of_file(struct sites *sites, struct elf_file *file);

@@ -1,0 +1,156 @@
+/* The functions that never get a hook, and those that get one only if --also names them. */
+#include "lib/base/text.h"
+#include "lib/symbols/demangle.h"
+#include "probesample/calls/graph.h"
+
+static const char *const forbidden_in_kernel[] = {
+	/* What runs around a BPF program, or inside the helpers that ours call. */
+	"bpf_*",
+	"__bpf_*",
+	"*htab_*",
+	"lookup_nulls_elem_raw",
+	"*pcpu_freelist_*",
+	"queue_stack_map_*",
+	"*_nofault*",
+	"ktime_get_mono_fast_ns",
+	"migrate_disable",
+	"migrate_enable",
+	"preempt_count_*",
+	"preempt_schedule*",
+	"rcu_*",
+	"__rcu_*",
+	"*srcu_read_*",
+	/* The probes' own machinery, and other tracers'. */
+	"*kprobe*",
+	"*kretprobe*",
+	"*fprobe*",
+	"*rethook*",
+	"*ftrace*",
+	"function_graph_*",
+	"trace_*",
+	"__trace*",
+	"perf_*",
+	"__perf_*",
+	"__SCT__*",
+	"__x86_*",
+	"*_thunk",
+	"__fentry__",
+	/* Return probes on these have locked hosts up. */
+	"_raw_*",
+	"do_raw_*",
+	"*queued_spin_*",
+	"*queued_read_*",
+	"*queued_write_*",
+	"rt_spin_*",
+	"*_res_spin_*",
+	"lock_acquire",
+	"lock_release",
+	/* They change stacks or run without RCU. */
+	"__switch_to*",
+	"cpu_switch_to",
+	"call_on_irq_stack",
+	"*_idle",
+	"*_idle_*",
+	"cpuidle_*",
+	"ct_*",
+	"irqentry_*",
+	"asm_*",
+	"exc_*",
+	/* Instrumentation that the compiler adds. */
+	"__stack_chk_fail",
+	"__asan_*",
+	"__ubsan_*",
+	"__kasan_*",
+	"__sanitizer_*",
+	NULL,
+};
+
+static const char *const hot_in_kernel[] = {
+	"mem[cms]*",
+	"__mem[cms]*",
+	"str[cln]*",
+	"sized_strscpy",
+	"kfree",
+	"kvfree",
+	"*kmalloc*",
+	"kmem_cache_alloc*",
+	"kmem_cache_free*",
+	"__cond_resched",
+	"__might_*",
+	"__check_object_size*",
+	"__list_*_valid*",
+	"*_find_*_bit",
+	"ktime_get*",
+	"sched_clock*",
+	"__local_bh_enable_ip",
+	NULL,
+};
+
+static const char *const hot_in_programs[] = {
+	"memcpy",
+	"mempcpy",
+	"memmove",
+	"memset",
+	"memcmp",
+	"bcmp",
+	"memchr",
+	"memrchr",
+	"rawmemchr",
+	"str[cnlrs][a-z][a-z]",
+	"strn[a-z][a-z][a-z]",
+	"str[a-z]chr",
+	"strchrnul",
+	"str*casecmp",
+	"stpcpy",
+	"__mem*",
+	"__str[clnrs]*",
+	"__stp*",
+	"malloc",
+	"calloc",
+	"realloc",
+	"free",
+	"cfree",
+	"malloc_usable_size",
+	"operator new*",
+	"operator delete*",
+	"__rust_*alloc*",
+	"__errno_location",
+	"__tls_get_addr",
+	"__ctype_*_loc",
+	"__stack_chk_fail",
+	"_dl_*",
+	NULL,
+};
+
+/* The runtime changes goroutines and stacks as it pleases, and assembly keeps no convention. */
+static enum exclusion exclusion_in_go(const struct callee *callee, const struct go_function *go)
+{
+	if ((go->flags & GO_IS_ASSEMBLY) || text_starts_with(callee->name, "runtime.morestack"))
+		return EXCLUDED_AS_FORBIDDEN;
+	return !callee->is_wanted && (text_starts_with(callee->name, "runtime.") ||
+				      text_starts_with(callee->name, "internal/runtime/"))
+		       ? EXCLUDED_AS_HOT
+		       : EXCLUDED_NOT;
+}
+
+enum exclusion exclusion_of(const struct callee *callee, bool in_kernel)
+{
+	struct go_function go;
+
+	/* These only look like the names above. */
+	static const char *const harmless[] = { "memcg_*",	  "__memcg_*",	"mem_*",
+						"bpf_prog_load",  "bpf_check*", "perf_event_alloc",
+						"perf_copy_attr", NULL };
+
+	if (in_kernel && text_matches_any(callee->name, harmless))
+		return EXCLUDED_NOT;
+	if (in_kernel && text_matches_any(callee->name, forbidden_in_kernel))
+		return EXCLUDED_AS_FORBIDDEN;
+	if (!in_kernel && callee->unit &&
+	    go_function_at(callee->unit->code.file->go, callee->address, &go))
+		return exclusion_in_go(callee, &go);
+	return !callee->is_wanted && text_matches_any(demangled(callee->name),
+						      in_kernel ? hot_in_kernel : hot_in_programs)
+		       ? EXCLUDED_AS_HOT
+		       : EXCLUDED_NOT;
+}

@@ -1,0 +1,224 @@
+/* Finds the calls and tail calls that a function makes, in its own code and in its .cold parts. */
+#include "lib/base/text.h"
+#include "probesample/calls/graph.h"
+#include "probesample/code/got.h"
+#include "probesample/code/jumps.h"
+#include "probesample/code/results.h"
+#include "probesample/code/x86_encoding.h"
+#include "probesample/returns/parts.h"
+
+#define MOST_PARTS 16
+#define FUNCTION_ALIGNMENT 16
+
+struct decoding {
+	struct call_graph *graph;
+	struct callee *caller;
+	struct code *code;
+	const struct function *part;
+};
+
+bool callee_holds(const struct callee *callee, uint64_t address)
+{
+	vector_for_each(range, &callee->ranges)
+		if (address >= range->start && address < range->end)
+			return true;
+	return false;
+}
+
+static void add_callee(struct callee *caller, struct callee *callee)
+{
+	vector_for_each(known, &caller->callees)
+		if (*known == callee)
+			return;
+	*vector_push(&caller->callees) = callee;
+}
+
+static uint8_t word_of(unsigned int encoded)
+{
+	return (uint8_t)register_slot(encoded == X86_RIP ? REGISTER_PC
+							 : (unsigned int)x86_dwarf_number(encoded));
+}
+
+/* False for what BPF cannot work out from the registers. */
+static bool describe_operand(const struct code *code, const struct instruction *transfer,
+			     struct target_operand *operand)
+{
+	uint8_t bytes[LONGEST_INSTRUCTION];
+	struct x86_fields fields;
+
+	*operand = (struct target_operand){ OPERAND_NO_REGISTER, OPERAND_NO_REGISTER };
+	if (transfer->target_register != NO_REGISTER) {
+		operand->base = (uint8_t)register_slot((unsigned int)transfer->target_register);
+		return true;
+	}
+	if (code->decode != x86_decode || !code->file ||
+	    !code->read(code, transfer->address, bytes, transfer->length) ||
+	    !x86_split(bytes, transfer->length, &fields) || fields.uses_fs || fields.uses_gs ||
+	    fields.has_short_address)
+		return false;
+	*operand = (struct target_operand){
+		fields.base == X86_NO_BASE ? OPERAND_NO_REGISTER : word_of(fields.base),
+		fields.has_index ? word_of(fields.index) : OPERAND_NO_REGISTER,
+		(uint8_t)fields.scale, true,
+		(int32_t)(fields.displacement + (fields.base == X86_RIP ? transfer->length : 0))
+	};
+	return true;
+}
+
+/* `by` is the instruction that has the operand: the transfer itself, or that of its thunk. */
+static void add_indirect(const struct decoding *decoding, const struct instruction *transfer,
+			 const struct instruction *by)
+{
+	struct indirect_call *call = vector_push(&decoding->caller->indirect_calls);
+	bool is_harmful = decoding->code->file &&
+			  (transfer->handling == UPROBE_REFUSED ||
+			   (transfer->flow == FLOW_CALL && decoding->graph->resolver.avoids_calls));
+
+	call->address = transfer->address;
+	call->can_be_probed = describe_operand(decoding->code, by, &call->operand) &&
+			      transfer->flow != FLOW_BRANCH && !is_harmful;
+}
+
+/* By its name first: a hot function has dozens of implementations. */
+static void add_slot(const struct decoding *decoding, uint64_t slot)
+{
+	struct call_graph *graph = decoding->graph;
+	destination_list destinations = { 0 };
+	struct got_entry entry = { 0 };
+	const char *problem;
+
+	got_entry_at(decoding->code->file->elf, slot, &entry);
+	if (entry.name && !graph->request.also &&
+	    exclusion_of(&(struct callee){ .name = entry.name }, false)) {
+		add_callee(decoding->caller, call_graph_named(graph, entry.name, EXCLUDED_AS_HOT));
+		return;
+	}
+	problem =
+		resolver_follow_slot(&graph->resolver, decoding->caller->unit, slot, &destinations);
+	vector_for_each(destination, &destinations)
+		add_callee(decoding->caller,
+			   call_graph_at(graph, destination->unit, destination->address,
+					 intern(entry.name)));
+	if (problem)
+		add_callee(decoding->caller, call_graph_named(graph, entry.name ?: UNKNOWN_FUNCTION,
+							      EXCLUDED_BY_FILE));
+	vector_free(&destinations);
+}
+
+/* The register of one of x86's __x86_indirect_thunk_rax and its kin, or NO_REGISTER. */
+static int8_t register_of_thunk(const char *name)
+{
+	static const char *const names[] = {
+		"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
+		"r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"
+	};
+
+	for (size_t i = 0; text_starts_with(name, "__x86_indirect_") && i < ARRAY_SIZE(names); i++)
+		if (!strcmp(strrchr(name, '_') + 1, names[i]))
+			return (int8_t)i;
+	/* That is the name of the array of thunks, and so of its first. */
+	return text_starts_with(name, "__x86_indirect_") ? 0 : NO_REGISTER;
+}
+
+/* An arm64 module reaches far functions through adrp, add and br. */
+static uint64_t follow_veneer(const struct code *code, uint64_t address)
+{
+	struct instruction page;
+	uint32_t words[3];
+
+	if (code->decode != arm64_decode || !code->read(code, address, words, sizeof(words)) ||
+	    words[2] != 0xd61f0200 || words[1] >> 22 != 0x244 ||
+	    !code_decode_at(code, address, &page))
+		return address;
+	return page.operand_address + (words[1] >> 10 & 0xfff);
+}
+
+/* A jump that keeps the frame, or leads into the middle of something, stays in the function. */
+static bool leads_to_part(const struct decoding *decoding, const struct instruction *jump,
+			  const struct function *target)
+{
+	return jump->flow != FLOW_CALL &&
+	       (target->start != jump->target || strstr(target->name ?: "", ".cold") ||
+		(!target->name && !code_has_no_frame(decoding->code, jump->target)) ||
+		!code_has_no_frame(decoding->code, jump->address));
+}
+
+static void add_direct(const struct decoding *decoding, struct instruction transfer)
+{
+	static const char *const plt[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
+	struct callee *caller = decoding->caller;
+	struct code *code = decoding->code;
+	struct instruction thunk = { 0 };
+	struct function target;
+
+	if (is_in_section(code, transfer.target, plt)) {
+		add_slot(decoding, got_slot_of_stub(code, transfer.target));
+		return;
+	}
+	transfer.target = code->file ? transfer.target : follow_veneer(code, transfer.target);
+	if (!code_find_function(code, transfer.target, &target)) {
+		/* The kernel makes some thunks as it boots, and can call a function at its padding.
+		 */
+		if (!code->file && code_decode_at(code, transfer.target, &thunk) &&
+		    thunk.is_indirect) {
+			add_indirect(decoding, &transfer, &thunk);
+			return;
+		}
+		transfer.target += -transfer.target % FUNCTION_ALIGNMENT;
+		if (code->file || !code_find_function(code, transfer.target, &target))
+			return;
+	}
+	thunk.target_register = register_of_thunk(target.name ?: "");
+	if (thunk.target_register != NO_REGISTER)
+		add_indirect(decoding, &transfer, &thunk);
+	else if (strstr(target.name ?: "", "_return_thunk") || strstr(target.name ?: "", "ftrace_"))
+		return;
+	else if (leads_to_part(decoding, &transfer, &target) && !callee_holds(caller, target.start))
+		*vector_push(&caller->ranges) = (struct address_range){ target.start, target.end };
+	else if (target.start == transfer.target &&
+		 (transfer.flow == FLOW_CALL || !callee_holds(caller, target.start)))
+		add_callee(caller,
+			   call_graph_at(decoding->graph, caller->unit, target.start, NULL));
+}
+
+static void add_transfer(const struct decoding *decoding, const struct instruction *transfer)
+{
+	static const char *const got[] = { ".got", ".got.plt", NULL };
+	struct code *code = decoding->code;
+
+	if (transfer->flow == FLOW_CALL && call_discards_result(code, decoding->part, transfer))
+		*vector_push(&decoding->caller->discarding_calls) = instruction_end(transfer);
+	if (!transfer->is_indirect) {
+		if (transfer->flow == FLOW_CALL ||
+		    !function_holds(decoding->part, transfer->target))
+			add_direct(decoding, *transfer);
+	} else if (jump_goes_through_got(transfer) &&
+		   is_in_section(code, transfer->operand_address, got)) {
+		add_slot(decoding, transfer->operand_address);
+	} else if (transfer->flow == FLOW_CALL ||
+		   !jump_is_internal(code, decoding->part, transfer)) {
+		add_indirect(decoding, transfer, transfer);
+	}
+}
+
+void callee_decode(struct call_graph *graph, struct callee *callee)
+{
+	struct function part;
+	struct decoding decoding = { graph, callee, &callee->unit->code, &part };
+
+	if (callee->is_decoded)
+		return;
+	callee->is_decoded = true;
+	callee->does_not_decode = !code_find_function(decoding.code, callee->address, &part);
+	if (!callee->does_not_decode)
+		*vector_push(&callee->ranges) = (struct address_range){ part.start, part.end };
+	/* The list grows as this goes. */
+	for (size_t i = 0; i < callee->ranges.count && i < MOST_PARTS; i++) {
+		callee->does_not_decode |=
+			!code_decode_function(decoding.code, callee->ranges.items[i].start, &part);
+		vector_for_each(instruction, &part.instructions)
+			if (instruction->flow >= FLOW_CALL && instruction->flow <= FLOW_BRANCH)
+				add_transfer(&decoding, instruction);
+		function_free(&part);
+	}
+}

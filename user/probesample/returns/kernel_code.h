@@ -1,0 +1,13 @@
+/* The running kernel's code, with the functions that kallsyms had when it was first asked for. */
+#pragma once
+
+#include "probesample/returns/exits.h"
+
+/* It has no functions if kallsyms cannot be read. */
+struct code_unit *kernel_code(void);
+/* The module of the function that starts there, or NULL. */
+const char *kernel_module_at(uint64_t address);
+/* Whether only one function has the name. */
+bool kernel_name_is_unique(const char *name);
+/* Whether the function starts with ftrace's call site, which links and return probes need. */
+bool kernel_function_has_fentry(uint64_t address);
