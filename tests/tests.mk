@@ -109,7 +109,9 @@ $(BUILD)/bench/samples: $(call objects,tools/bench/samples.c) $(LIBRARY)
 # Their answers depend on how they are compiled, so CFLAGS does not apply.
 $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORKLOAD_SKELETONS) \
 		$(BUILD)/settings
-	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 $< $(LDFLAGS) -Wl,--as-needed -lbpf -o $@
+	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 $(WORKLOAD_FLAGS) $< $(LDFLAGS) -Wl,--as-needed -lbpf -o $@
+
+$(BUILD)/workloads/callees: WORKLOAD_FLAGS := -g
 
 $(BUILD)/workloads/task32: tests/workloads/task32.S
 	$(call show,AS) $(CLANG) -target $(if $(filter arm64,$(BPF_ARCH)),armv7a-linux-gnueabi,i386-linux-gnu) \

@@ -100,7 +100,7 @@ test_mistakes_get_suggestions() {
 		probesample record "${pie[@]}" t_item -f 'item->nmae == "x"'
 	expect_refusal 2 'column 6: this is a string|column 7: this is an integer, where a string' \
 		probesample record "${pie[@]}" t_item -f 'item->level == "x"'
-	expect_refusal 2 'floating-point' probesample list "${pie[@]}" t_float_first -a ratio
+	expect_refusal 2 'floating-point' probesample list "${pie[@]}" t_float_first -a 'ratio + 1'
 	expect_refusal 2 'retval needs --return' probesample record "${pie[@]}" t_item -f retval
 	expect_refusal 2 'no out-of-line entry' probesample record "${pie[@]}" t_small --return
 	expect_refusal 2 'no statement of .*: try shapes.c:[0-9]+$' probesample list "${pie[@]}" shapes.c:1

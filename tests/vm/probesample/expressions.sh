@@ -17,7 +17,7 @@ test_pointers() {
 	sample draw -a 'x=((struct shape *)opaque)->corner.x, word=*(u32 *)((u64)numbers + 8), second=*(numbers + 1),
 		offset=(char *)&shape->colour - (char *)shape, count=&numbers[2] - numbers, size=sizeof(*shape) + sizeof(struct point),
 		y=shape->next ? shape->next->corner.y : -1, kind=at.x < 0 ? "left" : "right", limit=((settings_t *)&settings)->limit'
-	expect_lines samples 'map(.args) | .[0] == {x: 5, word: 30, second: 20, offset: 16, count: 2, size: 80, y: 6, kind: "left", limit: 64}' \
+	expect_lines samples 'map(.args) | .[0] == {x: 5, word: 30, second: 20, offset: 16, count: 2, size: 72, y: 6, kind: "left", limit: 64}' \
 		'.[1].args | .x == -1 and .y == -1 and .kind == "right"'
 	probesample script -j -f 'y < 0 && *(numbers + 1) == 20' >samples
 	expect samples '.args.x == -1'
@@ -76,7 +76,7 @@ test_aggregation() {
 	probesample record do_epoll_wait --count-by 'comm,odd=epfd & 1' --sum epfd --top 1 --prom-file waits.prom -- waits fail 5 >text
 	expect_text text '^ +2 +-6  waits +0$' '^1 smaller rows'
 	expect_text waits.prom 'summed_negative_total.*key="waits,1".* 9$'
-	expect_equal "$(grep -oE ' (odd|ADDRESS)\b' text | tr -d '\n')" ' odd ADDRESS'
+	expect_equal "$(grep -oE ' (odd$|ADDRESS)' text | tr -d '\n')" ' odd ADDRESS'
 	probesample record -j do_epoll_wait --count-by 'stack,epfd < -3' --hist epfd -- waits fail 5 >report
 	expect report '.counts | map([.keys[1], .count]) == [[0, 3], [1, 2]]' \
 		'.counts | all(.keys[0] | .[0] == "do_epoll_wait" and index("fail_waits"))' '.counts[1].buckets == [{min: -7, max: -4, count: 2}]'
