@@ -29,17 +29,16 @@ static __always_inline struct call_tree *find_tree(const struct pt_regs *regs, _
 /* Returns whether the call is now open. */
 static __always_inline bool enter_callee(const struct pt_regs *regs, __u64 cookie)
 {
-	struct traced_call call;
 	__u64 offset;
 	struct call_tree *tree = find_tree(regs, cookie, &offset);
 
 	if (!tree)
 		return false;
-	call = (struct traced_call){ .value = error_among_arguments(regs),
-				     .caller = return_address_of(regs, cookie),
-				     .function = cookie & HOOK_FUNCTION_MASK };
-	return find_caller(tree, &call, offset, cookie & HOOK_MAY_REENTER) &&
-	       append_call(tree, &call, offset, probed_address(regs), false);
+	tree->next = (struct traced_call){ .value = error_among_arguments(regs),
+					   .caller = return_address_of(regs, cookie),
+					   .function = cookie & HOOK_FUNCTION_MASK };
+	return find_caller(tree, offset, cookie & HOOK_MAY_REENTER) &&
+	       append_call(tree, offset, probed_address(regs), false);
 }
 
 /* Any calls within it have lost their exits. `offset` is -1 if it is not known. */
@@ -76,8 +75,9 @@ static __always_inline void leave_callee(const struct pt_regs *regs, __u64 cooki
 		return;
 	}
 	caller = return_address_of(regs, cookie);
-	if (call_at(tree, top_of(tree)->call)->caller == caller || is_trampoline(caller))
-		close_tail_chain(tree, offset, regs->RESULT_FIELD);
+	if ((call_at(tree, top_of(tree)->call)->caller == caller || is_trampoline(caller)) &&
+	    unwind_tail_chain(tree, offset))
+		close_top(tree, regs->RESULT_FIELD, bpf_ktime_get_ns());
 }
 
 /*
@@ -126,5 +126,6 @@ static __always_inline void note_target(const struct pt_regs *regs, __u64 cookie
 		     register_in(words, operand.index) * operand.scale + operand.displacement;
 	if (operand.is_in_memory)
 		read_stack(&call.value, call.value);
-	append_call(tree, &call, offset, 0, false);
+	tree->next = call;
+	append_call(tree, offset, 0, false);
 }

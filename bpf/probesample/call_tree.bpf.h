@@ -27,7 +27,9 @@ struct open_frame {
 	__u32 offset;
 	__u16 call;
 	/* The level of the innermost root, which may be its own. */
-	__u16 root;
+	__u8 root;
+	/* The level of the first call in its chain of tail calls, within that root. */
+	__u8 chain;
 };
 
 struct call_tree {
@@ -35,6 +37,8 @@ struct call_tree {
 	__u32 count, levels;
 	/* The innermost open call is a root that is being sampled. */
 	__u64 is_returning;
+	/* The call that is about to be appended. BPF's stack has no room for it. */
+	struct traced_call next;
 	struct open_frame open[TREE_MAX_OPEN];
 	struct traced_call calls[TREE_MAX_CALLS];
 	/* The hit and its return address go right after the last call. */
@@ -211,16 +215,16 @@ static __always_inline bool top_is_root(struct call_tree *tree)
 	return top_of(tree)->root == tree->levels - 1;
 }
 
-/* Closes the call at this offset, and those that have tail-called it, up to a root. */
-static __noinline int close_tail_chain(struct call_tree *tree, __u64 offset, __u64 result)
+/*
+ * Makes the first call of the tail calls at this offset the innermost, if that is no root. User
+ * space gives its result to the others.
+ */
+static __always_inline bool unwind_tail_chain(struct call_tree *tree, __u64 offset)
 {
-	__u64 now = bpf_ktime_get_ns();
-
-#pragma nounroll
-	for (int i = 0;
-	     i < LONGEST_TAIL_CHAIN && top_of(tree)->offset == offset && !top_is_root(tree); i++)
-		close_top(tree, result, now);
-	return 0;
+	if (top_of(tree)->offset != offset || top_is_root(tree))
+		return false;
+	tree->levels = top_of(tree)->chain + 1;
+	return true;
 }
 
 static __always_inline bool is_trampoline(__u64 address)
@@ -247,11 +251,10 @@ static __always_inline __u64 error_among_arguments(const struct pt_regs *regs)
 	return found;
 }
 
-/* Makes the innermost open call the caller. Sets `call->caller` of a tail call. False if it is no
- * call. */
-static __always_inline bool find_caller(struct call_tree *tree, struct traced_call *call,
-					__u64 offset, bool may_reenter)
+/* Makes the caller of `tree->next` the innermost open call. False if that is no new call. */
+static __always_inline bool find_caller(struct call_tree *tree, __u64 offset, bool may_reenter)
 {
+	struct traced_call *call = &tree->next;
 	const struct traced_call *other;
 
 	drop_deeper(tree, offset);
@@ -271,10 +274,10 @@ static __always_inline bool find_caller(struct call_tree *tree, struct traced_ca
 	return true;
 }
 
-/* Returns whether the call is now open. `address` is that of its probe. */
-static __noinline int append_call(struct call_tree *tree, struct traced_call *call, __u64 offset,
-				  __u64 address, bool is_root)
+/* Returns whether `tree->next` is now open. `address` is that of its probe. */
+static __noinline int append_call(struct call_tree *tree, __u64 offset, __u64 address, bool is_root)
 {
+	struct traced_call *call = &tree->next;
 	__u32 level = tree->levels, index = tree->count;
 	struct open_frame caller = *top_of(tree);
 	const struct traced_call *last = call_at(tree, index - 1);
@@ -295,7 +298,10 @@ static __noinline int append_call(struct call_tree *tree, struct traced_call *ca
 	if (call->flags & TRACED_IS_TARGET)
 		return false;
 	*frame_at(tree, level) =
-		(struct open_frame){ offset, index, is_root ? level : caller.root };
+		(struct open_frame){ offset, index, is_root ? level : caller.root,
+				     (call->flags & TRACED_IS_TAIL_CALL) && caller.root != level - 1
+					     ? caller.chain
+					     : level };
 	tree->levels = level + 1;
 	return true;
 }
@@ -332,21 +338,33 @@ static __always_inline void plant(struct call_tree *tree, const struct call_key 
 		(struct traced_call){ bpf_ktime_get_ns(), .caller = caller, .function = key->site };
 }
 
-/* A root has been entered. Its site's index is also that of its function. */
-static __noinline int begin_tree(const struct call_key *key, __u64 caller)
+/* Returns whether a root has become a call in this tree, or has found no room in it. */
+static __always_inline bool join_tree(struct call_tree *tree, const struct call_key *key,
+				      __u64 caller)
 {
-	struct thread_key thread = tree_key_of_root(key);
-	struct call_tree *tree = tree_of(&thread);
-	struct traced_call call = { .caller = caller, .function = key->site };
+	__u64 offset = offset_in(tree, key);
 
+	tree->next = (struct traced_call){ .caller = caller, .function = key->site };
 	/* A tree whose root lies no higher on the stack is left from a call that was unwound. */
-	if (tree && offset_in(tree, key) <= tree->largest_offset &&
-	    find_caller(tree, &call, offset_in(tree, key), false))
-		return append_call(tree, &call, offset_in(tree, key), 0, true);
-	tree = tree ?: take_tree(&thread);
+	if (offset > tree->largest_offset || !find_caller(tree, offset, false))
+		return false;
+	append_call(tree, offset, 0, true);
+	return true;
+}
+
+/* A root has been entered. Its site's index is also that of its function. */
+static __always_inline void begin_tree(const struct call_key *key, __u64 caller, void *scratch)
+{
+	struct thread_key *thread = scratch;
+	struct call_tree *tree;
+
+	*thread = tree_key_of_root(key);
+	tree = tree_of(thread);
+	if (tree && join_tree(tree, key, caller))
+		return;
+	tree = tree ?: take_tree(thread);
 	if (tree)
-		plant(tree, key, caller, thread.process);
-	return 0;
+		plant(tree, key, caller, thread->process);
 }
 
 /* A root returns. Leaves it as the innermost open call, for send_tree() and end_tree(). */
@@ -354,26 +372,21 @@ static __noinline int return_to_root(const struct call_key *key, __u64 result)
 {
 	struct thread_key thread = tree_key_of_root(key);
 	struct call_tree *tree = tree_of(&thread);
-	__u64 offset = tree ? offset_in(tree, key) : 0;
-	struct traced_call *call;
+	__u64 offset = tree ? offset_in(tree, key) : 0, level;
 
 	if (!tree || offset > tree->largest_offset)
 		return 0;
 	drop_deeper(tree, offset);
-	close_tail_chain(tree, offset, result);
-	/* Roots that tail-call one another return at one instruction, in any order. */
-#pragma nounroll
-	for (int i = 0; i < LONGEST_TAIL_CHAIN && top_of(tree)->offset == offset; i++) {
-		call = call_at(tree, top_of(tree)->call);
-		if (call->function == key->site) {
-			set_result(call, result, bpf_ktime_get_ns());
-			tree->is_returning = true;
-			break;
-		}
-		if (tree->levels < 2)
-			break;
-		close_top(tree, result, bpf_ktime_get_ns());
-	}
+	level = top_of(tree)->root;
+	/* Two roots of which one tail-calls the other return at one instruction, in any order. */
+	if (level && call_at(tree, frame_at(tree, level)->call)->function != key->site)
+		level = frame_at(tree, level - 1)->root;
+	if (frame_at(tree, level)->offset != offset ||
+	    call_at(tree, frame_at(tree, level)->call)->function != key->site)
+		return 0;
+	tree->levels = level + 1;
+	tree->is_returning = true;
+	set_result(call_at(tree, top_of(tree)->call), result, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -435,8 +448,11 @@ static __noinline int end_tree(const struct call_key *key)
 	index = top_of(tree)->call;
 	root = call_at(tree, index);
 	tree->levels--;
-	if (index >= TREE_WHOLE_CALLS)
-		fold(tree, index, root->start_ns + root->duration_ns);
 	/* In the kernel, whatever has tail-called it has a return probe of its own. */
-	return settings.in_kernel ? 0 : close_tail_chain(tree, offset_in(tree, key), root->value);
+	if (!settings.in_kernel && unwind_tail_chain(tree, offset_in(tree, key))) {
+		index = top_of(tree)->call;
+		set_result(call_at(tree, index), root->value, root->start_ns + root->duration_ns);
+		tree->levels--;
+	}
+	return index < TREE_WHOLE_CALLS ? 0 : fold(tree, index, root->start_ns + root->duration_ns);
 }

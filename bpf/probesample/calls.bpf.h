@@ -55,7 +55,7 @@ struct go_context {
 };
 
 /* In call_tree.bpf.h. */
-static int begin_tree(const struct call_key *key, __u64 caller);
+static void begin_tree(const struct call_key *key, __u64 caller, void *scratch);
 static int release_tree(const struct thread_key *thread);
 static int release_unwound_tree(const struct thread_key *thread, __u64 frame);
 
@@ -193,7 +193,7 @@ static __always_inline void open_call(struct open_call *call, const struct pt_re
 	if (replaced)
 		count_ended(replaced);
 	if (push_call(&key, call, replaced) && settings.call_depth)
-		begin_tree(&key, call->return_address);
+		begin_tree(&key, call->return_address, &call->hit);
 }
 
 /*

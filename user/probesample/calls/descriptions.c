@@ -1,6 +1,7 @@
 /* Takes return types from BTF or DWARF, and inlined callees from DWARF. */
 #include "probesample/calls/descriptions.h"
 
+#include "lib/base/text.h"
 #include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/search.h"
 #include "probesample/dwarf/types.h"
@@ -105,6 +106,9 @@ static void add_unseen_callees(struct recorded_function *function, const struct 
 	vector_for_each(each, &caller->callees) {
 		const struct callee *callee = *each;
 
+		/* Most functions have such a call, and none that returns has made it. */
+		if (text_starts_with(callee->name, "__stack_chk_fail"))
+			continue;
 		if (callee->exclusion == EXCLUDED_BY_DEPTH ||
 		    (!callee->exclusion && (!callee->hooked_ns || callee->hooked_ns > time_ns)))
 			add_unseen(function, callee->name, not_yet);

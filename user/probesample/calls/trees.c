@@ -128,6 +128,27 @@ static uint64_t result_of(const struct type *type, uint64_t word)
 				       : word << unused_bits >> unused_bits;
 }
 
+/* A tail call ends with its caller, and BPF notes that only in the first of a chain. */
+static void end_tail_calls(struct traced_call *calls, size_t count)
+{
+	const struct traced_call *open[TREE_MAX_OPEN] = { 0 };
+
+	for (struct traced_call *call = calls; call < calls + count; call++) {
+		const struct traced_call *caller = open[(call->level - 1U) % TREE_MAX_OPEN];
+
+		open[call->level % TREE_MAX_OPEN] = call;
+		if ((call->flags & (TRACED_IS_TAIL_CALL | TRACED_HAS_RETURNED)) !=
+			    TRACED_IS_TAIL_CALL ||
+		    !caller || !(caller->flags & TRACED_HAS_RETURNED))
+			continue;
+		if (call->value && (uint32_t)call->value == (uint32_t)caller->value)
+			call->flags |= TRACED_PASSES_ERROR;
+		call->flags |= TRACED_HAS_RETURNED;
+		call->value = caller->value;
+		call->duration_ns = caller->start_ns + caller->duration_ns - call->start_ns;
+	}
+}
+
 static void fill_in(struct tree_writer *trees, struct tree_call *call)
 {
 	const struct traced_call *traced = call->traced;
@@ -219,13 +240,14 @@ static void learn(struct call_graph *graph, const tree_calls *calls)
 	}
 }
 
-int tree_write(struct tree_writer *trees, const struct traced_call *traced, size_t count,
+int tree_write(struct tree_writer *trees, struct traced_call *traced, size_t count,
 	       const struct perf_sample_id *origin, uint64_t duration_ns)
 {
 	tree_calls calls = { 0 };
 	struct recorded_call *root;
 	int err;
 
+	end_tail_calls(traced, count);
 	collect(trees, origin, traced, count, &calls);
 	trees->counts.missing_trees += !calls.count;
 	if (!calls.count)

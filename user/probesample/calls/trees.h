@@ -39,7 +39,7 @@ typedef VECTOR(struct tree_call) tree_calls;
  * Writes the calls, which must be followed by their sample, and extends the graph by what they
  * show. `duration_ns` is the sample's own, or 0.
  */
-int tree_write(struct tree_writer *trees, const struct traced_call *calls, size_t count,
+int tree_write(struct tree_writer *trees, struct traced_call *calls, size_t count,
 	       const struct perf_sample_id *origin, uint64_t duration_ns);
 
 /* paths.c: marks the path of the root's error, or if it has none the slowest. */
