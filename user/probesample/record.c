@@ -87,6 +87,8 @@ static int prepare(struct run *run)
 		return err || run->options->check ? err : error_usage("name the function to probe");
 	request.at_return = values.at_return = record_options->at_return;
 	values.with_stacks = record_options->with_stacks;
+	kallsyms_keep(kind->in_kernel &&
+		      (request.operand_count > 1 || record_options->calls.depth));
 	err = sites_find(&sampler.sites, kind->source, &request);
 	if (!err && values.at_return)
 		err = prepare_returns(kind, &sampler.sites, run);
@@ -97,6 +99,7 @@ static int prepare(struct run *run)
 		err = call_options_make_graph(&record_options->calls, &graph, &sampler.sites,
 					      request.target, run->arguments.command);
 	}
+	kallsyms_keep(false);
 	if (err)
 		return err;
 	sink = sink_choose(&sampler.plan);

@@ -11,8 +11,6 @@
 
 test_groups_events_and_metrics() {
 	local began=$EPOCHSECONDS
-	# The first reader after boot spins to gather entropy, and Jansson reads a seed for the first event.
-	head -c 1 /dev/urandom >/dev/null
 	epollcount -j --events --prom-file metrics -o lines -- stalls two-ways 120 >/dev/null
 	expect_lines lines 'map(.type) == [(range(6) | "event"), "report"]' \
 		'.[:6] | map(.cause) == ["on_cpu", "on_cpu", "sleeping", "on_cpu", "on_cpu", "on_cpu"]' \

@@ -4,9 +4,23 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/output/output.h"
+
+/*
+ * Jansson would read /dev/urandom. Soon after boot that spins to gather entropy, and under
+ * SCHED_FIFO on PREEMPT_RT it never stops. A seed of 0 would ask for the same.
+ */
+__attribute__((constructor)) static void seed_jansson(void)
+{
+	size_t seed = (size_t)getpid();
+
+	(void)!getrandom(&seed, sizeof(seed), GRND_NONBLOCK);
+	json_object_seed(seed | 1);
+}
 
 /* Most JSON readers hold numbers in doubles, which are exact up to here. */
 #define EXACT_LIMIT (INT64_C(1) << 53)

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "lib/base/error.h"
+#include "lib/base/table.h"
 #include "lib/base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -75,7 +76,29 @@ bool kallsyms_for_each_in(FILE *file, kallsyms_visitor *visit, void *context)
 	return size <= LARGEST_KALLSYMS;
 }
 
-int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
+static VECTOR(struct kallsyms_line) kept_lines;
+static bool keeps_lines;
+
+static bool keep_line(void *context, const struct kallsyms_line *line)
+{
+	struct kallsyms_line *kept = vector_push(&kept_lines);
+
+	(void)context;
+	*kept = *line;
+	kept->name = xstrdup(line->name);
+	kept->module = intern(line->module);
+	return true;
+}
+
+void kallsyms_keep(bool keeps)
+{
+	keeps_lines = keeps;
+	vector_for_each(line, &kept_lines)
+		free((char *)line->name);
+	vector_free(&kept_lines);
+}
+
+static int read_lines(const char *path, kallsyms_visitor *visit, void *context)
 {
 	FILE *file = fopen(path, "re");
 
@@ -84,6 +107,19 @@ int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
 				  path, strerror(errno));
 	kallsyms_for_each_in(file, visit, context);
 	return 0;
+}
+
+int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context)
+{
+	int err;
+
+	if (!keeps_lines || strcmp(path, KALLSYMS_PATH) != 0)
+		return read_lines(path, visit, context);
+	err = kept_lines.count ? 0 : read_lines(path, keep_line, NULL);
+	vector_for_each(line, &kept_lines)
+		if (!visit(context, line))
+			break;
+	return err;
 }
 
 static bool take_first_code_address(void *context, const struct kallsyms_line *line)

@@ -24,6 +24,8 @@ struct kallsyms_line {
 typedef bool kallsyms_visitor(void *context, const struct kallsyms_line *line);
 
 int kallsyms_for_each(const char *path, kallsyms_visitor *visit, void *context);
+/* While this is on, /proc/kallsyms is read only once. The kernel is slow to print it. */
+void kallsyms_keep(bool keeps);
 /* Like kallsyms_for_each(), and closes `file`. False if it exceeds LARGEST_KALLSYMS. */
 bool kallsyms_for_each_in(FILE *file, kallsyms_visitor *visit, void *context);
 /* Adds a function. Any other symbol only marks the end of the preceding function. */

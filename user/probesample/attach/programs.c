@@ -63,9 +63,11 @@ static struct program *program_of(struct programs *programs, const bpf_code *cod
 /* The kfunc takes the context from Linux 7.0, and nothing before. */
 static void emit_session_cookie(bpf_code *code)
 {
+	static __s32 kfunc;
+
+	kfunc = kfunc ?: btf__find_by_name_kind(host_btf(), SESSION_KFUNC, BTF_KIND_FUNC);
 	alu(code, BPF_MOV, R6, R1);
-	put(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_KFUNC_CALL, 0,
-	    btf__find_by_name_kind(host_btf(), SESSION_KFUNC, BTF_KIND_FUNC));
+	put(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_KFUNC_CALL, 0, kfunc);
 	alu(code, BPF_MOV, R7, R0);
 	alu_number(code, BPF_AND, R7, 1);
 	alu_number(code, BPF_LSH, R7, HOOK_AT_RETURN_SHIFT);
