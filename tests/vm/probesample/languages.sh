@@ -75,3 +75,21 @@ test_go_server() {
 	stop_tool INT
 	expect_refusal 2 'would crash a Go program' probesample record -x /languages/server main.handle --uretprobe
 }
+
+test_calls_through_exceptions() {
+	local untraced='caught 50, mutex free'
+	[ "$KERNEL" != 5.10 ] || skip 'this kernel takes too long over so many single probes'
+	record_in throws 'try_sorting --calls 2' 100 0
+	expect_lines samples 'map(.calls[0].retval) == [range(100) | if . % 2 == 1 then -. else . end]' \
+		'map(.calls[] | select(.function | startswith("sort_pair")) | .unseen) == [range(50) | null, "lost_exit"]'
+	expect report ".lost_by_cause.missed_callee_exit == $(gojq -s '[.[].calls[] | select(.unseen == "lost_exit")] | length' samples)"
+}
+
+test_calls_in_go() {
+	local untraced='90 right answers'
+	[ "$KERNEL" != 5.10 ] || skip 'this kernel takes too long over so many single probes'
+	ip link set lo up
+	record_in server 'main.handle --calls 3'
+	expect report '.hits == 90 and .unwound == 10 and .lost == 0'
+	expect_lines samples 'all(.calls | map([.depth, .function]) == [[0, "main.handle"], [1, "main.fill"], [2, "main.descend"], [3, "main.descend"]])'
+}

@@ -140,7 +140,7 @@ enum exclusion exclusion_of(const struct callee *callee, bool in_kernel)
 	/* These only look like the names above. */
 	static const char *const harmless[] = { "memcg_*",	  "__memcg_*",	"mem_*",
 						"bpf_prog_load",  "bpf_check*", "perf_event_alloc",
-						"perf_copy_attr", NULL };
+						"perf_copy_attr", "str*_user",	NULL };
 
 	if (in_kernel && text_matches_any(callee->name, harmless))
 		return EXCLUDED_NOT;

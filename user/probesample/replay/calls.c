@@ -147,16 +147,23 @@ static void append_unseen(char **line, const struct contents *contents,
 {
 	const struct recorded_function *function = &contents->functions.items[call->function];
 	char *names = NULL;
+	size_t shown = 0;
 
 	if (!(call->flags & MARKS) || (call->flags & CALL_IS_FOLDED))
 		return;
-	for (size_t i = 0; i < function->unseen.count && i < MOST_UNSEEN_SHOWN; i++) {
-		const struct unseen_callee *unseen = &function->unseen.items[i];
+	vector_for_each(unseen, &function->unseen) {
+		/* Locks and copies can take time, but seldom fail. */
+		bool is_routine =
+			!strcmp(unseen->reason, "hot") || !strcmp(unseen->reason, "forbidden");
 
+		if (shown == MOST_UNSEEN_SHOWN ||
+		    (is_routine && (call->flags & CALL_ON_ERROR_PATH)))
+			continue;
 		xappendf(&names, ", ", "%s (%s)", unseen->name ?: "some calls", unseen->reason);
+		shown++;
 	}
-	if (function->unseen.count > MOST_UNSEEN_SHOWN)
-		xappendf(&names, ", ", "%zu more", function->unseen.count - MOST_UNSEEN_SHOWN);
+	if (shown && function->unseen.count > shown)
+		xappendf(&names, ", ", "%zu more", function->unseen.count - shown);
 	if (is_at_limit(contents, call) && function->makes_calls)
 		xappendf(line, "  ", "[at the depth limit]");
 	else if (names && !is_at_limit(contents, call))
