@@ -130,3 +130,27 @@ test_postgresql() {
 	kill -INT $PID
 	wait $PID
 }
+
+# gdb stops in each function, and counts its callers, with those that have made a tail call.
+test_call_tree_equals_gdb() {
+	cp "$(command -v callees)" .
+	cat >commands <<-'END'
+		python
+		class Entry(gdb.Breakpoint):
+		    def stop(self):
+		        frame, names = gdb.newest_frame(), []
+		        while frame:
+		            names, frame = names + [frame.name() or ""], frame.older()
+		        print("call", sum(name.startswith("t_") for name in names) - 1, names[0])
+		        return False
+		for line in gdb.execute("info functions -q -n ^t_", to_string=True).splitlines():
+		    if "(" in line:
+		        Entry("*" + line.split("(")[0].split()[-1].lstrip("*"))
+		end
+		run
+	END
+	gdb -nx -batch -iex 'set debuginfod enabled off' -x commands --args ./callees serve 2 0 | sed -n 's/^call //p' >theirs
+	sample ./callees t_request --calls 4 --also t_plugin -- ./callees serve 2 0
+	[ "$(wc -l <theirs)" -eq 21 ]
+	expect_equal "$(gojq -r '.calls[] | select(.function | startswith("t_")) | "\(.depth) \(.function)"' samples)" "$(cat theirs)"
+}

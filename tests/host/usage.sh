@@ -20,7 +20,7 @@ test_every_option_is_in_the_manual() {
 	local command option
 	for command in preemptlat epollcount 'probesample '{list,record,report,script}; do
 		for option in $($command --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p'); do
-			grep -qE -- "${option}[ \`]" "$TESTS/../docs/"{"${command%% *}",options,expressions,reports}.md ||
+			grep -qE -- "${option}[ \`]" "$TESTS/../docs/"{"${command%% *}",options,expressions,calls,reports}.md ||
 				fail "$command $option is not in the manual"
 		done
 	done

@@ -70,3 +70,30 @@ test_bpf_frames_on_another_machine() {
 	nm -n "$kernel/vmlinux" | sed -n 's/000 T _stext$/040 T _stext/p' >>moved
 	expect_refusal 2 'not the whole list of the kernel' probesample script --kallsyms moved
 }
+
+record_calls() {
+	record_in_guest -x callees t_request --calls 2 --also t_plugin -- callees serve 3 300000
+	probesample report -j >merged
+}
+
+test_call_times_in_pprof() {
+	record_calls
+	probesample report --format pprof -o profile.gz
+	HOME=$PWD go tool pprof -top -cum -unit ns profile.gz >top
+	expect_text top " $(gojq '.calls[] | select(.function == "t_wait").total_ns' merged)ns +[0-9.]+% +t_wait$"
+}
+
+# Its table has three or four digits of each function's total time.
+test_calls_in_speedscope() {
+	local page function shown
+	page=$("$TESTS/../tools/speedscope.sh") || skip 'npm cannot fetch speedscope'
+	record_calls
+	echo "speedscope.loadFileFromBase64('calls.json', '$(probesample report --format chrome-trace | base64 -w0)')" >load.js
+	browse --use-angle=swiftshader --enable-unsafe-swiftshader --allow-file-access-from-files --virtual-time-budget=10000 \
+		--dump-dom "file://$page/index.html#localProfilePath=$PWD/load.js&view=sandwich" |
+		sed 's/<tr/\n&/g; s/<[^>]*>/ /g' >table
+	for function in t_request t_wait t_load t_finish; do
+		shown=$(sed -En "s/^ *([0-9.]+)(s|ms|µs) .* $function( .*)?$/\1 * \2/p" table | sed 's/µs/1e3/; s/ms/1e6/; s/s/1e9/')
+		expect merged "[.calls[] | select(.function == \"$function\").total_ns] | add / (${shown:?}) | . > 0.99 and . < 1.01"
+	done
+}

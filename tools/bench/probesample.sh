@@ -109,3 +109,30 @@ compare_tracepoints() {
 		done
 	done
 }
+
+# Milliseconds in the system calls that make the links, and in those that close them.
+compare_attaching() {
+	local hooked attaching detaching
+	strace -f -T -e trace=bpf,close -o calls probesample record -j __x64_sys_{openat,mount,write} --calls 12 --max-functions 1000 -- true >report 2>/dev/null
+	awk -v hooked="$(gojq .call_trace.hooked_functions report)" '
+		{ time = substr($NF, 2) * 1000 }
+		/BPF_LINK_CREATE/ && $(NF - 1) > 0 { attaching += time; is_link[$(NF - 1)] = 1 }
+		match($2, /^close[(][0-9]+/) && is_link[fd = substr($2, 7, RLENGTH - 6)] { detaching += time; is_link[fd] = 0 }
+		END { print hooked, int(attaching), int(detaching) }' calls >figures
+	read -r hooked attaching detaching <figures
+	show_ratio "probesample --calls, milliseconds to attach $hooked functions" "$attaching" 'a second' 1000 1
+	show_ratio 'the same, to detach them' "$detaching" 'a second' 1000 1
+}
+
+# getppid() calls one function that can be hooked, __task_pid_nr_ns().
+compare_callees() {
+	local loop=(questions getppid "$ROUNDS") tracing=/sys/kernel/tracing callee=__task_pid_nr_ns bare outside root within
+	bare=$("${loop[@]}")
+	outside=$(added "$bare" probesample record __x64_sys_sync --calls 1 --also $callee -- "${loop[@]}")
+	root=$(added "$bare" probesample record __do_sys_getppid --calls 1 --max-functions 1 --also vfs_statfs -f 'retval < 0' -- "${loop[@]}")
+	within=$(added "$bare" probesample record __do_sys_getppid --calls 1 -f 'retval < 0' -- "${loop[@]}")
+	echo $callee >$tracing/set_ftrace_filter
+	echo function_graph >$tracing/current_tracer
+	show_ratio 'probesample --calls, a hooked call outside any sampled one' "$outside" function_graph "$(added "$bare" "${loop[@]}")" 1
+	show_ratio 'the same, within one' $((within - root)) function_graph "$(added "$bare" "${loop[@]}")" 0
+}

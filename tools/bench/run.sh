@@ -97,9 +97,14 @@ bench_preemptlat() {
 }
 
 bench_probesample() {
+	local kernel
 	in_guest 6.1 probesample compare_rejected
 	in_guest 6.1 probesample compare_kept
 	in_guest newest probesample compare_mappings
+	for kernel in 6.12 newest; do
+		in_guest $kernel probesample compare_attaching
+		in_guest $kernel probesample compare_callees
+	done
 	pack_guest "$perf" "$bpftrace"
 	in_guest newest probesample compare_tracepoints
 	pack_guest "$perf"

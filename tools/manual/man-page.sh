@@ -44,7 +44,7 @@ man_markdown() {
 	local -a pages=("$tool") invocations=("$tool")
 	read -ra commands < <(subcommands "$tool")
 	[ ${#commands[@]} -eq 0 ] || invocations=("${commands[@]/#/$tool }")
-	[ "$tool" != probesample ] || pages+=(expressions reports)
+	[ "$tool" != probesample ] || pages+=(expressions calls reports)
 	summary=$(help "$tool" | sed -n '3s/\.$//p')
 
 	printf '## NAME\n\n%s - %s\n\n## SYNOPSIS\n\n```\n' "$tool" "${summary,}"

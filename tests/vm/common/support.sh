@@ -62,6 +62,9 @@ check_probesample() {
 	probesample record -x returns work --return -- returns recurse 100 >/dev/null
 	probesample script -j >samples
 	expect_lines samples 'map(.args.retval) == [range(0; 300; 3)]'
+	try 'probesample, calls beneath a sample' '' probesample record ksys_write --calls 1 --max-functions 4 -- failures rounds 1 1
+	probesample script -j >samples 2>err
+	expect_lines samples 'map([.args.retval, .error_origin]) == [[-28, "vfs_write"]]'
 	try 'probesample, global counting' 'try --counting per-thread' \
 		probesample record -j -x calls probed --every 30 --counting global -- calls threads 4 100 || return 0
 	expect out '.hits == 400 and .samples == 14'
