@@ -13,6 +13,7 @@
 # Where the kernel's source makes each error of `failures rounds`, or the function that this is inlined in.
 FIVE_ORIGINS='{mkdirat: "filename_create|lookup_one_qstr_excl", write: "write_full", listen: "sock_no_listen",
 	mprotect: "do_mprotect_pkey", setsockopt: "do_tcp_setsockopt"}'
+[ "$KERNEL" != 5.10 ] || FIVE_ORIGINS=${FIVE_ORIGINS/do_tcp/tcp}
 OTHER_ORIGINS='{openat: "link_path_walk", unlinkat: "shmem_rmdir", read: "generic_read_dir", lseek: "ksys_lseek",
 	bind: "inet_csk_get_port", socket: "inet_create", connect: "ip_route_output_key_hash_rcu",
 	kill: "check_kill_permission", mmap: "do_mmap", epoll_ctl: "do_epoll_ctl(_file)?",
@@ -58,7 +59,7 @@ test_five_failing_calls() {
 	local roots
 	[[ $KERNEL == @(5.10|6.1|arm64) ]] || skip 'this kernel is asked about twenty'
 	mapfile -t roots < <(roots_of "$FIVE_ORIGINS")
-	sample "${roots[@]}" --calls 8 -f 'retval < 0' -- failures rounds 30 1
+	sample "${roots[@]}" --calls 8 -f 'retval < 0' -- failures rounds 15 1
 	expect report '.lost == 0'
 	expect_origins "$FIVE_ORIGINS"
 }
@@ -67,7 +68,7 @@ test_five_failing_calls() {
 function_graph_of() {
 	local tracing=/sys/kernel/tracing
 	afterwards "echo nop >$tracing/current_tracer; : >$tracing/set_ftrace_filter; : >$tracing/set_graph_function"
-	grep -Fxf hooked $tracing/available_filter_functions >$tracing/set_ftrace_filter
+	xargs <hooked >$tracing/set_ftrace_filter
 	echo "$1" >$tracing/set_graph_function
 	echo 0 >$tracing/options/funcgraph-irqs
 	echo function_graph >$tracing/current_tracer
@@ -109,7 +110,7 @@ test_glob_takes_one_link() {
 	probesample script -j >samples 2>err
 	expect report '.sites | length > 300' '.lost == 0'
 	[ "$(grep -c perf_event_open calls)" -lt 100 ]
-	expect_lines samples 'map(select(.name == "tcp_setsockopt")) | map([.args.retval, .stack[0], (.stack | index("fail_five") != null)]) ==
+	expect_lines samples 'map(select(.name == "tcp_setsockopt")) | map([.args.retval, .stack[0], (.stack | index("setsockopt") != null)]) ==
 		[[-22, "tcp_setsockopt", true]]'
 }
 

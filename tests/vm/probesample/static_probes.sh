@@ -35,6 +35,7 @@ test_several_sites() {
 }
 
 test_kernel_variables() {
+	[ "$KERNEL" != 5.10 ] || skip "this kernel's BTF has no variables"
 	sample raw_syscalls:sys_enter -a 'curr=runqueues.curr->pid,size=sizeof(struct iphdr),cgroup,path=cgroup_path(cgroup)' -- questions nap 0
 	expect_lines samples "all(.args == {curr: .tid, size: 20, cgroup: $(stat -c %i /sys/fs/cgroup), path: \"/\"})"
 	[ "$KERNEL" != arm64 ] || return 0

@@ -75,7 +75,7 @@ static const char *const hot_in_kernel[] = {
 	"*kmalloc*",
 	"kmem_cache_alloc*",
 	"kmem_cache_free*",
-	"__cond_resched",
+	"*_cond_resched",
 	"__might_*",
 	"__check_object_size*",
 	"__list_*_valid*",

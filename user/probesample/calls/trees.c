@@ -76,9 +76,16 @@ static struct callee *callee_of(struct tree_writer *trees, const struct perf_sam
 static bool check_caller(struct tree_writer *trees, const struct perf_sample_id *origin,
 			 struct tree_call *call, const struct callee *parent)
 {
-	static const char *const interrupt_code[] = { "irq_enter*",	 "*irq_exit*", "tick_irq_*",
-						      "tick_nohz_irq_*", "irqtime_*",  "sysvec_*",
-						      "el1_interrupt",	 NULL };
+	static const char *const interrupt_code[] = { "irq_enter*",
+						      "*irq_exit*",
+						      "tick_irq_*",
+						      "tick_nohz_irq_*",
+						      "irqtime_*",
+						      "sysvec_*",
+						      "el1_interrupt",
+						      "irqentry_*",
+						      "*hrtimer_rearm_deferred*",
+						      NULL };
 	const struct traced_call *traced = call->traced;
 	struct code_place place;
 
