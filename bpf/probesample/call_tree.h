@@ -53,7 +53,8 @@ ASSERT_SIZE(struct traced_call, 40);
 #define HOOK_AT_RETURN_SHIFT 17
 #define HOOK_OFFSET_SHIFT 32
 
-/* For an indirect call, the cookie tells its operand instead. Registers go by their pt_regs word.
+/*
+ * For an indirect call, the cookie tells its operand instead. Registers go by their pt_regs word.
  */
 struct target_operand {
 	__u8 base, index, scale, is_in_memory;

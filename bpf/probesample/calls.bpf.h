@@ -254,7 +254,8 @@ static __always_inline struct open_call *find_call(struct call_key *key, const s
 	return call || !settings.in_kernel ? call : find_call_above(key);
 }
 
-/* Go adjusts the pointers into a stack that it moves, and after() reads through our copies of them.
+/*
+ * Go adjusts the pointers into a stack that it moves, and after() reads through our copies of them.
  */
 static __always_inline void follow_moved_stack(struct open_call *call, __u64 goroutine)
 {

@@ -1,4 +1,5 @@
-/* Values for casts, globals of other files, and the functions that display. Built once with SECOND.
+/*
+ * Values for casts, globals of other files, and the functions that display. Built once with SECOND.
  */
 #include <arpa/inet.h>
 #include <errno.h>

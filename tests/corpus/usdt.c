@@ -1,4 +1,5 @@
-/* USDT probes as <sys/sdt.h> makes them, with arguments that compilers put in all kinds of places.
+/*
+ * USDT probes as <sys/sdt.h> makes them, with arguments that compilers put in all kinds of places.
  */
 #include <sys/sdt.h>
 

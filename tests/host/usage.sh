@@ -95,6 +95,15 @@ test_recording_of_version_2() {
 	expect stacks '.hits == 2 and .unreturned == 0 and .cut_short == false' '.notes | map(.kind) == ["no_dwarf"]'
 }
 
+test_recording_with_calls() {
+	basenc -d --base16 "$TESTS/fixtures/recording-v2-calls.hex" | probesample script -i - -j >samples
+	expect_lines samples 'map([.args.key, .args.result, .args.where, .error_origin]) ==
+			[[1, 7, "t_plugin", null], [-1, "ENOENT", "t_plugin", "t_lookup"]]' \
+		'last.calls | map([.depth, .function, .retval]) ==
+			[[0, "t_request", -2], [1, "t_load", -2], [2, "t_lookup", -2], [1, "t_unlock", -2], [1, "t_finish", -2]]' \
+		'all(.args.all | length == 2)'
+}
+
 test_recording_with_strings_enums_and_lines() {
 	basenc -d --base16 "$TESTS/fixtures/recording-v1-sources.hex" | probesample script -i - -j >samples
 	expect_lines samples 'map(.args.colour) == ["GREEN", "BLUE", "BLUE"]' \

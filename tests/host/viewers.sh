@@ -9,7 +9,7 @@
 
 # record_in_guest ARGUMENT...
 record_in_guest() {
-	echo "probesample record $* >/dev/null && base64 probesample.data" >job
+	echo "probesample record $* &>/dev/null && base64 probesample.data" >job
 	"$TESTS/../tools/vm/boot.sh" --kernel trace --initramfs "$BUILD/initramfs.cpio" job |
 		base64 -d >probesample.data
 }

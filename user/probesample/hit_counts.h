@@ -19,7 +19,8 @@ struct hit_counts {
 	uint64_t missed;
 	struct call_counts calls;
 	uint64_t late_processes, faulted;
-	/* The totals as of the previous report. `reported` is per site, and NULL before the first.
+	/*
+	 * The totals as of the previous report. `reported` is per site, and NULL before the first.
 	 */
 	struct site_counts *reported;
 	__u64 reported_missed, reported_late, reported_faulted;

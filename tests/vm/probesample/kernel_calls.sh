@@ -114,10 +114,12 @@ test_glob_takes_one_link() {
 		[[-22, "tcp_setsockopt", true]]'
 }
 
-test_single_probes_are_capped() {
+test_limits_and_exclusions() {
 	[ "$KERNEL" = 6.12 ] || skip 'once is enough'
 	sample "${SYSCALL}mkdirat" --calls 8 --attach single --max-functions 10 -- failures rounds 1 1
-	expect report '.call_trace.hooked_functions <= 11' '.notes | map(.kind) | contains(["single_probes", "max_functions"])'
+	expect report '.call_trace | .hooked_functions <= 10 and .attached_by == "single"' '.notes | any(.kind == "single_probes")'
+	sample "${SYSCALL}mkdirat" --calls 8 --max-functions 10 -- failures rounds 1 1
+	expect report '.call_trace.hooked_functions == 10' '.notes | any(.kind == "max_functions")'
 	expect_lines samples 'any(.[].calls[].unseen_callees[]?; .reason == "limit")'
 	probesample list -j "${SYSCALL}mkdirat" --calls 8 --also '_raw_spin_lock,kfree' >listed
 	expect listed '.callees | map(select(.hooked).function) | index("kfree") and (index("_raw_spin_lock") | not)'

@@ -53,7 +53,8 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
-/* A link's return probe has a limited number of slots, so it takes the place of many probes only.
+/*
+ * A link's return probe has a limited number of slots, so it takes the place of many probes only.
  */
 static void choose_links(struct probes *probes)
 {

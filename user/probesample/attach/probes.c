@@ -119,7 +119,8 @@ int probes_attach(struct probes *probes, const struct plan *plan)
 		return 0;
 	probes->are_closed = false;
 	err = probes->kind->begin ? probes->kind->begin(probes, plan) : 0;
-	/* A stage's programs are made only now, since a refusal in an earlier stage changes them.
+	/*
+	 * A stage's programs are made only now, since a refusal in an earlier stage changes them.
 	 */
 	for (enum stage stage = 0; !err && !stage_is_of_callee(stage); stage++)
 		err = programs_generate(probes->programs, plan, stage, probes->has_cookies)

@@ -37,7 +37,8 @@ struct generator {
 	bool has_cookies;
 };
 
-/* The first instruction of site code has no effect. It keeps apart what must not share a program.
+/*
+ * The first instruction of site code has no effect. It keeps apart what must not share a program.
  */
 static bpf_code begin_code(const struct programs *programs, enum stage stage, bool is_linked)
 {

@@ -89,7 +89,8 @@ static void configure(struct probes *probes, const struct plan *plan)
 	uprobe_scope_configure(&state->scope, probes, &state->guard);
 	faults_configure(probes->skel, probes->sites);
 	settings->is_go = plan->at_return && elf_file_is_go(probes->sites->files.items[0]);
-	/* A link tests the thread group, but a perf event only the mm, which a vfork child shares.
+	/*
+	 * A link tests the thread group, but a perf event only the mm, which a vfork child shares.
 	 */
 	settings->has_pid_links =
 		target->pids.count && !target->tids.count && host_has_uprobe_links(1);

@@ -26,7 +26,8 @@ static bool can_spare_others(const struct probes *probes)
 
 	vector_for_each(site, &probes->sites->all)
 		hooks += 1 + site->returns.exits.count;
-	/* Between Linux 6.6 and 6.12, only a link for all processes detaches many probes quickly.
+	/*
+	 * Between Linux 6.6 and 6.12, only a link for all processes detaches many probes quickly.
 	 */
 	return command && probes->run->command_pid &&
 	       (hooks <= 8 || !host_has_uprobe_links(ALL_PROCESSES) || host_has_uprobe_links(1)) &&

@@ -97,7 +97,8 @@ struct call_graph {
 /* Plans the first hooks. The sites of --return are the roots. */
 int call_graph_make(struct call_graph *graph, struct sites *sites,
 		    const struct call_request *request);
-/* The function that starts at the address. `name` is for one that has no symbol, and may be NULL.
+/*
+ * The function that starts at the address. `name` is for one that has no symbol, and may be NULL.
  */
 struct callee *call_graph_at(struct call_graph *graph, struct code_unit *unit, uint64_t address,
 			     const char *name);

@@ -157,7 +157,8 @@ static void add_direct(const struct decoding *decoding, struct instruction trans
 	}
 	transfer.target = code->file ? transfer.target : follow_veneer(code, transfer.target);
 	if (!code_find_function(code, transfer.target, &target)) {
-		/* The kernel makes some thunks as it boots, and can call a function at its padding.
+		/*
+		 * The kernel makes some thunks as it boots, and can call a function at its padding.
 		 */
 		if (!code->file && code_decode_at(code, transfer.target, &thunk) &&
 		    thunk.is_indirect) {

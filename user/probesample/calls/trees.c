@@ -71,7 +71,8 @@ static struct callee *callee_of(struct tree_writer *trees, const struct perf_sam
 								   : EXCLUDED_BY_FILE);
 }
 
-/* False for what an interrupt calls before it has switched stacks, or after it has switched back.
+/*
+ * False for what an interrupt calls before it has switched stacks, or after it has switched back.
  */
 static bool check_caller(struct tree_writer *trees, const struct perf_sample_id *origin,
 			 struct tree_call *call, const struct callee *parent)

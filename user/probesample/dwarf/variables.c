@@ -23,7 +23,8 @@ struct lookup_state {
 struct activation {
 	const struct code_point *point;
 	size_t first, end;
-	/* Where it is, or 0. At the start of a line, that line's own variables have no value yet.
+	/*
+	 * Where it is, or 0. At the start of a line, that line's own variables have no value yet.
 	 */
 	uint64_t line;
 	bool is_at_line_start, is_at_entry, is_caller;

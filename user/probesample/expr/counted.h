@@ -10,7 +10,8 @@
 
 #define COUNTED_TRAILER 3
 
-/* These numbers are stored in recordings: do not change them. The low bits are an element's size.
+/*
+ * These numbers are stored in recordings: do not change them. The low bits are an element's size.
  */
 enum counted_format {
 	COUNTED_SIZE_MASK = 0x0f,

@@ -357,7 +357,8 @@ static void emit_site_number(const struct emitter *emitter)
 		set(emitter->code, R0, (uint64_t)emitter->request->site);
 }
 
-/* The mask lets the verifier see the flags as constants, and leave out the code that they rule out.
+/*
+ * The mask lets the verifier see the flags as constants, and leave out the code that they rule out.
  */
 static void emit_role(const struct emitter *emitter)
 {

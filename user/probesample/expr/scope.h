@@ -10,7 +10,8 @@ struct variable {
 	struct place place;
 	/* A parameter whose name a local has taken. It still goes by its position. */
 	bool is_hidden;
-	/* Not in scope in the source: yet to be declared, or of a function that this is inlined in.
+	/*
+	 * Not in scope in the source: yet to be declared, or of a function that this is inlined in.
 	 */
 	bool is_out_of_scope;
 	/* A global that this source file only declares. */

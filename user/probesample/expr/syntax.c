@@ -212,7 +212,8 @@ static bool is_type(struct parser *parser, const char *words, uint64_t stars)
 	       *rest(parser) == '(';
 }
 
-/* At a '(': a term for the type in the parentheses. If they hold none, NULL, and nothing is read.
+/*
+ * At a '(': a term for the type in the parentheses. If they hold none, NULL, and nothing is read.
  */
 static struct syntax *parse_type(struct parser *parser, enum syntax_kind kind)
 {

@@ -22,7 +22,8 @@ struct recorded_frame {
 	/* The frame's record gave its source location, so do not look `address` up in DWARF. */
 	bool has_source;
 	uint64_t address;
-	/* For user code recorded without a name: see frame_offset() and unknown_function_label().
+	/*
+	 * For user code recorded without a name: see frame_offset() and unknown_function_label().
 	 */
 	uint64_t offset;
 	const char *label;

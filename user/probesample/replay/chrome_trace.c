@@ -46,23 +46,21 @@ static void put_name(FILE *out, const char *bytes)
 	free(text);
 }
 
-/* Times are microseconds. Three decimals keep a call from outlasting its caller by rounding. */
-static void put_event(struct export *export, const struct event *event, bool has_duration)
+/*
+ * Times are microseconds. A call is a B and an E event: from a start and a duration, a viewer's
+ * rounding can make a tail call outlast its caller, and speedscope then never ends that.
+ */
+static void put_event(struct export *export, const struct event *event, const char *phase)
 {
-	uint64_t duration = event->end_ns - event->start_ns;
+	uint64_t time_ns = *phase == 'E' ? event->end_ns : event->start_ns;
 
-	begin_event(export, event, has_duration ? "X" : "i");
-	fprintf(export->out, ",\"ts\":%" PRIu64 ".%03" PRIu64 ",", event->start_ns / 1000,
-		event->start_ns % 1000);
-	if (has_duration)
-		fprintf(export->out, "\"dur\":%" PRIu64 ".%03" PRIu64 ",", duration / 1000,
-			duration % 1000);
+	begin_event(export, event, phase);
+	fprintf(export->out, ",\"ts\":%" PRIu64 ".%03" PRIu64 ",", time_ns / 1000, time_ns % 1000);
 	put_name(export->out, event->name);
 	fputc('}', export->out);
 }
 
-/* Viewers drop calls that overlap on one thread, as those of goroutines can. Those get more lanes.
- */
+/* Viewers drop calls that overlap on one thread, as goroutines' can. Those get more lanes. */
 static void choose_lane(struct export *export, const struct sample *sample, struct event *root,
 			bool is_inner)
 {
@@ -100,40 +98,57 @@ static uint64_t end_of(const struct sample *sample, const struct recorded_call *
 	return end_ns;
 }
 
-static void put_call(struct export *export, const struct recorded_call *call, struct event event,
-		     bool is_inner)
+/* Returns the event that is left open, which owns its name; or one without a name. */
+static struct event begin_call(struct export *export, const struct recorded_call *call,
+			       struct event event, bool is_inner)
 {
 	const uint64_t key[] = { event.pid, call->start_ns, (uintptr_t)event.name };
 	void *earlier = table_find(&export->written, key, sizeof(key));
-	char *name;
 
 	if (is_inner)
 		table_get(&export->written, key, sizeof(key), 0, NULL);
 	else if (earlier)
 		table_remove(&export->written, earlier);
 	if (earlier)
-		return;
-	event.name = name = xasprintf("%s%s", event.name,
-				      call->flags & CALL_IS_FOLDED   ? " [folded calls]"
-				      : call->flags & CALL_LOST_EXIT ? " [exit not seen]"
-								     : "");
-	put_event(export, &event, !(call->flags & CALL_HAS_NO_HOOK));
-	free(name);
+		return (struct event){ 0 };
+	if (call->flags & CALL_HAS_NO_HOOK) {
+		put_event(export, &event, "i");
+		return (struct event){ 0 };
+	}
+	event.name = xasprintf("%s%s", event.name,
+			       call->flags & CALL_IS_FOLDED   ? " [folded calls]"
+			       : call->flags & CALL_LOST_EXIT ? " [exit not seen]"
+							      : "");
+	put_event(export, &event, "B");
+	return event;
+}
+
+typedef VECTOR(struct event) open_events;
+
+static void end_calls(struct export *export, open_events *open, size_t depth)
+{
+	while (open->count > depth) {
+		const struct event *event = &open->items[--open->count];
+
+		if (event->name)
+			put_event(export, event, "E");
+		free((char *)event->name);
+	}
 }
 
 /* Folded calls were interleaved, and are laid end to end. */
 static void put_calls(struct export *export, const struct sample *sample, struct event event)
 {
-	uint64_t free_from[RECORDING_MAX_CALL_DEPTH + 2] = { 0 },
-						      limits[RECORDING_MAX_CALL_DEPTH + 2] = {
-							      UINT64_MAX
-						      };
+	uint64_t free_from[RECORDING_MAX_CALL_DEPTH + 2] = { 0 };
+	uint64_t limits[RECORDING_MAX_CALL_DEPTH + 2] = { UINT64_MAX };
+	open_events open = { 0 };
 	bool is_inner = sample->calls->flags & CALL_IS_INNER_ROOT;
 
 	for (const struct recorded_call *call = sample->calls;
 	     call < sample->calls + sample->call_count; call++) {
 		uint64_t limit = limits[call->depth];
 
+		end_calls(export, &open, call->depth);
 		event.name = recorded_call_name(export->contents, call);
 		event.start_ns = call->start_ns > free_from[call->depth] ? call->start_ns
 									 : free_from[call->depth];
@@ -145,8 +160,10 @@ static void put_calls(struct export *export, const struct sample *sample, struct
 			choose_lane(export, sample, &event, is_inner);
 		free_from[call->depth] = limits[call->depth + 1] = event.end_ns;
 		free_from[call->depth + 1] = event.start_ns;
-		put_call(export, call, event, is_inner);
+		*vector_push(&open) = begin_call(export, call, event, is_inner);
 	}
+	end_calls(export, &open, 0);
+	vector_free(&open);
 }
 
 static void put_sample(struct export *export, const struct sample *sample)
@@ -163,7 +180,9 @@ static void put_sample(struct export *export, const struct sample *sample)
 		if (site->displays[i] == DISPLAY_DURATION && sample->values[i] <= event.end_ns)
 			event.start_ns = event.end_ns - sample->values[i];
 	choose_lane(export, sample, &event, false);
-	put_event(export, &event, event.start_ns < event.end_ns);
+	put_event(export, &event, event.start_ns < event.end_ns ? "B" : "i");
+	if (event.start_ns < event.end_ns)
+		put_event(export, &event, "E");
 }
 
 void export_chrome_trace(struct selection *selection, FILE *out)

@@ -87,7 +87,8 @@ static void choose_way(struct site *site, bool is_go, const struct return_reques
 	}
 }
 
-/* One note for all the sites that have a uretprobe which was not asked for, or that have nothing.
+/*
+ * One note for all the sites that have a uretprobe which was not asked for, or that have nothing.
  */
 static void note_unfollowed(const struct sites *sites, bool has_uretprobe)
 {

@@ -81,7 +81,8 @@ static bool add_value(const struct tally *tally, struct report *keys, const stru
 	else if (type && type->kind == TYPE_ENUM)
 		value.name = type_enumerator_name(type, value.word);
 	is_cut = value_report(keys, NULL, NULL, &value);
-	/* The same number can come from a signed type at one site and an unsigned one at another.
+	/*
+	 * The same number can come from a signed type at one site and an unsigned one at another.
 	 */
 	if (keys->last->kind == REPORT_UNSIGNED && keys->last->number <= INT64_MAX)
 		keys->last->kind = REPORT_SIGNED;

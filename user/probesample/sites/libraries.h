@@ -14,7 +14,8 @@ struct library {
 
 struct libraries {
 	VECTOR(struct library) all;
-	/* Some file that the command needs was not found, or is not a dynamically linked ELF file.
+	/*
+	 * Some file that the command needs was not found, or is not a dynamically linked ELF file.
 	 */
 	bool is_incomplete;
 };

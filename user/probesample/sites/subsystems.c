@@ -1,4 +1,5 @@
-/* Reads tracefs if it is mounted, and otherwise each trace event's struct in the kernel's memory.
+/*
+ * Reads tracefs if it is mounted, and otherwise each trace event's struct in the kernel's memory.
  */
 #include "probesample/sites/subsystems.h"
 

@@ -1,4 +1,5 @@
-/* Which subsystem a tracepoint belongs to, as the "sched" of sched:sched_switch. BTF does not say.
+/*
+ * Which subsystem a tracepoint belongs to, as the "sched" of sched:sched_switch. BTF does not say.
  */
 #pragma once
 

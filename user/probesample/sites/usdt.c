@@ -1,4 +1,5 @@
-/* A note has the addresses of the probe's nop and of its semaphore, its names, and its arguments.
+/*
+ * A note has the addresses of the probe's nop and of its semaphore, its names, and its arguments.
  */
 #include "probesample/sites/usdt.h"
 

@@ -72,7 +72,8 @@ static const struct node *read_sum(struct reader *reader)
 #ifdef __x86_64__
 static const struct node *read_register(struct reader *reader)
 {
-	/* In the order of their DWARF numbers, each in 64, 32, 16 and 8 bits, and its second byte.
+	/*
+	 * In the order of their DWARF numbers, each in 64, 32, 16 and 8 bits, and its second byte.
 	 */
 	static const char *const names[][5] = {
 		{ "rax", "eax", "ax", "al", "ah" }, { "rdx", "edx", "dx", "dl", "dh" },
