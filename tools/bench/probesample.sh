@@ -110,10 +110,16 @@ compare_tracepoints() {
 	done
 }
 
+milliseconds_of() {
+	local start=${EPOCHREALTIME/./}
+	"$@" >/dev/null 2>&1
+	echo $(((${EPOCHREALTIME/./} - start) / 1000))
+}
+
 # Milliseconds in the system calls that make the links, and in those that close them.
 compare_attaching() {
-	local hooked attaching detaching
-	strace -f -T -e trace=bpf,close -o calls probesample record -j __x64_sys_{openat,mount,write} --calls 12 --max-functions 1000 -- true >report 2>/dev/null
+	local record=(probesample record -j __x64_sys_mount --calls 12) hooked attaching detaching
+	strace -f -T -e trace=bpf,close -o calls "${record[@]}" -- true >report 2>/dev/null
 	awk -v hooked="$(gojq .call_trace.hooked_functions report)" '
 		{ time = substr($NF, 2) * 1000 }
 		/BPF_LINK_CREATE/ && $(NF - 1) > 0 { attaching += time; is_link[$(NF - 1)] = 1 }
@@ -122,6 +128,8 @@ compare_attaching() {
 	read -r hooked attaching detaching <figures
 	show_ratio "probesample --calls, milliseconds to attach $hooked functions" "$attaching" 'a second' 1000 1
 	show_ratio 'the same, to detach them' "$detaching" 'a second' 1000 1
+	show_ratio 'the whole run, with decoding' "$(milliseconds_of "${record[@]}" -- true)" 'two functions' \
+		"$(milliseconds_of "${record[@]}" --max-functions 2 -- true)" 0
 }
 
 # getppid() calls one function that can be hooked, __task_pid_nr_ns().
