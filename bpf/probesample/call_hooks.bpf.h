@@ -34,6 +34,7 @@ static __always_inline bool enter_callee(const struct pt_regs *regs, __u64 cooki
 
 	if (!tree)
 		return false;
+	tree->firings += settings.in_kernel;
 	tree->next = (struct traced_call){ .value = error_among_arguments(regs),
 					   .caller = return_address_of(regs, cookie),
 					   .function = cookie & HOOK_FUNCTION_MASK };
@@ -69,6 +70,7 @@ static __always_inline void leave_callee(const struct pt_regs *regs, __u64 cooki
 
 	if (!tree)
 		return;
+	tree->firings++;
 	drop_deeper(tree, offset);
 	if (settings.in_kernel) {
 		close_function(tree, cookie & HOOK_FUNCTION_MASK, offset, regs->RESULT_FIELD);
@@ -93,8 +95,10 @@ static __always_inline void leave_session(const struct pt_regs *regs, __u64 cook
 		return;
 	thread.process = 0;
 	tree = tree_of(&thread);
-	if (tree)
-		close_function(tree, cookie & HOOK_FUNCTION_MASK, -1ULL, regs->RESULT_FIELD);
+	if (!tree)
+		return;
+	tree->firings++;
+	close_function(tree, cookie & HOOK_FUNCTION_MASK, -1ULL, regs->RESULT_FIELD);
 }
 
 static __always_inline __u64 register_in(__u64 regs, __u64 word)
@@ -115,6 +119,7 @@ static __always_inline void note_target(const struct pt_regs *regs, __u64 cookie
 
 	if (!tree)
 		return;
+	tree->firings++;
 	drop_deeper(tree, offset);
 	if (tree->count >= TREE_WHOLE_CALLS) {
 		call_at(tree, top_of(tree)->call)->flags |= TRACED_LACKS_TARGETS;

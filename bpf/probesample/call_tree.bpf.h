@@ -30,6 +30,8 @@ struct open_frame {
 	__u8 root;
 	/* The level of the first call in its chain of tail calls, within that root. */
 	__u8 chain;
+	/* The tree's, when the call began. */
+	__u64 firings;
 };
 
 struct call_tree {
@@ -37,10 +39,12 @@ struct call_tree {
 	__u32 count, levels;
 	/* The innermost open call is a root that is being sampled. */
 	__u64 is_returning;
+	/* Of hooks. In user code, only of those that are stepped: most entries are not. */
+	__u64 firings;
 	/* The call that is about to be appended. BPF's stack has no room for it. */
 	struct traced_call next;
 	struct open_frame open[TREE_MAX_OPEN];
-	struct traced_call calls[TREE_MAX_CALLS];
+	struct traced_call calls[TREE_MAX_CALLS + 1];
 	/* The hit and its return address go right after the last call. */
 	__u8 room_for_hit[sizeof(struct probesample_hit) + sizeof(__u64)];
 };
@@ -301,7 +305,8 @@ static __noinline int append_call(struct call_tree *tree, __u64 offset, __u64 ad
 		(struct open_frame){ offset, index, is_root ? level : caller.root,
 				     (call->flags & TRACED_IS_TAIL_CALL) && caller.root != level - 1
 					     ? caller.chain
-					     : level };
+					     : level,
+				     tree->firings };
 	tree->levels = level + 1;
 	return true;
 }
@@ -332,7 +337,7 @@ static __always_inline void plant(struct call_tree *tree, const struct call_key 
 				       ? key->frame % INTERRUPT_STACK_SIZE
 				       : key->frame - (__u64)BPF_CORE_READ(current_task(), stack);
 	tree->count = tree->levels = 1;
-	tree->is_returning = false;
+	tree->is_returning = tree->firings = 0;
 	tree->open[0] = (struct open_frame){ 0 };
 	tree->calls[0] =
 		(struct traced_call){ bpf_ktime_get_ns(), .caller = caller, .function = key->site };
@@ -391,13 +396,14 @@ static __noinline int return_to_root(const struct call_key *key, __u64 result)
 }
 
 static __always_inline long output_tree(void *context, struct call_tree *tree, __u64 count,
-					const void *hit)
+					__u64 firings, const void *hit)
 {
 	__u64 hit_size = settings.sample_size + sizeof(__u64);
 
 	OPAQUE(count);
 	if (count > TREE_MAX_CALLS)
 		return -1;
+	tree->calls[count++].count = firings;
 	bpf_probe_read_kernel(&tree->calls[count], hit_size, hit);
 	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, tree->calls,
 				     count * sizeof(struct traced_call) + hit_size);
@@ -416,7 +422,7 @@ static __noinline long send_tree(void *context, const struct call_key *key, cons
 	long err = -1;
 
 	if (tree && tree->is_returning && tree->levels == 1)
-		return output_tree(context, tree, tree->count, hit);
+		return output_tree(context, tree, tree->count, tree->firings, hit);
 	if (!tree || !tree->is_returning || bpf_map_pop_elem(&free_trees, &index))
 		return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, (void *)hit,
 					     settings.sample_size + sizeof(__u64));
@@ -427,7 +433,8 @@ static __noinline long send_tree(void *context, const struct call_key *key, cons
 	if (spare && count <= TREE_MAX_CALLS) {
 		bpf_probe_read_kernel(spare->calls, count * sizeof(struct traced_call),
 				      call_at(tree, first));
-		err = output_tree(context, spare, count, hit);
+		err = output_tree(context, spare, count, tree->firings - top_of(tree)->firings,
+				  hit);
 	}
 	bpf_map_push_elem(&free_trees, &index, 0);
 	return err;
@@ -448,6 +455,7 @@ static __noinline int end_tree(const struct call_key *key)
 	index = top_of(tree)->call;
 	root = call_at(tree, index);
 	tree->levels--;
+	tree->firings += 1 + settings.in_kernel;
 	/* In the kernel, whatever has tail-called it has a return probe of its own. */
 	if (!settings.in_kernel && unwind_tail_chain(tree, offset_in(tree, key))) {
 		index = top_of(tree)->call;

@@ -11,7 +11,7 @@
 test_hackbench_and_hotplug() {
 	local online=/sys/devices/system/cpu/cpu1/online end load
 	afterwards "echo 1 >$online"
-	start_tool report probesample record -j ksys_write ksys_read --calls 10 --comm hackbench --max-rate 50
+	start_tool report probesample record -j ksys_write ksys_read --calls 10 --also unix_stream_sendmsg --comm hackbench --max-rate 50
 	end=$((SECONDS + ${STRESS_SECONDS:-10}))
 	while [ $SECONDS -lt $end ]; do hackbench -g 1 -f 4 -l 20 >/dev/null; done &
 	load=$!

@@ -28,7 +28,7 @@ test_tree_and_origin() {
 		'.[11].calls[2].tail_call and .[11].error_origin == null' \
 		'last | .error_origin == "t_lookup" and (.error_may_be_deeper | not)'
 	probesample script >text
-	expect_text text ' !     t_lookup = -ENOENT$' '  t_unlock = -ENOENT$' 'The error comes from t_lookup\.$' "of this is the probes' own cost"
+	expect_text text ' !     t_lookup = -2$' '  t_unlock = -2$' 'The error comes from t_lookup\.$' "of this is the probes' own cost"
 	probesample report -j >merged
 	expect merged '.errors | map([.origin, .count]) == [["t_lookup", 1]]' \
 		'.calls[0] | .function == "t_request" and .calls == 13 and .total_ns > 36e6 and .own_ns < 1e6'
@@ -41,6 +41,8 @@ test_tree_and_origin() {
 test_recursion_and_longjmp() {
 	trace 't_recurse --calls 3 -f levels==5' recurse 9
 	expect_lines samples "$SHAPE"'map(shape) == [[range(4) | [., "t_recurse", 5 - .]]]'
+	# Six calls have paid for their hooks, although the tree has three of them.
+	expect samples ".overhead_ns >= 6 * $(gojq .call_trace.overhead_per_call_ns report) and .overhead_ns < .args.duration"
 	trace 't_catch --calls 2' unwind 3
 	expect report '.samples == 3' '.lost_by_cause.missed_callee_exit >= 3'
 	expect_lines samples "$SHAPE"'all(shape == [[0, "t_catch", 7], [1, "t_throw", null], [1, "t_lookup", 8]])'

@@ -97,6 +97,11 @@ static void add_unseen_callees(struct recorded_function *function, const struct 
 			       uint64_t time_ns)
 {
 	static const char not_yet[] = "not_yet_hooked";
+	/* Most functions have such calls, and hardly ever make them. */
+	static const char *const instrumentation[] = {
+		"__stack_chk_fail*", "__ubsan_*",   "__asan_*", "__traceiter_*",
+		"__trace_*",	     "__SCT__tp_*", NULL
+	};
 
 	if (caller->does_not_decode)
 		add_unseen(function, NULL, "does_not_decode");
@@ -106,8 +111,7 @@ static void add_unseen_callees(struct recorded_function *function, const struct 
 	vector_for_each(each, &caller->callees) {
 		const struct callee *callee = *each;
 
-		/* Most functions have such a call, and none that returns has made it. */
-		if (text_starts_with(callee->name, "__stack_chk_fail"))
+		if (text_matches_any(callee->name, instrumentation))
 			continue;
 		if (callee->exclusion == EXCLUDED_BY_DEPTH ||
 		    (!callee->exclusion && (!callee->hooked_ns || callee->hooked_ns > time_ns)))

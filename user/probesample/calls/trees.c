@@ -255,6 +255,7 @@ int tree_write(struct tree_writer *trees, struct traced_call *traced, size_t cou
 	struct recorded_call *root;
 	int err;
 
+	count -= count > 0;
 	end_tail_calls(traced, count);
 	collect(trees, origin, traced, count, &calls);
 	trees->counts.missing_trees += !calls.count;
@@ -263,6 +264,8 @@ int tree_write(struct tree_writer *trees, struct traced_call *traced, size_t cou
 	vector_for_each(call, &calls)
 		fill_in(trees, call);
 	root = &calls.items[0].recorded;
+	/* See overhead_of_call(). */
+	root->hooked_calls = traced[count].count / (trees->graph->sites->path ? 1 : 2);
 	root->flags |= traced->level ? CALL_IS_INNER_ROOT : 0;
 	root->duration_ns = duration_ns > root->duration_ns ? duration_ns : root->duration_ns;
 	tree_mark_path(trees, &calls);

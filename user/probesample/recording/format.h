@@ -107,6 +107,7 @@ struct recorded_call {
 	/* On the error's path: the errno. */
 	uint32_t error;
 	uint16_t depth, flags;
-	uint32_t reserved;
+	/* In the root: how many calls have paid for a hook, in the tree or too deep for it. */
+	uint32_t hooked_calls;
 };
 ASSERT_SIZE(struct recorded_call, 48);

@@ -103,18 +103,19 @@ static void add_call(struct report *list, const struct contents *contents,
 	}
 }
 
+/* Only in the kernel is a small negative number sure to be an errno: zlib's -2 is no ENOENT. */
 static void append_result(char **line, const struct recorded_function *function,
-			  const struct recorded_call *call)
+			  const struct recorded_call *call, bool in_kernel)
 {
 	bool is_known = recorded_call_has_duration(call) && !(call->flags & CALL_IS_FOLDED);
 	const char *error = call->flags & CALL_ON_ERROR_PATH  ? errno_name(call->error)
 			    : function->result < VALUE_STRING ? errno_name(-call->result)
 							      : NULL;
 
-	/* To the C library, -1 is no EPERM. */
-	if (is_known && error &&
-	    (call->result != UINT64_MAX || !function->object || *function->object != '/'))
+	if (is_known && error && in_kernel)
 		xappendf(line, " = ", "-%s", error);
+	else if (is_known && (call->flags & CALL_ON_ERROR_PATH))
+		xappendf(line, " = ", "-%u", call->error);
 	else if (is_known && function->result == VALUE_POINTER && (int64_t)call->result != -1)
 		xappendf(line, " = ", "0x%" PRIx64, call->result);
 	else if (is_known && function->result == VALUE_UNSIGNED)
@@ -183,7 +184,7 @@ static void add_line(struct report *lines, const struct contents *contents,
 						     : ' ',
 		2 * call->depth, "", function->name);
 
-	append_result(&line, function, call);
+	append_result(&line, function, call, !contents->description.object);
 	append_remarks(&line, contents, call);
 	append_unseen(&line, contents, call);
 	report_add(lines, REPORT_NOTE, NULL, NULL)->text = line;
@@ -195,7 +196,9 @@ void describe_calls(struct report *report, const struct contents *contents,
 	const struct recorded_call *origin = error_origin_of(sample);
 	bool is_open_ended = origin && may_be_deeper(contents, sample, origin);
 	struct report *list, *lines;
-	uint64_t hooked_calls = 0;
+	uint64_t overhead_ns = sample->call_count ? sample->calls->hooked_calls *
+							    contents->description.call_overhead_ns
+						  : 0;
 
 	if (!contents->description.call_depth)
 		return;
@@ -204,23 +207,18 @@ void describe_calls(struct report *report, const struct contents *contents,
 	for (size_t i = 0; i < sample->call_count; i++) {
 		add_call(list, contents, sample->calls, &sample->calls[i]);
 		add_line(lines, contents, &sample->calls[i]);
-		hooked_calls += i && !(sample->calls[i].flags & CALL_HAS_NO_HOOK)
-					? recorded_call_count(&sample->calls[i])
-					: 0;
 	}
 	report_text(report, "error_origin", NULL,
 		    origin ? recorded_call_name(contents, origin) : NULL);
 	report_number_if(origin, report, REPORT_BOOL, "error_may_be_deeper", NULL, is_open_ended);
-	report_duration(report, "overhead_ns", NULL,
-			hooked_calls * contents->description.call_overhead_ns);
+	report_duration(report, "overhead_ns", NULL, overhead_ns);
 	if (!sample->call_count)
 		report_note(lines, NULL, "There was no room for this call's tree.");
 	if (origin)
 		report_note(lines, NULL, "The error comes from %s%s.",
 			    recorded_call_name(contents, origin),
 			    is_open_ended ? ", or from a call of it that was not seen" : "");
-	else if (hooked_calls)
-		report_note(
-			lines, NULL, "At least %s of this is the probes' own cost.",
-			text_duration(hooked_calls * contents->description.call_overhead_ns).text);
+	else if (overhead_ns)
+		report_note(lines, NULL, "At least %s of this is the probes' own cost.",
+			    text_duration(overhead_ns).text);
 }

@@ -51,6 +51,7 @@ void merged_calls_add(struct merged_calls *merged, const struct contents *conten
 	size_t open[RECORDING_MAX_CALL_DEPTH + 1],
 		*indexes = xcalloc(sample->call_count + 1, sizeof(*indexes));
 
+	merged->in_kernel = !contents->description.object;
 	merged->missing_trees += !sample->call_count;
 	for (size_t i = 0; i < sample->call_count; i++) {
 		const struct recorded_call *call = &sample->calls[i];
@@ -102,7 +103,7 @@ static void add_row(struct report *table, const struct merged_call *call)
 			 "OWN", call->own_ns);
 	report_count(row, "calls", "CALLS", call->calls);
 	report_count(row, "errors", "ERRORS", call->errors);
-	report_count(row, "without_duration", NULL, call->without_duration);
+	report_count(row, "without_duration", "UNTIMED", call->without_duration);
 	report_add(row, REPORT_TEXT, NULL, "FUNCTION, AND ITS CALLEES BELOW")->text =
 		xasprintf("%*s%s", 2 * (int)call->depth, "", call->function->name);
 }
@@ -145,7 +146,8 @@ static void add_errors(struct report *parent, const struct merged_calls *merged)
 
 		report_count(row, "count", "ERRORS", **count);
 		report_number(row, REPORT_SIGNED, "retval", "RETVAL", -key->number);
-		report_text(row, "errno", "ERRNO", errno_name(key->number));
+		report_text(row, "errno", merged->in_kernel ? "ERRNO" : NULL,
+			    merged->in_kernel ? errno_name(key->number) : NULL);
 		report_text(row, "origin", "ORIGIN", key->origin);
 	}
 	vector_free(&counts);

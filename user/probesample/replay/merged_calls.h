@@ -17,6 +17,7 @@ struct merged_calls {
 	/* From a parent and a name to an index; and from an origin and an errno to a count. */
 	struct table by_path, errors;
 	uint64_t missing_trees;
+	bool in_kernel;
 };
 
 void merged_calls_add(struct merged_calls *merged, const struct contents *contents,
