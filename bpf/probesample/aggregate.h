@@ -70,5 +70,6 @@ SHARED_INLINE void aggregate_observe(struct aggregate *aggregate, const __u64 *v
 SHARED_INLINE void aggregate_add(struct aggregate *total, const struct aggregate *part)
 {
 	for (unsigned long i = 0; i < sizeof(*total) / sizeof(__u64); i++)
+		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it has no padding
 		((__u64 *)total)[i] += ((const __u64 *)part)[i];
 }

@@ -58,6 +58,10 @@ struct header {
 
 int second(void);
 int third(void);
+int draw(struct shape *shape, void *opaque, struct point at, int *numbers);
+int route(struct header *header, struct sockaddr *peer, int (*callback)(void));
+void *find(unsigned int key);
+long many(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j);
 
 PROBED int draw(struct shape *shape, void *opaque, struct point at, int *numbers)
 {

@@ -19,6 +19,9 @@ static inline __attribute__((always_inline)) void audit(int code, unsigned char 
 	DTRACE_PROBE2(shop, audit, code, level);
 }
 
+void sell(struct order *order, const int *list, long index);
+void ship(long a, int b, short c, signed char d, unsigned e, long f, long g);
+
 __attribute__((noinline)) void sell(struct order *order, const int *list, long index)
 {
 	volatile int on_stack = order->price * 2;

@@ -42,7 +42,7 @@ Test(expressions, precedence_and_casts_are_those_of_c)
 	EXPECT_AS_IN_C(((size_t)arg0 >> 60) + (arg0 >> 60 < 0));
 	EXPECT_AS_IN_C(!arg1 + ~arg1 + 010 + 0x10 + 'a' + (long)(unsigned)arg0);
 	EXPECT_AS_IN_C(arg1 > 7 ? 1 : arg1 & 1 ? arg0 < 0 ? 2 : 3 : 4 || 5);
-	EXPECT_AS_IN_C(sizeof(short) * sizeof arg1 + sizeof(char **) -
+	EXPECT_AS_IN_C(sizeof(short) * 9 + sizeof arg1 + sizeof(char **) -
 		       sizeof(unsigned long long int));
 	EXPECT_AS_IN_C((int *)arg1 + 2 - 1);
 	EXPECT_AS_IN_C((uint8_t)arg0 + (signed char)arg0 + (const unsigned short)arg0);

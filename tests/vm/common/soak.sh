@@ -42,7 +42,8 @@ test_memory_stays_flat() {
 	tools+=("$tool")
 	start_tool waits epollcount -j --by thread --prom-file b.prom -o /dev/null 250ms
 	tools+=("$tool")
-	start_tool samples probesample record -j do_epoll_wait -g --calls 2 --max-rate 100
+	# A short run would still be finding callees.
+	start_tool samples probesample record -j do_epoll_wait -g ${STRESS_SECONDS:+--calls=2} --max-rate 100
 	tools+=("$tool")
 	load
 	SECONDS_PER_PHASE=1 load

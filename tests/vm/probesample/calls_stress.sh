@@ -28,6 +28,7 @@ test_hackbench_and_hotplug() {
 	expect report '.samples > 20' '.lost == (.lost_by_cause | add)' \
 		".lost_by_cause.missed_callee_exit == $(gojq -s '[.[].calls[]? | select(.unseen == "lost_exit")] | length' samples)" \
 		".lost_by_cause.no_room_for_tree == $(gojq -s 'map(select(.calls | length == 0)) | length' samples)"
+	# shellcheck disable=SC2016
 	expect_lines samples 'map(select(.calls | length > 0)) | all(.calls[0] as $root | .calls | map(select(.duration_ns and .count == 1)) |
 			all(.start_ns + .duration_ns <= $root.start_ns + $root.duration_ns))' \
 		'any(.[].calls[]?; .function == "unix_stream_sendmsg" and .retval == 100)' \

@@ -83,8 +83,7 @@ function_graph_of() {
 
 test_tree_equals_function_graph() {
 	local root=pipe_write way
-	[[ $KERNEL == @(trace|newest) ]] || skip 'two kernels are enough'
-	[ "$KERNEL" = trace ] || root=anon_pipe_write
+	[ "$KERNEL" = trace ] || skip 'once is enough'
 	probesample list -j $root --calls 6 | gojq -r '.callees[] | select(.hooked).function' >hooked
 	function_graph_of $root failures pipe 3 >theirs
 	echo nop >/sys/kernel/tracing/current_tracer

@@ -23,8 +23,8 @@ test_dropped_packets() {
 test_allocations() {
 	recipe 'How many bytes' 1 '-- questions allocate 3 500' >/dev/null
 	expect_text flames.html '"weight":300000'
-	probesample report --weight bytes --format folded >folded
-	expect_text folded 'main;allocate;grow_cache;malloc 300000$' 'main;allocate;parse_request;malloc 12000$'
+	probesample report --weight bytes --format folded >weighted
+	expect_text weighted 'main;allocate;grow_cache;malloc 300000$' 'main;allocate;parse_request;malloc 12000$'
 	probesample report --weight bytes -j >stacks
 	expect stacks '.weight == 312000 and .samples == 503 and .unweighted == 0' \
 		'.stacks | map([.stack[1], .count, .weight]) == [["grow_cache", 3, 300000], ["parse_request", 500, 12000]]' \

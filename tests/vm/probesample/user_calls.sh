@@ -32,8 +32,8 @@ test_tree_and_origin() {
 	probesample report -j >merged
 	expect merged '.errors | map([.origin, .count]) == [["t_lookup", 1]]' \
 		'.calls[0] | .function == "t_request" and .calls == 13 and .total_ns > 36e6 and .own_ns < 1e6'
-	probesample report --format folded >folded
-	expect_equal "$(awk '{ sum += $NF } END { print sum }' folded)" "$(gojq '.calls[0].total_ns' merged)"
+	probesample report --format folded >stacks
+	expect_equal "$(awk '{ sum += $NF } END { print sum }' stacks)" "$(gojq '.calls[0].total_ns' merged)"
 	trace 't_request --calls 4 -f retval<0' serve 2 0
 	expect report '.hits == 3 and .samples == 1'
 }

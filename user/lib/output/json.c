@@ -119,11 +119,10 @@ static bool has_long_real(const struct report *value)
 void render_json(const struct report *report, FILE *out)
 {
 	json_t *json = to_json(report);
+	size_t digits = has_long_real(report) ? DBL_DECIMAL_DIG : DBL_DIG;
 
 	/* ASCII only, so that a traced name cannot inject escape sequences into a terminal. */
-	json_dumpf(json, out,
-		   JSON_COMPACT | JSON_ENSURE_ASCII |
-			   JSON_REAL_PRECISION(has_long_real(report) ? DBL_DECIMAL_DIG : DBL_DIG));
+	json_dumpf(json, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(digits));
 	fputc('\n', out);
 	json_decref(json);
 }

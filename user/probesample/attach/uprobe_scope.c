@@ -17,6 +17,7 @@
 
 /* Each process's probes take descriptors, and tens of milliseconds each to detach. */
 #define MOST_FOLLOWED_PROCESSES 128
+#define MOST_PASSED_OVER 1024
 #define RING_SIZE 65536
 
 static bool can_spare_others(const struct probes *probes)
@@ -105,7 +106,13 @@ static int take_process(void *context, void *data, size_t size)
 	bool is_new;
 
 	(void)size;
-	table_get(&scope->processes, &process->pid, sizeof(process->pid), 0, &is_new);
+	if (table_count(&scope->passed_over) > MOST_PASSED_OVER)
+		table_clear(&scope->passed_over, NULL);
+	table_get(scope->followed < MOST_FOLLOWED_PROCESSES ||
+				  table_find(&scope->processes, &process->pid, sizeof(process->pid))
+			  ? &scope->processes
+			  : &scope->passed_over,
+		  &process->pid, sizeof(process->pid), 0, &is_new);
 	if (!is_new && !process->is_forked)
 		return 0;
 	if (!process->pid || scope->followed++ >= MOST_FOLLOWED_PROCESSES) {
@@ -172,4 +179,5 @@ void uprobe_scope_close(struct uprobe_scope *scope)
 {
 	ring_buffer__free(scope->new_processes);
 	table_clear(&scope->processes, NULL);
+	table_clear(&scope->passed_over, NULL);
 }

@@ -24,6 +24,8 @@ struct uprobe_scope {
 	bool has_callees_per_process;
 	/* The pids that have their probes. */
 	struct table processes;
+	/* The latest of those past the limit, so that a fork and its exec count once. */
+	struct table passed_over;
 	size_t followed;
 	/* NULL if new processes are not followed. */
 	struct ring_buffer *new_processes;

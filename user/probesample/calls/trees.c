@@ -112,7 +112,8 @@ static void collect(struct tree_writer *trees, const struct perf_sample_id *orig
 		size_t depth = (size_t)(traced[i].level - traced[0].level);
 		struct tree_call call = { &traced[i], .recorded.depth = (uint16_t)depth };
 
-		if (depth > levels || depth > trees->graph->request.depth || (i && !depth))
+		if (depth > levels || depth > trees->graph->request.depth || (i && !depth) ||
+		    (depth && !calls->items))
 			continue;
 		levels = depth;
 		call.callee = callee_of(trees, origin, &traced[i]);

@@ -58,6 +58,7 @@ struct enumerator {
 	uint64_t value;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers rely on this order
 struct type {
 	enum type_kind kind;
 	const char *name;
@@ -66,9 +67,9 @@ struct type {
 	/* How it is passed cannot be told from its members, as for a C++ class or a vector. */
 	bool is_opaque_to_abi;
 	bool is_union, is_big_endian;
+	enum display display;
 	/* The typedef's name, for an integer or for what has no name of its own. Else NULL. */
 	const char *alias;
-	enum display display;
 
 	/* Valid only after type_expanded(). `target` is the pointee or element type. */
 	const struct type *target;

@@ -78,7 +78,7 @@ static void warn_of_range(const struct comparison *comparison)
 {
 	const struct type *type = comparison->operand->type;
 	uint64_t bits = comparison->operand->bit_size ?: type->size * 8;
-	__int128 least = type->is_signed ? -((__int128)1 << (bits - 1)) : 0,
+	__int128 least = type->is_signed ? -(((__int128)1 << bits) / 2) : 0,
 		 most = least + ((__int128)1 << bits) - 1;
 	__int128 constant = bits == 64 && !type->is_signed
 				    ? (__int128)(uint64_t)comparison->constant

@@ -11,7 +11,7 @@ typedef VECTOR(char) identity;
 static void add_bytes(identity *into, const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		*vector_push(into) = ((const char *)bytes)[i];
+		memcpy(vector_push(into), (const char *)bytes + i, 1);
 }
 
 static void add_to_identity(identity *into, const struct report *value)
