@@ -123,3 +123,19 @@ test_limits_and_exclusions() {
 	probesample list -j "${SYSCALL}mkdirat" --calls 8 --also '_raw_spin_lock,kfree' >listed
 	expect listed '.callees | map(select(.hooked).function) | index("kfree") and (index("_raw_spin_lock") | not)'
 }
+
+# Both are gone by the time that the recording is read.
+test_names_of_modules_and_bpf_programs() {
+	[[ $KERNEL == @(trace|newest) ]] || skip 'two kernels are enough'
+	if [ "$KERNEL" = newest ]; then
+		sample bpf_test_run --calls 1 -- programs alternate 4 0
+		expect_lines samples 'map(.calls[].function | capture("^bpf_prog_[0-9a-f]{16}_(?<name>.*)").name) == ["even", "odd", "even", "odd"]'
+		return
+	fi
+	load_kvm
+	probesample record kvm_dev_ioctl --calls 1 --max-functions 24 -- busy guest 1 >/dev/null 2>err
+	rmmod kvm_amd kvm
+	afterwards 'insmod /modules/kvm.ko; insmod /modules/kvm-amd.ko'
+	probesample script -j >samples 2>err
+	expect samples '.calls | map([.function, .object]) | contains([["kvm_eventfd_init", "kvm"], ["get_unused_fd_flags", null]])'
+}
