@@ -117,7 +117,7 @@ test_limits_and_exclusions() {
 	[ "$KERNEL" = 6.12 ] || skip 'once is enough'
 	sample "${SYSCALL}mkdirat" --calls 8 --attach single --max-functions 10 -- failures rounds 1 1
 	expect report '.call_trace | .hooked_functions <= 10 and .attached_by == "single"' '.notes | any(.kind == "single_probes")'
-	sample "${SYSCALL}mkdirat" --calls 8 --max-functions 10 -- failures rounds 1 1
+	sample "${SYSCALL}mkdirat" --calls 8 --max-functions 10 --also 'vfs_*' -- failures rounds 1 1
 	expect report '.call_trace.hooked_functions == 10' '.notes | any(.kind == "max_functions")'
 	expect_lines samples 'any(.[].calls[].unseen_callees[]?; .reason == "limit")'
 	probesample list -j "${SYSCALL}mkdirat" --calls 8 --also '_raw_spin_lock,kfree' >listed
