@@ -44,7 +44,8 @@ show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
 all: $(BINARIES) ## build the tools into build/bin
 
 # Rewritten only when it changes, so that another compiler or flag rebuilds everything.
-SETTINGS := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(CLANG) $(BPFTOOL) $(USER_FLAGS) $(BPF_FLAGS)
+# No output depends on where the tree is, so a copy of a built tree is up to date.
+SETTINGS := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(CLANG) $(BPFTOOL) $(subst $(CURDIR),.,$(USER_FLAGS) $(BPF_FLAGS))
 $(BUILD)/settings: export NEW_SETTINGS := $(SETTINGS)
 $(BUILD)/settings: FORCE
 	@mkdir -p $(@D)

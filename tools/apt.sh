@@ -47,16 +47,16 @@ main_mirror() {
 	private_apt apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
-# Another Debian's packages, from the same mirror. Mirrors drop suites, which is no fault of ours.
+# use_suite SUITE [ARCHITECTURE]: another Debian's packages, from the same mirror. Mirrors drop suites, which is no fault of ours.
 use_suite() {
 	local suite=$1 mirror
 	mirror=$(main_mirror)
-	APT_STATE=$PROBEKIT_CACHE/apt-$suite
+	APT_STATE=$PROBEKIT_CACHE/apt-$suite${2:+-$2}
 	mkdir -p "$APT_STATE"
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
 		>"$APT_STATE/sources.list"
 	apt_sources=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-
-		-o Dir::State::status=/dev/null)
+		-o Dir::State::status=/dev/null ${2:+-o APT::Architecture="$2" -o APT::Architectures="$2"})
 	refresh_lists
 	if [ -z "$(find "$APT_STATE/lists" -name '*_Packages*')" ]; then
 		say "this machine's mirror does not serve Debian $suite"

@@ -7,13 +7,13 @@ set -euo pipefail
 
 usage() {
 	die "usage: --kernel NAME|DIRECTORY --initramfs FILE [--machine smp|counted] [--boot ARGUMENTS]" \
-		"[--timeout SECONDS] --shell|SCRIPT"
+		"[--defaults] [--timeout SECONDS] --shell|SCRIPT"
 }
 
 # What the kernel prints when something is wrong with it.
 WARNING_SIGNS='WARNING:|BUG:|Oops|Kernel panic|Call Trace:|general protection|detected stall|blocked for more than'
 
-kernel='' initramfs='' machine=smp boot='' limit=300 shell='' job=''
+kernel='' initramfs='' machine=smp boot='' limit=300 shell='' job='' defaults=''
 while [ $# -gt 0 ]; do
 	case $1 in
 	--kernel) kernel=${2:?} && shift ;;
@@ -21,6 +21,7 @@ while [ $# -gt 0 ]; do
 	--machine) machine=${2:?} && shift ;;
 	--boot) boot=${2?} && shift ;;
 	--timeout) limit=${2:?} && shift ;;
+	--defaults) defaults=1 ;;
 	--shell) shell=1 ;;
 	-*) usage ;;
 	*) job=$1 ;;
@@ -49,16 +50,20 @@ pack_initramfs() {
 
 qemu=(qemu-system-x86_64) cpu='qemu64,+svm,+npt' console_port=ttyS0 output_port=(-serial stdio)
 if grep -qs '^CONFIG_ARM64=y' "$kernel/config"; then
-	qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) cpu=cortex-a72 console_port=ttyAMA0
+	cpu=cortex-a72
+	# Pointer authentication, with QEMU's own hash: the architecture's is very slow to emulate.
+	[ -z "$defaults" ] || cpu=max,pauth-impdef=on,sve=off,sme=off
+	qemu=(qemu-system-aarch64 -M virt -cpu "$cpu") console_port=ttyAMA0
 	output_port=(-chardev 'stdio,id=output' -device 'pci-serial,chardev=output')
 	PROBEKIT_ACCEL=tcg
 fi
 qemu+=(-m 1536 -nodefaults -display none -no-reboot -pidfile "$scratch/pid"
 	-kernel "$kernel/vmlinuz" -initrd "$scratch/initramfs")
-# Crypto self-tests and speculation barriers only cost time here.
+# Crypto self-tests only cost time here.
 arguments="console=$console_port loglevel=5 panic=-1 oops=panic panic_on_warn=1 cryptomgr.notests"
-# khugepaged would hold an idle CPU for a millisecond now and then.
-arguments+=" transparent_hugepage=never mitigations=off tsc=reliable no_timer_check"
+arguments+=" tsc=reliable no_timer_check"
+# Speculation barriers cost time, and khugepaged holds an idle CPU for a millisecond now and then.
+[ -n "$defaults" ] || arguments+=" transparent_hugepage=never mitigations=off"
 case $machine in
 counted)
 	# One instruction is one nanosecond, whatever else the host is doing.

@@ -86,6 +86,11 @@ arm64_kernel() {
 	stock_kernel linux-image-arm64
 }
 
+newest_arm64_kernel() {
+	use_suite "$BACKPORTS" arm64
+	stock_kernel linux-image-arm64
+}
+
 trace_kernel() {
 	local version
 	version=$(package_field "$TRACE_SOURCE" Version)
@@ -102,8 +107,9 @@ newest) provide=(kernel_of_suite "$BACKPORTS" linux-image-amd64) ;;
 newest-rt) provide=(kernel_of_suite "$BACKPORTS" linux-image-rt-amd64) ;;
 6.1[6-9] | [7-9].[0-9] | [7-9].[0-9][0-9]) provide=(backported_series "$name") ;;
 arm64) provide=(arm64_kernel) ;;
+newest-arm64) provide=(newest_arm64_kernel) ;;
 trace) provide=(trace_kernel) ;;
-*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, 6.18, newest, newest-rt, arm64 or trace" ;;
+*) die "unknown kernel '$name': choose 5.10, 6.1, 6.12, 6.12-rt, 6.18, newest, newest-rt, arm64, newest-arm64 or trace" ;;
 esac
 command -v apt-get >/dev/null ||
 	die "test kernels come from Debian through apt; elsewhere, give a directory that holds a vmlinuz as the kernel"
