@@ -171,23 +171,19 @@ hide() {
 	afterwards "umount $1"
 }
 
+# has CAPABILITY: whether this guest has one of those in capabilities.sh.
+has() {
+	: "${CAPABILITIES:=$(bash "$TESTS/capabilities.sh" | xargs)}"
+	[[ " $CAPABILITIES " == *" $1 "* ]] && return
+	[[ " $CAPABILITIES " == *" !$1 "* ]] || fail "there is no capability $1"
+	return 1
+}
+
 use_preemption_model() {
 	local switch=/sys/kernel/debug/sched/preempt
-	if [ ! -e $switch ] || uname -v | grep -q PREEMPT_RT; then
-		skip "this kernel has one preemption model"
-	fi
-	grep -qw "$1" $switch || skip "this kernel has no preempt=$1"
+	grep -qsw "$1" $switch || skip "this kernel has no preempt=$1"
 	afterwards "echo $(sed 's/.*(\(.*\)).*/\1/' $switch) >$switch"
 	echo "$1" >$switch
-}
-
-# Linux 7.3 does not let kernel.ftrace_enabled be set to 0.
-can_switch_ftrace_off() {
-	echo 0 2>/dev/null >/proc/sys/kernel/ftrace_enabled && echo 1 >/proc/sys/kernel/ftrace_enabled
-}
-
-is_realtime_kernel() {
-	[[ $(uname -v) == *PREEMPT_RT* ]]
 }
 
 load_kvm() {
@@ -197,28 +193,18 @@ load_kvm() {
 	insmod /modules/kvm-amd.ko
 }
 
-# The epollcount backends that docs/support.md promises on this kernel, exact or not. Assign the
-# output to a variable: a failure inside a `for` list would go unnoticed.
+# The epollcount backends that work on this kernel, exact or not.
 backends() {
-	local backend found=''
-	for backend in fentry fprobe tracepoint; do
-		[ "$(promised "epollcount, $backend backend")" != yes ] || found+="$backend "
-	done
-	echo "${found:?the support table has no backend for $KERNEL}"
+	! has trampolines || echo fentry
+	! has graph_fprobes || echo fprobe
+	echo tracepoint
 }
 
-# This kernel's cell in the feature's row of the support table.
-promised() {
-	awk -F ' *[|] *' -v kernel="${KERNEL/sanitized/newest}" -v feature="$1" '
-		$2 == "Feature" { for (i = 3; i < NF; i++) if ($i == kernel) column = i }
-		$2 == feature { print $column }' /docs/support.md
-}
-
-# The backends that miss no call of a preempted task. Assign the output, as for backends().
+# The backends that miss no call of a preempted task.
 exact_backends() {
-	if [ "$(promised 'epollcount, fprobe backend')" = yes ]; then
+	if has graph_fprobes; then
 		echo fprobe
-	elif is_realtime_kernel || grep -qsE '\((full|lazy)\)' /sys/kernel/debug/sched/preempt; then
+	elif has realtime || grep -qsE '\((full|lazy)\)' /sys/kernel/debug/sched/preempt; then
 		echo tracepoint
 	else
 		backends
@@ -228,7 +214,7 @@ exact_backends() {
 # From Linux 7.2, a task that is preempted in a tracepoint program makes the kernel skip it for others.
 # For exact counts on any backend, this runs a command whose tasks do not preempt one another.
 without_preemption() {
-	if [[ $KERNEL == @(newest*|sanitized) ]]; then
+	if has preemptible_tracepoints; then
 		chrt -f 1 "$@"
 	else
 		"$@"

@@ -1,90 +1,72 @@
 #!/usr/bin/env bash
-# run.sh [--kernels 'NAME...'] [PATTERN]: runs the tests whose names contain PATTERN, and
-# counts them. Tests that want the same kind of guest share one boot.
+# run.sh [--guests 'NAME...'] [PATTERN]: runs the tests whose names contain PATTERN, and counts them.
+# ALL=1 says that the packages and programs of `make test-all` are there. SUITE=quick takes only
+# the runs of `make test`, and SUITE=rest only the others.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../tools/lib.sh"
 cd "$PROBEKIT_ROOT"
+# shellcheck source=tests/guests.sh
+. tests/guests.sh
 
 BUILD=$(realpath "${BUILD:-build}")
 LOGS=$BUILD/test-logs
-BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-2400}
+BOOT_TIMEOUT=${PROBEKIT_BOOT_TIMEOUT:-1200}
+SUITE=${SUITE:-} ALL=${ALL:-}
 export BUILD
 
-QUICK_KERNELS='6.1 newest'
-kernels=$QUICK_KERNELS
-if [ "${1:-}" = --kernels ]; then
-	kernels=$2
+guests=$QUICK_GUESTS
+[ -z "$ALL" ] || guests=$ALL_GUESTS
+if [ "${1:-}" = --guests ]; then
+	guests=$2
 	shift 2
 fi
 pattern=${1:-}
 
-# The value of a "# NAME: value" line in a test file.
-header() {
-	sed -n "s/^# $2: *//p" "$1"
-}
-
-# The file's tests that match, as vm/tool/file/test.
-tests_in() {
-	local suite=${1#tests/}
-	sed -n "s|^test_\([a-z0-9_]*\)() {|${suite%.sh}/\1|p" "$1" | grep -F -- "$pattern" || true
-}
-
-# Whether a file runs on a kernel in this SUITE: quick is make test's part, and rest the other.
-is_in_suite() {
-	local part=rest slow
-	slow=$(header "$1" slow)
-	[[ $slow == @(yes|"$2") || " $QUICK_KERNELS " != *" $2 "* ]] || part=quick
-	[ "${SUITE:-$part}" = $part ]
-}
-
-# The name that tests know a kernel by. A directory, or a series outside the matrix, goes for the newest.
-matrix_name() {
-	case $1 in
-	5.10 | 6.1 | 6.12 | 6.18 | *[0-9t]-rt | trace | arm64 | sanitized) echo "$1" ;;
-	*) echo newest ;;
-	esac
-}
-
-# Those of this run's kernels that a file wants.
-kernels_for() {
-	local kernel name wanted
-	wanted=$(header "$1" kernels)
-	for kernel in $kernels; do
-		name=$(matrix_name "$kernel")
-		if [ -z "$wanted" ]; then
-			[ "${SUITE:-}" = rest ] || echo "$kernel"
-		elif [[ " $wanted " == *" $name "* ]] && is_in_suite "$1" "$name"; then
-			echo "$kernel"
-		fi
+# In the background, one per core. A job that breaks is a failure, not an absence of tests.
+start() {
+	while [ "$(jobs -rp | wc -l)" -ge "${JOBS:-$(nproc)}" ]; do
+		wait -n || true
 	done
+	{ "$@" || echo "FAIL ${*:1:2}"; } </dev/null &
 }
 
-# Fills `groups`, from "kernel|machine|boot arguments" to test names.
-plan_guests() {
-	local file names kernel
-	for file in tests/vm/*/*.sh; do
-		names=$(tests_in "$file")
-		[ -n "$names" ] || continue
-		for kernel in $(kernels_for "$file"); do
-			groups["$kernel|$(header "$file" machine)|$(header "$file" boot)"]+="$names "
-		done
+# ask_guest NUMBER GUEST
+ask_guest() {
+	local capabilities
+	capabilities=$(capabilities_of "$2") || { [ $? -eq 77 ] && echo "$2" >>"$LOGS/unavailable" && return; } || return
+	echo "$2 $capabilities" >"$LOGS/guest-$1"
+}
+
+make_plan() {
+	local guest number=100 is_whole=0
+	for guest in $guests; do
+		start ask_guest $((number++)) "$guest"
 	done
+	wait
+	find "$LOGS" -name 'guest-*' | sort | xargs -r cat >"$LOGS/guests"
+	rm -f "$LOGS"/guest-*
+	[ "$guests" != "$ALL_GUESTS" ] || is_whole=1
+	awk -f tests/plan.awk -v guests="$LOGS/guests" -v durations=tests/durations -v pattern="$pattern" \
+		-v suite="$SUITE" -v quick_guests="$QUICK_GUESTS" -v has_all_packages="$ALL" -v is_whole=$is_whole \
+		"$LOGS/guests" tests/durations tests/vm/*/*.sh tests/host/*.sh | sort -t'|' -k2,2nr >"$LOGS/plan"
 }
 
-# Turns the harness's lines into results. A test has failed until it says otherwise.
+# collect GUEST WHERE LOG TEST...: turns the harness's lines into results. A test has failed until it says otherwise.
 collect() {
-	local where=$1 log=$2 name line started=$SECONDS
-	shift 2
+	local guest=$1 where=$2 log=$3 name line started=$SECONDS
+	shift 3
 	local -A reported=()
 	while IFS= read -r line; do
 		printf '%s\n' "$line" >>"$log"
 		case $line in
+		begin) started=$SECONDS ;;
 		'ok '* | 'FAIL '* | 'skip '*)
 			read -r _ name _ <<<"$line"
 			reported[$name]=1
 			# By this machine's clock: a counted guest's own says little about the cost.
 			printf '%s [%s] %d s\n' "$line" "$where" $((SECONDS - started))
+			echo "$((SECONDS - started)) $name $guest" >>"$LOGS/durations"
 			started=$SECONDS
 			;;
 		'# '*) printf '%s\n' "$line" ;;
@@ -95,31 +77,28 @@ collect() {
 	done
 }
 
-run_guest() {
-	local kernel machine boot names where log initramfs=$BUILD/initramfs.cpio
-	IFS='|' read -r kernel machine boot <<<"$1"
-	read -ra names <<<"${groups[$1]//$'\n'/ }"
-	where="$kernel $machine${boot:+ $boot}"
-	log=$LOGS/${where//[^a-z0-9.=-]/_}.log
-	if [ -n "${unavailable[$kernel]:-}" ]; then
-		printf "skip %s (the mirror lacks this kernel) [$where]\n" "${names[@]}"
-		return
-	fi
-	[[ $kernel != @(arm64|sanitized) ]] || initramfs=$BUILD/$kernel/initramfs.cpio
-	echo "KERNEL=$(matrix_name "$kernel") STRESS_SECONDS=${STRESS_SECONDS:-} exec bash /tests/harness.sh ${names[*]}" >"$log.job"
-	if ! tools/vm/boot.sh --kernel "${kernel/#sanitized/newest}" --machine "$machine" --boot "$boot" \
-		--initramfs "$initramfs" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
-		collect "$where" "$log" "${names[@]}"; then
+# run_shard GUEST MACHINE BOOT TEST...
+run_shard() {
+	local guest=$1 machine=$2 boot=$3 where="$1 $2${3:+ $3}" log
+	shift 3
+	log=$(mktemp "$LOGS/${where//[^a-z0-9.=-]/_}-XXX.log")
+	cat >"$log.job" <<-END
+		export GUEST='$guest' STRESS_SECONDS=${STRESS_SECONDS:-}
+		export CAPABILITIES='$(awk -v guest="$guest" '$1 == guest' "$LOGS/guests")'
+		echo begin
+		exec bash /tests/harness.sh $*
+	END
+	if ! boot_guest "$guest" --machine "$machine" --boot "$boot" --timeout "$BOOT_TIMEOUT" "$log.job" 2>"$log.boot" |
+		collect "$guest" "$where" "$log" "$@"; then
 		sed 's/^/# /' "$log.boot"
 		echo "FAIL the guest itself [$where]"
 	fi
 }
 
+# run_host TEST GUEST: that guest is the one for the test to boot, if it boots any.
 run_host() {
-	local names log=${1##*/}
-	mapfile -t names < <(tests_in "$1")
-	PATH=$BUILD/bin:$BUILD/workloads:$PATH bash tests/harness.sh "${names[@]}" 2>&1 |
-		collect host "$LOGS/host-${log%.sh}.log" "${names[@]}"
+	GUEST=$2 PATH=$BUILD/bin:$BUILD/workloads:$PATH bash tests/harness.sh "$1" 2>&1 |
+		collect "$2" host "$LOGS/${1//\//-}.log" "$1"
 }
 
 run_unit() {
@@ -135,50 +114,54 @@ run_unit() {
 	fi
 }
 
-# In the background, one per core. A job that breaks is a failure, not an absence of tests.
-start() {
-	while [ "$(jobs -rp | wc -l)" -ge "${JOBS:-$(nproc)}" ]; do
-		wait -n || true
-	done
-	{ "$@" || echo "FAIL $*"; } &
+# report_unmet TEST NEEDS
+report_unmet() {
+	if [ -s "$LOGS/unavailable" ]; then
+		echo "skip $1 (no guest has '$2', and the mirror lacks $(xargs <"$LOGS/unavailable"))"
+	else
+		echo "FAIL $1 runs nowhere: no guest has '$2'"
+	fi
 }
 
-# First, so that a kernel build has every core and no guest waits for it.
-fetch_kernels() {
-	local kernel
-	for kernel in $(printf '%s\n' "${!groups[@]}" | cut -d'|' -f1 | sort -u); do
-		[ -f "$kernel/vmlinuz" ] || tools/vm/kernel.sh "${kernel/#sanitized/newest}" >/dev/null ||
-			{ [ $? -eq 77 ] && unavailable[$kernel]=1; }
-	done
-}
-
-run_all() {
-	local group file
-	for group in "${!groups[@]}"; do
-		printf '%s\t%s\n' "${#groups[$group]}" "$group"
-	done | sort -rn | cut -f2 >"$LOGS/plan"
-	while IFS= read -r group; do
-		start run_guest "$group"
+# The longest first, so that the cores finish together.
+run_queue() {
+	local kind guest machine boot tests
+	[ "$SUITE" = rest ] || start run_unit unit
+	[ -z "$ALL" ] || start run_unit unit-sanitized
+	while IFS='|' read -r kind _ guest machine boot tests; do
+		# shellcheck disable=SC2086
+		case $kind in
+		shard) start run_shard "$guest" "$machine" "$boot" $tests ;;
+		host) start run_host "$tests" "$guest" ;;
+		nowhere) report_unmet "$tests" "$guest" ;;
+		esac
 	done <"$LOGS/plan"
-	for file in tests/host/*.sh; do
-		[ -z "$(kernels_for "$file")" ] || [ -z "$(tests_in "$file")" ] || start run_host "$file"
-	done
-	[ "${SUITE:-}" = rest ] || start run_unit unit
-	[[ " $kernels " != *" trace "* ]] || start run_unit unit-sanitized
+	wait
+	while IFS='|' read -r kind _ guest _ _ tests; do
+		[ "$kind" != alone ] || JOBS=1 start run_host "$tests" "$guest"
+	done <"$LOGS/plan"
 	wait
 }
 
-declare -A groups=() unavailable=()
-rm -rf "$LOGS"
-mkdir -p "$LOGS"
-plan_guests
-fetch_kernels
-run_all | tee "$LOGS/results"
+# A test whose guests all made it skip has asked for the wrong ones.
+report_never_run() {
+	awk -F '[| ]' 'FILENAME ~ /results$/ { if ($1 != "skip") has_run[$2]; next }
+		$1 == "first" && !($NF in has_run) { print "FAIL", $NF, "runs nowhere: it was skipped in every guest" }' \
+		"$LOGS/results" "$LOGS/plan"
+}
 
 count() {
 	grep -c "^$1 " "$LOGS/results" || true
 }
-[ -s "$LOGS/results" ] || die "no test matches '$pattern' on kernels $kernels"
+
+rm -rf "$LOGS"
+mkdir -p "$LOGS"
+{ make_plan && run_queue; } | tee "$LOGS/results"
+[ -s "$LOGS/results" ] || die "no test matches '$pattern' in the guests $guests"
+if [ -n "$SUITE" ] || [ "$guests" = "$ALL_GUESTS" ]; then
+	never_run=$(report_never_run)
+	[ -z "$never_run" ] || echo "$never_run" >>"$LOGS/results"
+fi
 echo
 grep '^FAIL ' "$LOGS/results" || true
 echo "$(count ok) passed, $(count FAIL) failed, $(count skip) skipped"

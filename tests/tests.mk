@@ -1,9 +1,6 @@
 # Tests, demo and lint. Included by the Makefile.
 
 JOBS ?= $(shell nproc)
-QUICK_KERNELS := 6.1 newest
-# `sanitized` is the newest kernel, with tools that are built under ASan and UBSan.
-ALL_KERNELS := $(QUICK_KERNELS) 5.10 6.12 6.12-rt 6.18 newest-rt trace arm64 sanitized
 
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
@@ -16,7 +13,7 @@ SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh te
 # Packages come first, and then a new make, which sees them.
 with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
 
-.PHONY: deps demo test test-all soak debian13 stress bench shell lint format
+.PHONY: deps demo test test-all durations soak debian13 stress bench shell lint format
 .PHONY: run-demo test-programs test-all-programs arm64-guest
 
 deps: ## install the packages that the build needs
@@ -32,13 +29,18 @@ endif
 run-demo: all workloads
 	@BUILD=$(BUILD) SYSROOT=$(PKG_CONFIG_SYSROOT_DIR) tools/demo.sh
 
-test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=KERNEL pick some
-	+$(call with_packages,build vm test,test-programs)
-	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) tests/run.sh --kernels '$(or $(K),$(QUICK_KERNELS))' $(if $(T),'$(T)')
+run_tests = tests/run.sh $(if $(K),--guests '$(K)') $(if $(T),'$(T)')
 
-test-all: ## every kernel, the packages and the other viewers; REST=1 leaves out what make test runs
+test: ## unit tests, and VM tests on stock kernels; T=PATTERN and K=GUEST pick some
+	+$(call with_packages,build vm test,test-programs)
+	@BUILD=$(BUILD) SUITE=$(if $(T)$(K),,quick) $(run_tests)
+
+test-all: ## every guest, the packages and the other viewers; REST=1 leaves out what make test runs
 	+$(call with_packages,build vm test kernel peers languages cross fleet,test-all-programs LANGUAGES=1)
-	@BUILD=$(BUILD) SUITE=$(if $(REST),rest) tests/run.sh --kernels '$(or $(K),$(ALL_KERNELS))' $(if $(T),'$(T)')
+	@BUILD=$(BUILD) ALL=1 SUITE=$(if $(REST),rest) $(run_tests)
+
+durations: ## take the seconds of the last run's tests into tests/durations, which orders the queue
+	@awk '!seen[$$2, $$3]++ && $$1 > 3' $(BUILD)/test-logs/durations tests/durations | LC_ALL=C sort -k2 -o tests/durations
 
 soak: ## all three tools under load for half an hour, with flat memory
 	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 $(MAKE) test-all K=trace T=soak/
@@ -47,7 +49,7 @@ debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the re
 	+$(call with_packages,build vm test debootstrap,test-programs)
 	tools/try-debian13.sh $(BUILD)/debian13
 	@tools/vm/initramfs.sh $(BUILD)/debian13/initramfs.cpio $(TOOLS:%=$(BUILD)/debian13/%) $(WORKLOADS) gojq tests/ docs/
-	@echo 'KERNEL=6.12 bash /tests/harness.sh vm/common/support/table | grep ^ok' >$(BUILD)/debian13/job
+	@echo 'GUEST=6.12 bash /tests/harness.sh vm/common/support/table | grep ^ok' >$(BUILD)/debian13/job
 	@tools/vm/boot.sh --kernel 6.12 --machine counted --initramfs $(BUILD)/debian13/initramfs.cpio $(BUILD)/debian13/job
 
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
@@ -70,9 +72,10 @@ format: ## lay the C code out
 .PHONY: workloads
 workloads: $(WORKLOADS)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
-test-programs: $(FUZZERS) $(BUILD)/oracles/against_objdump $(BUILD)/unit $(BUILD)/initramfs.cpio
+test-programs: $(FUZZERS) $(BUILD)/oracles/against_objdump $(BUILD)/unit $(BUILD)/initramfs.cpio \
+	$(if $(filter sanitized,$(or $(K),sanitized)),$(BUILD)/sanitized/initramfs.cpio)
 
-test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized $(BUILD)/sanitized/initramfs.cpio
+test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized
 
 arm64-guest:
 	+@$(call for_arm64,$(BUILD)/arm64/initramfs.cpio)

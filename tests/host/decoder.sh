@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: trace
+# slow: test-all
 # timeout: 900
 # The instruction decoders against objdump, over large real programs.
 

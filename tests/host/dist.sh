@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: any
+# slow: test-all
 # timeout: 600
 # The release.
 
@@ -11,10 +12,10 @@ ROOT=$TESTS/..
 # The main jobs, with the tools in DIRECTORY; then each alone in a root with only /proc, /sys and /dev.
 run_main_jobs() {
 	cat >job <<-'END'
-		KERNEL=6.12 bash /tests/harness.sh vm/common/support/table vm/common/bare_root/main_jobs
+		GUEST=newest bash /tests/harness.sh vm/common/support/table vm/common/bare_root/main_jobs
 	END
 	"$ROOT/tools/vm/initramfs.sh" guest.cpio "$1"/* "$BUILD"/workloads/* gojq "$ROOT/tests/" "$ROOT/docs/"
-	"$ROOT/tools/vm/boot.sh" --kernel 6.12 --machine counted --initramfs guest.cpio job >results
+	"$ROOT/tools/vm/boot.sh" --kernel "$GUEST" --machine counted --initramfs guest.cpio job >results
 	expect_text results '^ok vm/common/support/table' '^ok vm/common/bare_root/main_jobs'
 }
 

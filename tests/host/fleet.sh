@@ -1,9 +1,11 @@
 # shellcheck shell=bash
-# kernels: trace
+# slow: test-all
 # Two guests' metrics, through node_exporter and Prometheus on loopback.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/guests.sh
+. "$TESTS/guests.sh"
 
 RULES=$TESTS/../packaging/prometheus/probekit.rules.yml
 
@@ -21,8 +23,7 @@ run_guest() {
 		tar -c before after | base64
 	END
 	mkdir "$1"
-	"$TESTS/../tools/vm/boot.sh" --kernel "$2" --machine counted --initramfs "$BUILD/initramfs.cpio" "$1.job" |
-		base64 -d | tar -x -m -C "$1"
+	boot_guest "$2" --machine counted "$1.job" | base64 -d | tar -x -m -C "$1"
 }
 
 query() {

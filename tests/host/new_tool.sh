@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: newest
+# needs: any
 # slow: yes
 # Follows "Adding a tool" in docs/development.md.
 
@@ -24,6 +24,6 @@ test_the_example_counts() {
 	cc -o yielder -x c - <<<$'#include <sched.h>\nint main(void) { for (int i = 0; i < 37; i++) sched_yield(); }'
 	tools/vm/initramfs.sh guest.cpio build/bin/yieldcount ./yielder
 	echo 'yielder; yieldcount -j -- yielder' >job
-	tools/vm/boot.sh --kernel newest --initramfs guest.cpio job >report
+	tools/vm/boot.sh --kernel "$GUEST" --initramfs guest.cpio job >report
 	expect report '.tool == "yieldcount" and .yields == 37 and .lost == 0'
 }

@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: own_build
+# slow: test-all
 # preemptlat's and epollcount's pages, made in a guest and driven in headless Chromium.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/guests.sh
+. "$TESTS/guests.sh"
 # shellcheck source=tests/browser.sh
 . "$TESTS/browser.sh"
 
@@ -14,8 +17,7 @@ test_heat_maps_and_flame_graph() {
 			./"<img src=x>" preempt 5250 12; chrt -f 99 busy spin 500; inject hardirq 10000 1' >/dev/null
 		cat page.html
 	END
-	"$TESTS/../tools/vm/boot.sh" --kernel trace --machine counted \
-		--initramfs "$BUILD/initramfs.cpio" job >page.html
+	boot_guest "$GUEST" --machine counted job >page.html
 	expect_no_text page.html 'https?:|<link|<script src'
 	browse --screenshot="$BUILD/test-logs/page.png" "file://$PWD/page.html"
 
@@ -34,8 +36,7 @@ test_timeline_and_flame_graph_of_stalls() {
 		epollcount --html page.html 400ms -- './<img src=x>' two-ways 120 >/dev/null
 		cat page.html
 	END
-	"$TESTS/../tools/vm/boot.sh" --kernel trace --machine counted \
-		--initramfs "$BUILD/initramfs.cpio" job >page.html
+	boot_guest "$GUEST" --machine counted job >page.html
 	expect_no_text page.html 'https?:|<link|<script src'
 	browse --screenshot="$BUILD/test-logs/stall_page.png" "file://$PWD/page.html"
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# slow: test-all
+# alone: yes
 # probesample on programs that others wrote, with gdb as the oracle. They are too large for a guest,
 # so this runs on this machine's kernel. It probes copies, which no other process runs.
 

@@ -1,15 +1,17 @@
 # shellcheck shell=bash
-# kernels: newest
+# needs: any
 # slow: yes
 # The VM runner must not let a broken guest pass.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/guests.sh
+. "$TESTS/guests.sh"
 
 boot() {
 	echo "$1" >job
 	shift
-	"$TESTS/../tools/vm/boot.sh" --kernel newest --initramfs "$BUILD/initramfs.cpio" "$@" job
+	boot_guest "$GUEST" "$@" job
 }
 
 test_output_and_status_pass_through() {
@@ -56,7 +58,7 @@ test_shell() {
 	{
 		wait_until grep -qs 'bash.*# ' console
 		echo 'epollcount --version; exit'
-	} | timeout 120 "$TESTS/../tools/vm/boot.sh" --kernel newest \
+	} | timeout 120 "$TESTS/../tools/vm/boot.sh" --kernel "$GUEST" \
 		--initramfs "$BUILD/initramfs.cpio" --shell >console
 	expect_text console 'epollcount [0-9.]+ \(libbpf'
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# slow: test-all
+# alone: yes
 # The stalls of Python, Node.js and Java. Like servers.sh, this traces its own processes on this
 # machine's kernel.
 

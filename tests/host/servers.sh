@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# slow: test-all
+# alone: yes
 # Real servers, on loopback. Emulated, they would really be blocked, so these tests
 # trace on this machine's own kernel: only their own processes, and only as root.
 

@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: !graph_fprobes
+# slow: test-all
 # The units as they are shipped, in a guest whose first process is systemd.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/guests.sh
+. "$TESTS/guests.sh"
 
 ROOT=$TESTS/..
 
@@ -20,7 +23,7 @@ test_units() {
 	"$ROOT/tools/vm/initramfs.sh" guest.cpio "$BUILD"/bin/* "$BUILD"/workloads/* gojq setpriv \
 		/lib/systemd/systemd systemctl etc/ var/ run/ "$ROOT/tests/"
 	echo "bash /tests/harness.sh ${names[*]}" >job
-	"$ROOT/tools/vm/boot.sh" --kernel 6.1 --initramfs guest.cpio --timeout 600 \
+	boot_guest "$GUEST" --initramfs guest.cpio --timeout 600 \
 		--boot 'rdinit=/usr/bin/systemd systemd.unit=job.service' job >results
 	expect_text results "${names[@]/#/^ok }"
 }

@@ -1,17 +1,19 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: own_build
+# slow: test-all
 # A recording is made in a guest, and read here by us and by other viewers.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+# shellcheck source=tests/guests.sh
+. "$TESTS/guests.sh"
 # shellcheck source=tests/browser.sh
 . "$TESTS/browser.sh"
 
 # record_in_guest ARGUMENT...
 record_in_guest() {
 	echo "probesample record $* &>/dev/null && base64 probesample.data" >job
-	"$TESTS/../tools/vm/boot.sh" --kernel trace --initramfs "$BUILD/initramfs.cpio" job |
-		base64 -d >probesample.data
+	boot_guest "$GUEST" job | base64 -d >probesample.data
 }
 
 record_malloc() {
@@ -58,7 +60,7 @@ test_flame_graph_with_markup_in_names() {
 
 test_bpf_frames_on_another_machine() {
 	local kernel
-	kernel=$("$TESTS/../tools/vm/kernel.sh" trace)
+	kernel=$("$TESTS/../tools/vm/kernel.sh" "$GUEST")
 	record_in_guest bpf_get_socket_uid -g -- programs alternate 20 0
 	probesample script -j --vmlinux "$kernel/vmlinux" >samples
 	# shellcheck disable=SC2016

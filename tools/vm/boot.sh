@@ -39,7 +39,7 @@ trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$scratch"' EXIT
 # The kernel unpacks archives that follow one another.
 pack_initramfs() {
 	mkdir "$scratch/extra"
-	[ -z "$job" ] || cp "$job" "$scratch/extra/job"
+	[ -z "$job" ] || cat "$job" >"$scratch/extra/job"
 	[ ! -d "$kernel/modules" ] || cp -r "$kernel/modules" "$scratch/extra/"
 	[ ! -f "$kernel/config" ] || cp "$kernel/config" "$scratch/extra/"
 	# 140 MB, so only for the guests that ask.

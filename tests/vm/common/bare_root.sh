@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10
+# needs: !bpf_cookies
+# slow: yes
 # machine: counted
 # Each tool works alone, in a root file system that has only /proc, /sys and /dev.
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1
+# needs: bpf_cookies !uprobe_links
 # slow: yes
 # machine: smp
 # All three tools under faults: SIGKILL, blocked output, few privileges and hostile names.

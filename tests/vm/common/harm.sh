@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12 6.18 newest sanitized
+# needs: sanitizers
+# needs: !uprobe_links
 # machine: counted
 # Tracing a program neither changes its results nor blocks it.
 
@@ -12,6 +13,9 @@ record_nops() {
 	probesample script -j >samples
 }
 
+# needs: sanitizers
+# needs: nop_calls
+# needs: !bpf_cookies
 test_five_byte_nops() {
 	record_nops straight -a value,limit -g
 	expect report '.hits == 100' '.sites[0] | .address != .probe_address'
@@ -30,6 +34,9 @@ test_five_byte_nops() {
 	expect_refusal 3 'cannot probe after_branch .*5-byte nop' probesample record -x /corpus/nops after_branch -- true
 }
 
+# needs: sanitizers
+# needs: nop_calls
+# needs: !bpf_cookies
 test_unwatched_copy_beside_a_nop() {
 	start_tool report probesample record -j -x /corpus/nops 'after_*' --comm nobody
 	/corpus/nops
@@ -52,6 +59,7 @@ test_file_overwritten_in_place() {
 	expect stacks '.notes | map(.kind) == ["file_overwritten"]'
 }
 
+# needs: sanitizers
 test_file_overwritten_while_the_output_is_stuck() {
 	cp /corpus/rebuilt-first app
 	mkfifo pipe
@@ -75,6 +83,7 @@ test_file_overwritten_without_a_lease() {
 }
 
 # The program calls probed() twice.
+# needs: sanitizers
 test_new_date_is_no_write() {
 	cp /corpus/rebuilt-first app
 	probesample record -j -x ./app probed --count-by colour -o report -- \
@@ -82,6 +91,7 @@ test_new_date_is_no_write() {
 	expect report '.hits == 4' '.notes == []'
 }
 
+# needs: sanitizers
 test_file_replaced() {
 	cp /corpus/rebuilt-first app
 	probesample record -j -x ./app probed -- sh -c './app >/dev/null; rm app; cp /corpus/rebuilt-second app; ./app >text' >report
@@ -90,6 +100,8 @@ test_file_replaced() {
 }
 
 # At real-time priority, only a lock that epollcount holds can delay the loop.
+# needs: any
+# needs: !bpf_cookies
 test_no_call_is_held_up() {
 	local is_ignored findings
 	for is_ignored in 0 1; do
@@ -98,7 +110,7 @@ test_no_call_is_held_up() {
 		epollcount -j -p "$stopped" -d 1200ms >report
 		kill "$stopped"
 		wait "$stopped"
-		note "100,000 descriptors on $KERNEL: the longest round took $(cat longest) us"
+		note "100,000 descriptors on $GUEST: the longest round took $(cat longest) us"
 		[ "$(cat longest)" -lt 1000 ]
 		expect report '.findings | map(.kind) - ["busy_poll"] == '"${findings:-[]}"
 		findings='["spin"]'

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10
+# needs: !bpf_cookies
+# slow: yes
 # machine: smp
 # boot: maxcpus=1 four_cpus lockdown=integrity
 # The tools under kernel lockdown. It cannot be undone, so these tests have a boot of their own.

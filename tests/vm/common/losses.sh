@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: newest
 # slow: yes
 # machine: counted
 # Each cause of loss that takes a flood to bring about is counted exactly.

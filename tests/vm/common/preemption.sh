@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
 # machine: counted
 # Counts stay exact when a real-time task preempts another task inside our BPF programs.
 
@@ -13,6 +12,12 @@ preempting_models() {
 	grep -oswE 'full|lazy' $MODEL || echo own
 }
 
+# needs: graph_fprobes
+# needs: trampolines preempt_none !graph_fprobes
+# needs: !preempt_count
+# needs: kprobe_links !graph_fprobes
+# needs: realtime
+# needs: realtime !graph_fprobes
 test_exact_by_default() {
 	local model
 	[ ! -e $MODEL ] || afterwards "echo $(sed 's/.*(\(.*\)).*/\1/' $MODEL) >$MODEL"
@@ -24,21 +29,24 @@ test_exact_by_default() {
 	done
 }
 
+# needs: graph_fprobes
 test_other_system_calls_pay_nothing() {
 	local bare watched
-	[[ $KERNEL == @(6.18|newest*) ]] || skip "only kernels with fprobes have a hook that is both exact and free"
 	bare=$(busy waits 2000)
 	watched=$(epollcount -j -o report -- busy waits 2000)
-	note "instructions for a wait and for another call on $KERNEL: $bare bare, $watched watched"
+	note "instructions for a wait and for another call on $GUEST: $bare bare, $watched watched"
 	expect report '.backend == "fprobe"' '.calls == 20000'
 	expect_equal "${watched#* }" "${bare#* }"
 }
 
 # The background task is preempted inside the uprobe's program. Its arguments are all larger than
 # the real-time task's, so a mix-up would change the counts.
+# needs: preempt_full
+# needs: preempt_full !uprobe_links
+# needs: realtime
 test_uprobes_keep_their_values() {
 	local side
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	calls probed 1000000000000 0 &
 	sleep 0.01
 	for side in '' --return; do

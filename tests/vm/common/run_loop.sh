@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest sanitized
-# slow: 6.1
+# needs: sanitizers
 # machine: smp
 # The shared run loop (targets, commands, intervals, refusals), mostly tested through epollcount.
 
@@ -10,6 +9,8 @@
 COUNT=(epollcount -j)
 EACH_TOOL=(epollcount preemptlat 'probesample record -x calls probed')
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_watch_processes_and_threads() {
 	local whole
 	start_stopped waits stopped 10 5
@@ -22,6 +23,8 @@ test_watch_processes_and_threads() {
 	expect report "[.processes[] | [.pid, .calls]] == [[$stopped, 20], [$whole, 15]]"
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_watch_cgroup_name_and_cpu() {
 	make_cgroup /sys/fs/cgroup/app
 	make_cgroup /sys/fs/cgroup/app/worker
@@ -60,6 +63,8 @@ test_cgroup_that_is_made_anew() {
 	done
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_command_and_descendants_only() {
 	mkfifo ready finished
 	{ cat ready && waits fail 1000 && echo >finished; } &
@@ -67,6 +72,8 @@ test_command_and_descendants_only() {
 	expect report '.calls == 6' '.command_status == 0'
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_ids_of_own_pid_namespace() {
 	# shellcheck disable=SC2016
 	unshare -pf --mount-proc "${COUNT[@]}" -- \
@@ -100,6 +107,8 @@ test_hostile_names_stay_text() {
 	expect report '.processes[0].comm == "a\u001b[2J\"\n\\xff<b>"'
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_refused_without_privileges() {
 	local command
 	for command in "${EACH_TOOL[@]}"; do
@@ -115,6 +124,8 @@ test_refused_without_privileges() {
 	expect report '.calls == 4'
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_refused_without_btf() {
 	local command
 	cp /sys/kernel/btf/vmlinux types

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12 6.18 newest newest-rt
+# needs: preemptible_tracepoints
 # slow: yes
 # machine: counted
 # Counts are exact, or the misses reported, when the kernel skips a BPF program. It does so while
@@ -9,8 +9,10 @@
 . "$TESTS/checks.sh"
 
 # Frequent reports of short-lived rows keep the tool busy, so that the workload preempts it.
+# needs: preemptible_tracepoints
+# needs: realtime
 test_exact_beside_our_own_work() {
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	start_tool report epollcount -j --by epoll 10ms
 	sh -c 'while true; do waits many-loops 100; done' &
 	chrt -f 50 waits nothing 1000 0
@@ -21,16 +23,19 @@ test_exact_beside_our_own_work() {
 # The backends that can miss calls on this kernel.
 inexact_backends() {
 	echo fentry
-	[[ $KERNEL != newest* ]] || echo tracepoint
+	! has preemptible_tracepoints || echo tracepoint
 }
 
+# needs: preemptible_tracepoints
+# needs: kprobe_links !graph_fprobes
+# needs: realtime
 test_misses_are_counted_and_nothing_is_invented() {
 	local backend
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	for backend in $(inexact_backends); do
 		start_tool report epollcount -j --comm waits --backend "$backend" --blocked 2ms
 		beside_busy_task waits nothing 150 4
-		note "$backend on $KERNEL: $(gojq -c '[.calls, (.lost_by_cause | .missed_entry, .missed_exit)]' report) of 150"
+		note "$backend on $GUEST: $(gojq -c '[.calls, (.lost_by_cause | .missed_entry, .missed_exit)]' report) of 150"
 		expect report '.calls < 150' '.calls + .lost_by_cause.missed_entry >= 150' \
 			'.processes[0].timeouts + .lost_by_cause.missed_exit >= .calls' \
 			'.processes[0] | .events == 0 and .ready == 0 and .errors == {} and .timeouts <= .calls' \
@@ -39,7 +44,7 @@ test_misses_are_counted_and_nothing_is_invented() {
 }
 
 test_kprobes_beside_our_own_reports() {
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	start_tool report probesample record -j do_epoll_wait --count-by epfd --interval 10ms
 	waits many-loops 200
 	chrt -f 50 waits nothing 3000 0
@@ -49,7 +54,7 @@ test_kprobes_beside_our_own_reports() {
 
 # Each child is forked while another task may be preempted in the middle of its own fork.
 test_descendants_are_all_watched() {
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	waits children 1000000 0 &
 	epollcount -j -- chrt -f 50 waits paced-children 200 >report
 	expect report '.calls == 200' '.processes | length == 200'
@@ -57,8 +62,7 @@ test_descendants_are_all_watched() {
 
 test_skipped_renames_are_counted() {
 	local backend
-	[[ $KERNEL == newest* ]] || skip "this kernel skips no tracepoint program"
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	for backend in fprobe tracepoint; do
 		start_tool "$backend" epollcount -j --backend $backend
 		waits renames 0 0 &

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: preemptirq_tracepoints
+# slow: yes
 # machine: smp
 # timeout: 400
 # No tool leaks memory or descriptors while processes, threads and BPF programs come and go.

@@ -1,10 +1,17 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace arm64 sanitized
+# needs: each
 # machine: counted
 # Each tool's main job, on every kernel, against the table in docs/support.md.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
+
+# This guest's cell in the feature's row of the table. A kernel without a column is held to the newest's.
+promised() {
+	awk -F ' *[|] *' -v guest="$GUEST" -v feature="$1" '
+		$2 == "Feature" { for (i = 3; i < NF; i++) columns[$i] = i }
+		$2 == feature { print $columns[guest in columns ? guest : "newest"] }' /docs/support.md
+}
 
 # try FEATURE REFUSAL COMMAND...: true if it ran, as promised; false if it was refused, as promised.
 try() {
@@ -12,7 +19,7 @@ try() {
 	case $(promised "$1") in
 	yes) expect_status 0 "${@:3}" ;;
 	no) expect_refusal 3 "${@:2}" && return 1 ;;
-	*) fail "the table says nothing of $1 on $KERNEL" ;;
+	*) fail "the table says nothing of $1 on $GUEST" ;;
 	esac
 }
 

@@ -1,13 +1,14 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt 6.18 newest newest-rt
+# needs: graph_fprobes
+# needs: trampolines preempt_none !graph_fprobes
 # machine: smp
 # epollcount's counts under preemption, missed exits and backend fallback, and against strace.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-ALL_BACKENDS=$(backends)
-BACKENDS=$(exact_backends)
+ALL_BACKENDS=$(backends | xargs)
+BACKENDS=$(exact_backends | xargs)
 EPOLL_WAIT=232 PAUSE=34
 
 test_competing_threads() {
@@ -16,8 +17,11 @@ test_competing_threads() {
 }
 
 # Under full preemption, a task preempted in an fentry program makes other tasks skip it.
+# needs: graph_fprobes
+# needs: trampolines preempt_none !graph_fprobes
+# needs: realtime
 test_exact_under_full_preemption() {
-	is_realtime_kernel || use_preemption_model full
+	has realtime || use_preemption_model full
 	hide /sys/kernel/debug
 	epollcount -j -- waits threads 4 20000 >report
 	expect report '.backend != "fentry"' '.calls == 80000' '.lost == 0'
@@ -26,6 +30,8 @@ test_exact_under_full_preemption() {
 }
 
 # A tracer that attaches to the same function makes a sleeping task skip our exit program.
+# needs: trampoline_links
+# needs: trampolines !trampoline_links
 test_missed_exits_are_lost() {
 	local again never
 	start_tool report epollcount --backend fentry -j
@@ -43,7 +49,7 @@ test_missed_exits_are_lost() {
 	wait_until is_in_call $PAUSE $never
 	stop_tool TERM
 	# From Linux 7.3, sleepers keep their exit programs.
-	if [[ $KERNEL == newest* ]]; then
+	if has trampoline_links; then
 		expect report '.calls == 5' '.lost == 0' '[.processes[].errors] == [{EINTR: 1, EBADF: 3}, {EINTR: 1}]'
 		return
 	fi
@@ -66,6 +72,7 @@ test_open_waits_are_not_lost() {
 }
 
 # strace makes the kernel answer as one does whose policy forbids fentry programs.
+# needs: trampolines preempt_none !graph_fprobes
 test_falls_back_when_fentry_is_refused() {
 	local first
 	use_preemption_model voluntary
@@ -79,8 +86,9 @@ test_falls_back_when_fentry_is_refused() {
 }
 
 # With kernel.ftrace_enabled=0, fentry and fprobe programs attach but never run.
+# needs: ftrace_switch !graph_fprobes
+# needs: ftrace_switch graph_fprobes
 test_falls_back_without_ftrace() {
-	can_switch_ftrace_off || skip "this kernel keeps ftrace on"
 	start_tool report epollcount --backend "$(awk '{ print $(NF - 1) }' <<<"$ALL_BACKENDS")"
 	set_until_end /proc/sys/kernel/ftrace_enabled 0
 	expect_status 3 stop_tool TERM
@@ -96,6 +104,7 @@ test_falls_back_without_ftrace() {
 	epollcount --backend fentry -- true >/dev/null
 }
 
+# needs: any
 test_intervals_add_up() {
 	epollcount -j 50ms -- waits children 600 10 >report
 	expect_lines report 'length > 2' 'map(.calls) | add == 6000' 'map(.lost) | add == 0' \

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest sanitized
+# needs: sanitizers
 # slow: yes
 # machine: smp
 # epollcount's findings for loops that use a whole CPU. Host noise must not count as blocking here.
@@ -15,6 +15,8 @@ DURATIONS=(1500ms 20s)
 # The run time, in milliseconds, of a workload that epollcount ends.
 ENDLESS=90000
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_spins() {
 	diagnose spin loops hangup "$ENDLESS"
 	expect_finding '.cause == "hangup"' '.mask | test("EPOLLHUP")' '.fd_type == "tcp"' \
@@ -31,6 +33,8 @@ test_spins() {
 	expect_finding '.cause == "unread" and .fd_type == "pipe" and .mask == "EPOLLIN"'
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_loops_that_feed_themselves() {
 	local kind types=(eventfd pipe unix)
 	diagnose spin self_feeding error_queue "$ENDLESS"
@@ -75,6 +79,8 @@ test_spin_that_fills_batches_is_not_saturation() {
 	expect_finding '.message | test("among 12 such")'
 }
 
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 test_stale_fd() {
 	local reuses
 	for reuses in 0 1; do

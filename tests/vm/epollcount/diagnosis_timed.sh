@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: 6.12 newest
 # slow: yes
 # machine: counted
 # epollcount's measured times, and each time-based finding just above and below its threshold.

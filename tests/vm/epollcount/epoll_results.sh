@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 6.12-rt 6.18 newest newest-rt sanitized
+# needs: sanitizers
+# needs: trampolines preempt_none !graph_fprobes
 # machine: counted
 # Each kind of call and result, on every backend. No tick preempts these brief programs here.
 
@@ -37,8 +38,8 @@ test_every_result_and_abi() {
 	done
 }
 
+# needs: sanitizers seccomp
 test_seccomp_denials() {
-	grep -q '^Seccomp:' /proc/self/status || skip "this kernel has no seccomp"
 	without_preemption epollcount --backend tracepoint -j -- waits denied 7 >report
 	expect report '.calls == 7' '.processes[0].errors == {EPERM: 7}' '.lost == 0'
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest
+# needs: graph_fprobes
+# needs: trampolines preempt_none !graph_fprobes
 # slow: yes
 # machine: smp
 # epollcount's call counts are exact, and what does not fit in its maps is counted as lost.
@@ -49,6 +50,7 @@ test_reused_pids_in_a_nested_namespace() {
 	done
 }
 
+# needs: any
 test_what_does_not_fit_is_counted() {
 	epollcount --by epoll -j -- waits many-loops 4200 >report
 	expect report '.calls == 4200' '.processes[0].errors == {EBADF: 4200}' '.epolls | length == 4096' \

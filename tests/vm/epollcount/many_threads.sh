@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1
+# needs: trampolines preempt_none !graph_fprobes
 # slow: yes
 # machine: counted
 # epollcount with very many short-lived threads, whose rows must be reused.

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 newest newest-rt arm64
-# slow: 6.1
+# needs: any
+# needs: !task_throttling
+# needs: !preempt_count
+# needs: realtime
+# needs: arm64
 # machine: counted
 # Stalls of a planted cause: their parts against the kernel's own accounts, and the cause named.
 
@@ -46,6 +49,8 @@ test_each_part_and_a_mix() {
 }
 
 # With --btf, as on a host that refuses tp_btf programs, the kernel stack is taken at every switch out.
+# needs: any
+# needs: !preempt_count
 test_without_typed_tracepoints() {
 	epollcount -j --btf /sys/kernel/btf/vmlinux -o report -- stalls futex 150 1 >/dev/null
 	expect report '.findings | map([.wait_reason, .waker.comm, (.stack | index("wait_for_futex") != null)]) == [["futex", "holder", true]]'
@@ -92,8 +97,9 @@ test_frozen() {
 	expect found '.cause == "stopped"' '.time.stopped_ns | . > 395e6 and . < 420e6'
 }
 
+# needs: task_throttling
+# needs: !task_throttling
 test_redis_under_a_quota() {
-	command -v redis-server >/dev/null || skip "this guest has no redis"
 	limit cpu.max 'max 100000'
 	in_cgroup $CGROUP redis-server --bind 127.0.0.1 --save '' --pidfile "$PWD/pid" >/dev/null &
 	wait_until redis-cli ping >/dev/null 2>&1
@@ -106,6 +112,8 @@ test_redis_under_a_quota() {
 }
 
 # Once in the wait, and once in a handler that needs only 1 ms.
+# needs: task_throttling
+# needs: !task_throttling
 test_quota_that_another_thread_uses_up() {
 	limit cpu.max '10000 100000'
 	epollcount -j -o report -- sh -c "echo \$\$ >$CGROUP/cgroup.procs; exec stalls quota 1500 0"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: newest sanitized
+# needs: sanitizers
 # slow: yes
 # machine: counted
 # Every stall in each output; `slow` and `delayed` on both sides of their thresholds; and no waits.

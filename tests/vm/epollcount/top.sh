@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: newest
 # slow: yes
 # machine: smp
 # epollcount's full-screen view, driven through tmux.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 newest sanitized
+# needs: sanitizers
 # slow: yes
 # machine: counted
 # `stranded` and `backlog`: bytes and connections that wait while their loop sleeps.
@@ -9,6 +9,8 @@
 # shellcheck source=tests/diagnose.sh
 . "$TESTS/diagnose.sh"
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_stranded() {
 	diagnose stranded unserved stranded 2200 0
 	expect_finding '.bytes == 25904 and .fd_type == "tcp" and .descriptors == 1 and .ns >= 1.5e9'
@@ -21,6 +23,8 @@ test_back_pressure_is_not_stranded() {
 	diagnose nothing sh -c 'unserved back-pressure 3000 0 & unserved back-pressure 3000 1 & unserved proxy 3000; wait'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_backlog() {
 	diagnose backlog unserved fd_limit 1700
 	expect_finding '.cause == "fd_limit" and .queued == 3' '.message | test("limit of [0-9]+ open files")'

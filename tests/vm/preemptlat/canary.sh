@@ -1,6 +1,4 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12-rt 6.18 newest newest-rt trace
-# slow: 6.1
 # machine: counted
 # preemptlat's canary engine finds injected latencies, with the right length, cause and stack.
 
@@ -14,6 +12,11 @@ injected() {
 	echo "[.worst[] | select(any(.stack[]; test(\"$1\")))]"
 }
 
+# needs: any
+# needs: preempt_none
+# needs: !preempt_count
+# needs: realtime
+# needs: frame_pointer_unwinder
 test_twenty_sections() {
 	local cases
 	cases=$(injected '^bpf_prog_.*_inject_preempt$')
@@ -29,6 +32,9 @@ test_twenty_sections() {
 		'[.worst[].stack[]] | all(test("bpf_trace_run|hrtimer_interrupt") | not)'
 }
 
+# needs: any
+# needs: !preempt_count
+# needs: realtime
 test_idle_machine() {
 	# The kernel frees what earlier tests used in the background.
 	sleep 2
@@ -37,6 +43,11 @@ test_idle_machine() {
 		'.worst | any(.pid == 0) | not'
 }
 
+# needs: any
+# needs: preempt_none
+# needs: !preempt_count
+# needs: realtime
+# needs: frame_pointer_unwinder
 test_each_length_and_kind() {
 	"${CANARY[@]}" --threshold 20us -- sh -c 'inject preempt 200000 1; inject irq 200000 1
 		inject irq 5000 3; inject preempt 50 5' >report
@@ -48,8 +59,11 @@ test_each_length_and_kind() {
 			(.[0].ns | . > 199e6 and . < 200.1e6) and (.[1:] | all(.ns > 4e6 and .ns < 5.1e6))"
 }
 
+# needs: !realtime
+# needs: preempt_none
+# needs: !preempt_count
+# needs: frame_pointer_unwinder
 test_handlers_are_blamed_not_their_victim() {
-	is_realtime_kernel && skip "this kernel runs these handlers in threads"
 	busy spin 60000 &
 	"${CANARY[@]}" --threshold 2ms -- sh -c 'inject hardirq 20000 2; inject softirq 15000 2' >report
 	expect report \
@@ -58,6 +72,7 @@ test_handlers_are_blamed_not_their_victim() {
 			.comm == null and any(.stack[]; endswith("inject_softirq")))'
 }
 
+# needs: preempt_none
 test_stretch_depends_on_model() {
 	use_preemption_model none
 	preemptlat -j -- inject stretch 20000 2 >report
@@ -82,6 +97,8 @@ test_two_culprits_are_ranked() {
 			(.[2] | test("inject_preempt.* in 5 cases"))'
 }
 
+# needs: any
+# needs: realtime
 test_higher_priority_hog() {
 	"${CANARY[@]}" -- chrt -f 99 busy spin 50 >report
 	expect report '.worst[0] | .cause == "higher_priority_task" and .comm == "busy" and .ns > 49e6' \
@@ -89,6 +106,9 @@ test_higher_priority_hog() {
 }
 
 # The ordinary task runs while real-time tasks are throttled, and must not be blamed.
+# needs: fair_server
+# needs: !fair_server
+# needs: realtime
 test_realtime_throttling() {
 	local server=/sys/kernel/debug/sched/fair_server/cpu0
 	set_until_end /proc/sys/kernel/sched_rt_runtime_us 150000
@@ -118,6 +138,8 @@ test_gates_events_and_folded_stacks() {
 }
 
 # From Linux 6.18, Debian's kallsyms gives the variable softirq_vec the type of code.
+# needs: any
+# needs: !bpf_cookies
 test_kernel_variables_are_found() {
 	"${CANARY[@]}" -d 100ms >report
 	expect report '.notes == []'
@@ -126,14 +148,14 @@ test_kernel_variables_are_found() {
 
 # If a timer interrupt comes while enter_timer runs for a soft timer, the kernel skips the nested
 # run.
+# needs: realtime
 test_missed_events_are_counted() {
-	is_realtime_kernel || skip "only here do ordinary sleeps end in soft timers"
 	"${CANARY[@]}" --period 100us -- sh -c 'calls probed 4000 23 & calls probed 4000 37; wait' >report
 	expect report '.lost_by_cause.missed_event > 0' '.preempt.max_ns < 1e6'
 }
 
+# needs: realtime
 test_victim_whose_timer_thread_is_starved() {
-	is_realtime_kernel || skip "only here do ordinary sleeps end in soft timers"
 	start_stopped victim sleep 200 1000
 	"${CANARY[@]}" -p $stopped -- sh -c "kill -CONT $stopped; sleep 0.02; chrt -f 50 busy spin 30; sleep 0.02" >report
 	expect report '.victims[0] | .late_timer_ns > 28e6 and .cause == "higher_priority_task" and .held_by[0].comm == "busy"'

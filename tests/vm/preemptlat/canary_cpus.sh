@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest
 # slow: yes
 # machine: smp
 # boot: isolcpus=1 nohz_full=1

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest
 # slow: yes
 # machine: counted
 # preemptlat with Hyper-V's interrupt vectors, as far as an emulator can imitate them.
@@ -22,8 +21,8 @@ test_timer_interrupt_without_tracepoints() {
 }
 
 # No emulator has Hyper-V, so this shows only that the vector is hooked where VMBus seems to be.
+# needs: hyperv
 test_vmbus_vector_is_hooked() {
-	grep -q ' __sysvec_hyperv_callback$' /proc/kallsyms || skip "this kernel has no Hyper-V support"
 	mkdir -p buses/vmbus buses/event_source
 	mount --bind /sys/bus/event_source buses/event_source
 	afterwards umount "$PWD/buses/event_source"

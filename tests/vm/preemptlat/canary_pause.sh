@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# kernels: 5.10 newest newest-rt
+# needs: any
+# needs: !bpf_cookies
+# needs: realtime
 # slow: yes
 # machine: counted
 # Time that preemptlat spends stopped or frozen is reported as unmeasured, never as a delay.
@@ -40,10 +42,12 @@ test_a_pause_is_unmeasured_time() {
 	pause_by 'echo 1 >/sys/fs/cgroup/paused/cgroup.freeze' 'echo 0 >/sys/fs/cgroup/paused/cgroup.freeze'
 }
 
+# needs: v1_freezer
+# needs: v1_freezer !bpf_cookies
 test_the_old_freezer_is_a_pause_too() {
 	local PREFIX=(exec_in_cgroup v1/paused)
 	mkdir v1
-	mount -t cgroup -o freezer none v1 || skip "this kernel has no cgroup v1 freezer"
+	mount -t cgroup -o freezer none v1
 	afterwards umount "$PWD/v1"
 	make_cgroup "$PWD/v1/paused"
 	pause_by 'echo FROZEN >v1/paused/freezer.state' 'echo THAWED >v1/paused/freezer.state'

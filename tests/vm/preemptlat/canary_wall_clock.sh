@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: newest
 # slow: yes
 # machine: smp
 # The canary's idle_exit and hypervisor causes, which need a guest on the wall clock (no -icount).

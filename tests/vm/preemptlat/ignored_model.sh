@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: newest
+# needs: preempt_lazy !preempt_none
 # slow: yes
 # machine: counted
 # boot: preempt=none

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 newest
-# slow: 6.1
+# needs: any
+# needs: preempt_none
 # machine: counted
 # With default flags, preemptlat names the operation that held the CPU, and the user code behind it.
 
@@ -18,6 +18,7 @@ test_softirq_names_its_sender() {
 	expect report '.worst | any(.function == "net_rx_action" and .cause == "hardirq") | not'
 }
 
+# needs: any
 test_cgroup_and_no_user_stacks() {
 	make_cgroup /sys/fs/cgroup/job
 	start_tool report preemptlat -j --no-user-stacks --threshold 2ms --prom-file metrics

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 newest
+# needs: any
+# needs: preempt_none
 # slow: yes
 # machine: smp
 # Operations whose sections are long only where memory is slow. In a counted guest, whose instructions

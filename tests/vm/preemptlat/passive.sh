@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 newest
-# slow: 6.1
+# needs: any
+# needs: preempt_none
 # machine: counted
 # preemptlat's passive engine disturbs nothing, and finds what delays a real task or the tick.
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 newest trace
+# needs: any
+# needs: preempt_none
 # slow: yes
 # machine: smp
 # Each engine, with victims, under heavy load and CPU hotplug. Tracing these hooks has crashed kernels under such
@@ -79,8 +80,8 @@ survive() {
 	wait_until programs_are_gone
 }
 
+# needs: preemptirq_tracepoints
 test_trace_engine() {
-	[ "$KERNEL" = trace ] || skip "this kernel lacks the preemptirq tracepoints"
 	survive trace
 }
 
@@ -93,9 +94,9 @@ test_passive_engine() {
 }
 
 # The time that a CPU spends offline is no section, and its canary comes back with it.
+# needs: preemptirq_tracepoints
 test_offline_time_is_not_counted() {
 	local engine online=/sys/devices/system/cpu/cpu1/online
-	[ "$KERNEL" = trace ] || skip "one kernel that has all engines is enough"
 	afterwards "echo 1 >$online"
 	for engine in trace canary passive; do
 		preemptlat --engine $engine -j -C 1 --period 10ms 1 -- \

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: preemptirq_tracepoints
 # machine: counted
 # preemptlat's trace engine, with ftrace as the oracle.
 

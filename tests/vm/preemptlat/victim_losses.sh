@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: newest
 # slow: yes
 # machine: counted
 # What preemptlat cannot keep of its victims, it counts.

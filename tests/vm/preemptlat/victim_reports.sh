@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.1
+# needs: preempt_none
 # slow: yes
 # machine: counted
 # Waits that are hard to explain or to count, and the outputs that victims reach.

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 6.12 newest
-# slow: 6.1
+# needs: any
+# needs: !task_throttling
 # machine: counted
 # preemptlat times a victim's waits for a CPU as the victim does itself, and says why it waited.
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest
+# needs: any
+# needs: preempt_none
 # slow: yes
 # machine: smp
 # Victims that starve on one CPU, while preemptlat and the test run on the other.

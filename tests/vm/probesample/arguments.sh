@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 newest sanitized
-# slow: newest
+# needs: sanitizers
 # machine: counted
 # probesample with DWARF: copies, values and filters.
 
@@ -13,6 +12,9 @@ sample() {
 	probesample script -j >samples
 }
 
+# needs: sanitizers
+# needs: bpf_cookies !uprobe_links
+# needs: !bpf_cookies
 test_five_inlined_copies() {
 	sample five consume -a len -g
 	expect report '.sites | length == 5 and all(.kind == "inlined" and .hits == 1)' \
@@ -40,6 +42,8 @@ test_values_agree_with_gdb() {
 	done
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_members_strings_and_enums() {
 	local build
 	for build in pie shapes-clang-O2-dwarf4 shapes-gcc-O2-dwarf4 shapes-gcc-lto; do
@@ -59,6 +63,8 @@ expect_matches() {
 	expect report ".matched == $1 and .unknown == $2"
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_filters() {
 	expect_matches 2 0 'item->name == "last one" && colour == BLUE'
 	expect_matches 1 0 'item->name ~ "/etc/*.c[a-z]n?" && comm == "pie" && comm !~ "x*"'
@@ -95,6 +101,8 @@ test_addresses() {
 	expect report '.hits == 10' '.sites | map([.kind, .function]) == [["entry", "do_epoll_wait"]]'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_returns() {
 	sample pie t_recursive --return -a amount,retval,duration -g
 	expect report '.hits == 4' '.unreturned == 0'
@@ -109,6 +117,8 @@ test_returns() {
 	expect samples '.args.retval == 0' '.args.duration | . > 20e6 and . < 20.2e6'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_after() {
 	local build
 	for build in outputs outputs-O0; do
@@ -126,6 +136,8 @@ test_after() {
 	expect samples '[.args[]] | sort == [-2, 0]'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_aggregates() {
 	probesample record -j -x /corpus/pie t_item --count-by 'item->name' -- /corpus/pie >report
 	expect report '.counts | map([.key, .count]) == [["last one", 2], ["/etc/first.conf", 1]]'

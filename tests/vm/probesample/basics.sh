@@ -1,6 +1,4 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt trace
-# slow: 6.1
 # machine: smp
 # probesample's main jobs: kernel and user probes, filters, stacks and losses.
 
@@ -9,9 +7,13 @@
 
 # BPF's fetch-and-add came in 5.12.
 usual_counting() {
-	[[ $(uname -r) == 5.10.* ]] && echo per-thread || echo global
+	has bpf_cookies && echo global || echo per-thread
 }
 
+# needs: any
+# needs: bpf_cookies !kprobe_links
+# needs: !bpf_cookies
+# needs: realtime
 test_every_second_call() {
 	probesample record do_epoll_wait --every 2 -a arg0 -j -- waits fail 111 >report
 	expect report '.hits == 111' '.matched == 111' '.samples == 56' '.lost == 0' \
@@ -27,6 +29,11 @@ test_every_second_call() {
 }
 
 # epfd is an int, so its register holds no negative number: BTF gives the type.
+# needs: any
+# needs: bpf_cookies !kprobe_links
+# needs: !bpf_cookies
+# needs: realtime
+# needs: frame_pointer_unwinder
 test_kernel_filter_and_stack() {
 	probesample record do_epoll_wait -f 'arg0 < -50 && arg2 == 1' -g -j -- waits fail 100 >report
 	expect report '.hits == 100' '.matched == 50' '.unknown == 0' '.samples == 50'
@@ -43,6 +50,9 @@ test_kernel_filter_and_stack() {
 	expect_text text '^# Samples: 50 ' '100.00% +waits .* do_epoll_wait'
 }
 
+# needs: any
+# needs: bpf_cookies !uprobe_links
+# needs: !bpf_cookies
 test_user_arguments() {
 	probesample record -x calls probed -a arg1,arg2,arg4,arg5 -j \
 		-f '(int)arg0 < -2 && 100 / ((u8)arg2 - 5) != 0' -- calls probed 8 >report
@@ -54,6 +64,8 @@ test_user_arguments() {
 	expect_text err 'write \(int\)arg0'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_every_across_threads() {
 	probesample record -x calls probed --every 300 -j -- calls threads 4 1000 >report
 	expect report '.hits == 4000' '.samples == if .counting == "global" then 14 else 16 end'
@@ -62,6 +74,10 @@ test_every_across_threads() {
 	expect report '.counting == "per-thread"' '.hits == 4000' '.samples == 16'
 }
 
+# needs: any
+# needs: bpf_cookies !uprobe_links
+# needs: !bpf_cookies
+# needs: realtime
 test_malloc_callers() {
 	probesample record -x libc.so.6 malloc -f 'arg0 > 50000' -g -- calls allocate 7 3 >/dev/null
 	probesample report -j >stacks
@@ -80,6 +96,8 @@ test_malloc_in_a_real_program() {
 	expect_text text '^[0-9.]+%  samples: [0-9]+$' '^ +xmalloc$'
 }
 
+# needs: any
+# needs: bpf_cookies !uprobe_links
 test_signal_frames_and_deep_stacks() {
 	probesample record -x calls probed -g -- sh -c 'calls signal; calls recurse 500' >/dev/null
 	probesample script -j >samples
@@ -109,6 +127,8 @@ test_killed_recorder_keeps_symbols() {
 	expect_equal "$(perf script -i probesample.data -G -F comm | wc -l)" 25
 }
 
+# needs: any
+# needs: !uprobe_links
 test_running_process_with_deleted_file() {
 	cp /usr/bin/calls gone
 	start_stopped ./gone stopped 30 1000
@@ -123,6 +143,8 @@ test_running_process_with_deleted_file() {
 	expect stacks '.stacks[0].stack[:2] == ["probed", "call_probed"]'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_full_buffer_is_counted() {
 	start_tool report probesample record -x calls probed -g --buffer 128K -j
 	kill -STOP "$tool"
@@ -144,11 +166,13 @@ test_own_writes_are_not_sampled() {
 	[ -s probesample.data.old ]
 }
 
+# needs: any
+# needs: ftrace_switch
 test_refused_without_kprobes() {
 	expect_refusal 2 'no function no_such_thing in the kernel' probesample record no_such_thing
 	expect_refusal 2 'the arguments are epfd, events, maxevents, t' probesample record do_epoll_wait -a arg4
 	expect_refusal 3 'cannot probe do_int3' probesample record do_int3 -d 1
-	if can_switch_ftrace_off; then
+	if has ftrace_switch; then
 		set_until_end /proc/sys/kernel/ftrace_enabled 0
 		expect_refusal 3 'sysctl kernel.ftrace_enabled=1' probesample record do_epoll_wait -d 1
 	fi

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12 newest
+# needs: graph_fprobes
 # slow: yes
 # machine: smp
 # timeout: 400

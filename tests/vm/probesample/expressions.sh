@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 sanitized
+# needs: sanitizers
+# needs: !bpf_cookies
 # machine: counted
 # Casts, globals, the functions that display, warnings, and aggregation by several keys.
 
@@ -23,6 +24,7 @@ test_pointers() {
 	expect samples '.args.x == -1'
 }
 
+# needs: sanitizers
 test_globals_of_other_files() {
 	sample draw -a 'settings.name, only_here, level@typed_third.c'
 	expect_lines samples '.[0].args == {"settings.name": "fast", only_here: 22, "level@typed_third.c": 3}'
@@ -58,6 +60,7 @@ test_network_values() {
 	expect_text err 'write ntohs\(header->port\)'
 }
 
+# needs: sanitizers
 test_errors_and_warnings() {
 	sample find --return -f 'is_err(retval)' -a 'errno(retval),retval == -ENOENT,duration'
 	expect samples '.args | .["errno(retval)"] == "ENOENT" and .["retval == -ENOENT"] == 1'

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 newest trace arm64
+# needs: graph_fprobes
 # slow: yes
 # machine: counted
 # timeout: 400
@@ -8,12 +8,12 @@
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-[ "$KERNEL" = arm64 ] && SYSCALL=__arm64_sys_ || SYSCALL=__x64_sys_
+has arm64 && SYSCALL=__arm64_sys_ || SYSCALL=__x64_sys_
 
 # Where the kernel's source makes each error of `failures rounds`, or the function that this is inlined in.
 FIVE_ORIGINS='{mkdirat: "filename_create|lookup_one_qstr_excl", write: "write_full", listen: "sock_no_listen",
 	mprotect: "do_mprotect_pkey", setsockopt: "do_tcp_setsockopt"}'
-[ "$KERNEL" != 5.10 ] || FIVE_ORIGINS=${FIVE_ORIGINS/do_tcp/tcp}
+grep -q ' do_tcp_setsockopt' /proc/kallsyms || FIVE_ORIGINS=${FIVE_ORIGINS/do_tcp/tcp}
 OTHER_ORIGINS='{openat: "link_path_walk", unlinkat: "shmem_rmdir", read: "generic_read_dir", lseek: "ksys_lseek",
 	bind: "inet_csk_get_port", socket: "inet_create", connect: "ip_route_output_key_hash_rcu",
 	kill: "check_kill_permission", mmap: "do_mmap", epoll_ctl: "do_epoll_ctl(_file)?",
@@ -41,9 +41,10 @@ roots_of() {
 	gojq -nr "$1 | keys[] | \"$SYSCALL\" + ."
 }
 
+# needs: graph_fprobes
+# needs: kprobe_links !graph_fprobes
 test_twenty_failing_calls() {
 	local roots
-	[[ $KERNEL == @(6.12|newest) ]] || skip 'twenty roots need multi-function links'
 	mapfile -t roots < <(roots_of "($FIVE_ORIGINS + $OTHER_ORIGINS)")
 	expect_equal ${#roots[@]} 20
 	sample "${roots[@]}" --calls 12 -f 'retval < 0' -- failures rounds 12
@@ -55,9 +56,11 @@ test_twenty_failing_calls() {
 	expect merged '.errors | any(.origin == "shmem_rmdir" and .count >= 6)'
 }
 
+# needs: bpf_cookies !kprobe_links
+# needs: !bpf_cookies
+# needs: arm64
 test_five_failing_calls() {
 	local roots
-	[[ $KERNEL == @(5.10|6.1|arm64) ]] || skip 'this kernel is asked about twenty'
 	mapfile -t roots < <(roots_of "$FIVE_ORIGINS")
 	sample "${roots[@]}" --calls 8 -f 'retval < 0' -- failures rounds 15 1
 	expect report '.lost == 0'
@@ -81,9 +84,9 @@ function_graph_of() {
 	echo 1 >$tracing/tracing_on
 }
 
+# needs: own_build
 test_tree_equals_function_graph() {
 	local root=pipe_write way
-	[ "$KERNEL" = trace ] || skip 'once is enough'
 	probesample list -j $root --calls 6 | gojq -r '.callees[] | select(.hooked).function' >hooked
 	function_graph_of $root failures pipe 3 >theirs
 	echo nop >/sys/kernel/tracing/current_tracer
@@ -97,14 +100,14 @@ test_tree_equals_function_graph() {
 
 # The tick interrupts a read of 64 MB many times, and calls much of what --also names.
 test_interrupts_are_no_callees() {
-	[[ $KERNEL == @(6.12|newest) ]] || skip 'this needs multi-function links'
 	sample read_zero --calls 4 --also 'hrtimer_*,update_*,tick_*,irq_*' -- dd if=/dev/zero of=/dev/null bs=64M count=1
 	expect_lines samples 'length == 1' '.[0].args.duration > 2e7' \
 		'any(.[0].calls[].function; test("^(hrtimer_interrupt|update_process_times|tick_|irq_e)")) | not'
 }
 
+# needs: graph_fprobes
+# needs: kprobe_links !graph_fprobes
 test_glob_takes_one_link() {
-	[[ $KERNEL == @(6.12|newest) ]] || skip 'this kernel has no multi-function links'
 	strace -f -o calls -e trace=perf_event_open probesample record -j 'tcp_*' --return -a retval -g -- failures rounds 1 1 >report 2>err
 	probesample script -j >samples 2>err
 	expect report '.sites | length > 300' '.lost == 0'
@@ -113,8 +116,8 @@ test_glob_takes_one_link() {
 		[[-22, "tcp_setsockopt", true]]'
 }
 
+# needs: kprobe_links !graph_fprobes
 test_limits_and_exclusions() {
-	[ "$KERNEL" = 6.12 ] || skip 'once is enough'
 	sample "${SYSCALL}mkdirat" --calls 8 --attach single --max-functions 10 -- failures rounds 1 1
 	expect report '.call_trace | .hooked_functions <= 10 and .attached_by == "single"' '.notes | any(.kind == "single_probes")'
 	sample "${SYSCALL}mkdirat" --calls 8 --max-functions 10 --also 'vfs_*' -- failures rounds 1 1
@@ -125,9 +128,10 @@ test_limits_and_exclusions() {
 }
 
 # Both are gone by the time that the recording is read.
+# needs: graph_fprobes
+# needs: own_build
 test_names_of_modules_and_bpf_programs() {
-	[[ $KERNEL == @(trace|newest) ]] || skip 'two kernels are enough'
-	if [ "$KERNEL" = newest ]; then
+	if ! has own_build; then
 		sample bpf_test_run --calls 1 -- programs alternate 4 0
 		expect_lines samples 'map(.calls[].function | capture("^bpf_prog_[0-9a-f]{16}_(?<name>.*)").name) == ["even", "odd", "even", "odd"]'
 		return

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: trace
+# needs: own_build
 # machine: counted
 # boot: with_vmlinux
 # probesample on a kernel that KASLR has moved, with its DWARF.

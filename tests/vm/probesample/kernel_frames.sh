@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: 6.12 newest
+# needs: bpf_cookies
 # slow: yes
 # machine: smp
 # probesample names kernel and BPF frames by address and time.
@@ -26,9 +26,8 @@ test_twenty_programs() {
 	hide /sys/kernel
 	as_nobody probesample script -j >samples
 	expect_twenty_programs samples
-	# Before Linux 5.18 each program has pages of its own, at a random offset.
-	[[ $(uname -r) == 5.10.* ]] ||
-		expect_lines samples 'map([.frames[1] | (.address[:-2], .function)]) | group_by(.[0]) | any(unique | length > 1)'
+	# From Linux 5.18 programs share pages, so two of these have had one address.
+	expect_lines samples 'map([.frames[1] | (.address[:-2], .function)]) | group_by(.[0]) | any(unique | length > 1)'
 	# A program that was unloaded before the recorder got a CPU has no source lines.
 	expect_lines samples 'map(.frames[1:3] | map(select(.kind == "bpf").line | values)) | unique - [[]] == [[9, 21], [15]]'
 	expect_equal "$(gojq -r '.stack[] | select(test("bpf_prog_[0-9a-f]{16}|bpf_test_run$"))' samples)" "$(cat theirs)"
@@ -63,7 +62,6 @@ test_program_loaded_before_the_run() {
 }
 
 test_trampoline() {
-	[[ $(uname -r) != 5.10.* ]] || skip "5.10's unwinder cannot pass a trampoline"
 	probesample record do_epoll_wait -g -- programs trampoline >/dev/null
 	probesample script -j >samples
 	expect_lines samples '.[0].frames[2] | .object == "[bpf trampoline]" and (.function | startswith("bpf_trampoline_"))'

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 6.12-rt 6.18 newest newest-rt arm64
+# needs: any
+# needs: bpf_cookies !kprobe_links
+# needs: !bpf_cookies
+# needs: arm64
 # slow: yes
 # machine: smp
 # --return in the kernel, where a kretprobe would run out of slots.
@@ -12,6 +15,12 @@ start_unwatched_readers() {
 	wait_until grep -q asleep readers
 }
 
+# needs: any
+# needs: kprobe_links !graph_fprobes
+# needs: bpf_cookies !kprobe_links
+# needs: !bpf_cookies
+# needs: realtime
+# needs: arm64
 test_a_thousand_sleepers() {
 	start_tool report probesample record -j vfs_read --return -f 'count == 1' -a retval,duration --comm watched
 	start_unwatched_readers 100
@@ -32,8 +41,10 @@ test_stack_at_an_exit() {
 }
 
 # With an fexit program on it, a function's body runs on a lower stack pointer than its entry.
+# needs: trampolines
+# needs: trampolines !kprobe_links
+# needs: !bpf_cookies
 test_beside_a_trampoline() {
-	[ "$(promised 'epollcount, fentry backend')" = yes ] || skip 'this kernel has no trampolines'
 	start_tool counts epollcount --backend fentry
 	probesample record -j do_epoll_wait --return -- waits fail 10 >report
 	stop_tool INT

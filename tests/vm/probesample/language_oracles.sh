@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# kernels: newest
-# slow: yes
+# slow: test-all
 # machine: smp
 # C++, Rust and Go from each compiler, optimised and not, against gdb and the programs' own counts.
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 newest arm64 sanitized
-# slow: yes
+# needs: sanitizers
+# slow: test-all
 # machine: smp
 # Names, counts and values in C++, Rust and Go.
 
@@ -9,6 +9,8 @@
 # shellcheck source=tests/languages.sh
 . "$TESTS/languages.sh"
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_cpp_strings() {
 	local build
 	for build in clang++-O2 libc++ old-abi; do
@@ -58,6 +60,9 @@ test_rust_names() {
 	expect_lines samples 'map(.args) == [{"item.pair.1": -9, ORDERS: 40}, {"item.pair.1": -9, ORDERS: 42}]'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
+# needs: arm64
 test_go_values() {
 	sample values-go-O2 'main.(*Server).t_handle' --return -a 'path, s.Size, retval, main.Total' -f 'path == "/index.html"'
 	expect_lines samples 'map(.args) == [range(3) | {path: "/index.html", "s.Size": 2, retval: "index.html", "main.Total": (40 + .)}]'
@@ -76,6 +81,8 @@ test_go_values() {
 	expect report '.counts | map(.key) | sort == ["", "a\\x00b", "long"]'
 }
 
+# needs: sanitizers
+# needs: arm64
 test_go_counts() {
 	local build
 	for build in O2 stripped; do
@@ -89,6 +96,8 @@ test_go_counts() {
 	done
 }
 
+# needs: sanitizers
+# needs: arm64
 test_go_without_dwarf() {
 	sample values-go-stripped Server.t_handle --return -a 'str(arg1, arg2), (int)arg3'
 	expect_lines samples 'map(.args) == [range(3) | {"str(arg1, arg2)": "/index.html", "(int)arg3": -.}]'

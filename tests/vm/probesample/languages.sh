@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12 newest arm64
-# slow: yes
+# needs: any
+# needs: !uprobe_links
+# slow: test-all
 # machine: smp
 # --return through C++ exceptions, Rust panics and Go's moving stacks.
 
@@ -53,6 +54,9 @@ test_rust_panics() {
 	expect_lines samples 'map(.args.retval) == [range(50)]'
 }
 
+# needs: any
+# needs: !uprobe_links
+# needs: arm64
 test_go_server() {
 	local untraced='90 right answers' option
 	ip link set lo up
@@ -67,7 +71,7 @@ test_go_server() {
 	expect report '.hits == 1000 and .unwound == 0 and .unreturned == 0'
 	expect_lines samples 'all(.args.retval == .args.depth + 1)'
 	# Five instructions check the stack, and the sixth starts a sequence that preemption restarts.
-	[ "$KERNEL" != arm64 ] || expect_equal $(($(gojq -r '.sites[0] | "\(.probe_address) - \(.address)"' report))) 24
+	! has arm64 || expect_equal $(($(gojq -r '.sites[0] | "\(.probe_address) - \(.address)"' report))) 24
 	record_in server 'main.fill --return -a id,after(*result)'
 	expect_lines samples 'length == 100' 'all(.args["after(*result)"] == 1000 + .args.id)'
 	start_tool report probesample record -x /languages/server main.handle --return --comm other
@@ -76,18 +80,19 @@ test_go_server() {
 	expect_refusal 2 'would crash a Go program' probesample record -x /languages/server main.handle --uretprobe
 }
 
+# needs: uprobe_links
 test_calls_through_exceptions() {
 	local untraced='caught 50, mutex free'
-	[ "$KERNEL" != 5.10 ] || skip 'this kernel takes too long over so many single probes'
 	record_in throws 'try_sorting --calls 2' 100 0
 	expect_lines samples 'map(.calls[0].retval) == [range(100) | if . % 2 == 1 then -. else . end]' \
 		'map(.calls[] | select(.function | startswith("sort_pair")) | .unseen) == [range(50) | null, "lost_exit"]'
 	expect report ".lost_by_cause.missed_callee_exit == $(gojq -s '[.[].calls[] | select(.unseen == "lost_exit")] | length' samples)"
 }
 
+# needs: uprobe_links
+# needs: arm64
 test_calls_in_go() {
 	local untraced='90 right answers'
-	[ "$KERNEL" != 5.10 ] || skip 'this kernel takes too long over so many single probes'
 	ip link set lo up
 	record_in server 'main.handle --calls 3'
 	expect report '.hits == 90 and .unwound == 10 and .lost == 0'

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 newest
+# needs: uprobe_links
+# needs: !bpf_cookies
 # slow: yes
 # machine: counted
 # probesample with thousands of probe sites. Linux 6.12 takes all uprobes in one link; 5.10 needs a
@@ -17,8 +18,8 @@ test_two_thousand_sites() {
 }
 
 # strace makes it slow to attach probes one by one.
+# needs: !bpf_cookies
 test_recording_is_whole_before_detaching() {
-	[ "$KERNEL" = 5.10 ] || skip 'this kernel takes all the probes in one link'
 	/corpus/many stop &
 	stopped=$!
 	wait_until is_stopped $stopped

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.18 newest arm64
+# needs: any
+# needs: !bpf_cookies
+# needs: arm64
 # slow: yes
 # machine: smp
 # A uprobe that is moved to an emulated instruction sees what it would at its site.
@@ -20,9 +22,9 @@ expect_same_when_exact() {
 	expect report '.hits > 0 and .lost == 0'
 }
 
+# needs: any
 test_corpus() {
 	local answers program moved=0 values
-	[ "$KERNEL" = newest ] || skip 'the choice of position does not depend on the kernel'
 	for answers in /corpus/*.gdb; do
 		program=${answers%.gdb}
 		for values in 0 'amount,large,pair.low,mixed.count,block.words[3],a,f,g,h,tiny,fixed,colour,item->level'; do
@@ -38,7 +40,7 @@ test_corpus() {
 test_libc() {
 	local values functions='_IO_[ds]*'
 	# Older kernels take too long to detach thousands of probes.
-	[ "$KERNEL" != newest ] || functions='*'
+	! has uprobe_links || functions='*'
 	set_until_end /proc/sys/kernel/randomize_va_space 0
 	for values in 0 arg0,arg1; do
 		expect_same_when_exact -x libc.so.6 "$functions" -a $values -g -- returns tail 20

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# kernels: 6.1 newest
-# slow: 6.1
+# needs: any
+# needs: bpf_cookies !kprobe_links
 # machine: counted
 # The recipes of the manual, on stock kernels with no debug information and no tracefs.
 

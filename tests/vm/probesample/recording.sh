@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kernels: newest sanitized
+# needs: sanitizers
 # slow: yes
 # machine: smp
 # probesample's recordings: those that end badly, and the reports made from good ones.

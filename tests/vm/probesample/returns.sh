@@ -1,6 +1,8 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 6.12 newest arm64 sanitized
-# slow: 6.1
+# needs: sanitizers
+# needs: uprobe_links !uprobe_sessions
+# needs: !bpf_cookies
+# needs: arm64
 # machine: smp
 # --return in user code: every return is seen, and no program is harmed.
 
@@ -23,7 +25,7 @@ test_longjmp() {
 	record_returns 'work -a arg0,retval' longjmp 100
 	expect report '.hits == 50 and .lost == 0' '.unwound + .unreturned == 50' '.sites[0].returns_by == "exits"'
 	# arm64's stack does not show that the last call has ended.
-	[ "$KERNEL" = arm64 ] || expect report '.unwound == 50'
+	has arm64 || expect report '.unwound == 50'
 	expect_lines samples 'map(.args.arg0) == [range(0; 100; 2)]' "$TRIPLES"
 	probesample report -j >stacks
 	expect stacks '.unwound >= 49'
@@ -66,8 +68,9 @@ test_tail_calls() {
 	expect_lines samples 'map(.args.retval) == [range(0; 90; 3)]'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
 test_interposed_tail_call() {
-	[ "$KERNEL" != arm64 ] || skip 'the corpus is for x86-64'
 	# The library is known if a watched process has it mapped, and not if the command adds it later.
 	start_stopped env LD_PRELOAD=/corpus/interposer.so returns stopped-tail 30
 	start_tool report probesample record -j -x returns parse --return -p $stopped
@@ -78,6 +81,8 @@ test_interposed_tail_call() {
 	expect report '.hits == 0 and .lost_by_cause.missed_return == 30 and .unwound == 0'
 }
 
+# needs: sanitizers
+# needs: arm64
 test_loop_at_the_entry() {
 	record_returns count_down loop 20 5
 	expect report '.hits == 20 and .unwound == 0 and .unreturned == 0'
@@ -104,12 +109,13 @@ test_functions_that_read_their_return_address() {
 		probesample record -j -x libc.so.6 dlsym $option -- returns callers 0 | tail -n 1 >report
 		expect report '.hits == 1 and .command_status == 0' '.sites | all(.returns_by == "exits")'
 	done
-	[ "$KERNEL" != arm64 ] || return 0
+	! has arm64 || return 0
 	record_returns find_caller callers 21
 	expect report '.hits == 11 and .lost_by_cause.missed_return == 10 and .unwound == 0' \
 		'.notes | any(.kind == "unfollowed_exit")'
 }
 
+# needs: sanitizers
 test_too_many_open_calls() {
 	record_returns 'work -f 0' recurse 17000
 	expect report '.hits == 16384 and .lost_by_cause.no_room_for_call == 616 and .unreturned == 0'

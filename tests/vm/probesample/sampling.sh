@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.1 newest
+# needs: any
+# needs: !bpf_cookies
 # slow: yes
 # machine: counted
 # probesample: which hits become samples, and the user's own filter.
@@ -60,6 +61,7 @@ test_own_filter() {
 	expect_equal "$(find /sys/fs/bpf -type f ! -name '*.debug')" ''
 }
 
+# needs: any
 test_pinned_filter_is_retuned() {
 	afterwards rm -r /sys/fs/bpf/mine
 	start_tool report probesample record -x calls probed -a '(u8)arg2' -j \
@@ -74,6 +76,7 @@ test_pinned_filter_is_retuned() {
 	expect report '.samples == 10'
 }
 
+# needs: any
 test_bad_filters_are_refused() {
 	local record=(probesample record -x calls probed -a arg0 -d 1 --bpf)
 	expect_refusal 2 'the verifier rejects.*invalid mem access' "${record[@]}" /corpus/unsafe.bpf.o
@@ -84,6 +87,8 @@ test_bad_filters_are_refused() {
 	[ ! -e probesample.data ]
 }
 
+# needs: any
+# needs: bpf_cookies !kprobe_links
 test_refused_site_is_skipped() {
 	probesample record 'do_[ei][pn][ot][l3]*' -j -- waits fail 3 >report
 	expect report '.sites | any(.name == "do_int3" and (.skipped | test("forbids")))' \

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# kernels: 5.10 6.12 newest arm64 sanitized
+# needs: sanitizers
+# needs: !bpf_cookies
+# needs: arm64
 # machine: counted
 # Tracepoints and USDT probes, alone and beside functions.
 
@@ -34,18 +36,19 @@ test_several_sites() {
 		[["kill", 12, "questions", "user"], ["signal:signal_generate", 12, "questions", "kernel"]]'
 }
 
+# needs: sanitizers
+# needs: arm64
 test_kernel_variables() {
-	[ "$KERNEL" != 5.10 ] || skip "this kernel's BTF has no variables"
 	sample raw_syscalls:sys_enter -a 'curr=runqueues.curr->pid,size=sizeof(struct iphdr),cgroup,path=cgroup_path(cgroup)' -- questions nap 0
 	expect_lines samples "all(.args == {curr: .tid, size: 20, cgroup: $(stat -c %i /sys/fs/cgroup), path: \"/\"})"
-	[ "$KERNEL" != arm64 ] || return 0
+	! has arm64 || return 0
 	sample do_epoll_wait -a 'watches=*(long *)&max_user_watches' -- waits fail 1
 	expect samples ".args.watches == $(cat /proc/sys/fs/epoll/max_user_watches)"
 	expect_refusal 2 'write \*\(TYPE \*\)&jiffies' probesample record do_epoll_wait -a jiffies
 }
 
+# needs: any
 test_every_tracepoint_has_names() {
-	[ "$KERNEL" = newest ] || skip 'once is enough'
 	grep -v '^syscalls:' /sys/kernel/tracing/available_events | sort >events
 	hide /sys/kernel/tracing
 	hide /sys/kernel/debug
@@ -60,8 +63,9 @@ test_every_tracepoint_has_names() {
 }
 
 # Each read of the bad pointer faults, which fires the tracepoint again.
+# needs: sanitizers
+# needs: !bpf_cookies
 test_program_does_not_recurse() {
-	[ "$KERNEL" != arm64 ] || skip 'arm64 has no such tracepoint'
 	probesample record -j exceptions:page_fault_kernel --count-by '*(long *)8' -- dd if=/dev/zero of=/dev/null bs=100k count=1 >report
 	expect report '.counts | map(.key) == [null]' '.hits > 0 and .lost_by_cause.missed_hit >= .hits'
 }
@@ -81,9 +85,9 @@ test_usdt_operands() {
 }
 
 # Where gdb cannot read an operand, its answer for the unoptimised build stands in.
+# needs: any
 test_usdt_values_agree_with_gdb() {
 	local answers
-	[ "$KERNEL" = newest ] || skip 'once is enough'
 	for answers in /corpus/usdt-*.hits; do
 		sample -x "${answers%.hits}" 'usdt:shop:*' -f 'probe != "usdt:shop:close__down"' -a "$(echo arg{0..11} | tr ' ' ,)" -- "${answers%.hits}"
 		# shellcheck disable=SC2016

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# kernels: 5.10 newest arm64 sanitized
-# slow: 5.10
+# needs: sanitizers
+# needs: !bpf_cookies
+# needs: arm64
 # machine: counted
 # --calls in user code.
 
@@ -59,15 +60,14 @@ test_large_trees() {
 	expect report ".lost_by_cause.no_room_in_tree == $(gojq '.calls[0].dropped_calls' samples)"
 }
 
+# needs: any
 test_too_many_trees() {
-	[ "$KERNEL" = newest ] || skip 'once is enough'
 	trace 't_meet --calls 1' crowd 600
 	expect report '.samples == 600' '.lost_by_cause.no_room_for_tree == 88'
 }
 
+# needs: any
 test_running_redis() {
-	command -v redis-server >/dev/null || skip 'this guest has no redis'
-	[ "$KERNEL" = newest ] || skip 'once is enough'
 	redis-server --bind 127.0.0.1 --save '' --enable-debug-command yes >/dev/null &
 	afterwards "kill $!"
 	stopped=$!

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# kernels: 5.10 newest
 # slow: yes
 # machine: smp
 # User frames keep their names, whatever becomes of their process and its files.
@@ -23,6 +22,8 @@ expect_perf_to_agree() {
 	expect_equal "$(sed -E "$1" theirs)" "$(sed -E "$1" ours)"
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_chain_after_exit_and_deletion() {
 	cp /corpus/chain gone
 	record_malloc -- sh -c './gone; ./gone; sleep 1; rm gone'
@@ -33,6 +34,8 @@ test_chain_after_exit_and_deletion() {
 		'.stacks[0] | .stack[-1] == "_start" and (.stack_cut_short | not)'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_probed_file_deleted_before_the_recorder_looks() {
 	cp /corpus/chain gone
 	start_tool report probesample record -x ./gone inner -g
@@ -45,6 +48,8 @@ test_probed_file_deleted_before_the_recorder_looks() {
 	expect_lines samples 'map(.stack[:4]) == [["inner", "middle", "outer", "main"]]'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_lost_mappings_are_no_lost_samples() {
 	cp /corpus/chain gone
 	start_tool report probesample record -x ./gone inner -g -j
@@ -89,12 +94,16 @@ test_source_lines_of_many_files() {
 	expect_text err '60 frames lack their source lines'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_file_overwritten_in_place() {
 	cp /corpus/chain program
 	record_malloc -- sh -c './program; sleep 2; cat /corpus/chain-renamed >program; ./program'
 	expect_lines samples 'map(.stack[3]) == ["outer", "renamed"]'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_dlopen_at_one_address_and_exec() {
 	record_malloc -- /corpus/chain /corpus/first.so /corpus/second.so /corpus/chain-renamed
 	expect_lines samples 'map(.stack[3:5]) == (["outer", "in_first", "in_second", "renamed"] | map([., "main"]))'
@@ -102,6 +111,8 @@ test_dlopen_at_one_address_and_exec() {
 	expect_perf_to_agree 's/^[a-z_]*malloc (.* main) .*/\1/'
 }
 
+# needs: any
+# needs: !bpf_cookies
 test_container() {
 	mkdir -p root/lib64 root/lib/x86_64-linux-gnu
 	cp /lib64/ld-* root/lib64 && cp /corpus/chain root/inside && cp /usr/bin/busybox root/sleep
