@@ -151,7 +151,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz
 	$(call show,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -lbpf -ldw -lelf -ljansson -lz -o $@
 
 # The oracles and real programs that the guest has beside ours.
-GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv prlimit chrt hackbench bpftool tmux
+GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv prlimit chrt hackbench bpftool tmux setarch
 ifeq ($(BPF_ARCH),arm64)
 GUEST_PROGRAMS := gojq
 else

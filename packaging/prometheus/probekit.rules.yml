@@ -13,6 +13,8 @@ groups:
             - ignoring (le) preemptlat_wakeup_delay_seconds_bucket{le="0.033554432"})[5m:]) > 0
           or increase((preemptlat_section_seconds_count
             - ignoring (le) preemptlat_section_seconds_bucket{le="0.033554432"})[5m:]) > 0
+          or increase((preemptlat_passive_delay_seconds_count
+            - ignoring (le) preemptlat_passive_delay_seconds_bucket{le="0.033554432"})[5m:]) > 0
         labels: {severity: warning}
         annotations:
           summary: "A CPU of {{ $labels.instance }} could not schedule for over 33 ms"

@@ -6,7 +6,16 @@ tests:
       - {series: 'epollcount_findings{instance="b",kind="spin",comm="web"}', values: 0 1 0x48}
       - {series: 'epollcount_last_report_timestamp_seconds{instance="a"}', values: 0+15x50}
       - {series: 'epollcount_last_report_timestamp_seconds{instance="b"}', values: 0x50}
+      - {series: 'preemptlat_passive_delay_seconds_count{instance="a"}', values: 0+10x50}
+      - {series: 'preemptlat_passive_delay_seconds_bucket{instance="a",le="0.033554432"}', values: 0+9x50}
     alert_rule_test:
+      - eval_time: 3m
+        alertname: CpuHeldForLong
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: A CPU of a could not schedule for over 33 ms
+              description: Run preemptlat there to see which code held it.
       - eval_time: 2m
         alertname: EventLoopSpins
         exp_alerts:

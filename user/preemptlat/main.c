@@ -277,7 +277,7 @@ int main(int argc, char **argv)
 		.cli = &preemptlat_cli,
 		.option_groups = OPTIONS_TASKS | OPTIONS_RUN | OPTIONS_JSON | OPTIONS_OUTPUT,
 		.method_name = engine_name_at,
-		.default_methods = DEFAULT_ENGINES,
+		.first_last_resort = LAST_RESORT_ENGINE,
 		.method_key = "engine",
 
 		.has_intervals = true,

@@ -134,8 +134,9 @@ test_only_bpf_and_perfmon() {
 	expect_text out 'descriptors and stacks +no +missing CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH'
 	expect_status 0 "${bare[@]/%perfmon/perfmon,+dac_read_search}" epollcount --check
 	expect_text out 'descriptors and stacks +no +missing CAP_SYS_PTRACE, '
-	expect_status 3 "${bare[@]}" preemptlat --check
-	expect_text out 'engine canary +no .*CAP_SYS_NICE' 'kernel symbols +no .*CAP_SYSLOG'
+	expect_status 3 "${bare[@]}" preemptlat --check --engine canary
+	expect_status 0 "${bare[@]}" preemptlat --check
+	expect_text out 'engine: passive' 'engine canary +no .*CAP_SYS_NICE' 'kernel symbols +no .*CAP_SYSLOG'
 	expect_status 3 "${bare[@]}" probesample --check
 	expect_text out 'kprobes +no .*CAP_SYS_ADMIN.*perf_event_paranoid is 3' 'uprobes +no .*CAP_SYS_ADMIN'
 	set_until_end /proc/sys/kernel/perf_event_paranoid 2

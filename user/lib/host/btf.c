@@ -50,16 +50,25 @@ bool host_has_type(const char *name, unsigned int kind)
 	return host_btf() && btf__find_by_name_kind(kernel_btf, name, kind) > 0;
 }
 
+static bool has_member(const struct btf_type *type, const char *name)
+{
+	for (__u16 i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		const char *own = btf__name_by_offset(kernel_btf, member->name_off);
+
+		if (*own ? !strcmp(own, name)
+			 : has_member(btf__type_by_id(kernel_btf, member->type), name))
+			return true;
+	}
+	return false;
+}
+
 bool host_has_member(const char *struct_name, const char *name)
 {
 	__s32 id =
 		host_btf() ? btf__find_by_name_kind(kernel_btf, struct_name, BTF_KIND_STRUCT) : 0;
-	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel_btf, (__u32)id) : NULL;
 
-	for (__u16 i = 0; type && i < btf_vlen(type); i++)
-		if (!strcmp(btf__name_by_offset(kernel_btf, btf_members(type)[i].name_off), name))
-			return true;
-	return false;
+	return id > 0 && has_member(btf__type_by_id(kernel_btf, (__u32)id), name);
 }
 
 bool host_has_enumerator(const char *name)

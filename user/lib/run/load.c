@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <linux/capability.h>
 
+#include "lib/base/notes.h"
+#include "lib/base/table.h"
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/run/target.h"
@@ -103,23 +105,22 @@ int load_method(struct run *run, size_t method)
 	return err;
 }
 
-static bool is_default_method(const struct tool *tool, size_t method)
+static bool is_usual_method(const struct tool *tool, size_t method)
 {
 	return tool->method_name(method) &&
-	       (!tool->default_methods || method < tool->default_methods);
+	       (!tool->first_last_resort || method < tool->first_last_resort);
 }
 
 bool load_allows_method(const struct run *run, size_t method)
 {
-	return run->forced_method ? !strcmp(run->forced_method, run->tool->method_name(method))
-				  : is_default_method(run->tool, method);
+	return !run->forced_method || !strcmp(run->forced_method, run->tool->method_name(method));
 }
 
 static const char *most_portable_method(const struct tool *tool)
 {
 	size_t last = 0;
 
-	while (is_default_method(tool, last + 1))
+	while (is_usual_method(tool, last + 1))
 		last++;
 	return tool->method_name(last);
 }
@@ -128,6 +129,7 @@ int load_best_method(struct run *run)
 {
 	const struct tool *tool = run->tool;
 	int err = host_require_privileges() ?: host_require_btf();
+	const char *refusal = NULL;
 
 	if (err)
 		return err;
@@ -137,11 +139,16 @@ int load_best_method(struct run *run)
 		err = load_method(run, method);
 		if (!err || error_status() != STATUS_UNSUPPORTED)
 			break;
-		log_verbose("%s %s: %s", tool->method_key, tool->method_name(method),
-			    error_message());
+		refusal = intern(error_message());
+		log_verbose("%s %s: %s", tool->method_key, tool->method_name(method), refusal);
 	}
+	if (!err && refusal && !is_usual_method(tool, run->method))
+		note_warn("fallback",
+			  "using the %s %s, which sees less than the %s one, because %s",
+			  tool->method_name(run->method), tool->method_key,
+			  tool->method_name(run->method - 1), refusal);
 	if (err && error_status() == STATUS_UNSUPPORTED && run->forced_method &&
-	    is_default_method(tool, run->method + 1))
+	    is_usual_method(tool, run->method + 1))
 		return error_host("%s %s: %s; try --%s %s", tool->method_key, run->forced_method,
 				  error_message(), tool->method_key, most_portable_method(tool));
 	return err;

@@ -36,8 +36,9 @@ struct tool {
 	 * past the last. The first that attaches is used.
 	 */
 	const char *(*method_name)(size_t method);
-	/* Optional. How many of them may be used without being asked for; by default, all. */
-	size_t default_methods;
+	/* Optional. Methods from this index on see less, so a run that falls back to one says why.
+	 */
+	size_t first_last_resort;
 	/* What the tool calls a method, as an option and a JSON key: "backend". */
 	const char *method_key;
 

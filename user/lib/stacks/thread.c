@@ -8,7 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/host/host.h"
+#include "lib/host/btf.h"
 #include "lib/perf/events.h"
 
 #define RING_SIZE ((size_t)128 * 1024)
@@ -34,14 +34,16 @@ struct user_stack user_stack_of_copy(const struct user_stack_copy *copy, uint64_
 										 : RED_ZONE_SIZE };
 }
 
-/* A deadlock cannot be tried out, and its fix changed no type, so this goes by the version. */
+/*
+ * A deadlock cannot be tried out, and neither its cause nor its fix changed a type. So copies are
+ * in chunks unless the types show that mm is from before the cause (struct page lost its slab
+ * members in 5.17), or BPF, through whose tree the fix came, from after it. Unlike the release,
+ * this holds for kernels that backport whole subsystems, as RHEL 9 does.
+ */
 bool user_stack_needs_chunks(void)
 {
-	char *rest;
-	unsigned long major = strtoul(host_release(), &rest, 10);
-	unsigned long version = major * 100 + strtoul(rest + (*rest == '.'), NULL, 10);
-
-	return version >= 519 && version < 605;
+	return !host_has_enumerator("BPF_TRACE_UPROBE_MULTI") &&
+	       !host_has_member("page", "slab_cache");
 }
 
 static enum stack_problem copy_first_sample(struct thread_copy *copy,

@@ -61,8 +61,8 @@ struct engine {
 	char *(*explain)(const struct setup *setup);
 };
 
-/* The engines before this one may be used without being asked for. */
-#define DEFAULT_ENGINES 2
+/* The index of the passive engine, which sees only some of the time. */
+#define LAST_RESORT_ENGINE 2
 
 /* NULL past the last. */
 const struct engine *engine_at(size_t index);
