@@ -221,6 +221,12 @@ without_preemption() {
 	fi
 }
 
+# wrapper NAME [BODY]: writes a command that logs its arguments to `calls`, and then does BODY.
+wrapper() {
+	printf '#!/bin/sh\necho "%s $*" >>%s/calls\n%s\n' "$1" "$PWD" "${2:-}" >"$1"
+	chmod +x "$1"
+}
+
 free_port() {
 	python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
 }

@@ -117,7 +117,7 @@ END {
 		for (i = 1; i <= run_count[group]; i++) {
 			tests = tests " " runs[group, i]
 			done += costs[group, i]
-			if (i == run_count[group] || (shard < shards && done >= shard * total[group] / shards)) {
+			if (i == run_count[group] || (shard < shards && done + costs[group, i + 1] / 2 >= shard * total[group] / shards)) {
 				print "shard", BOOT_SECONDS + done - begun, group, substr(tests, 2)
 				tests = ""
 				begun = done

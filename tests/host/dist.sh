@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # needs: any
 # slow: test-all
-# timeout: 600
-# The release.
+# timeout: 900
+# The build from a fresh clone, and the release.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
@@ -31,6 +31,35 @@ check_completions() {
 	expect_text words 'folded'
 }
 
+clone_make() {
+	MAKEFLAGS='' make -C clone BUILD=build "$@"
+}
+
+# Builds the clone with a compiler and flags of the user's own, which leave the bytes as they are.
+check_variables_and_incremental_build() {
+	local tool chosen=(CC="$PWD/my-cc" CLANG="$PWD/my-clang" BPFTOOL="$PWD/my-bpftool" CFLAGS='-O2 -g -pipe')
+	wrapper my-cc 'exec cc "$@"'
+	wrapper my-clang 'exec clang "$@"'
+	# shellcheck disable=SC2016
+	wrapper my-bpftool 'PATH=$PATH:/usr/sbin exec bpftool "$@"'
+	clone_make "${chosen[@]}" install DESTDIR="$PWD/installed" PREFIX=/opt/kit >log
+	expect_text calls '^my-cc .* -pipe ' '^my-clang .*epollcount.bpf.c' '^my-bpftool gen skeleton'
+	expect_no_text calls '/sys/'
+	for tool in preemptlat epollcount probesample; do
+		readelf -l "installed/opt/kit/bin/$tool" >segments
+		expect_no_text segments 'INTERP|DYNAMIC'
+		"installed/opt/kit/bin/$tool" --version
+	done
+
+	clone_make "${chosen[@]}" >log
+	expect_no_text log '^  '
+	clone_make "${chosen[@]}" -W bpf/epollcount.bpf.c >log
+	expect_text log 'epollcount.skel.h' 'epollcount/main.o' 'bin/epollcount'
+	expect_no_text log 'preemptlat/'
+	clone_make "${chosen[@]}" uninstall DESTDIR="$PWD/installed" PREFIX=/opt/kit >log
+	expect_equal "$(find installed -type f)" ''
+}
+
 test_from_a_fresh_clone() {
 	local architecture tool
 	git -C "$ROOT" rev-parse HEAD >/dev/null 2>&1 || skip "this is no git checkout"
@@ -38,7 +67,8 @@ test_from_a_fresh_clone() {
 	git clone -q "$ROOT" clone
 	git -C "$ROOT" ls-files -z -co --exclude-standard | tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -x -C clone
 	git -C "$ROOT" diff --name-only --diff-filter=D -z HEAD | (cd clone && xargs -0 rm -f)
-	MAKEFLAGS='' make -C clone BUILD=build -j2 all arm64 build/share >log
+	check_variables_and_incremental_build
+	clone_make arm64 >log
 	MAKEFLAGS='' make -C "$ROOT" BUILD="${BUILD#"$(realpath "$ROOT")"/}" dist >log
 	(cd clone && tools/dist.sh build/dist "$PWD"/build/{share,.,arm64} >/dev/null)
 	diff clone/build/dist/SHA256SUMS "$BUILD/dist/SHA256SUMS"

@@ -15,12 +15,17 @@ example() {
 }
 
 test_the_example_counts() {
-	cp -r "$ROOT"/{Makefile,bpf,include,tests,tools,user,vmlinux} .
+	# With what is built already, so that only the new tool is compiled.
+	cp -a "$ROOT"/{Makefile,bpf,include,skel,tests,tools,user,vmlinux} .
+	mkdir -p build/obj
+	cp -a "$BUILD/settings" build/
+	cp -a "$BUILD"/obj/{bpf,user} build/obj/
 	mkdir user/yieldcount
 	example 1 >bpf/yieldcount.bpf.c
 	example 2 >user/yieldcount/main.c
 	tools/check-layout.sh
-	MAKEFLAGS='' make BUILD=build SKEL=skel CFLAGS=-O0 WERROR=1 build/bin/yieldcount >log
+	MAKEFLAGS='' make BUILD=build SKEL=skel build/bin/yieldcount >log 2>warnings
+	expect_equal "$(cat warnings)" ''
 	cc -o yielder -x c - <<<$'#include <sched.h>\nint main(void) { for (int i = 0; i < 37; i++) sched_yield(); }'
 	tools/vm/initramfs.sh guest.cpio build/bin/yieldcount ./yielder
 	echo 'yielder; yieldcount -j -- yielder' >job

@@ -37,6 +37,40 @@ test_each_test_has_its_own_timeout() {
 	[ -e undone ]
 }
 
+# plan OPTION...: plans the tests of `some.sh` for two guests, and leaves the runs in `plan`.
+plan() {
+	printf '%s\n' 'new links !old !sanitizers' 'older !links old !sanitizers' >guests
+	printf '%s\n' '100 vm/t/some/one new' '100 vm/t/some/two new' >durations
+	awk -f "$TESTS/plan.awk" -v guests=guests -v durations=durations -v quick_guests='new older' "$@" \
+		guests durations tests/vm/t/some.sh | grep -v ^first | sort >plan
+}
+
+test_each_need_is_one_run() {
+	mkdir -p tests/vm/t
+	printf '%s\n' '# needs: links' '# needs: any' '# machine: smp' '' 'test_one() {' 'test_two() {' \
+		'# needs: !links' '# needs: links' 'test_both() {' '# needs: links old' 'test_unmet() {' >tests/vm/t/some.sh
+	plan -v is_whole=1
+	expect_equal "$(cat plan)" "$(printf '%s\n' 'nowhere|0|links old|||vm/t/some/unmet' 'shard|107|new|smp||vm/t/some/one' \
+		'shard|110|new|smp||vm/t/some/two vm/t/some/both' 'shard|10|older|smp||vm/t/some/both' | sort)"
+	plan -v suite=quick -v pattern=both
+	expect_equal "$(cat plan)" 'shard|10|older|smp||vm/t/some/both'
+	plan -v suite=rest -v pattern=both
+	expect_equal "$(cat plan)" 'shard|10|new|smp||vm/t/some/both'
+}
+
+test_a_test_that_always_skips_fails_the_run() {
+	mkdir -p tests/{vm/t,host} build
+	cp -r "$TESTS/../tools" .
+	cp "$TESTS"/{run.sh,plan.awk,durations} tests/
+	touch tests/host/none.sh
+	printf '%s\n' 'test_skips() {' 'test_runs() {' >tests/vm/t/some.sh
+	printf '%s\n' 'QUICK_GUESTS=one ALL_GUESTS=one' 'capabilities_of() { true; }' \
+		'boot_guest() { printf "%s\n" "skip vm/t/some/skips (why)" "ok vm/t/some/runs"; }' >tests/guests.sh
+	ln -s "$BUILD/unit" build/
+	BUILD=build ALL='' SUITE='' expect_status 1 tests/run.sh vm/t/
+	expect_text out '^FAIL vm/t/some/skips runs nowhere' '^1 passed, 1 failed, 1 skipped$'
+}
+
 test_all_is_false_for_an_empty_list() {
 	echo '{"none": [], "some": [1]}' >report
 	expect report '.some | all(. == 1)' '.some | all(. == 2) | not' '.none | all(. == 1) | not'
