@@ -16,7 +16,9 @@
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
 
-#define FLUSH_AT ((size_t)256 * 1024)
+/* The buffer's pages stay resident once they are used, so a burst should not reach many. */
+#define FLUSH_AT ((size_t)32 * 1024)
+#define BUFFER_SIZE ((size_t)512 * 1024)
 #define LONGEST_TEXT ((size_t)16 * 1024)
 
 /* A fixed attr size, independent of the build's headers and old enough for any perf in use. */
@@ -101,7 +103,7 @@ int perf_file_create(struct perf_file *file, const char *path, uint64_t register
 		return error_system(errno, "cannot create %s", path);
 	file->path = path;
 	file->fd = fd;
-	file->buffer = xcalloc(2, FLUSH_AT);
+	file->buffer = xcalloc(1, BUFFER_SIZE);
 	put_headers(file, registers, in_user_code);
 	err = file_write_all(fd, file->buffer, file->used);
 	file->used = 0;

@@ -3,14 +3,6 @@
 
 #include <sys/mman.h>
 
-/* Past this many tasks the table is cleared, and their COMM records are synthesized again. */
-#define MAX_REMEMBERED_TASKS 65536
-
-struct known_task {
-	uint32_t pid;
-	char comm[COMM_SIZE + 1];
-};
-
 struct known_function {
 	uint64_t start;
 	uint32_t size;
@@ -64,16 +56,12 @@ int synthesize_kernel(struct synthesizer *synthesizer, const struct kernel_ident
 int synthesize_task(struct synthesizer *synthesizer, const struct sample *sample)
 {
 	struct perf_comm record = { .pid = sample->origin.pid, .tid = sample->origin.tid };
-	struct known_task *task;
-	bool is_new;
+	struct known_task *task = &synthesizer->tasks[record.tid % REMEMBERED_TASKS];
 
-	if (table_count(&synthesizer->tasks) > MAX_REMEMBERED_TASKS)
-		table_clear(&synthesizer->tasks, NULL);
-	task = table_get(&synthesizer->tasks, &record.tid, sizeof(record.tid), sizeof(*task),
-			 &is_new);
-	if (!is_new && task->pid == record.pid && !strncmp(task->comm, sample->comm, COMM_SIZE))
+	if (task->is_used && task->tid == record.tid && task->pid == record.pid &&
+	    !strncmp(task->comm, sample->comm, COMM_SIZE))
 		return 0;
-	task->pid = record.pid;
+	*task = (struct known_task){ record.pid, record.tid, .is_used = true };
 	strncpy(task->comm, sample->comm, COMM_SIZE);
 	perf_file_begin(synthesizer->file, PERF_RECORD_COMM, 0);
 	perf_file_put_body(synthesizer->file, &record);
@@ -165,6 +153,5 @@ int synthesize_frame(struct synthesizer *synthesizer, const struct perf_sample_i
 
 void synthesizer_free(struct synthesizer *synthesizer)
 {
-	table_clear(&synthesizer->tasks, NULL);
 	table_clear(&synthesizer->functions, NULL);
 }

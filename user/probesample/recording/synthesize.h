@@ -10,12 +10,23 @@
 #include "probesample/recording/file.h"
 #include "probesample/recording/recording.h"
 
+#define REMEMBERED_TASKS 1024
+
+struct known_task {
+	uint32_t pid, tid;
+	char comm[COMM_SIZE + 1];
+	bool is_used;
+};
+
 struct synthesizer {
 	struct perf_file *file;
 	/* Extend code mappings over read-only data, where perf's unwinder reads .eh_frame. */
 	bool maps_read_only_data;
-	/* The tasks that have a COMM record, by tid. */
-	struct table tasks;
+	/*
+	 * Tasks that have a COMM record, each in the slot that its tid gives. One that has lost its
+	 * slot gets another record, so memory does not grow with the tasks that come and go.
+	 */
+	struct known_task tasks[REMEMBERED_TASKS];
 	/* The module and BPF functions that have a KSYMBOL record, by start address. */
 	struct table functions;
 };
