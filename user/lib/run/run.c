@@ -19,6 +19,7 @@
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 #define METRICS_INTERVAL_NS (15 * NS_PER_SECOND)
 #define LONGEST_SLEEP_NS (3600 * NS_PER_SECOND)
+#define TRIM_PERIOD_NS NS_PER_SECOND
 #define NEVER UINT64_MAX
 
 struct run_loop {
@@ -28,7 +29,7 @@ struct run_loop {
 	bool command_failed;
 	size_t shown_notes;
 	uint64_t interval_ns, report_limit;
-	uint64_t last_report_at, next_report_at, end_at;
+	uint64_t last_report_at, next_report_at, end_at, trimmed_at;
 };
 
 static int parse_intervals(struct run_loop *loop)
@@ -109,7 +110,7 @@ static void begin_counting(struct run_loop *loop)
 		run->target.state->awaited_pid = (__u32)loop->command.pid;
 	now = clock_now_ns();
 	run->target.state->live = true;
-	loop->last_report_at = now;
+	loop->last_report_at = loop->trimmed_at = now;
 	loop->next_report_at = loop->interval_ns ? now + loop->interval_ns : NEVER;
 	loop->end_at = run->options->duration_ns ? now + run->options->duration_ns : NEVER;
 	if (loop->report_limit &&
@@ -149,6 +150,13 @@ static uint64_t longest_sleep(const struct run *run)
 	return sooner(run->poll_period_ns, POLL_PERIOD_NS);
 }
 
+/* malloc keeps freed pages: those of the start-up, of the largest report, of a burst of forks. */
+static void return_free_memory(struct run_loop *loop, uint64_t now)
+{
+	malloc_trim(0);
+	loop->trimmed_at = now;
+}
+
 static int count_until_over(struct run_loop *loop)
 {
 	struct run *run = &loop->run;
@@ -161,6 +169,8 @@ static int count_until_over(struct run_loop *loop)
 		if (err || is_over(loop, now))
 			return err;
 		if (now < wake_at) {
+			if (now - loop->trimmed_at >= TRIM_PERIOD_NS)
+				return_free_memory(loop, now);
 			signals_wait(run->polled_fds.items, run->polled_fds.count,
 				     sooner(wake_at - now, longest_sleep(run)));
 			continue;
@@ -168,8 +178,7 @@ static int count_until_over(struct run_loop *loop)
 		err = write_report(loop, now);
 		if (err)
 			return err;
-		/* Otherwise a long run would keep the memory of its largest report for good. */
-		malloc_trim(0);
+		return_free_memory(loop, now);
 		/*
 		 * If we fell behind, skip the missed reports instead of writing a burst of empty
 		 * ones.
