@@ -59,6 +59,24 @@ static void alternate(long count, long pause_us)
 	}
 }
 
+/* No two have the same code, in any run. They stay long enough for a tracer to read them. */
+static void load_distinct(long count, long unused)
+{
+	(void)unused;
+	for (int i = 0; i < count; i++) {
+		const struct bpf_insn code[] = {
+			{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = getpid() },
+			{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = i },
+			{ BPF_JMP | BPF_EXIT },
+		};
+
+		require(bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "distinct", "GPL", code,
+				      sizeof(code) / sizeof(code[0]), NULL) >= 0,
+			"load");
+	}
+	usleep(200000);
+}
+
 static void run_when_continued(long first, long second)
 {
 	struct programs_bpf *skel = load_only("odd");
@@ -80,6 +98,7 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
 		{ "alternate", alternate },
+		{ "distinct", load_distinct },
 		{ "stopped", run_when_continued },
 		{ "trampoline", wait_under_trampoline },
 		{ 0 },

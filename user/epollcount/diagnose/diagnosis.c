@@ -98,7 +98,7 @@ static void free_loop(struct loop *loop)
 	totals_clear(&loop->window);
 	finding_free(loop->spin);
 	vector_free(&loop->registered);
-	vector_free(&loop->listeners);
+	loop_forget_listeners(loop);
 	episode_clear(&loop->short_stalls);
 	episode_clear(&loop->delays);
 	table_clear(&loop->sockets.unread, NULL);

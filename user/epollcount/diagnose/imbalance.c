@@ -17,7 +17,7 @@ static void find_listeners(struct loop *loop, uint64_t now)
 	loop_read_shareable(loop, now);
 	if (loop->listeners_at == loop->registered_at)
 		return;
-	loop->listeners.count = 0;
+	loop_forget_listeners(loop);
 	vector_for_each(registration, &loop->registered) {
 		struct descriptor file = { 0 };
 
@@ -25,18 +25,18 @@ static void find_listeners(struct loop *loop, uint64_t now)
 			file = loop_describe_fd(loop, registration->fd);
 		if (file.is_listener && (file.local || file.path))
 			*vector_push(&loop->listeners) =
-				(struct listener){ intern(file.local ?: file.path),
+				(struct listener){ xstrdup(file.local ?: file.path),
 						   registration->fd };
 		descriptor_free(&file);
 	}
 	loop->listeners_at = loop->registered_at;
 }
 
-/* Matches by interned address, so that the sockets of an SO_REUSEPORT group are one listener. */
+/* Matches by address, so that the sockets of an SO_REUSEPORT group are one listener. */
 static int listener_fd(const struct loop *loop, const char *address)
 {
 	vector_for_each(listener, &loop->listeners)
-		if (listener->address == address)
+		if (!strcmp(listener->address, address))
 			return listener->fd;
 	return -1;
 }

@@ -12,8 +12,7 @@ struct backoff {
 };
 
 struct listener {
-	/* Interned. */
-	const char *address;
+	char *address;
 	int fd;
 };
 
@@ -66,6 +65,13 @@ struct loop {
 	struct episode short_stalls, delays;
 	struct socket_scan sockets;
 };
+
+static inline void loop_forget_listeners(struct loop *loop)
+{
+	vector_for_each(listener, &loop->listeners)
+		free(listener->address);
+	vector_free(&loop->listeners);
+}
 
 static inline void backoff_extend(struct backoff *backoff, uint64_t now)
 {

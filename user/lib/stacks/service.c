@@ -25,6 +25,16 @@ void stack_service_read_kernel(struct stack_service *service, struct kernel_vari
 	service->kernel = kernel_symbols_of_host(variables);
 }
 
+static void apply_ksymbol(struct stack_service *service, const struct perf_ksymbol *record)
+{
+	uint64_t time = perf_sample_id_of(&record->header)->time;
+
+	if (service->kernel)
+		kernel_symbols_apply(service->kernel, record, time);
+	if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		bpf_lines_unload(&service->bpf_lines, record->start, time);
+}
+
 static void apply_sideband(struct stack_service *service, const struct perf_event_header *record)
 {
 	const struct perf_bpf_event *program = (const void *)record;
@@ -41,9 +51,7 @@ static void apply_sideband(struct stack_service *service, const struct perf_even
 			bpf_lines_read(&service->bpf_lines, program->id);
 		break;
 	case PERF_RECORD_KSYMBOL:
-		if (service->kernel)
-			kernel_symbols_apply(service->kernel, (const void *)record,
-					     perf_sample_id_of(record)->time);
+		apply_ksymbol(service, (const void *)record);
 		break;
 	default:
 		processes_apply(&service->processes, record);

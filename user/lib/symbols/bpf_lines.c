@@ -6,12 +6,15 @@
 #include <endian.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/vector.h"
 #include "lib/symbols/bpf_programs.h"
 
 /* Past this many, the cache is emptied. Programs that are still loaded are reread on demand. */
 #define MAX_FUNCTIONS 16384
+/* A program can still be running just after its unregister record. */
+#define KEEP_AFTER_UNLOAD_NS NS_PER_SECOND
 #define NAME_PREFIX "bpf_prog_"
 
 /* Addresses are reused, so the key includes the tag: the code hash in bpf_prog_TAG_NAME. */
@@ -25,23 +28,28 @@ struct row {
 	uint32_t line;
 };
 
-typedef VECTOR(struct row) row_list;
+struct function_lines {
+	VECTOR(struct row) rows;
+	/* 0 while it is loaded. */
+	uint64_t unloaded_at;
+};
 
 static void add_function(struct bpf_lines *lines, const struct program_layout *program,
 			 const struct btf *btf, size_t index, const void *tag)
 {
 	struct function_key key = { program->starts[index] };
-	row_list *rows;
+	struct function_lines *function;
 
 	memcpy(&key.tag, tag, sizeof(key.tag));
 	key.tag = be64toh(key.tag);
-	rows = table_get(&lines->functions, &key, sizeof(key), sizeof(*rows), NULL);
-	rows->count = 0;
+	function = table_get(&lines->functions, &key, sizeof(key), sizeof(*function), NULL);
+	function->rows.count = 0;
+	function->unloaded_at = 0;
 	for (size_t n = 0; btf && n < program->info.nr_line_info; n++) {
 		const char *file = btf__name_by_offset(btf, program->lines[n].file_name_off);
 
 		if (file && program->addresses[n] - key.start < program->lengths[index])
-			*vector_push(rows) = (struct row){
+			*vector_push(&function->rows) = (struct row){
 				program->addresses[n],
 				table_intern(&lines->files, file),
 				BPF_LINE_INFO_LINE_NUM(program->lines[n].line_col),
@@ -49,9 +57,9 @@ static void add_function(struct bpf_lines *lines, const struct program_layout *p
 	}
 }
 
-static void free_rows(void *rows)
+static void free_rows(void *function)
 {
-	vector_free((row_list *)rows);
+	vector_free(&((struct function_lines *)function)->rows);
 }
 
 void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id)
@@ -83,13 +91,28 @@ void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id)
 	free(program.addresses);
 }
 
-static const row_list *rows_of(struct bpf_lines *lines, const struct function_key *key)
+void bpf_lines_unload(struct bpf_lines *lines, uint64_t start, uint64_t time)
 {
-	const row_list *rows = table_find(&lines->functions, key, sizeof(*key));
+	table_for_each(struct function_lines, function, &lines->functions) {
+		const struct function_key *key = table_key(function, NULL);
+
+		if (key->start == start && !function->unloaded_at)
+			function->unloaded_at = time;
+		if (function->unloaded_at && function->unloaded_at + KEEP_AFTER_UNLOAD_NS < time) {
+			free_rows(function);
+			table_remove(&lines->functions, function);
+		}
+	}
+}
+
+static const struct function_lines *find_function(struct bpf_lines *lines,
+						  const struct function_key *key)
+{
+	const struct function_lines *known = table_find(&lines->functions, key, sizeof(*key));
 	struct jitted_function *older;
 
-	if (rows)
-		return rows;
+	if (known)
+		return known;
 	if (!lines->has_listed_older) {
 		table_clear(&lines->older, NULL);
 		lines->older = jitted_functions_list();
@@ -106,16 +129,19 @@ static const row_list *rows_of(struct bpf_lines *lines, const struct function_ke
 void bpf_lines_find(struct bpf_lines *lines, struct frame *frame)
 {
 	struct function_key key = { frame->function_start };
-	const row_list *rows;
+	const struct function_lines *function;
 
 	if (frame->kind != CODE_BPF || !text_starts_with(frame->function, NAME_PREFIX))
 		return;
 	key.tag = strtoull(frame->function + strlen(NAME_PREFIX), NULL, 16);
-	rows = rows_of(lines, &key);
-	for (size_t i = 0; rows && i < rows->count && rows->items[i].address <= frame->code_address;
-	     i++) {
-		frame->line = rows->items[i].line;
-		frame->file = frame->line ? rows->items[i].file : NULL;
+	function = find_function(lines, &key);
+	if (!function)
+		return;
+	vector_for_each(row, &function->rows) {
+		if (row->address > frame->code_address)
+			break;
+		frame->line = row->line;
+		frame->file = row->line ? row->file : NULL;
 	}
 }
 
