@@ -78,7 +78,11 @@ size_t text_width(const char *text)
 
 bool text_starts_with(const char *text, const char *prefix)
 {
-	return !strncmp(text, prefix, strlen(prefix));
+	while (*prefix && *prefix == *text) {
+		prefix++;
+		text++;
+	}
+	return !*prefix;
 }
 
 bool text_matches_any(const char *text, const char *const *patterns)

@@ -9,11 +9,19 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/paths.h"
+#include "lib/base/vector.h"
 
 #define LARGEST_BTF (UINT64_C(256) << 20)
 
+struct named_type {
+	const char *name;
+	__u32 id;
+};
+
 static struct btf *kernel_btf;
 static bool is_from_file;
+/* By kind, which has five bits. */
+static VECTOR(struct named_type) named_types[32];
 
 int host_use_btf(const char *path)
 {
@@ -45,30 +53,68 @@ const struct btf *host_btf(void)
 	return host_require_btf() ? NULL : kernel_btf;
 }
 
-bool host_has_type(const char *name, unsigned int kind)
+static void list_named_types(void)
 {
-	return host_btf() && btf__find_by_name_kind(kernel_btf, name, kind) > 0;
+	__u32 count = btf__type_cnt(kernel_btf);
+
+	for (__u32 id = 1; id < count; id++) {
+		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
+
+		if (type->name_off)
+			*vector_push(&named_types[btf_kind(type)]) = (struct named_type){
+				btf__name_by_offset(kernel_btf, type->name_off), id
+			};
+	}
 }
 
-static bool has_member(const struct btf_type *type, const char *name)
+/* The first such type, or 0. libbpf's own search goes through every type each time. */
+static __u32 find_type(const char *name, unsigned int kind)
+{
+	if (!host_btf() || kind >= ARRAY_SIZE(named_types))
+		return 0;
+	if (!named_types[BTF_KIND_STRUCT].count)
+		list_named_types();
+	vector_for_each(type, &named_types[kind])
+		if (type->name && *type->name == *name && !strcmp(type->name, name))
+			return type->id;
+	return 0;
+}
+
+bool host_has_type(const char *name, unsigned int kind)
+{
+	return find_type(name, kind) != 0;
+}
+
+__u32 host_attach_id(const char *name, unsigned int kind)
+{
+	return is_from_file ? 0 : find_type(name, kind);
+}
+
+static int member_offset(const struct btf_type *type, const char *name)
 {
 	for (__u16 i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
 		const struct btf_member *member = &btf_members(type)[i];
 		const char *own = btf__name_by_offset(kernel_btf, member->name_off);
+		int within =
+			*own ? -1 : member_offset(btf__type_by_id(kernel_btf, member->type), name);
 
-		if (*own ? !strcmp(own, name)
-			 : has_member(btf__type_by_id(kernel_btf, member->type), name))
-			return true;
+		if (within >= 0 || !strcmp(own, name))
+			return (int)(btf_member_bit_offset(type, i) / 8) +
+			       (within > 0 ? within : 0);
 	}
-	return false;
+	return -1;
+}
+
+int host_member_offset(const char *struct_name, const char *name)
+{
+	__u32 id = find_type(struct_name, BTF_KIND_STRUCT);
+
+	return id ? member_offset(btf__type_by_id(kernel_btf, id), name) : -1;
 }
 
 bool host_has_member(const char *struct_name, const char *name)
 {
-	__s32 id =
-		host_btf() ? btf__find_by_name_kind(kernel_btf, struct_name, BTF_KIND_STRUCT) : 0;
-
-	return id > 0 && has_member(btf__type_by_id(kernel_btf, (__u32)id), name);
+	return host_member_offset(struct_name, name) >= 0;
 }
 
 bool host_has_enumerator(const char *name)
@@ -100,10 +146,9 @@ bool host_has_typed_tracepoints(void)
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_RAW_TP);
 	int fd;
 
-	if (is_from_file || !host_btf())
+	options.attach_btf_id = host_attach_id("btf_trace_sched_switch", BTF_KIND_TYPEDEF);
+	if (!options.attach_btf_id)
 		return false;
-	options.attach_btf_id = (__u32)btf__find_by_name_kind(kernel_btf, "btf_trace_sched_switch",
-							      BTF_KIND_TYPEDEF);
 	fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", return_zero, ARRAY_SIZE(return_zero),
 			   &options);
 	return fd >= 0 && !close(fd);

@@ -4,13 +4,18 @@
 #include <bpf/btf.h>
 #include <stdbool.h>
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define KERNEL_BTF_DIRECTORY "/sys/kernel/btf"
+#define KERNEL_BTF KERNEL_BTF_DIRECTORY "/vmlinux"
 
 /* For --btf: reads BTF from this file instead. Call it before the other functions here. */
 int host_use_btf(const char *path);
 int host_require_btf(void);
 /* NULL if host_require_btf() fails. */
 const struct btf *host_btf(void);
+/* The id by which a program attaches to this type; 0 if there is none, or the BTF is from --btf. */
+__u32 host_attach_id(const char *name, unsigned int kind);
+/* In bytes; -1 if there is no such struct, or it has no such member. */
+int host_member_offset(const char *struct_name, const char *name);
 bool host_has_type(const char *name, unsigned int kind);
 bool host_has_member(const char *struct_name, const char *name);
 bool host_has_enumerator(const char *name);

@@ -2,14 +2,17 @@
 #include "lib/symbols/kallsyms.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <zlib.h>
 
 #include "lib/base/error.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/symbols/symbol_iterator.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* KSYM_NAME_LEN is at most 512. */
@@ -47,13 +50,13 @@ struct text_end {
  */
 static void classify(struct kallsyms_line *line, struct text_end *end)
 {
-	if (!line->module && line->name[0] == '_' &&
-	    (!strcmp(line->name, "_sinittext") || !strcmp(line->name, "_stext")))
+	bool may_be_label = !line->module && line->name[0] == '_' && line->name[1] != '_';
+
+	if (may_be_label && (!strcmp(line->name, "_sinittext") || !strcmp(line->name, "_stext")))
 		end->is_passed = false;
 	line->is_code = is_typed_as_code(line) &&
 			(line->module || !end->is_passed || line->address < end->address);
-	if (!line->module && line->name[0] == '_' &&
-	    (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext")))
+	if (may_be_label && (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext")))
 		*end = (struct text_end){ true, line->address };
 }
 
@@ -98,6 +101,32 @@ void kallsyms_keep(bool keeps)
 	vector_free(&kept_lines);
 }
 
+/* False if the file is anything but the kernel's own list: a container may have it covered. */
+static bool is_kernel_list(const char *path, FILE *file)
+{
+	struct statfs system;
+
+	return !strcmp(path, KALLSYMS_PATH) && !fstatfs(fileno(file), &system) &&
+	       system.f_type == PROC_SUPER_MAGIC;
+}
+
+static bool iterate(kallsyms_visitor *visit, void *context)
+{
+	struct symbol_iterator *iterator = symbol_iterator_open();
+	struct text_end end = { 0 };
+	struct kallsyms_line line;
+
+	if (!iterator)
+		return false;
+	while (symbol_iterator_next(iterator, &line)) {
+		classify(&line, &end);
+		if (!visit(context, &line))
+			break;
+	}
+	symbol_iterator_close(iterator);
+	return true;
+}
+
 static int read_lines(const char *path, kallsyms_visitor *visit, void *context)
 {
 	FILE *file = fopen(path, "re");
@@ -105,7 +134,10 @@ static int read_lines(const char *path, kallsyms_visitor *visit, void *context)
 	if (!file)
 		return error_host("cannot read %s (%s): kernel symbols need CONFIG_KALLSYMS=y",
 				  path, strerror(errno));
-	kallsyms_for_each_in(file, visit, context);
+	if (is_kernel_list(path, file) && iterate(visit, context))
+		fclose(file);
+	else
+		kallsyms_for_each_in(file, visit, context);
 	return 0;
 }
 
@@ -153,12 +185,19 @@ bool kallsyms_may_define(const char *name)
 	return kallsyms_for_each(KALLSYMS_PATH, until_defined, &name) || !name;
 }
 
+static bool is_section_label(const char *name)
+{
+	const char *suffix = text_starts_with(name, "__") ? strrchr(name + 2, '_') : NULL;
+
+	if (suffix)
+		return !strcmp(suffix, "_start") || !strcmp(suffix, "_end");
+	return !strcmp(name, "_stext") || !strcmp(name, "_text");
+}
+
 /* Among aliases, prefer the real function to weak symbols, __ia32_ stubs and section labels. */
 static unsigned int rank_of(const struct kallsyms_line *line)
 {
-	static const char *const labels[] = { "_stext", "_text", "__*_start", "__*_end", NULL };
-
-	if (line->name[0] == '_' && line->type == 'T' && text_matches_any(line->name, labels))
+	if (line->name[0] == '_' && line->type == 'T' && is_section_label(line->name))
 		return 2;
 	return (line->type | 0x20) == 'w' || text_starts_with(line->name, "__ia32_");
 }
@@ -167,7 +206,8 @@ void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line)
 {
 	bool is_function = line->is_code && !text_starts_with(line->name, "__pfx_");
 
-	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL, rank_of(line));
+	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL,
+		   is_function ? rank_of(line) : 0);
 }
 
 uint64_t kallsyms_hash_name(const struct kallsyms_line *line)

@@ -105,16 +105,25 @@ struct listing {
 	struct symtab generated;
 };
 
+/* Nearly half of all names start with "__pfx_", so three characters settle most comparisons. */
+static bool is_named(const struct kallsyms_line *line, const char *name)
+{
+	for (size_t i = 0; i < 3 && name[i]; i++)
+		if (line->name[i] != name[i])
+			return false;
+	return !strcmp(line->name, name);
+}
+
 static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsyms_line *line)
 {
-	if (!strcmp(line->name, "_stext"))
+	if (is_named(line, "_stext"))
 		symbols->text_start = line->address;
-	if (!strcmp(line->name, "_etext"))
+	if (is_named(line, "_etext"))
 		symbols->text_end = line->address;
 	if (line->is_code)
 		kallsyms_add_to(&symbols->core, line);
 	for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name; wanted++)
-		if (*wanted->name == *line->name && !strcmp(wanted->name, line->name))
+		if (is_named(line, wanted->name))
 			wanted->address = line->address;
 }
 
@@ -123,10 +132,11 @@ static bool take_symbol(void *context, const struct kallsyms_line *line)
 	struct listing *listing = context;
 	struct region **module;
 
-	if (listing->is_first)
-		listing->symbols->names_hash += kallsyms_hash_name(line);
-	if (!line->address)
+	if (!line->address) {
+		if (listing->is_first)
+			listing->symbols->names_hash += kallsyms_hash_name(line);
 		return true;
+	}
 	if (!line->module) {
 		if (listing->is_first)
 			take_core_symbol(listing->symbols, line);

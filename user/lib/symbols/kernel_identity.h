@@ -16,7 +16,7 @@ struct kernel_identity {
 	struct build_id build_id;
 	/* _stext and _etext. If addresses were hidden, both are 0 and there are no landmarks. */
 	uint64_t text_start, text_end;
-	/* The sum of kallsyms_hash_name() over all symbols. */
+	/* If addresses were hidden, the sum of kallsyms_hash_name() over all symbols. */
 	uint64_t names_hash;
 	size_t landmark_count;
 	struct kernel_landmark landmarks[KERNEL_LANDMARKS];

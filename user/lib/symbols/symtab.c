@@ -42,12 +42,32 @@ static int by_address_then_rank(const void *left, const void *right)
 		       ?: COMPARE(a->rank, b->rank) ?: COMPARE(a->name_at, b->name_at);
 }
 
+/* The kernel lists its symbols by address, so only the aliases of each address are to be sorted. */
+static void sort_symbols(struct symtab *symtab)
+{
+	struct symbol *symbols = symtab->symbols.items;
+	size_t count = symtab->symbols.count, next;
+
+	for (size_t i = 1; i < count; i++) {
+		if (symbols[i].start < symbols[i - 1].start) {
+			vector_sort(&symtab->symbols, by_address_then_rank);
+			return;
+		}
+	}
+	for (size_t i = 0; i < count; i = next) {
+		for (next = i + 1; next < count && symbols[next].start == symbols[i].start;)
+			next++;
+		if (next - i > 1)
+			qsort(symbols + i, next - i, sizeof(*symbols), by_address_then_rank);
+	}
+}
+
 void symtab_finish(struct symtab *symtab, uint64_t end)
 {
 	struct symbol *symbols = symtab->symbols.items;
 	size_t count = symtab->symbols.count, kept = 0, next;
 
-	vector_sort(&symtab->symbols, by_address_then_rank);
+	sort_symbols(symtab);
 	for (size_t i = 0; i < count; i = next) {
 		struct symbol symbol = symbols[i];
 		uint64_t limit = end;

@@ -4,8 +4,8 @@
 #include <bpf/bpf.h>
 #include <sys/mman.h>
 
+#include "lib/base/assemble.h"
 #include "lib/run/maps.h"
-#include "probesample/expr/assemble.h"
 
 #define PIECE_SIZE 8176
 

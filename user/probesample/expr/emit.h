@@ -1,7 +1,7 @@
 /* Generates the BPF function that fetches one site's values and runs its filter. */
 #pragma once
 
-#include "probesample/expr/assemble.h"
+#include "lib/base/assemble.h"
 #include "probesample/expr/layout.h"
 
 /* As `site`: read the site's number from the BPF cookie, so that sites can share a program. */

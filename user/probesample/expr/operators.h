@@ -1,7 +1,7 @@
 /* Emits the BPF for each operator. The result goes to R0; R1 to R5 are scratch. */
 #pragma once
 
-#include "probesample/expr/assemble.h"
+#include "lib/base/assemble.h"
 #include "probesample/expr/node.h"
 
 /* 1 if the value last computed is unknown, and 0 if not. */

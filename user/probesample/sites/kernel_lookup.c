@@ -9,8 +9,6 @@
 #include "lib/symbols/kallsyms.h"
 #include "probesample/expr/object.h"
 
-#define BTF_DIRECTORY "/sys/kernel/btf"
-
 /* Never freed: the sites' types point into them. */
 const struct btf *kernel_btf_of(const char *module)
 {
@@ -22,7 +20,7 @@ const struct btf *kernel_btf_of(const char *module)
 		return host_btf();
 	btf = table_get(&parsed, module, strlen(module), sizeof(void *), &is_new);
 	if (is_new) {
-		char *path = xasprintf(BTF_DIRECTORY "/%s", module);
+		char *path = xasprintf(KERNEL_BTF_DIRECTORY "/%s", module);
 
 		*btf = access(path, R_OK) ? NULL : btf__parse_split(path, (struct btf *)host_btf());
 		free(path);
@@ -32,7 +30,7 @@ const struct btf *kernel_btf_of(const char *module)
 
 static const struct type *type_in_any_module(const char *name)
 {
-	DIR *directory = opendir(BTF_DIRECTORY);
+	DIR *directory = opendir(KERNEL_BTF_DIRECTORY);
 	const struct type *type = NULL;
 
 	for (struct dirent *entry; directory && !type && (entry = readdir(directory));)
