@@ -3,12 +3,16 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/capability.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/notes.h"
 #include "lib/base/table.h"
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
+#include "lib/run/core_types.h"
 #include "lib/run/target.h"
 
 static int __attribute__((format(printf, 2, 0)))
@@ -57,17 +61,56 @@ static int attach_programs(const struct bpf_object_skeleton *skeleton)
 	return 0;
 }
 
-static int open_and_attach(struct run *run)
+/*
+ * libbpf takes the path of the types for CO-RE when it opens an object, and reads it when it loads
+ * that. So it is given the path of `fd`, which until now is a file with all the kernel's types.
+ */
+static void narrow_core_types(const struct run *run, int fd)
+{
+	struct btf *types = core_types_for(run->skeleton->data, run->skeleton->data_sz, host_btf(),
+					   run->options->btf_path ? NULL : KERNEL_BTF_DIRECTORY);
+	int copy = types ? memfd_create("core_types", MFD_CLOEXEC) : -1;
+	__u32 size = 0;
+	const void *bytes = copy < 0 ? NULL : btf__raw_data(types, &size);
+
+	if (!bytes || file_write_all(copy, bytes, size) || dup3(copy, fd, O_CLOEXEC) < 0)
+		log_verbose("relocating against all of the kernel's types");
+	if (copy >= 0)
+		close(copy);
+	btf__free(types);
+}
+
+static const struct bpf_map *loading_rodata;
+
+bool load_find_constants(struct constants *constants)
+{
+	if (!loading_rodata)
+		return false;
+	constants->map = bpf_map__fd(loading_rodata);
+	constants->bytes =
+		bpf_map__initial_value((struct bpf_map *)loading_rodata, &constants->size);
+	return constants->bytes != NULL;
+}
+
+static int open_and_load(struct run *run, int core_types)
 {
 	int err = run->tool->open(run);
 
 	if (err)
 		return err;
 	target_configure(&run->target, run->arguments.command && run->tool->follows_command);
+	if (core_types >= 0)
+		narrow_core_types(run, core_types);
+	loading_rodata = bpf_object__find_map_by_name(*run->skeleton->obj, ".rodata");
 	err = bpf_object__load_skeleton(run->skeleton);
-	if (err)
-		return explain_refusal(err, "load", "the BPF programs");
-	err = attach_programs(run->skeleton) ?: target_fill_maps(&run->target);
+	loading_rodata = NULL;
+	return err ? explain_refusal(err, "load", "the BPF programs") : 0;
+}
+
+static int attach_all(struct run *run)
+{
+	int err = attach_programs(run->skeleton) ?: target_fill_maps(&run->target);
+
 	return err || !run->tool->attach ? err : run->tool->attach(run);
 }
 
@@ -81,25 +124,23 @@ void load_undo(struct run *run)
 	vector_free(&run->polled_fds);
 }
 
-/*
- * Without a custom BTF path, libbpf searches module BTF for a type that vmlinux lacks, and that
- * needs CAP_SYS_ADMIN.
- */
-static const char *core_btf_path(const struct run *run)
-{
-	return run->options->btf_path ?: host_has_capability(CAP_SYS_ADMIN) ? NULL : KERNEL_BTF;
-}
-
 int load_method(struct run *run, size_t method)
 {
-	int err;
+	const char *all_types = run->options->btf_path ?: KERNEL_BTF;
+	int core_types = open(all_types, O_RDONLY | O_CLOEXEC), err;
+	char *path = xasprintf("/proc/self/fd/%d", core_types);
 
 	run->method = method;
 	run->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(run->open_options),
-		.btf_custom_path = core_btf_path(run),
+		.btf_custom_path = access(path, R_OK) ? all_types : path,
 	};
-	err = open_and_attach(run);
+	err = open_and_load(run, core_types);
+	run->open_options.btf_custom_path = NULL;
+	free(path);
+	if (core_types >= 0)
+		close(core_types);
+	err = err ?: attach_all(run);
 	if (err)
 		load_undo(run);
 	return err;

@@ -1,6 +1,7 @@
 /* Loads and attaches a tool's BPF object, and explains what the kernel refuses. */
 #pragma once
 
+#include "lib/run/prune.h"
 #include "lib/run/run.h"
 
 /* Keeps libbpf's log quiet unless -v asks for it. */
@@ -11,3 +12,5 @@ int load_method(struct run *run, size_t method);
 int load_best_method(struct run *run);
 void load_undo(struct run *run);
 bool load_allows_method(const struct run *run, size_t method);
+/* The .rodata of the skeleton that libbpf is loading now. False at any other time. */
+bool load_find_constants(struct constants *constants);
