@@ -1,6 +1,10 @@
 /* The passive engine: times the wake-ups and the ticks that happen anyway. */
+#include <errno.h>
+#include <limits.h>
 #include <sched.h>
-#include <sys/random.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/notes.h"
@@ -9,8 +13,8 @@
 #include "preemptlat.skel.h"
 #include "preemptlat/engines/engine.h"
 
-#define LEARNING_TRIES 50
-#define LONG_CALL_BYTES ((size_t)8 << 20)
+#define LEARNING_TRIES 32
+#define CHUNK_BYTES (1 << 19)
 
 static int choose_kinds(struct setup *setup)
 {
@@ -39,22 +43,36 @@ static void leave_watched_cpus(const struct setup *setup)
 		sched_setaffinity(0, sizeof(allowed), (const cpu_set_t *)&allowed);
 }
 
+/* A long system call that takes next to no memory: it reads a file's hole into one buffer. */
+static void stay_in_kernel(int chunks)
+{
+	int file = memfd_create("hole", MFD_CLOEXEC);
+	char *buffer = xcalloc(1, CHUNK_BYTES);
+	struct iovec parts[IOV_MAX];
+
+	for (int i = 0; i < chunks; i++)
+		parts[i] = (struct iovec){ buffer, CHUNK_BYTES };
+	if (ftruncate(file, (off_t)chunks * CHUNK_BYTES) || readv(file, parts, chunks) < 0)
+		log_verbose("cannot read a memfd: %s", error_describe(errno));
+	if (file >= 0)
+		close(file);
+	free(buffer);
+}
+
 /*
  * BPF learns the flag when an idle CPU wakes, or a task is preempted in the kernel. A sleep brings
  * about the first, unless our CPU has other work; and then a long system call brings about the
- * second.
+ * second. Under lazy preemption that call must outlast our time slice and a further tick.
  */
 static int learn_need_resched(const struct tracer *tracer)
 {
 	const volatile __u64 *flag = &tracer->skel->bss->need_resched_flag;
-	char *buffer = xcalloc(1, LONG_CALL_BYTES);
 
-	for (int try = 0; try < LEARNING_TRIES && !*flag; try++) {
+	for (int try = 1; try <= LEARNING_TRIES && !*flag; try++) {
 		clock_sleep(NS_PER_MS);
-		if (!*flag && getrandom(buffer, LONG_CALL_BYTES, GRND_NONBLOCK) < 0)
-			log_verbose("getrandom is refused");
+		if (!*flag)
+			stay_in_kernel(try * IOV_MAX / LEARNING_TRIES);
 	}
-	free(buffer);
 	return *flag ? 0
 		     : error_host("no CPU became idle, and no task was preempted, so the kernel's "
 				  "TIF_NEED_RESCHED flag is unknown: run at an ordinary priority");
