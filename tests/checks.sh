@@ -186,6 +186,13 @@ use_preemption_model() {
 	echo "$1" >$switch
 }
 
+# copy_btf_without NAME: leaves in `types` the kernel's BTF, with that name spoilt.
+copy_btf_without() {
+	cp /sys/kernel/btf/vmlinux types
+	printf X | dd of=types bs=1 conv=notrunc 2>/dev/null \
+		seek="$(strings -t d types | awk -v name="$1" '$2 == name { print $1 }')"
+}
+
 load_kvm() {
 	afterwards rmmod kvm_amd kvm irqbypass
 	insmod /modules/irqbypass.ko

@@ -156,8 +156,7 @@ static int start_diagnosis(struct run *run)
 		return err;
 	run_poll_fd(run, stall_collector_fd(&collector));
 	diagnosis_start(&diagnosis, &rows, &preexisting, &unwinder);
-	unwinder_start(&unwinder);
-	return 0;
+	return unwinder_start(&unwinder);
 }
 
 static int start(struct run *run)

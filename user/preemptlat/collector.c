@@ -26,7 +26,7 @@ static int take_record(void *context, void *data, size_t size)
 	return collector->pending.count < MAX_RECORDS_PER_DRAIN ? 0 : -EAGAIN;
 }
 
-static void read_symbols(struct stack_service *stacks, struct kernel_addresses *addresses)
+static int read_symbols(struct stack_service *stacks, struct kernel_addresses *addresses)
 {
 	struct kernel_variable variables[] = {
 		{ "__per_cpu_offset" },
@@ -42,8 +42,7 @@ static void read_symbols(struct stack_service *stacks, struct kernel_addresses *
 		{ "tick_nohz_handler" },
 		{ 0 },
 	};
-
-	stack_service_read_kernel(stacks, variables);
+	int err = stack_service_read_kernel(stacks, variables);
 
 	*addresses = (struct kernel_addresses){
 		.tick_function = variables[7].address ?: variables[8].address ?: variables[9].address,
@@ -54,15 +53,18 @@ static void read_symbols(struct stack_service *stacks, struct kernel_addresses *
 		.preempt_count = variables[5].address,
 		.hot_variables = variables[6].address,
 	};
-	if (!addresses->per_cpu_offsets)
+	if (!err && !addresses->per_cpu_offsets)
 		note_warn("no_kernel_variables",
 			  "kallsyms lists no variables (CONFIG_KALLSYMS_ALL is off), so the "
 			  "context of latency events is unknown, and RT throttling or a "
 			  "hypervisor can be mistaken for kernel code");
+	return err;
 }
 
 int collector_start(struct collector *collector, struct run *run, struct tracer *tracer)
 {
+	int err;
+
 	collector->run = run;
 	collector->count_in_hardirq = &tracer->skel->bss->count_in_hardirq;
 	collector->interval.keeps_stacks = options_want_format("folded");
@@ -73,7 +75,9 @@ int collector_start(struct collector *collector, struct run *run, struct tracer 
 			  "stack frames in BPF programs loaded from now on, and in processes that "
 			  "soon exit, will have no names: %s",
 			  error_message());
-	read_symbols(&collector->stacks, &tracer->skel->bss->addresses);
+	err = read_symbols(&collector->stacks, &tracer->skel->bss->addresses);
+	if (err)
+		return err;
 	collector->classifier = (struct classifier){
 		.engine = tracer->setup.engine,
 		.stacks = &collector->stacks,

@@ -269,6 +269,7 @@ int main(int argc, char **argv)
 {
 	static const struct requirement needs[] = {
 		{ "kernel symbols", kallsyms_require_addresses },
+		{ "interrupt entries", kernel_require_entries, .is_essential = true },
 		{ "names of new BPF programs", perf_require_events },
 		{ 0 },
 	};

@@ -9,6 +9,7 @@
 #include "lib/host/privileges.h"
 #include "lib/run/maps.h"
 #include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kernel.h"
 #include "probesample.h"
 #include "probesample.skel.h"
 #include "probesample/attach/overhead.h"
@@ -411,6 +412,7 @@ int record_main(int argc, char **argv)
 	int status;
 
 	*vector_push(&needs) = (struct requirement){ "kernel symbols", kallsyms_require_addresses };
+	*vector_push(&needs) = (struct requirement){ "interrupt entries", kernel_require_entries };
 	for (size_t i = 0; (kind = probe_kind_at(i)); i++)
 		*vector_push(&needs) = (struct requirement){ kind->name, kind->check_usable };
 	*vector_push(&needs) = (struct requirement){ "user stacks", host_require_inspection };

@@ -151,9 +151,7 @@ test_handlers_on_an_idle_cpu() {
 
 # Hides the preempt_disable tracepoint in a copy of the BTF, to imitate a lockdep kernel.
 test_only_the_irq_pair() {
-	cp /sys/kernel/btf/vmlinux types
-	printf X | dd of=types bs=1 conv=notrunc 2>/dev/null \
-		seek="$(strings -t d types | awk '$2 == "btf_trace_preempt_disable" { print $1 }')"
+	copy_btf_without btf_trace_preempt_disable
 	preemptlat --btf types -j -- true >report
 	expect report '.engine == "canary"'
 	expect_status 0 preemptlat --btf types --engine trace -j -- inject irq 5000 1

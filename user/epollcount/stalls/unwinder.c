@@ -79,14 +79,14 @@ static char *ask_kernel_for_name(const struct unwinder *unwinder, uint64_t addre
 				       : xstrdup(UNKNOWN_FUNCTION);
 }
 
-void unwinder_start(struct unwinder *unwinder)
+int unwinder_start(struct unwinder *unwinder)
 {
 	char *name = ask_kernel_for_name(unwinder, 0);
-
 	/* Now, since it would otherwise take the CPU from a loop that has just stalled. */
-	if (!name)
-		stack_service_read_kernel(&unwinder->service, NULL);
+	int err = name ? 0 : stack_service_read_kernel(&unwinder->service, NULL);
+
 	free(name);
+	return err;
 }
 
 static void free_name(void *name)

@@ -25,7 +25,7 @@ struct unwinder {
 	uint64_t second, spent;
 };
 
-void unwinder_start(struct unwinder *unwinder);
+int unwinder_start(struct unwinder *unwinder);
 /* Reads the mappings of a few processes whose loops are new. */
 void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows);
 /* Takes the work of `stacks` stacks from this second's budget. False if that is used up. */

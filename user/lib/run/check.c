@@ -46,7 +46,8 @@ int check_host(struct run *run)
 	int err;
 
 	for (const struct requirement *need = tool->needs; need && need->name; need++)
-		add_check(checks, need->name, need->check());
+		if (add_check(checks, need->name, need->check()) && need->is_essential)
+			chosen = NULL;
 	report_text(report, "kernel", "kernel", host_release());
 	report_number(report, REPORT_BOOL, "usable", "usable", chosen != NULL);
 	report_text(report, tool->method_key, chosen ? tool->method_key : NULL, chosen);

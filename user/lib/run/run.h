@@ -14,11 +14,13 @@
 
 struct run;
 
-/* A requirement of one of the tool's modes, beyond BPF, for --check to test. */
+/* A requirement of the tool or of one of its modes, beyond BPF, for --check to test. */
 struct requirement {
 	const char *name;
 	/* On failure, sets an error that names the remedy. */
 	int (*check)(void);
+	/* No mode works without it. */
+	bool is_essential;
 };
 
 /*

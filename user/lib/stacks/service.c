@@ -20,9 +20,10 @@ int stack_service_listen(struct stack_service *service, unsigned int sideband)
 	return err;
 }
 
-void stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables)
+int stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables)
 {
 	service->kernel = kernel_symbols_of_host(variables);
+	return kernel_symbols_require_entries(service->kernel);
 }
 
 static void apply_ksymbol(struct stack_service *service, const struct perf_ksymbol *record)

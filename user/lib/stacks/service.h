@@ -34,8 +34,9 @@ typedef int sample_handler(void *context, const struct perf_sample *sample);
 
 /* Opens the sideband rings. `sideband` is a mask of enum sideband. */
 int stack_service_listen(struct stack_service *service, unsigned int sideband);
-/* Reads the kernel's symbols now. Listen first, to miss none. `variables` may be NULL. */
-void stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables);
+/* Reads the kernel's symbols now, and fails as kernel_symbols_require_entries() does. Listen first,
+ * to miss none. `variables` may be NULL. */
+int stack_service_read_kernel(struct stack_service *service, struct kernel_variable *variables);
 /* Applies pending sideband records. `handle` gets the tool's samples, if it has added rings. */
 int stack_service_drain(struct stack_service *service, sample_handler *handle, void *context);
 void stack_service_close(struct stack_service *service);

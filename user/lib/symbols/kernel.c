@@ -10,6 +10,13 @@
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/symtab.h"
 
+/* Where the timer's interrupt enters the kernel. */
+#ifdef __x86_64__
+#define TIMER_ENTRY "asm_sysvec_apic_timer_interrupt"
+#else
+#define TIMER_ENTRY "el1h_64_irq"
+#endif
+
 #define STILL_LOADED UINT64_MAX
 /* A program can still be running just after its unregister record. */
 #define UNLOAD_GRACE_NS NS_PER_SECOND
@@ -33,6 +40,7 @@ struct kernel_symbols {
 	VECTOR(struct region) regions;
 	/* When /proc/modules was last read, and whether a new module's symbols are still unread. */
 	uint64_t modules_seen_at;
+	bool has_timer_entry;
 	bool modules_are_stale;
 	/* Interned names that frames point to, so that the names outlive their regions. */
 	struct table names;
@@ -120,6 +128,11 @@ static void take_core_symbol(struct kernel_symbols *symbols, const struct kallsy
 		symbols->text_start = line->address;
 	if (is_named(line, "_etext"))
 		symbols->text_end = line->address;
+	symbols->has_timer_entry |= is_named(line, TIMER_ENTRY);
+#ifdef __aarch64__
+	/* Its name before Linux 5.14. */
+	symbols->has_timer_entry |= is_named(line, "el1_irq");
+#endif
 	if (line->is_code)
 		kallsyms_add_to(&symbols->core, line);
 	for (struct kernel_variable *wanted = symbols->variables; wanted && wanted->name; wanted++)
@@ -230,6 +243,24 @@ struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables)
 	if (kallsyms_require_addresses())
 		note_warn("kernel_addresses_hidden", "%s", error_message());
 	return kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", variables);
+}
+
+int kernel_symbols_require_entries(const struct kernel_symbols *symbols)
+{
+	/* With hidden addresses nothing is named, so nothing is blamed. */
+	if (symbols->has_timer_entry || !symbols->core.symbols.count)
+		return 0;
+	return error_host("this kernel has no " TIMER_ENTRY ", so an interrupt cannot be told from "
+			  "the code that it interrupts: boot Linux 5.10 or later");
+}
+
+int kernel_require_entries(void)
+{
+	struct kernel_symbols *symbols = kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", NULL);
+	int err = kernel_symbols_require_entries(symbols);
+
+	kernel_symbols_free(symbols);
+	return err;
 }
 
 static void forget_unloaded(struct kernel_symbols *symbols, uint64_t up_to)

@@ -22,6 +22,10 @@ struct kernel_symbols *kernel_symbols_new(const char *kallsyms_path, const char 
 					  struct kernel_variable *variables);
 struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables);
 void kernel_symbols_free(struct kernel_symbols *symbols);
+/* Fails if interrupts enter by names that frame_is_interrupt_entry() lacks, as on RHEL 8. */
+int kernel_symbols_require_entries(const struct kernel_symbols *symbols);
+/* The same for --check, which has read no symbols. */
+int kernel_require_entries(void);
 
 void kernel_symbols_apply(struct kernel_symbols *symbols, const struct perf_ksymbol *record,
 			  uint64_t time);

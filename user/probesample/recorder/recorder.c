@@ -189,11 +189,13 @@ int recorder_start(struct recorder *recorder, const char *path, const struct tar
 		   pid_t command)
 {
 	const struct plan *plan = recorder->plan;
+	int err;
 
 	recorder->samples_by_site = xcalloc(plan->sites->all.count, sizeof(uint64_t));
 	stack_builder_start(&recorder->builder);
-	if (plan->has_kernel_sites)
-		stack_service_read_kernel(&recorder->stacks, NULL);
+	err = plan->has_kernel_sites ? stack_service_read_kernel(&recorder->stacks, NULL) : 0;
+	if (err)
+		return err;
 	if (plan->sites->path || plan->with_user_stacks || plan->has_symbols)
 		find_processes(&recorder->stacks.processes, plan, target, command);
 	return path ? start_file(recorder, path) : 0;

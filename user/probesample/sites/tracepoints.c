@@ -22,6 +22,7 @@ struct tracepoint_search {
 	const char *subsystem, *name;
 	/* A tracepoint of that name in another subsystem, or NULL. */
 	const char *elsewhere;
+	/* Every tracepoint of the kernel. */
 	struct table taken;
 };
 
@@ -118,6 +119,10 @@ static int explain_absence(const struct tracepoint_search *search)
 {
 	const char *typed = search->query->sites->function;
 
+	if (!table_count(&search->taken))
+		return error_host(
+			"this kernel has no " ITERATOR_PREFIX
+			" functions, by which tracepoints are found: boot Linux 5.10 or later");
 	if (!strcmp(search->subsystem, "syscalls"))
 		return error_usage("%s is made by tracefs alone: probe raw_syscalls:sys_enter or "
 				   "sys_exit, or the system call's kernel function",
@@ -138,6 +143,8 @@ int tracepoints_find(struct query *query)
 
 	query->near.wanted = search.name;
 	err = host_require_btf() ?: kallsyms_for_each(KALLSYMS_PATH, consider, &search);
+	if (!err && !query->found)
+		err = explain_absence(&search);
 	table_clear(&search.taken, NULL);
-	return err || query->found ? err : explain_absence(&search);
+	return err;
 }
