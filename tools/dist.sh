@@ -121,6 +121,6 @@ make_deb amd64 "$3"
 make_tarball arm64 "$4"
 make_deb arm64 "$4"
 pack "probekit-$VERSION-source" --transform "s|^|probekit-$VERSION/|" .ci .clang-format .clang-tidy \
-	.gitignore LICENSE Makefile README.md bpf docs examples include packaging skel/README.md tests tools \
-	user vmlinux
+	.gitignore CHANGELOG.md LICENSE Makefile README.md bpf docs examples include packaging skel/README.md \
+	tests tools user vmlinux
 (cd "$out" && sha256sum probekit[-_]* | tee SHA256SUMS)

@@ -28,7 +28,7 @@ for tool in "${TOOLS[@]}"; do
 	done
 done
 place 644 include/probekit include/probekit/filter.h
-place 644 share/doc/probekit README.md LICENSE
+place 644 share/doc/probekit README.md CHANGELOG.md LICENSE
 place 644 share/doc/probekit/docs docs/*
 place 644 share/doc/probekit/examples examples/*
 place 644 share/probekit packaging/prometheus/*

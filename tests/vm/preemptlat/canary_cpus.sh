@@ -33,5 +33,6 @@ test_passive_engine_on_a_tickless_cpu() {
 	expect_text "/proc/$tool/status" '^Cpus_allowed_list:\s+0$' '^Threads:\s+1$'
 	taskset 2 busy spin 2000
 	stop_tool TERM
-	expect report '.cpus[0] | .cpu == 1 and .irq_observed_ns < 1e9' '.duration_ns - .cpus[0].idle_ns > 1.8e9'
+	expect report '.cpus[0].cpu == 1' '.duration_ns - .cpus[0].idle_ns > 1.8e9' \
+		'.cpus[0].irq_observed_ns < (.duration_ns - .cpus[0].idle_ns) / 2'
 }
