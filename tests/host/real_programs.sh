@@ -9,9 +9,13 @@
 # shellcheck source=tests/recipes.sh
 . "$TESTS/recipes.sh"
 
+need_host_uprobes() {
+	[ -e can_probe ] || probesample record --check >can_probe 2>&1 || skip 'this needs root, and uprobes on the host'
+}
+
 # sample FILE FUNCTION OPTION... -- COMMAND...: leaves `report` and `samples`.
 sample() {
-	probesample record --check >/dev/null 2>&1 || skip 'this needs root, and uprobes on the host'
+	need_host_uprobes
 	probesample record -j -x "$@" 2>err | tail -n 1 >report
 	probesample script -j >samples
 }
@@ -107,10 +111,16 @@ test_debuginfod_for_stacks() {
 	expect_lines samples 'map(.stack[1:5]) == [["inner", "middle", "outer", "main"]]' '.[0].frames[2].line == 24'
 }
 
+# A recipe runs in a subshell, whose child is the tool.
+stop_recipe() {
+	pkill -TERM -P "$tool"
+	wait "$tool"
+}
+
 # A copy of the server, on a socket of its own, through the recipes of the manual.
 test_postgresql() {
-	local bin PID
-	probesample record --check >/dev/null 2>&1 || skip 'this needs root, and uprobes on the host'
+	local bin PID quick slow
+	need_host_uprobes
 	bin=$(dirname /usr/lib/postgresql/*/bin/postgres)
 	cp "$bin/postgres" .
 	as_nobody "$bin/initdb" --no-sync -U tester -D data >/dev/null
@@ -118,16 +128,20 @@ test_postgresql() {
 	PID=$!
 	afterwards "kill -QUIT $PID 2>/dev/null"
 	wait_until "$bin/pg_isready" -q -h "$PWD" -U tester -d postgres
-	start_tool queries recipe 'Which SQL' 1 '-d 4 -j'
+	start_tool queries recipe 'Which SQL' 1 -j
 	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'select 6 * 7' -c "select 'zwölf'" >/dev/null
 	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'create table orders (id int)'
-	wait $tool
+	stop_recipe
 	expect_lines queries "map(.args.query) == [\"select 6 * 7\", \"select 'zwölf'\", \"create table orders (id int)\", null]" \
 		'.[0].pid != .[2].pid' '.[-1].lost == 0'
-	start_tool queries recipe 'Which SQL' 2 '-d 4 -j'
-	"$bin/psql" -q -h "$PWD" -U tester postgres -c 'select 1' -c 'select pg_sleep(0.3)' >/dev/null
-	wait $tool
-	expect_lines queries 'map(.args | select(.duration >= 3e8).query) == ["select pg_sleep(0.3)"]'
+	start_tool queries recipe 'Which SQL' 2 -j
+	"$bin/psql" -q -h "$PWD" -U tester postgres -c '\timing on' -c 'select 1' -c 'select pg_sleep(0.15)' |
+		sed -n 's/^Time: \([0-9.]*\) ms.*/\1e6/p' >timings
+	stop_recipe
+	{ read -r quick && read -r slow; } <timings
+	# psql's own times include the server's. The filter may pass the first query only if psql found it slow too.
+	expect_lines queries ".[:-1] | map(.args | select(.query != \"select 1\" or .duration > $quick or .duration <= 100e6))
+		| map(.query) == [\"select pg_sleep(0.15)\"] and (.[0].duration | . >= 150e6 and . <= $slow)"
 	kill -INT $PID
 	wait $PID
 }

@@ -16,7 +16,7 @@ conda() {
 	"$TESTS/../tools/conda.sh" "$1"
 }
 
-# start COMMAND...: leaves the server's pid in `server`. Guests compete for the CPUs meanwhile.
+# start COMMAND...: leaves the server's pid in `server`.
 start() {
 	need_host_bpf
 	rm -f port
@@ -27,23 +27,21 @@ start() {
 }
 
 watch() {
-	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p "$server"
+	start_tool report epollcount -j -p "$server"
 }
 
-is_asleep_in_python() {
-	[ "$(cut -d' ' -f3 "/proc/$server/stat")" = S ] && ! grep -q ep_poll "/proc/$server/wchan" && sleep 0.2
+# The first stall makes epollcount read the server's symbols, and a short one could pass meanwhile.
+has_read_symbols() {
+	sleeps_in poll "$tool"
 }
 
-# expect_python_frames PYTHON: asleep and on the CPU. py-spy is the oracle where it knows the version.
+# expect_python_frames PYTHON...: asleep and on the CPU. Leaves the frames of the sleep in `ours`.
 expect_python_frames() {
-	local spy
 	start "$@" "$TESTS/servers/server.py"
 	[ "$1" != unshare ] || server=$(pgrep -P "$server")
 	watch
-	get /sleep &
-	wait_until is_asleep_in_python
-	spy=$(conda py-spy) && "$spy/bin/py-spy" dump --nonblocking --json --full-filenames -p "$server" >theirs 2>/dev/null || spy=''
-	wait $!
+	get /sleep
+	wait_until has_read_symbols
 	get /cpu
 	stop_tool INT
 	gojq '.stalls[] | select(.cause == "sleeping") | .frames | map(select(.file) | [.function, .file, .line])' report >ours
@@ -53,11 +51,17 @@ expect_python_frames() {
 	expect report '.stalls | any(.cause != "sleeping" and (.stack | index("build_report") != null))' \
 		'.stalls[] | select(.cause == "sleeping").stack | index("load_config") > 0 and
 			index("__init__") > index("<lambda>") + 1 and index("<module>") < length - 1'
-	if [ -n "$spy" ]; then
-		expect_equal "$(gojq -c . ours)" "$(gojq -c '.[0].frames | map([.name, .filename, .line])' theirs)"
-	else
-		note "${FUNCNAME[2]#test_}: py-spy is missing, or cannot read this Python"
-	fi
+}
+
+# /hang sleeps where /sleep does, for as long as py-spy may need. py-spy reads neither 3.15 nor a
+# free-threaded build, and shows the frame without lines that 3.13 puts around a constructor.
+compare_with_py_spy() {
+	local spy
+	spy=$(conda py-spy) || skip 'py-spy cannot be had from conda-forge'
+	get /hang &
+	wait_until sleeps_in 'nanosleep|select|poll_schedule' "$server"
+	"$spy/bin/py-spy" dump --nonblocking --json --full-filenames -p "$server" >theirs
+	expect_equal "$(gojq -c . ours)" "$(gojq -c '.[0].frames | map(select(.line > 0) | [.name, .filename, .line])' theirs)"
 }
 
 # Its library is linked into the program.
@@ -69,22 +73,27 @@ with_python() {
 
 test_python_3_9() {
 	with_python 3.9
+	compare_with_py_spy
 }
 
 test_python_3_10() {
 	with_python 3.10
+	compare_with_py_spy
 }
 
 test_python_3_11() {
 	with_python 3.11
+	compare_with_py_spy
 }
 
 test_python_3_12() {
 	with_python 3.12
+	compare_with_py_spy
 }
 
 test_python_3_13() {
 	with_python '3.13=*_cp313'
+	compare_with_py_spy
 }
 
 test_python_3_13_free_threaded() {
@@ -93,6 +102,7 @@ test_python_3_13_free_threaded() {
 
 test_python_3_14() {
 	with_python '3.14=*_cp314'
+	compare_with_py_spy
 }
 
 test_python_3_14_free_threaded() {
@@ -110,6 +120,7 @@ test_python_in_a_container() {
 	# shellcheck disable=SC2016
 	expect_python_frames unshare --pid --mount --mount-proc --kill-child sh -c \
 		'mount -t tmpfs none inside && cp /usr/bin/python3 inside/ && PYTHONHOME=/usr exec inside/python3 "$0"'
+	compare_with_py_spy
 }
 
 test_python_of_unknown_version() {
@@ -129,11 +140,12 @@ test_python_while_it_runs() {
 	for version in 3.9 3.11 3.12; do
 		directory=$(conda "python=$version") || skip "python=$version cannot be had from conda-forge"
 		start "$directory/bin/python3" "$TESTS/servers/server.py"
-		start_tool folded epollcount --backend tracepoint -p "$server" --format folded
-		for _ in 1 2 3; do
+		start_tool folded epollcount -p "$server" --format folded
+		for _ in {1..6}; do
 			get /cpu
 		done
 		stop_tool INT
+		kill "$server"
 		expect_text folded '<genexpr>'
 		expect_equal "$(grep '<genexpr>' folded | grep -v '<module> .*;serve .*;build_report .*;<genexpr>' || true)" ''
 	done
@@ -141,11 +153,11 @@ test_python_while_it_runs() {
 
 test_python_in_text_and_flame_graph() {
 	start /usr/bin/python3 "$TESTS/servers/server.py"
-	start_tool text epollcount --backend tracepoint --blocked 500ms -p "$server"
+	start_tool text epollcount -p "$server"
 	get /sleep
 	stop_tool INT
 	expect_text text 'load_config at server.py:[0-9]+' '\[unknown\] in python3[.0-9]*\+0x[0-9a-f]+'
-	start_tool folded epollcount --backend tracepoint --blocked 500ms -p "$server" --format folded
+	start_tool folded epollcount -p "$server" --format folded
 	get /sleep
 	stop_tool INT
 	expect_text folded ';serve at server.py:[0-9]+;.*;load_config at server.py:[0-9]+;'
@@ -156,6 +168,7 @@ test_node() {
 	afterwards "rm -f /tmp/perf-$server.map"
 	watch
 	get /regex
+	wait_until has_read_symbols
 	get /bug
 	stop_tool INT
 	expect report '.stalls | length == 2' '.stalls | all(.stack_cut_short == false and (.stack | index("uv_run") != null))' \
@@ -173,7 +186,7 @@ test_node_without_a_map() {
 }
 
 test_java() {
-	javac -d . "$TESTS/servers/Server.java"
+	compile_java
 	start java -XX:+PreserveFramePointer "${COMPILED[@]}" Server
 	afterwards "rm -f /tmp/perf-$server.map"
 	watch
@@ -189,7 +202,7 @@ test_java() {
 }
 
 test_java_without_frame_pointers() {
-	javac -d . "$TESTS/servers/Server.java"
+	compile_java
 	start java "${COMPILED[@]}" Server
 	afterwards "rm -f /tmp/perf-$server.map"
 	get /sleep

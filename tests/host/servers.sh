@@ -10,47 +10,87 @@
 . "$TESTS/http.sh"
 
 PATH=$PATH:/usr/sbin
-# Guests compete for the CPUs meanwhile.
-WATCH=(epollcount -j -o report --backend tracepoint --blocked 1s)
+# A finding takes two windows of 250 ms, and may take a third for an event capture.
+JUDGED_AFTER=0.8
+# Unread bytes are `stranded` after 1.5 s.
+STRANDED_AFTER=1.8
 
-# serve COMMAND...: the command leaves its port in `port`, or prints it.
+# serve COMMAND...: the command leaves its port in `port`, or prints it. INTERVAL, if set, is epollcount's.
 serve() {
 	need_host_bpf
 	rm -f port
-	"${WATCH[@]}" -- "$@" >>port &
+	epollcount -j -o report ${INTERVAL:+"$INTERVAL"} -- "$@" >>port &
+	tool=$!
 	wait_until has_port
 }
 
+# for_seconds SECONDS COMMAND...: a client that must last that long.
+for_seconds() {
+	expect_status 124 timeout "$@"
+}
+
+# A load takes the seconds for its lasting connections, and those for each other shape.
 load_http() {
-	wrk -t 1 -c 16 -d 2s "http://127.0.0.1:$(cat port)/" >/dev/null
-	wrk -t 1 -c 1 -d 1s "http://127.0.0.1:$(cat port)/" >/dev/null
-	wrk -t 1 -c 4 -d 1s -H 'Connection: close' "http://127.0.0.1:$(cat port)/" >/dev/null
+	local wrk=(wrk -t 1 -d 1m "http://127.0.0.1:$(cat port)/")
+	for_seconds "$1" "${wrk[@]}" -c 16
+	for_seconds "$2" "${wrk[@]}" -c 1
+	for_seconds "$2" "${wrk[@]}" -c 4 -H 'Connection: close'
 }
 
 quit_http() {
 	get /quit
 }
 
-idle_and_load() {
-	sleep 1.5
-	"$1"
-	sleep 0.5
-	"$2"
-	wait $!
+# The nanoseconds that the servers' threads have waited for a CPU, by the kernel's own count.
+time_on_run_queues() {
+	local pid
+	for pid in $(pgrep -P "$tool") $(pgrep -P "$(pgrep -P "$tool")" || true); do
+		cat "/proc/$pid"/task/*/schedstat 2>/dev/null || true
+	done | awk '{ ns += $2 } END { printf "%.0f\n", ns }'
 }
 
-# expect_healthy LOAD QUIT COMMAND...: once at full speed, and once beside strace.
+# expect_healthy LOAD QUIT COMMAND...: idle and under load. If this machine really kept the server from
+# a CPU, that is a true finding; the kernel's count must bear it out. TRUE_FINDING can admit another.
 expect_healthy() {
-	local calls
+	local queued
 	serve "${@:3}"
-	idle_and_load "$1" "$2"
-	expect report '.lost == 0' '.calls > 1000' "${TRUE_FINDINGS:-.findings == []}"
+	sleep $JUDGED_AFTER
+	"$1" $STRANDED_AFTER $JUDGED_AFTER
+	sleep 0.3
+	queued=$(time_on_run_queues)
+	"$2"
+	wait "$tool"
+	expect report '.lost == 0' '.calls > 1000' ". as \$report | .findings | map(select(
+		(.cause == \"run_queue\" and .time.run_queue_ns <= $queued) or ${TRUE_FINDING:-false} | not)) == []"
+	! grep -q '"cause":"run_queue"' report || note "held up: $(gojq -c '.findings | map([.kind, .cause])' report)"
+}
+
+# expect_strace_count LOAD QUIT COMMAND...
+expect_strace_count() {
+	local calls
 	serve strace -f -qq -o calls -e 'trace=/^epoll_p?wait' -e signal=none "${@:3}"
-	idle_and_load "$1" "$2"
+	"$1" 0.2 0.2
+	"$2"
+	wait "$tool"
 	calls=$(grep -cE '^[0-9]+ +epoll_p?wait2?\(' calls)
-	note "${FUNCNAME[1]#test_}: strace counts $calls, epollcount $(gojq .calls report)"
+	note "${FUNCNAME[2]#test_}: strace counts $calls, epollcount $(gojq .calls report)"
 	# A thread that is killed at strace's stop on entry never makes its call.
-	expect report '.lost == 0' ".calls <= $calls and .calls >= $calls - 1"
+	expect report '.lost == 0' ".calls <= $calls and .calls >= $calls - 1" '.calls > 10'
+}
+
+expect_healthy_and_counted() {
+	expect_healthy "$@"
+	expect_strace_count "$@"
+}
+
+# Waits until an interval's report has a finding of that kind, and for two more reports.
+wait_for_finding() {
+	wait_until grep -qs "\"kind\":\"$1\"" report
+	wait_until has_reports $(($(wc -l <report) + 2))
+}
+
+has_reports() {
+	[ "$(wc -l <report)" -ge "$1" ]
 }
 
 quit_nginx() {
@@ -65,13 +105,13 @@ test_nginx() {
 		http { access_log off; server { listen 127.0.0.1:$port; return 200 ok; } }
 	END
 	# shellcheck disable=SC2016
-	TRUE_FINDINGS='(.processes | map(.events) | max / (min + 1)) as $ratio | .findings | any(.kind != "imbalance" or $ratio < 2) | not' \
-		expect_healthy load_http quit_nginx sh -c "echo $port; exec nginx -e stderr -p . -c nginx.conf"
+	TRUE_FINDING='(.kind == "imbalance" and ($report.processes | map(.events) | max / (min + 1)) >= 2)' \
+		expect_healthy_and_counted load_http quit_nginx sh -c "echo $port; exec nginx -e stderr -p . -c nginx.conf"
 }
 
 load_redis() {
-	redis-benchmark -p "$(cat port)" -q -n 15000 -c 16 -t set,get >/dev/null
-	redis-benchmark -p "$(cat port)" -q -n 200000 -c 1 -P 64 -t set >/dev/null
+	for_seconds "$1" redis-benchmark -p "$(cat port)" -q -l -n 5000 -c 16 -t set,get
+	for_seconds "$2" redis-benchmark -p "$(cat port)" -q -l -n 200000 -c 1 -P 64 -t set
 }
 
 quit_redis() {
@@ -81,18 +121,18 @@ quit_redis() {
 test_redis() {
 	local port
 	port=$(free_port)
-	expect_healthy load_redis quit_redis sh -c \
+	expect_healthy_and_counted load_redis quit_redis sh -c \
 		"echo $port; exec redis-server --bind 127.0.0.1 --port $port --save '' --logfile log"
 }
 
-# watch_redis OPTION...: starts a redis with 2 GB of data, and then epollcount on it.
+# watch_redis OPTION...: starts a redis with 1 GB of data, and then epollcount on it.
 watch_redis() {
 	need_host_bpf
 	free_port >port
 	redis-server --bind 127.0.0.1 --port "$(cat port)" --save '' --logfile log --enable-debug-command yes &
 	wait_until has_port
-	ask_redis debug populate 1000000 key 2000
-	start_tool report epollcount -j --backend tracepoint -p $! "$@"
+	ask_redis debug populate 250000 key 4000
+	start_tool report epollcount -j -p $! "$@"
 }
 
 ask_redis() {
@@ -109,27 +149,28 @@ test_redis_stalls() {
 	for _ in 1 2 3 4 5; do
 		ask_redis keys 'none*'
 	done
-	ask_redis debug sleep 0.3
+	ask_redis debug sleep 0.05
 	for _ in {1..10}; do
 		ask_redis bgsave
 		pkill -KILL -P "$(jobs -p | sed -n 1p)"
 		wait_until has_no_child
 	done
 	stop_tool INT
-	# With guests on both CPUs, a stall's largest part can be its wait for one.
+	# If this machine is busy, a stall's largest part can be its wait for a CPU.
 	# shellcheck disable=SC2016
 	expect_lines report 'map(select(.activity == "fork")) | length == 10' \
 		'map(select(.activity == "fork" and .cause == "on_cpu")) | all(.stack | index("redisFork") != null)' \
+		'map(select(.stack | index("keysCommand"))) | length == 5 and all(.cause | IN("on_cpu", "run_queue"))' \
 		'(map(select(.cause == "on_cpu" and (.stack | index("keysCommand")))) | length) as $keys
-			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) == [$keys] - [0]' \
+			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) == [$keys]' \
 		'.[-1].stalls | map(select(.wait_reason == "timer") | [.count, (.stack | index("debugCommand") != null)]) == [[1, true]]'
 }
 
 load_memcached() {
-	python3 - "$(cat port)" <<-'END'
+	for_seconds "$1" python3 - "$(cat port)" <<-'END'
 		import socket, sys
 		clients = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(16)]
-		for _ in range(1500):
+		while True:
 		    for client in clients:
 		        client.sendall(b"get key\r\n")
 		    for client in clients:
@@ -145,21 +186,20 @@ test_memcached() {
 	local port memcached
 	port=$(free_port)
 	memcached="echo $port; exec memcached -u $(id -un) -A -l 127.0.0.1 -p $port -t 2"
-	serve sh -c "$memcached"
-	idle_and_load load_memcached quit_memcached
-	expect report '.lost == 0' '.calls > 1000' '.findings == []'
-	serve sh -c "$memcached -c 40 -o no_maxconns_fast" 2>/dev/null
+	expect_healthy load_memcached quit_memcached sh -c "$memcached"
+	INTERVAL=250ms serve sh -c "$memcached -c 40 -o no_maxconns_fast" 2>/dev/null
 	# At its limit it also shrinks its backlog, so a blocking connect() would hang.
-	python3 - "$port" <<-'END'
-		import socket, sys, time
+	python3 - "$port" <<-'END' &
+		import signal, socket, sys
 		clients = [socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(40)]
 		for client in clients:
 		    client.connect_ex(("127.0.0.1", int(sys.argv[1])))
-		time.sleep(2.5)
+		signal.pause()
 	END
-	kill $!
-	wait $! || true
-	expect report '.findings | map([.kind, .cause]) == [["backlog", "fd_limit"]]' '.findings[0].queued > 0'
+	wait_for_finding backlog
+	stop_tool TERM || true
+	expect_lines report '[.[].findings[]] | all(.kind == "backlog" and .cause == "fd_limit" and .queued > 0)' \
+		'all(.findings | length <= 1)'
 }
 
 quit_haproxy() {
@@ -179,52 +219,49 @@ test_haproxy() {
 		 bind 127.0.0.1:$port
 		 http-request return status 200
 	END
-	serve sh -c "echo $port; echo \$\$ >haproxy.pid; exec haproxy -db -q -f haproxy.cfg"
-	idle_and_load load_http quit_haproxy
-	expect report '.lost == 0' '.calls > 1000' '.findings == []'
+	expect_healthy load_http quit_haproxy sh -c "echo $port; echo \$\$ >haproxy.pid; exec haproxy -db -q -f haproxy.cfg"
 }
 
 test_java() {
-	javac -d . "$TESTS/servers/Server.java"
-	serve java Server
-	idle_and_load load_http quit_http
-	expect report '.lost == 0' '.calls > 1000' '.findings == []'
-	WATCH=(epollcount -j -o report --backend tracepoint)
+	compile_java
+	expect_healthy load_http quit_http java Server
 	serve java -Xms1g Server 5000000
-	sleep 0.5
+	get /
 	get /bug
 	quit_http
-	wait $!
+	wait "$tool"
 	expect report '.findings | map(select(.activity == "garbage_collection")) | length == 1' \
 		'.findings[] | select(.activity == "garbage_collection") | .waker.comm == "VM Thread" and (.message | test("tune the collector"))'
 }
 
 test_go() {
-	HOME=$PWD CGO_ENABLED=0 go build -o server "$TESTS/servers/server.go"
-	expect_healthy load_http quit_http ./server
+	CGO_ENABLED=0 go build -o server "$TESTS/servers/server.go"
+	expect_healthy_and_counted load_http quit_http ./server
 }
 
 test_node() {
-	expect_healthy load_http quit_http node "$TESTS/servers/server.js"
+	expect_healthy_and_counted load_http quit_http node "$TESTS/servers/server.js"
 	serve node --perf-basic-prof --no-logfile-per-isolate "$TESTS/servers/server.js"
 	get /bug
 	quit_http
-	wait $!
+	wait "$tool"
 	rm -f "/tmp/perf-$(gojq '.processes[0].pid' report).map"
-	expect report '.findings | map(.kind) == ["blocked"]' '.findings[0] | .on_cpu and .ns > 1.4e9' \
+	expect report '.findings | map(.kind) == ["blocked"]' ".findings[0] | .on_cpu and .ns >= $(cat took)" \
 		'.findings[0].stack | any(test("hashPasswordOnTheLoop|PBKDF2|sha512"; "i"))'
 }
 
 # Its first wait began before the run.
 test_node_in_a_nested_loop() {
+	local server
 	need_host_bpf
 	node "$TESTS/servers/server.js" >port &
+	server=$!
 	wait_until has_port
-	sleep 0.5
-	start_tool report epollcount -j --backend tracepoint --blocked 500ms -p $!
+	wait_until sleeps_in 'ep_poll|epoll' $server
+	start_tool report epollcount -j -p $server
 	get /exec
 	get /exec &
-	sleep 0.3
+	wait_until pgrep -P $server >/dev/null
 	get /
 	stop_tool INT
 	expect report '.findings | map([.kind, .count, .wait_reason, .work_waited]) == [["blocked", 1, "epoll", true]]' \
@@ -232,11 +269,12 @@ test_node_in_a_nested_loop() {
 }
 
 test_python() {
-	expect_healthy load_http quit_http python3 "$TESTS/servers/server.py"
-	serve python3 "$TESTS/servers/server.py"
+	expect_healthy_and_counted load_http quit_http python3 "$TESTS/servers/server.py"
+	INTERVAL=250ms serve python3 "$TESTS/servers/server.py"
 	get /bug
-	sleep 2
+	wait_for_finding spin
 	quit_http
-	wait $!
-	expect report '.findings | map([.kind, .cause, .fd_type]) == [["spin", "writable", "unix"]]'
+	wait "$tool"
+	expect_lines report '[.[].findings[]] | all([.kind, .cause, .fd_type] == ["spin", "writable", "unix"])' \
+		'all(.findings | length <= 1)'
 }

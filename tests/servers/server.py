@@ -1,4 +1,4 @@
-"""An HTTP server whose faults are /bug, /sleep and /cpu. It prints its port, and ends on /quit."""
+"""An HTTP server with the faults /bug, /sleep, /hang and /cpu. Prints its port; ends on /quit."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ def forget_to_remove_writer() -> None:
     asyncio.get_running_loop().add_writer(abandoned[0], lambda: None)
 
 
-def load_config() -> None:
-    time.sleep(2)
+def load_config(seconds: float) -> None:
+    time.sleep(seconds)
 
 
 class Größe:
     """Its callees are reached through a constructor, a generator and a function in C."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
         self.parts = sorted(
             range(1),
-            key=lambda _: list(load_config() for _ in range(1)),
+            key=lambda _: list(load_config(seconds) for _ in range(1)),
         )
 
 
 def build_report() -> None:
-    end = time.monotonic() + 1
+    end = time.monotonic() + 0.3
     while time.monotonic() < end:
         sum(i * i for i in range(10000))
 
@@ -43,8 +43,8 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
                 os._exit(0)
             if path == b"/bug":
                 forget_to_remove_writer()
-            if path == b"/sleep":
-                Größe()
+            if path in (b"/sleep", b"/hang"):
+                Größe(0.3 if path == b"/sleep" else 60)
             if path == b"/cpu":
                 build_report()
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n")
