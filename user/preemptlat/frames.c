@@ -49,6 +49,13 @@ static const char *const helpers[] = {
 	"*memcpy*",
 	"*memset*",
 	"*memmove*",
+	"memcmp",
+	"memchr",
+	"str*len",
+	"str*cmp",
+	"str*chr",
+	"dcache_*_po[cpu]*",
+	"caches_clean_inval_*",
 	"rep_movs_*",
 	"rep_stos_*",
 	"*copy_user_*",
@@ -68,9 +75,10 @@ static const char *const helpers[] = {
 	"clear_page_orig",
 	"__pi_*",
 	"srso_*",
+	"retbleed_*",
 	"__x86_indirect_*",
-	"*_thunk*",
 	"__pfx_*",
+	"*_thunk*",
 	"__fentry__",
 	"__SCT__*",
 	"kthread_should_stop",
@@ -157,7 +165,9 @@ const char *function_to_blame(const struct stack *stack)
 {
 	const struct frame *frame = stack->frames, *end = frame + stack->count;
 
-	while (frame < end && function_is_helper(frame->function))
+	/* The kernel's own code has no name only in the padding that call depth tracking runs. */
+	while (frame < end && (function_is_helper(frame->function) ||
+			       (frame->kind == CODE_KERNEL && !frame->function)))
 		frame++;
 	/* A BPF subprogram's time is blamed on its main program. */
 	for (const struct frame *caller = frame; caller < end && is_bpf_program(frame); caller++) {

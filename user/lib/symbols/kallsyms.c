@@ -185,26 +185,42 @@ bool kallsyms_may_define(const char *name)
 	return kallsyms_for_each(KALLSYMS_PATH, until_defined, &name) || !name;
 }
 
-static bool is_section_label(const char *name)
+static bool is_label(const char *name)
 {
 	const char *suffix = text_starts_with(name, "__") ? strrchr(name + 2, '_') : NULL;
 
 	if (suffix)
-		return !strcmp(suffix, "_start") || !strcmp(suffix, "_end");
+		return !strcmp(suffix, "_start") || !strcmp(suffix, "_end") ||
+		       !strcmp(suffix, "_array") || !strcmp(name, "__pi__text");
 	return !strcmp(name, "_stext") || !strcmp(name, "_text");
 }
 
-/* Among aliases, prefer the real function to weak symbols, __ia32_ stubs and section labels. */
+/*
+ * Among aliases, prefers the real function to weak symbols and 32-bit stubs, those to the __pi_
+ * names by which early boot code calls them, and anything to the label of a section or an array.
+ */
 static unsigned int rank_of(const struct kallsyms_line *line)
 {
-	if (line->name[0] == '_' && line->type == 'T' && is_section_label(line->name))
+	if (line->name[0] == '_' && line->type == 'T' && is_label(line->name))
+		return 3;
+	if (text_starts_with(line->name, "__pi_"))
 		return 2;
-	return (line->type | 0x20) == 'w' || text_starts_with(line->name, "__ia32_");
+	return (line->type | 0x20) == 'w' || text_starts_with(line->name, "__ia32_") ||
+	       text_starts_with(line->name, "do_compat_");
+}
+
+/* What comes before a function. For a section's first, that has the section's label too. */
+static bool is_padding(const char *name)
+{
+	if (!text_starts_with(name, "__"))
+		return false;
+	return text_starts_with(name, "__pfx_") ||
+	       (is_label(name) && (strstr(name, "_text_start") || strstr(name, "_text_end")));
 }
 
 void kallsyms_add_to(struct symtab *symtab, const struct kallsyms_line *line)
 {
-	bool is_function = line->is_code && !text_starts_with(line->name, "__pfx_");
+	bool is_function = line->is_code && !is_padding(line->name);
 
 	symtab_add(symtab, line->address, 0, is_function ? line->name : NULL,
 		   is_function ? rank_of(line) : 0);

@@ -1,14 +1,14 @@
 /* Finds the calls and tail calls that a function makes, in its own code and in its .cold parts. */
-#include "lib/base/text.h"
+#include "lib/host/branches.h"
 #include "probesample/calls/graph.h"
 #include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
 #include "probesample/code/results.h"
+#include "probesample/code/thunks.h"
 #include "probesample/code/x86_encoding.h"
 #include "probesample/returns/parts.h"
 
 #define MOST_PARTS 16
-#define FUNCTION_ALIGNMENT 16
 
 struct decoding {
 	struct call_graph *graph;
@@ -105,21 +105,6 @@ static void add_slot(const struct decoding *decoding, uint64_t slot)
 	vector_free(&destinations);
 }
 
-/* The register of one of x86's __x86_indirect_thunk_rax and its kin, or NO_REGISTER. */
-static int8_t register_of_thunk(const char *name)
-{
-	static const char *const names[] = {
-		"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
-		"r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"
-	};
-
-	for (size_t i = 0; text_starts_with(name, "__x86_indirect_") && i < ARRAY_SIZE(names); i++)
-		if (!strcmp(strrchr(name, '_') + 1, names[i]))
-			return (int8_t)i;
-	/* That is the name of the array of thunks, and so of its first. */
-	return text_starts_with(name, "__x86_indirect_") ? 0 : NO_REGISTER;
-}
-
 /* An arm64 module reaches far functions through adrp, add and br. */
 static uint64_t follow_veneer(const struct code *code, uint64_t address)
 {
@@ -148,33 +133,26 @@ static void add_direct(const struct decoding *decoding, struct instruction trans
 	static const char *const plt[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
 	struct callee *caller = decoding->caller;
 	struct code *code = decoding->code;
-	struct instruction thunk = { 0 };
 	struct function target;
+	struct thunk thunk;
 
 	if (is_in_section(code, transfer.target, plt)) {
 		add_slot(decoding, got_slot_of_stub(code, transfer.target));
 		return;
 	}
 	transfer.target = code->file ? transfer.target : follow_veneer(code, transfer.target);
-	if (!code_find_function(code, transfer.target, &target)) {
-		/*
-		 * The kernel makes some thunks as it boots, and can call a function at its padding.
-		 */
-		if (!code->file && code_decode_at(code, transfer.target, &thunk) &&
-		    thunk.is_indirect) {
-			add_indirect(decoding, &transfer, &thunk);
-			return;
-		}
-		transfer.target += -transfer.target % FUNCTION_ALIGNMENT;
-		if (code->file || !code_find_function(code, transfer.target, &target))
-			return;
-	}
-	thunk.target_register = register_of_thunk(target.name ?: "");
-	if (thunk.target_register != NO_REGISTER)
-		add_indirect(decoding, &transfer, &thunk);
-	else if (strstr(target.name ?: "", "_return_thunk") || strstr(target.name ?: "", "ftrace_"))
+	thunk = thunk_at(code, transfer.target);
+	if (thunk.kind == THUNK_INDIRECT)
+		add_indirect(decoding, &transfer,
+			     &(struct instruction){ .target_register = thunk.target_register });
+	if (thunk.kind != THUNK_NONE)
 		return;
-	else if (leads_to_part(decoding, &transfer, &target) && !callee_holds(caller, target.start))
+	if (!code->file && !symtab_find(code->symbols, transfer.target))
+		transfer.target = skip_call_accounting(transfer.target);
+	if (!code_find_function(code, transfer.target, &target) ||
+	    strstr(target.name ?: "", "ftrace_"))
+		return;
+	if (leads_to_part(decoding, &transfer, &target) && !callee_holds(caller, target.start))
 		*vector_push(&caller->ranges) = (struct address_range){ target.start, target.end };
 	else if (target.start == transfer.target &&
 		 (transfer.flow == FLOW_CALL || !callee_holds(caller, target.start)))

@@ -10,10 +10,18 @@
 /* KASLR moves the kernel by a multiple of this. */
 #define KASLR_STEP UINT64_C(0x10000)
 
+struct namesake {
+	size_t landmark;
+	uint64_t address;
+};
+
 struct kallsyms {
 	struct symtab functions;
 	uint64_t text_start, text_end, names_hash;
 	size_t lines;
+	const struct kernel_identity *recorded;
+	/* The lines that have a landmark's name, which may be any of its function's aliases. */
+	VECTOR(struct namesake) namesakes;
 };
 
 static bool take_line(void *context, const struct kallsyms_line *line)
@@ -29,7 +37,20 @@ static bool take_line(void *context, const struct kallsyms_line *line)
 	if (!strcmp(line->name, "_etext"))
 		kallsyms->text_end = line->address;
 	kallsyms_add_to(&kallsyms->functions, line);
+	for (size_t i = 0; i < kallsyms->recorded->landmark_count; i++)
+		if (!strcmp(line->name, kallsyms->recorded->landmarks[i].function))
+			*vector_push(&kallsyms->namesakes) = (struct namesake){ i, line->address };
 	return true;
+}
+
+static bool has_landmark(const struct kallsyms *kallsyms, size_t index)
+{
+	uint64_t address = kallsyms->text_start + kallsyms->recorded->landmarks[index].offset;
+
+	vector_for_each(namesake, &kallsyms->namesakes)
+		if (namesake->landmark == index && namesake->address == address)
+			return true;
+	return false;
 }
 
 static int check_identity(const struct contents *contents, const struct kallsyms *kallsyms,
@@ -38,14 +59,8 @@ static int check_identity(const struct contents *contents, const struct kallsyms
 	const struct kernel_identity *kernel = &contents->kernel;
 	bool is_same = kernel->landmark_count || kernel->names_hash == kallsyms->names_hash;
 
-	for (size_t i = 0; is_same && i < kernel->landmark_count; i++) {
-		uint64_t address = kallsyms->text_start + kernel->landmarks[i].offset;
-		const struct symbol *symbol = symtab_find(&kallsyms->functions, address);
-
-		is_same = symbol && symbol->start == address &&
-			  !strcmp(symtab_name(&kallsyms->functions, symbol),
-				  kernel->landmarks[i].function);
-	}
+	for (size_t i = 0; is_same && i < kernel->landmark_count; i++)
+		is_same = has_landmark(kallsyms, i);
 	return is_same ? 0
 		       : error_usage(
 				 "%s is not the whole list of the kernel that was recorded (%s): "
@@ -134,7 +149,7 @@ static int read_kallsyms(struct kallsyms *kallsyms, const char *path)
 
 int name_frames_from_kallsyms(struct contents *contents, const char *path)
 {
-	struct kallsyms kallsyms = { 0 };
+	struct kallsyms kallsyms = { .recorded = &contents->kernel };
 	int err = read_kallsyms(&kallsyms, path);
 	uint64_t bias = 0;
 
@@ -146,6 +161,7 @@ int name_frames_from_kallsyms(struct contents *contents, const char *path)
 			name_frames(contents, &kallsyms.functions, bias, NULL);
 	}
 	symtab_free(&kallsyms.functions);
+	vector_free(&kallsyms.namesakes);
 	return err;
 }
 

@@ -2,37 +2,11 @@
 #include "probesample/returns/callers.h"
 
 #include "lib/base/table.h"
+#include "lib/host/branches.h"
 
 #define PAGE 4096
 /* How many tail calls may lie between the call and the function. */
 #define MOST_TAIL_CALLS 2
-
-#ifdef __x86_64__
-#define BRANCH_LENGTH 5
-#define BRANCH_ALIGNMENT 1
-
-/* The bytes may be inside another instruction, but then they hardly lead to a wanted function. */
-static uint64_t branch_target(const uint8_t *bytes, uint64_t address)
-{
-	int32_t distance;
-
-	if ((bytes[0] & ~1) != 0xe8)
-		return 0;
-	memcpy(&distance, bytes + 1, sizeof(distance));
-	return address + BRANCH_LENGTH + (uint64_t)distance;
-}
-#else
-#define BRANCH_LENGTH 4
-#define BRANCH_ALIGNMENT 4
-
-static uint64_t branch_target(const uint8_t *bytes, uint64_t address)
-{
-	uint32_t word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return (word >> 26 & 0x1f) == 5 ? address + (uint64_t)((int32_t)(word << 6) >> 4) : 0;
-}
-#endif
 
 typedef VECTOR(struct site *) site_list;
 
@@ -84,6 +58,15 @@ static void take_branch(struct search *search, uint64_t address, const site_list
 	function_free(&caller);
 }
 
+static const site_list *sites_reached_at(const struct search *search, uint64_t target)
+{
+	uint64_t start = skip_call_accounting(target);
+
+	if (start != target && symtab_find(search->kernel->symbols, target))
+		start = target;
+	return table_find(&search->wanted, &start, sizeof(start));
+}
+
 static void search_page(struct search *search, uint64_t page)
 {
 	uint8_t bytes[PAGE + BRANCH_LENGTH] = { 0 };
@@ -93,9 +76,9 @@ static void search_page(struct search *search, uint64_t page)
 	    !search->kernel->read(search->kernel, page, bytes, PAGE))
 		return;
 	for (size_t at = 0; at < PAGE; at += BRANCH_ALIGNMENT) {
+		/* Bytes from inside another instruction hardly lead to a wanted function. */
 		uint64_t target = branch_target(bytes + at, page + at);
-		const site_list *sites =
-			target ? table_find(&search->wanted, &target, sizeof(target)) : NULL;
+		const site_list *sites = target ? sites_reached_at(search, target) : NULL;
 
 		if (sites)
 			take_branch(search, page + at, sites);

@@ -8,6 +8,7 @@
 #include "lib/symbols/demangle.h"
 #include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
+#include "probesample/code/thunks.h"
 
 /* In instructions. */
 #define MOST_PADDING 64
@@ -66,20 +67,18 @@ static void add_return(const struct code *code, struct part *part, const struct 
 		*vector_push(&part->returns) = exit->address;
 }
 
-/* The kernel's mitigations for Spectre replace returns and indirect jumps with jumps to thunks. */
 static void add_jump_out(struct code *code, struct part *part, const struct instruction *jump)
 {
 	static const char *const plt[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
 	struct function callee;
 	const char *name = code_find_function(code, jump->target, &callee) ? callee.name : NULL;
+	struct thunk thunk = thunk_at(code, jump->target);
 
 	if (is_in_section(code, jump->target, plt))
 		add_got_jump(part, jump, got_slot_of_stub(code, jump->target));
-	else if (name && strstr(name, "_return_thunk"))
+	else if (thunk.kind == THUNK_RETURN)
 		add_return(code, part, jump);
-	else if (name &&
-		 (text_starts_with(name, "__x86_indirect_") ||
-		  text_starts_with(name, "__llvm_retpoline_") || text_starts_with(name, "__SCT__")))
+	else if (thunk.kind == THUNK_INDIRECT || (name && text_starts_with(name, "__SCT__")))
 		set_problem(part, "%s makes an indirect tail call", part->name);
 	else
 		add_direct_jump(part, jump);
