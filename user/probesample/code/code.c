@@ -157,6 +157,21 @@ static bool decode_bytes(const struct code *code, struct function *function, con
 	return code->decode == arm64_decode || !holds_data(function);
 }
 
+/*
+ * With DYNAMIC_FTRACE_WITH_CALL_OPS, an arm64 kernel keeps a pointer just before each function.
+ * kallsyms has no sizes, so that seems to end the function before. No instruction is like its top.
+ */
+static void drop_ftrace_pointer(const struct code *code, struct function *function)
+{
+	uint64_t last;
+
+	if (!code->file && code->decode == arm64_decode &&
+	    function->end - function->start > sizeof(last) &&
+	    code->read(code, function->end - sizeof(last), &last, sizeof(last)) &&
+	    last >> 48 == 0xffff)
+		function->end -= sizeof(last);
+}
+
 bool code_decode_function(struct code *code, uint64_t address, struct function *function)
 {
 	uint8_t *bytes;
@@ -165,6 +180,7 @@ bool code_decode_function(struct code *code, uint64_t address, struct function *
 
 	if (!code_find_function(code, address, function))
 		return false;
+	drop_ftrace_pointer(code, function);
 	size = function->end - function->start;
 	if (size > LARGEST_FUNCTION)
 		return false;
