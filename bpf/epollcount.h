@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "caller_hint.h"
 #include "histogram.h"
 #include "map_access.h"
 #include "sched_clock.h"
@@ -450,6 +451,7 @@ struct stall_record {
 
 struct kernel_chain {
 	__u64 count, frames[MAX_KERNEL_FRAMES];
+	struct caller_hint hint;
 };
 
 struct kernel_name {

@@ -28,6 +28,15 @@ static __always_inline void *map_find_or_add(void *map, const void *key, const v
 	return bpf_map_lookup_elem(map, key);
 }
 
+/* 0 if the kernel's memory cannot be read there. */
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
 /* bpf_get_current_task_btf() came in 5.11. */
 static __always_inline struct task_struct *current_task(void)
 {
@@ -204,6 +213,12 @@ static __always_inline __u64 goroutine_register(const struct pt_regs *regs)
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 {
 	return (__u32)BPF_CORE_READ(regs, SYSCALL_NUMBER_FIELD);
+}
+
+/* Undoes arm64's pointer authentication, which signs a return address in its top bits. */
+static __always_inline __u64 unsigned_kernel_address(__u64 address)
+{
+	return address ? address | ~0ULL << 48 : 0;
 }
 
 /* task_struct.state became __state in Linux 5.14. */

@@ -4,6 +4,7 @@
 
 #include <probekit/filter.h>
 
+#include "caller_hint.h"
 #include "map_access.h"
 #include "probesample/aggregate.h"
 #include "probesample/call_tree.h"
@@ -23,6 +24,7 @@ enum record_type {
 	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
 	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
 	 * With --calls, the sample's struct traced_calls come before all that.
+	 * Without --return, the sample of a kprobe with -g has a struct caller_hint in that place.
 	 */
 	RECORD_HIT,
 };
@@ -110,6 +112,7 @@ struct sample_settings {
 	__u8 needs_recursion_guard;
 	/* When aggregating. The site is part of the key where it decides how that is shown. */
 	__u8 has_histogram, has_sum, keys_have_site;
+	__u8 sends_caller_hints;
 	/* A bit for each value that is a key. */
 	__u32 key_mask;
 	/* Of --calls, or 0. */

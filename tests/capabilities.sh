@@ -52,6 +52,7 @@ capability trampoline_links declares BPF_TRACE_FENTRY_MULTI
 capability kprobe_links configured FPROBE
 # The returns of a kprobe link go through the function graph tracer, which cannot run out of slots.
 capability graph_fprobes declares fprobe_return
+capability link_stacks offers link-stacks
 capability preemptible_tracepoints offers preemptible-tracepoints
 capability ftrace_switch switches_ftrace_off
 capability frame_pointer_unwinder configured UNWINDER_FRAME_POINTER

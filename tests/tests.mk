@@ -7,6 +7,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c)
 WORKLOAD_BPF := $(wildcard tests/workloads/*.bpf.c)
 WORKLOAD_SOURCES := $(filter-out $(WORKLOAD_BPF),$(wildcard tests/workloads/*.c))
 WORKLOADS := $(WORKLOAD_SOURCES:tests/%.c=$(BUILD)/%) $(BUILD)/workloads/task32
+WORKLOADS += $(if $(filter arm64,$(BPF_ARCH)),$(BUILD)/workloads/signed_calls)
 WORKLOAD_SKELETONS := $(WORKLOAD_BPF:tests/workloads/%.bpf.c=$(SKEL)/%.skel.h)
 SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh tests/vm/*/*.sh)
 
@@ -116,6 +117,9 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORK
 
 $(BUILD)/workloads/callees: WORKLOAD_FLAGS := -g
 
+$(BUILD)/workloads/signed_calls: tests/workloads/calls.c tests/workloads/workload.h $(BUILD)/settings
+	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 -mbranch-protection=standard $< $(LDFLAGS) -o $@
+
 $(BUILD)/workloads/task32: tests/workloads/task32.S
 	$(call show,AS) $(CLANG) -target $(if $(filter arm64,$(BPF_ARCH)),armv7a-linux-gnueabi,i386-linux-gnu) \
 		-nostdlib -static -fuse-ld=lld $< -o $@
@@ -153,7 +157,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZED:%.c=$(BUILD)/obj/fuzz
 # The oracles and real programs that the guest has beside ours.
 GUEST_PROGRAMS := gojq strace perf redis-server redis-benchmark redis-cli setpriv prlimit chrt hackbench bpftool tmux setarch
 ifeq ($(BPF_ARCH),arm64)
-GUEST_PROGRAMS := gojq
+GUEST_PROGRAMS := gojq chrt
 else
 GUEST_CORPUS := $(BUILD)/corpus/
 endif

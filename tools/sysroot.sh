@@ -7,7 +7,7 @@ shopt -s inherit_errexit
 # shellcheck source=tools/apt.sh
 . "$PROBEKIT_ROOT/tools/apt.sh"
 
-PACKAGES=("${LINKED_PACKAGES[@]}" bash busybox-static gojq libc6 libtinfo6 libbpf1 libelf1 zlib1g)
+PACKAGES=("${LINKED_PACKAGES[@]}" bash busybox-static gojq util-linux libc6 libtinfo6 libbpf1 libelf1 zlib1g)
 
 unpack() {
 	local package link

@@ -19,12 +19,24 @@ enum bpf_func_id {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, r8, r9, r10, r14, ip, sp, cs, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, r8, r9, r10, r14, ip, sp, bp, cs, orig_ax;
+};
+
+struct unwind_state {
+	unsigned long *next_bp;
 };
 #else
 struct pt_regs {
 	__u64 regs[31], sp, pc, pstate, orig_x0;
 	__s32 syscallno;
+	__u64 stackframe[2];
+};
+
+/* From Linux 6.13. */
+struct pt_regs___typed_frame {
+	struct frame_record_meta {
+		__u64 type;
+	} stackframe;
 };
 #endif
 

@@ -477,6 +477,7 @@ static __always_inline void sample_running(void *context, const struct thread *t
 	snapshot->weights[PART_ON_CPU] = weight;
 	snapshot->is_32bit = is_in_32bit_syscall(current_task());
 	take_kernel_chain(context, &snapshot->kernel);
+	hint_at_interrupted_caller(context, &snapshot->kernel);
 	copy_user_stack(index);
 	send_snapshot(snapshot, slot, stretch_start(thread, slot), now);
 }

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "epollcount/interrupted.bpf.h"
 #include "epollcount/stalls.bpf.h"
 #include "mmap_lock.bpf.h"
 
@@ -50,6 +51,7 @@ static __always_inline void reset_snapshot(struct snapshot *snapshot, __u32 owne
 	snapshot->since_ns = since;
 	snapshot->waits_for_io = snapshot->waits_for_mmap_lock = false;
 	snapshot->kernel.count = snapshot->waker_chain.count = 0;
+	snapshot->kernel.hint.instruction = snapshot->waker_chain.hint.instruction = 0;
 	snapshot->user.start = snapshot->user.end = 0;
 }
 

@@ -2,6 +2,7 @@
 /* What all engines keep per CPU, and how they count a measurement. */
 #pragma once
 
+#include "caller_hint.bpf.h"
 #include "preemptlat.h"
 #include "target.bpf.h"
 
@@ -50,14 +51,6 @@ static __always_inline struct cpu_state *this_cpu(void)
 	return is_watched_cpu() ? this_cpu_watched_or_not() : NULL;
 }
 
-static __always_inline __u64 read_word(__u64 address)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
-	return word;
-}
-
 /* By address, since a typed ksym that kallsyms lacks would keep the whole object from loading. */
 static __always_inline __u64 cpu_address(__u64 variable, __u32 cpu)
 {
@@ -101,13 +94,6 @@ static __always_inline __u32 running_softirq(const struct cpu_state *cpu)
 
 	return run->start_ns && cpu->softirq_task == bpf_get_current_task() ? 1 + run->handler_id
 									    : 0;
-}
-
-static __always_inline void take_stack(void *ctx, struct call_chain *stack)
-{
-	long size = bpf_get_stack(ctx, stack->frames, sizeof(stack->frames), 0);
-
-	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
 }
 
 static __always_inline void copy_stack(struct call_chain *to, const struct call_chain *from)
@@ -165,6 +151,18 @@ static __always_inline enum interrupted_mode mode_of(const struct pt_regs *regs)
 	return is_user_mode(regs) ? INTERRUPTED_USER : INTERRUPTED_KERNEL;
 }
 
+static __always_inline void take_stack(void *ctx, struct cpu_state *cpu, struct call_chain *stack)
+{
+	long size = bpf_get_stack(ctx, stack->frames, sizeof(stack->frames), 0);
+	const struct pt_regs *regs =
+		kernel_walks_frame_pointers() ? interrupted_registers(cpu) : NULL;
+
+	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
+	stack->hint.instruction = 0;
+	if (mode_of(regs) == INTERRUPTED_KERNEL)
+		take_caller_hint(&stack->hint, regs);
+}
+
 static __always_inline __s64 read_preempt_count(void)
 {
 #ifdef __TARGET_ARCH_arm64
@@ -218,6 +216,6 @@ static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 	note_inside(cpu, now);
 	if ((bpf_get_current_pid_tgid() || cpu->inside.in_softirq) &&
 	    !interrupted_code_is_preemptible(cpu))
-		take_stack(ctx, &cpu->inside.stack);
+		take_stack(ctx, cpu, &cpu->inside.stack);
 	return 0;
 }

@@ -113,7 +113,7 @@ static __always_inline __u64 return_address_of(const struct pt_regs *regs, __u64
 	read_stack(&address, stack_pointer_at_entry(regs, role));
 	return address;
 #else
-	return regs->regs[30];
+	return settings.in_kernel ? unsigned_kernel_address(regs->regs[30]) : regs->regs[30];
 #endif
 }
 

@@ -2,6 +2,7 @@
 /* The recording sink: applies --every and --max-rate, and sends the rest as perf samples. */
 #pragma once
 
+#include "caller_hint.bpf.h"
 #include "probesample/counts.bpf.h"
 
 __u64 matches;
@@ -75,12 +76,17 @@ static __always_inline void note_drop(struct site_counts *counts)
 /* In call_tree.bpf.h. */
 static long send_tree(void *context, const struct call_key *key, const void *hit);
 
-/* With --return, `key` is the call's, and there must be room for `return_address` after `hit`. */
+/*
+ * With --return, `key` is the call's, and there must be room for `return_address` after `hit`.
+ * With `has_hint`, the context is a kprobe's, and there must be room for a struct caller_hint.
+ */
 static __always_inline void add_to_recording(void *context, struct probesample_hit *hit,
 					     struct site_counts *counts, bool per_thread,
-					     const struct call_key *key, __u64 return_address)
+					     const struct call_key *key, __u64 return_address,
+					     bool has_hint)
 {
 	__u32 size = settings.sample_size;
+	char *end = (char *)hit;
 
 	if (!is_due(counts, per_thread))
 		return;
@@ -89,13 +95,14 @@ static __always_inline void add_to_recording(void *context, struct probesample_h
 		return;
 	}
 	count(&counts->kept);
+	/* Or the compiler would assume that the address is inside the hit. */
+	OPAQUE(end);
 	if (key) {
-		char *end = (char *)hit;
-
-		/* Or the compiler would assume that the address is inside the hit. */
-		OPAQUE(end);
 		*(__u64 *)(end + size) = return_address;
 		size += sizeof(return_address);
+	} else if (has_hint) {
+		take_caller_hint((void *)(end + size), (const void *)pointer_as_number(context));
+		size += sizeof(struct caller_hint);
 	}
 	if (key && settings.call_depth
 		    ? send_tree(context, key, hit)

@@ -18,6 +18,41 @@ static void preemptible_tracepoints(long first, long second)
 	     0);
 }
 
+/* Whether the return of a kprobe link has registers that say "kernel mode", as perf's stacks need.
+ */
+static void link_stacks(long first, long second)
+{
+#ifdef __x86_64__
+	const char *function = "__x64_sys_getpgid";
+	const __u64 kernel_mode = 0x10, mask = UINT64_MAX;
+	const __s16 mode_offset = 17 * 8; /* cs */
+#else
+	const char *function = "__arm64_sys_getpgid";
+	const __u64 kernel_mode = 5, mask = 7;
+	const __s16 mode_offset = 33 * 8; /* pstate */
+#endif
+	int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(int), sizeof(__u64), 1, NULL);
+	const struct bpf_insn store_mode[] = {
+		{ BPF_LDX | BPF_MEM | BPF_DW, 2, 1, mode_offset },
+		{ BPF_LD | BPF_DW, 1, BPF_PSEUDO_MAP_VALUE, 0, map },
+		{ 0 },
+		{ BPF_STX | BPF_MEM | BPF_DW, 1, 2 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, loading, .expected_attach_type = BPF_TRACE_KPROBE_MULTI);
+	LIBBPF_OPTS(bpf_link_create_opts, linking,
+		    .kprobe_multi = { BPF_F_KPROBE_MULTI_RETURN, 1, &function });
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", store_mode, 6, &loading);
+	__u64 mode = 0;
+
+	(void)first, (void)second;
+	require(bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &linking) >= 0, "link");
+	syscall(SYS_getpgid, 0);
+	bpf_map_lookup_elem(map, &(int){ 0 }, &mode);
+	exit((mode & mask) != kernel_mode);
+}
+
 #ifdef __x86_64__
 #define NOP_FIRST_BYTE 0x0f
 #define BREAKPOINT 0xcc
@@ -49,6 +84,7 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
 		{ "preemptible-tracepoints", preemptible_tracepoints },
+		{ "link-stacks", link_stacks },
 #ifdef __x86_64__
 		{ "nop-calls", nop_calls },
 #endif

@@ -90,6 +90,17 @@ static OWN_FRAME void compute(void)
 	NO_TAIL_CALL();
 }
 
+/* Runs in the kernel. */
+static OWN_FRAME void read_zeros(void)
+{
+	static char buffer[1 << 18];
+	int zeros = open("/dev/zero", O_RDONLY);
+
+	for (uint64_t end = cpu_time_ns() + (uint64_t)length_ms * NS_PER_MS; cpu_time_ns() < end;)
+		require(read(zeros, buffer, sizeof(buffer)) > 0, "/dev/zero");
+	close(zeros);
+}
+
 static OWN_FRAME void nap(void)
 {
 	usleep((useconds_t)length_ms * 1000);
@@ -348,6 +359,7 @@ static void stall_once(const char *name, bool has_work)
 		void (*run)(void);
 	} handlers[] = {
 		{ "on_cpu", compute },
+		{ "zeros", read_zeros },
 		{ "run_queue", compute_beside_hogs },
 		{ "stopped", stop_self },
 		{ "mix", do_all },

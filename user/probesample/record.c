@@ -167,6 +167,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.counts_firings = options->max_overhead != NULL,
 		.sink = (__u8)sink->id,
 		.in_kernel = sampler.probes.kind->in_kernel,
+		.sends_caller_hints = sampler.probes.kind->in_kernel && plan->with_stacks,
 		/* That map type came in the same release as the kernel's own guard. */
 		.needs_recursion_guard =
 			plan->has_tracepoints && !host_has_enumerator("BPF_MAP_TYPE_USER_RINGBUF"),

@@ -86,6 +86,25 @@ test_malloc_callers() {
 		'.stacks[1].stack[:4] == ["malloc", "inner", "allocate", "main"]'
 }
 
+# `calls`, built with -mbranch-protection=standard: each function signs its return address.
+# needs: pointer_auth
+test_signed_return_addresses() {
+	local way
+	for way in '-x libc.so.6 malloc -f arg0>70000 -g' '-x libc.so.6 malloc -f arg0>70000 --call-graph fp' \
+		'-x signed_calls inner -g' '-x signed_calls inner --return -g'; do
+		# shellcheck disable=SC2086
+		probesample record $way -- signed_calls allocate 2 0 >/dev/null
+		probesample script -j >samples
+		expect_lines samples 'length == 2' 'all(.stack - ["malloc"] | .[:5] == ["inner", "middle", "outer", "allocate", "main"])'
+	done
+	probesample record -x signed_calls middle --return -- signed_calls allocate 2 0 >/dev/null
+	probesample script -j >samples
+	expect_lines samples 'all(.stack == ["middle", "outer"])'
+	probesample record -x signed_calls outer --calls 2 -- signed_calls allocate 2 0 >/dev/null
+	probesample script -j >samples
+	expect_lines samples 'all(.calls | map([.function, .via]) | .[-2:] == [["middle", null], ["inner", null]])'
+}
+
 test_malloc_in_a_real_program() {
 	probesample record -x libc.so.6 malloc -g -j -- bash -c 'true' >report
 	expect report '.samples > 100' '.samples == .hits'

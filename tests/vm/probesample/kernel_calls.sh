@@ -14,7 +14,7 @@ has arm64 && SYSCALL=__arm64_sys_ || SYSCALL=__x64_sys_
 FIVE_ORIGINS='{mkdirat: "filename_create|lookup_one_qstr_excl", write: "write_full", listen: "sock_no_listen",
 	mprotect: "do_mprotect_pkey", setsockopt: "do_tcp_setsockopt"}'
 grep -q ' do_tcp_setsockopt' /proc/kallsyms || FIVE_ORIGINS=${FIVE_ORIGINS/do_tcp/tcp}
-OTHER_ORIGINS='{openat: "link_path_walk", unlinkat: "shmem_rmdir", read: "generic_read_dir", lseek: "ksys_lseek",
+OTHER_ORIGINS='{openat: "link_path_walk", unlinkat: "shmem_rmdir", read: "generic_read_dir", lseek: "ksys_lseek|__arm64_sys_lseek",
 	bind: "inet_csk_get_port", socket: "inet_create", connect: "ip_route_output_key_hash_rcu",
 	kill: "check_kill_permission", mmap: "do_mmap", epoll_ctl: "do_epoll_ctl(_file)?",
 	sched_setscheduler: "__sched_setscheduler", mount: "shmem_parse_one", fgetxattr: "simple_xattr_get",
@@ -67,6 +67,14 @@ test_five_failing_calls() {
 	expect_origins "$FIVE_ORIGINS"
 }
 
+# The README's example. Its way leads through two function pointers.
+# needs: retpolines
+# needs: pointer_auth
+test_function_pointers() {
+	sample "${SYSCALL}bind" --calls 6 -f 'retval < 0' -- failures rounds 6
+	expect_lines samples 'last.error_origin == "inet_csk_get_port"' 'any(.[].calls[].function; test("thunk|^__pi_")) | not'
+}
+
 # Prints "depth function" for the calls in the last tree that ftrace has, of the functions in `hooked`.
 function_graph_of() {
 	local tracing=/sys/kernel/tracing
@@ -105,7 +113,7 @@ test_interrupts_are_no_callees() {
 		'any(.[0].calls[].function; test("^(hrtimer_interrupt|update_process_times|tick_|irq_e)")) | not'
 }
 
-# needs: graph_fprobes
+# needs: graph_fprobes link_stacks
 # needs: kprobe_links !graph_fprobes
 test_glob_takes_one_link() {
 	strace -f -o calls -e trace=perf_event_open probesample record -j 'tcp_*' --return -a retval -g -- failures rounds 1 1 >report 2>err

@@ -71,12 +71,14 @@ static char *ask_kernel_for_name(const struct unwinder *unwinder, uint64_t addre
 {
 	struct epollcount_bpf *skel = unwinder->inspector->skel;
 	struct kernel_name *name = &skel->bss->kernel_name;
+	const char *text;
 
 	*name = (struct kernel_name){ address };
 	if (program_run(bpf_program__fd(skel->progs.name_kernel_address)) <= 0)
 		return NULL;
-	return strchr(name->text, '+') ? xstrndup(name->text, strcspn(name->text, "+"))
-				       : xstrdup(UNKNOWN_FUNCTION);
+	/* Of a function's aliases, the kernel may pick the one that its early boot code uses. */
+	text = name->text + (text_starts_with(name->text, "__pi_") ? strlen("__pi_") : 0);
+	return strchr(text, '+') ? xstrndup(text, strcspn(text, "+")) : xstrdup(UNKNOWN_FUNCTION);
 }
 
 int unwinder_start(struct unwinder *unwinder)
@@ -200,20 +202,50 @@ struct call_path unwinder_user_path(struct unwinder *unwinder, const struct row_
 	return unwinder_python_path(unwinder, process, user, &(struct python_stack){ 0 }, true);
 }
 
-struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain)
+/* The kernel names the byte before the address that it is given. */
+static const char *kernel_function_at(void *unwinder, uint64_t address)
 {
-	struct frame frames[MAX_KERNEL_FRAMES];
+	const char *name = kernel_name_of(unwinder, address + 1);
+
+	return strcmp(name, UNKNOWN_FUNCTION) != 0 ? name : NULL;
+}
+
+static struct call_path path_named_by_kernel(struct unwinder *unwinder,
+					     const struct address_chain *chain)
+{
+	const char *names[MAX_KERNEL_FRAMES + 1];
+	struct call_path path = { 0 };
+
+	for (size_t i = 0; i < chain->count; i++) {
+		/* An interrupted instruction is no return address, and can be a function's first.
+		 */
+		bool is_interrupted =
+			i && frame_is_interrupt_entry(&(struct frame){ .function = names[i - 1] });
+
+		names[i] = kernel_name_of(unwinder, chain->addresses[i] + is_interrupted);
+	}
+	for (size_t i = chain->count; i-- > 0;)
+		call_path_push(&path, names[i], true);
+	return path;
+}
+
+struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *raw)
+{
+	uint64_t addresses[MAX_KERNEL_FRAMES + 1], now = clock_kernel_ns();
+	struct address_chain chain = { addresses, raw->count };
+	struct frame frames[MAX_KERNEL_FRAMES + 1];
 	struct stack stack = STACK_IN(frames);
 	struct call_path path = { 0 };
 
-	if (!unwinder->service.kernel) {
-		for (size_t i = chain->count; i-- > 0;)
-			call_path_push(&path, kernel_name_of(unwinder, chain->frames[i]), true);
+	if (!raw->count)
 		return path;
+	memcpy(addresses, raw->frames, raw->count * sizeof(*addresses));
+	if (!unwinder->service.kernel) {
+		chain_restore_caller(&chain, &raw->hint, kernel_function_at, unwinder);
+		return path_named_by_kernel(unwinder, &chain);
 	}
-	if (chain->count)
-		stack_add_kernel_frames(&stack, &unwinder->service, (const uint64_t *)chain->frames,
-					chain->count, clock_kernel_ns());
+	stack_service_restore_caller(&unwinder->service, &chain, &raw->hint, now);
+	stack_add_kernel_frames(&stack, &unwinder->service, addresses, chain.count, now);
 	for (size_t i = 0; i < stack.count; i++)
 		if (frames[i].function)
 			return path_of(&stack);

@@ -38,7 +38,7 @@ struct call_path unwinder_python_path(struct unwinder *unwinder, const struct ro
 				      const struct user_stack *user,
 				      const struct python_stack *python, bool is_whole);
 /* Empty if the kernel's symbols cannot be read. */
-struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *chain);
+struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *raw);
 
 /* False once unwinder_find_python() has found none. */
 bool unwinder_may_have_python(struct unwinder *unwinder, const struct row_tracker *process);

@@ -106,14 +106,38 @@ void stack_service_close(struct stack_service *service)
 	memset(service, 0, sizeof(*service));
 }
 
+struct naming {
+	struct kernel_symbols *symbols;
+	uint64_t time;
+};
+
+static const char *function_at(void *context, uint64_t address)
+{
+	const struct naming *naming = context;
+
+	return kernel_symbols_find(naming->symbols, address, naming->time).function;
+}
+
+static void need_kernel_symbols(struct stack_service *service)
+{
+	if (!service->kernel)
+		stack_service_read_kernel(service, NULL);
+	refresh_modules(service);
+}
+
+void stack_service_restore_caller(struct stack_service *service, struct address_chain *chain,
+				  const struct caller_hint *hint, uint64_t time)
+{
+	need_kernel_symbols(service);
+	chain_restore_caller(chain, hint, function_at, &(struct naming){ service->kernel, time });
+}
+
 void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,
 			     const uint64_t *addresses, size_t count, uint64_t time)
 {
 	struct frame *frames = stack->frames + stack->count;
 
-	if (!service->kernel)
-		stack_service_read_kernel(service, NULL);
-	refresh_modules(service);
+	need_kernel_symbols(service);
 	if (!count)
 		stack_set_problem(stack, STACK_NO_KERNEL_FRAMES);
 	if (count > stack->capacity - stack->count) {

@@ -53,10 +53,15 @@ static int check_usable(void)
 	return check_enabled() ?: perf_require_events();
 }
 
+static void calibration_call(void)
+{
+	syscall(SYS_getpgid, 0);
+}
+
 /*
  * A link's return probe has a limited number of slots, so it takes the place of many probes only.
  */
-static void choose_links(struct probes *probes)
+static void choose_links(struct probes *probes, const struct plan *plan)
 {
 	size_t entries = 0;
 
@@ -70,6 +75,14 @@ static void choose_links(struct probes *probes)
 			 "to detach. Doing it at once needs CONFIG_FPROBE.");
 		return;
 	}
+	if (plan->with_stacks &&
+	    !kprobe_link_can_unwind(RARE_SYSCALL_ENTRY, calibration_call, plan->at_return)) {
+		note_add("single_probes", "Kprobes are attached one by one here, and each takes "
+					  "some 40 ms to detach. "
+					  "This kernel can do it at once, but then gives no "
+					  "stacks: leave out -g for that.");
+		return;
+	}
 	vector_for_each(site, &probes->sites->all)
 		site->is_linked = site->kind == SITE_ENTRY && !site->skipped &&
 				  kernel_function_has_fentry(site->address);
@@ -77,7 +90,7 @@ static void choose_links(struct probes *probes)
 
 static int begin(struct probes *probes, const struct plan *plan)
 {
-	choose_links(probes);
+	choose_links(probes, plan);
 	if (plan->at_return)
 		kernel_returns_find(probes->sites);
 	return 0;
@@ -125,11 +138,6 @@ static uint64_t count_missed(int fd)
 	if (bpf_obj_get_info_by_fd(fd, &info, &size) || info.link_type != BPF_LINK_TYPE_PERF_EVENT)
 		return kprobe_link_misses(fd);
 	return info.event_type == LINK_EVENT_KPROBE ? info.missed : 0;
-}
-
-static void calibration_call(void)
-{
-	syscall(SYS_getpgid, 0);
 }
 
 static int attach_for_calibration(const struct sites *sites, int program, void (**timed)(void))

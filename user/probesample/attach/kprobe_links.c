@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/base/assemble.h"
 #include "lib/host/btf.h"
 
 #define ATTACH_KPROBE_SESSION 56
@@ -34,6 +35,71 @@ bool host_has_kprobe_sessions(void)
 {
 	return probes_may_attach_by("session") && host_has_kprobe_links() &&
 	       host_has_type(SESSION_KFUNC, BTF_KIND_FUNC);
+}
+
+/*
+ * From Linux 6.14 a link's registers are only those that the function graph tracer saves. Until
+ * arch_ftrace_partial_regs() set it, the one that tells kernel mode from user mode was left to
+ * chance, and perf then takes no kernel chain and unwinds the wrong user stack.
+ */
+#ifdef __x86_64__
+#define MODE_WORD 17 /* cs */
+
+/* At an entry, ftrace_caller clears it. */
+static bool shows_kernel_mode(uint64_t word, bool at_return)
+{
+	const uint64_t kernel_code_segment = 0x10;
+
+	return at_return ? word == kernel_code_segment : !(word & 3);
+}
+#else
+#define MODE_WORD 33 /* pstate */
+
+static bool shows_kernel_mode(uint64_t word, bool at_return)
+{
+	(void)at_return;
+	return (word & 0xf) != 0;
+}
+#endif
+
+/* The program stores the mode's word in `map`. */
+static int load_mode_reader(int map)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_KPROBE_MULTI);
+	bpf_code code = { 0 };
+	int program;
+
+	load(&code, BPF_DW, R2, R1, MODE_WORD * sizeof(uint64_t));
+	set_wide(&code, R1, BPF_PSEUDO_MAP_VALUE, (uint32_t)map);
+	store(&code, BPF_DW, R1, 0, R2);
+	set(&code, R0, 0);
+	put_exit(&code);
+	program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, "read_mode", "Dual BSD/GPL", code.items,
+				code.count, &options);
+	vector_free(&code);
+	return program;
+}
+
+bool kprobe_link_can_unwind(const char *function, void (*trigger)(void), bool at_return)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .kprobe_multi = { at_return ? BPF_F_KPROBE_MULTI_RETURN : 0, 1, &function });
+	uint32_t first = 0;
+	uint64_t word = 0;
+	int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "mode", sizeof(first), sizeof(word), 1, NULL);
+	int program = map < 0 ? -1 : load_mode_reader(map);
+	int link = program < 0 ? -1 : bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
+
+	if (link >= 0) {
+		trigger();
+		close(link);
+		bpf_map_lookup_elem(map, &first, &word);
+	}
+	if (program >= 0)
+		close(program);
+	if (map >= 0)
+		close(map);
+	return link >= 0 && shows_kernel_mode(word, at_return);
 }
 
 static int create_link(const void *context, const struct program *program, const struct hook *hooks,

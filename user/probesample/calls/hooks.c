@@ -11,14 +11,14 @@
 
 static void find_trampolines(struct sample_settings *settings)
 {
-	static const char *const names[] = { "return_to_handler", "arch_rethook_trampoline",
-					     "__kretprobe_trampoline", "kretprobe_trampoline" };
 	const struct symtab *symbols = kernel_code()->code.symbols;
 
-	vector_for_each(symbol, &symbols->symbols)
-		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-			if (!strcmp(symtab_name(symbols, symbol), names[i]))
-				settings->trampolines[i > 0] = symbol->start;
+	vector_for_each(symbol, &symbols->symbols) {
+		enum trampoline_kind kind = kernel_trampoline_kind(symtab_name(symbols, symbol));
+
+		if (kind != TRAMPOLINE_NONE)
+			settings->trampolines[kind] = symbol->start;
+	}
 }
 
 void call_hooks_configure(const struct call_graph *graph, struct probes *probes)

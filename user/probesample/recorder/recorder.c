@@ -285,6 +285,8 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 	if (recorder->plan->at_return)
 		memcpy(&raw->return_address, (const char *)data + hit_size,
 		       sizeof(raw->return_address));
+	else if (size >= hit_size + sizeof(raw->hint))
+		memcpy(&raw->hint, (const char *)data + hit_size, sizeof(raw->hint));
 	/* A --bpf filter could have written to it. */
 	if (hit.site >= recorder->plan->sites->all.count)
 		return error_failed(UNKNOWN_LAYOUT);

@@ -3,13 +3,15 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/host/registers.h"
 #include "probesample/record_options.h"
+#include "probesample/returns/kernel_code.h"
 
 /* The default of perf_event_max_stack. get_callchain_buffers() rejects more than that sysctl. */
 #define KERNEL_STACK_LIMIT 127
 /* More frames than lie between a tracepoint and the helper that takes the sample. */
 #define OWN_FRAMES_LIMIT 8
+/* With someone's fexit program on a function, a BPF trampoline comes before its caller. */
+#define FRAMES_TO_CALLER 3
 
 static size_t kernel_stack_limit(void)
 {
@@ -33,10 +35,6 @@ void stacks_request(const struct plan *plan, struct perf_event_attr *attr)
 		attr->sample_regs_user = UNWIND_PERF_REGISTERS;
 		attr->sample_stack_user = (uint32_t)record_options->stack_size / 8 * 8;
 	}
-#ifdef REGISTER_LINK
-	attr->sample_type |= PERF_SAMPLE_REGS_INTR;
-	attr->sample_regs_intr = UINT64_C(1) << REGISTER_LINK;
-#endif
 }
 
 void stack_builder_start(struct stack_builder *builder)
@@ -44,6 +42,8 @@ void stack_builder_start(struct stack_builder *builder)
 	const struct plan *plan = builder->plan;
 
 	builder->kernel_adds_caller = xcalloc(plan->sites->all.count, sizeof(bool));
+	builder->kernel_walks_frame_pointers =
+		builder->kind->in_kernel && kernel_walks_frame_pointers();
 	if (record_options->follows_frame_pointers && !plan->at_return &&
 	    builder->kind->find_added_callers)
 		builder->kind->find_added_callers(plan->sites, builder->kernel_adds_caller);
@@ -62,39 +62,75 @@ static size_t chain_part(const struct raw_stack *raw, uint64_t marker, const uin
 	return end - first;
 }
 
-/* Undoes arm64's pointer authentication. */
-static uint64_t kernel_address(uint64_t signed_address)
+/* A return probe puts its trampoline in the place of the return address. */
+static bool is_trampoline(const struct stack_builder *builder, const struct raw_stack *raw,
+			  uint64_t address)
 {
-	return signed_address | ~UINT64_C(0) << 48;
+	struct frame frame =
+		kernel_symbols_find(builder->service->kernel, address, raw->record->origin.time);
+
+	return frame.function && kernel_trampoline_kind(frame.function) != TRAMPOLINE_NONE;
+}
+
+/* For a probe at a function's entry or exit, where the function has no frame. */
+static bool lacks_caller(const struct stack_builder *builder, const struct raw_stack *raw,
+			 const struct address_chain *chain, uint64_t caller)
+{
+	/* After the call, the probe stands for the function. On x86 its address is one too high. */
+	bool is_in_caller = raw->record->ip - caller <= 1;
+
+	if (builder->kernel_walks_frame_pointers || is_in_caller)
+		return true;
+	for (size_t i = 1; i < chain->count && i <= FRAMES_TO_CALLER; i++)
+		if (chain->addresses[i] == caller)
+			return false;
+	return !is_trampoline(builder, raw, caller);
+}
+
+/* Makes the chain start with the probed instruction and its caller, as few unwinders do. */
+static void repair_chain(const struct stack_builder *builder, const struct raw_stack *raw,
+			 struct address_chain *chain)
+{
+	const struct site *site = &builder->plan->sites->all.items[raw->site];
+	uint64_t caller = builder->plan->at_return   ? raw->return_address
+			  : site->kind == SITE_ENTRY ? raw->hint.frameless.address
+						     : 0;
+	bool has_returned = builder->plan->at_return && !caller;
+
+	/* Through kprobe.multi, perf_callchain_kernel() can start with the caller. */
+	if (!chain->count || chain->addresses[0] != raw->record->ip)
+		chain_insert(chain, 0, raw->record->ip);
+	/* A tail-called function returns into the return probe of the function that jumped to it.
+	 */
+	while (has_returned && chain->count && is_trampoline(builder, raw, chain->addresses[0]))
+		memmove(chain->addresses, chain->addresses + 1,
+			--chain->count * sizeof(*chain->addresses));
+	if (caller && lacks_caller(builder, raw, chain, caller))
+		chain_insert(chain, 1, caller);
+	else if (!caller && builder->kernel_walks_frame_pointers)
+		stack_service_restore_caller(builder->service, chain, &raw->hint,
+					     raw->record->origin.time);
 }
 
 static void name_kernel_frames(struct stack_builder *builder, const struct raw_stack *raw,
-			       uint64_t link, struct stack *stack)
+			       struct stack *stack)
 {
-	uint64_t with_caller[KERNEL_STACK_LIMIT + 1];
-	const uint64_t *chain;
-	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &chain);
+	uint64_t addresses[KERNEL_STACK_LIMIT + 2];
+	const uint64_t *sampled;
+	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &sampled);
+	struct address_chain chain = { addresses,
+				       count < KERNEL_STACK_LIMIT ? count : KERNEL_STACK_LIMIT };
 
 	if (count ? count >= kernel_stack_limit() : builder->plan->with_stacks)
 		stack_set_problem(stack, count ? STACK_TOO_DEEP : STACK_NO_KERNEL_FRAMES);
-	if (!count) {
-		chain = &raw->record->ip;
-		count = 1;
-	}
-	/* On arm64, at a function's entry its caller is only in the link register. */
-	if (builder->plan->at_return ||
-	    builder->plan->sites->all.items[raw->site].kind != SITE_ENTRY)
-		link = 0;
-	/* At an exit, a walk of frame pointers skips the caller too. */
-	if (raw->return_address && (count == 1 || chain[1] != kernel_address(raw->return_address)))
-		link = kernel_address(raw->return_address);
-	if (link && count <= KERNEL_STACK_LIMIT) {
-		memcpy(with_caller + 1, chain, count++ * sizeof(*chain));
-		with_caller[0] = chain[0];
-		with_caller[1] = link;
-		chain = with_caller;
-	}
-	stack_add_kernel_frames(stack, builder->service, chain, count, raw->record->origin.time);
+	if (count)
+		memcpy(addresses, sampled, chain.count * sizeof(*addresses));
+	if (builder->plan->sites->all.items[raw->site].kind != SITE_TRACEPOINT)
+		repair_chain(builder, raw, &chain);
+	else if (!count)
+		chain_insert(&chain, 0, raw->record->ip);
+	stack_add_kernel_frames(stack, builder->service, addresses, chain.count,
+				raw->record->origin.time);
 }
 
 static void unwind_user_frames(struct stack_builder *builder, const struct raw_stack *raw,
@@ -174,24 +210,6 @@ static void describe_site(struct stack_builder *builder, const struct site *site
 	set_source_line(real, site, virtual_count);
 }
 
-/* Removes PERF_SAMPLE_REGS_INTR from the sample's end and returns its link register; 0 on x86. */
-static uint64_t take_link_register(const struct plan *plan, struct cursor *memory)
-{
-	uint64_t link = 0;
-
-#ifdef REGISTER_LINK
-	if (plan->with_stacks && memory->end - memory->next >= 16) {
-		memory->end -= 16;
-		memcpy(&link, memory->end + 8, sizeof(link));
-		link = kernel_address(link);
-	}
-#else
-	(void)plan;
-	(void)memory;
-#endif
-	return link;
-}
-
 static void add_user_frame(struct stack_builder *builder, const struct raw_stack *raw,
 			   uint64_t address, struct stack *stack)
 {
@@ -221,25 +239,24 @@ static void describe_tracepoint(const struct plan *plan, const struct site *site
 						   .is_virtual = true };
 }
 
-struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw)
+struct stack stack_builder_build(struct stack_builder *builder, const struct raw_stack *raw)
 {
 	const struct site *site = &builder->plan->sites->all.items[raw->site];
 	size_t virtual_count = count_virtual_frames(builder->plan, site, raw);
-	uint64_t link = take_link_register(builder->plan, &raw->memory);
 	struct stack stack = STACK_IN(builder->frames);
 
 	stack.count = virtual_count;
 	if (site_is_in_kernel(builder->plan->sites, site))
-		name_kernel_frames(builder, raw, link, &stack);
+		name_kernel_frames(builder, raw, &stack);
 	if (builder->plan->with_user_stacks)
 		unwind_user_frames(builder, raw, &stack);
 	if (site->kind == SITE_TRACEPOINT) {
 		describe_tracepoint(builder->plan, site, &stack);
 		return stack;
 	}
-	if (stack.count == virtual_count)
+	if (!builder->kind->in_kernel && stack.count == virtual_count)
 		add_user_frame(builder, raw, raw->record->ip, &stack);
-	if (raw->return_address && stack.count == 1)
+	if (!builder->kind->in_kernel && raw->return_address && stack.count == 1)
 		add_user_frame(builder, raw, raw->return_address, &stack);
 	if (!builder->plan->at_return) {
 		describe_site(builder, site, virtual_count);

@@ -11,6 +11,7 @@ struct stack_builder {
 	struct stack_service *service;
 	/* Per site: whether the kernel adds the caller to the user callchain, as at an entry. */
 	bool *kernel_adds_caller;
+	bool kernel_walks_frame_pointers;
 	struct frame frames[RECORDING_MAX_FRAMES];
 };
 
@@ -20,6 +21,8 @@ struct raw_stack {
 	size_t site;
 	/* For a sample at an exit: where the call is about to return to. Otherwise 0. */
 	uint64_t return_address;
+	/* For any other sample of a kprobe with -g. Otherwise zeros. */
+	struct caller_hint hint;
 	const uint64_t *chain;
 	size_t chain_length;
 	/* What follows the sample's raw data: its user registers and stack memory. */
@@ -31,6 +34,6 @@ void stacks_request(const struct plan *plan, struct perf_event_attr *attr);
 
 /* The caller must have set `plan`, `kind` and `service`. */
 void stack_builder_start(struct stack_builder *builder);
-/* The frames are valid until the next call. It takes arm64's link register off `raw->memory`. */
-struct stack stack_builder_build(struct stack_builder *builder, struct raw_stack *raw);
+/* The frames are valid until the next call. */
+struct stack stack_builder_build(struct stack_builder *builder, const struct raw_stack *raw);
 void stack_builder_free(struct stack_builder *builder);

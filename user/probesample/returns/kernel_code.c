@@ -36,6 +36,17 @@ struct code_unit *kernel_code(void)
 	return &unit;
 }
 
+enum trampoline_kind kernel_trampoline_kind(const char *function)
+{
+	if (!strcmp(function, "return_to_handler"))
+		return TRAMPOLINE_OF_GRAPH_TRACER;
+	return !strcmp(function, "arch_rethook_trampoline") ||
+			       !strcmp(function, "__kretprobe_trampoline") ||
+			       !strcmp(function, "kretprobe_trampoline")
+		       ? TRAMPOLINE_OF_KRETPROBE
+		       : TRAMPOLINE_NONE;
+}
+
 const char *kernel_module_at(uint64_t address)
 {
 	const char **module = table_find(&modules, &address, sizeof(address));

@@ -5,6 +5,15 @@
 
 /* It has no functions if kallsyms cannot be read. */
 struct code_unit *kernel_code(void);
+
+/* The code that a function returns into while it has a return probe. */
+enum trampoline_kind {
+	TRAMPOLINE_OF_GRAPH_TRACER,
+	TRAMPOLINE_OF_KRETPROBE,
+	TRAMPOLINE_NONE
+};
+enum trampoline_kind kernel_trampoline_kind(const char *function);
+
 /* The module of the function that starts there, or NULL. */
 const char *kernel_module_at(uint64_t address);
 /* Whether only one function has the name. */

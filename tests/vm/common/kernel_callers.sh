@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# slow: yes
+# machine: counted
+# Kernel stacks have each caller once, whichever unwinder and mitigations the kernel has.
+
+# shellcheck source=tests/checks.sh
+. "$TESTS/checks.sh"
+
+# stacks_of FUNCTION OPTION...: leaves the distinct stacks of FUNCTION's samples in `stacks`.
+stacks_of() {
+	probesample record -j "${@:2}" -- failures rounds 1 1 >report 2>err
+	probesample script -j 2>err | gojq -c "select(.name == \"$1\") | {stack, stack_cut_short}" | sort -u >stacks
+}
+
+expect_callers_of_vfs_write() {
+	expect stacks '.stack_cut_short | not' '.stack | index("fail_in_rounds") != null' \
+		'.stack | join(" ") | test("^vfs_write ksys_write (__(x64|arm64)_sys_write )?(x64_sys_call |do_syscall_64 |invoke_syscall)")'
+}
+
+# needs: frame_pointer_unwinder
+# needs: retpolines
+# needs: arm64
+# needs: pointer_auth
+test_entry_and_exit() {
+	stacks_of vfs_write vfs_write -g
+	expect_callers_of_vfs_write
+	stacks_of vfs_write vfs_write -g --return
+	expect_callers_of_vfs_write
+	expect report '.sites[0].returns_by == "exits"'
+}
+
+# So many functions take a kprobe link. Where __x64_sys_write jumps to ksys_write, that returns into
+# the link's trampoline.
+# needs: graph_fprobes
+# needs: kprobe_links !graph_fprobes
+# needs: pointer_auth
+test_through_a_link() {
+	local functions=('vfs_[r-w]*' 'ksys_*' '__*64_sys_write') falls_back
+	stacks_of vfs_write "${functions[@]}" -g
+	expect_callers_of_vfs_write
+	expect report '.sites | length >= 32' '.notes | any(.kind == "single_probes") | not'
+	stacks_of vfs_write "${functions[@]}" -g --return
+	expect_callers_of_vfs_write
+	has link_stacks && falls_back=false || falls_back=true
+	expect report ".notes | any(.kind == \"single_probes\") == $falls_back"
+	probesample script -j >samples 2>err
+	expect_lines samples 'any(.[].stack[]; test("return_to_handler|trampoline|perf_callchain")) | not'
+	stacks_of ksys_write "${functions[@]}" --return
+	expect stacks '.stack | .[0] == "ksys_write" and (.[1:] | any(test("sys_write|syscall|sys_call") | not) | not)'
+}
+
+# Timers land all over the small functions that spin, and so also in prologues and epilogues.
+# needs: frame_pointer_unwinder
+# needs: pointer_auth
+test_preemptlat_in_a_prologue() {
+	preemptlat -j --engine canary --threshold 2ms -- inject preempt 4000 40 >report
+	expect report '[.worst[] | select(.stack_at == "inside" and .comm == "inject").stack | join(" ")]
+		| length >= 40 and (map(select(test("ktime_get|read_tsc|arch_counter"))) | length >= 10 and
+			all(test("^((read_tsc|arch_counter[a-z_]*) )*(ktime_get_mono_fast_ns )?bpf_ktime_get_ns [^ ]*_spin_0 [^ ]*_spin_1 ")))'
+}
+
+# The routine that clears the buffer is in assembly, and has no frame.
+# needs: frame_pointer_unwinder
+# needs: arm64
+# needs: pointer_auth
+test_epollcount_in_a_frameless_function() {
+	epollcount -j -o report -- stalls zeros 150 1 >/dev/null
+	expect report '.findings[0].kernel_stack | join(" ") | test("^(rep_stos_alternative|__arch_clear_user) read_zero vfs_read ")'
+}

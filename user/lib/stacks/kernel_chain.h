@@ -1,0 +1,25 @@
+/* Restores the caller that the kernel's unwinder has left out of a call chain: see caller_hint.h.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "caller_hint.h"
+
+/* Return addresses, innermost first. `addresses` must have room for what is inserted. */
+struct address_chain {
+	uint64_t *addresses;
+	size_t count;
+};
+
+/* The name of the function that holds `address`, or NULL. It must outlive later calls. */
+typedef const char *function_namer(void *context, uint64_t address);
+
+/* Whether the running kernel's unwinder follows frame pointers, and so can skip a caller. */
+bool kernel_walks_frame_pointers(void);
+
+void chain_insert(struct address_chain *chain, size_t index, uint64_t address);
+/* Inserts the hinted caller after the hinted instruction, if the code shows that it was skipped. */
+void chain_restore_caller(struct address_chain *chain, const struct caller_hint *hint,
+			  function_namer *name_at, void *context);
