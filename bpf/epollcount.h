@@ -263,7 +263,9 @@ struct epoll_settings {
 	/* Whether results and times are recorded, and whether loops get rows of their own. */
 	__u8 measures, has_loops;
 	__u8 diagnoses;
-	__u8 padding[5];
+	/* Whether threads that were waiting or stuck before the run are taken over. */
+	__u8 adopts_threads;
+	__u8 padding[4];
 };
 ASSERT_SIZE(struct epoll_settings, 32);
 

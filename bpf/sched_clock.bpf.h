@@ -314,22 +314,29 @@ static __always_inline __u64 clock_switch_in(struct thread_clock *clock, __u32 s
 	return length;
 }
 
+static __always_inline void copy_split(struct time_split *to, const struct time_split *from)
+{
+	bpf_probe_read_kernel(to, sizeof(*to), from);
+}
+
 /*
  * The open span so far, from any CPU; all zero if there is none. Of the holders on the thread's
  * present CPU, it has only the running task.
  */
-static __always_inline void clock_read_span(struct time_split *split,
-					    const struct thread_clock *clock,
-					    struct task_struct *task, __u64 now)
+static __noinline __attribute__((unused)) void clock_read_span(struct time_split *split,
+							       const struct thread_clock *clock,
+							       struct task_struct *task, __u64 now)
 {
 	__u64 since = clock->since_ns, queued = clock->queued_ns, asleep, throttled;
 	__u32 state = clock->state;
 
 	if (state == PART_ON_CPU || now < since) {
-		__builtin_memset(split, 0, sizeof(*split));
+		/* A helper that fails zeroes its destination, in far fewer instructions to verify.
+		 */
+		bpf_probe_read_kernel(split, sizeof(*split), NULL);
 		return;
 	}
-	*split = clock->span;
+	copy_split(split, &clock->span);
 	throttled = throttled_on_this_cpu(clock, now);
 	asleep = queued || !task_state(task) ? asleep_until_woken(clock) : now - since;
 	split_span(split->ns, state, now - since, asleep, split->ns[PART_THROTTLED] + throttled);

@@ -33,7 +33,7 @@ const volatile bool copies_in_chunks;
  * kernel stack, whose size depends on the config. So try 16, 32 and 64 KB, with and without 16
  * bytes of padding, until our own stack shows the bpf() call that is running this program.
  */
-static __always_inline void find_registers_offset(void)
+static __noinline __attribute__((unused)) void find_registers_offset(void)
 {
 	const char *stack = BPF_CORE_READ(current_task(), stack);
 

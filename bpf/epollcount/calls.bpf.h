@@ -130,7 +130,7 @@ static __always_inline struct thread *on_entry(struct task_struct *current,
 		now = bpf_ktime_get_ns();
 		if (thread->state == THREAD_IS_WAITING)
 			count_loss(LOSS_MISSED_EXIT);
-		if (thread->is_preexisting)
+		if (is_in_preexisting_wait(thread))
 			end_preexisting_wait(thread->task, thread->loop, now);
 		end_thread_stretch(thread, now, (__s32)arguments.at[0] != thread->epfd,
 				   settings.short_stall_ns);
@@ -182,7 +182,7 @@ static __always_inline int on_task_exit(struct task_struct *task)
 	struct thread *thread = find_thread((__u64)task);
 
 	if (thread) {
-		if (settings.measures && thread->is_preexisting)
+		if (settings.measures && is_in_preexisting_wait(thread))
 			end_preexisting_wait(thread->task, thread->loop, bpf_ktime_get_ns());
 		if (settings.measures)
 			make_idle(thread, settings.stall_ns * STALLS_PER_SHUTDOWN);

@@ -116,13 +116,13 @@ __noinline __u32 work_of_item(__u64 link, __u64 task)
 __noinline __u32 pending_work(__u64 instance, __u64 task)
 {
 	const struct list_head *head = &((const struct eventpoll *)instance)->rdllist, *link = head;
-	__u32 found = 0;
+	__u64 found = 0;
 
-	for (int i = 0; i < MAX_READY_ITEMS_READ; i++) {
+	for (__u64 i = 0; i < MAX_READY_ITEMS_READ; i++) {
 		link = BPF_CORE_READ(link, prev);
 		if (link == head)
 			return found >> WORK_UNKNOWN & 1 ? WORK_UNKNOWN : WORK_NONE;
-		found |= 1U << (work_of_item((__u64)link, task) & 3);
+		found |= 1ULL << (work_of_item((__u64)link, task) & 3);
 		if (found >> WORK_PENDING & 1)
 			return WORK_PENDING;
 	}

@@ -11,6 +11,11 @@
  */
 HASH_MAP(preexisting_waits, __u64, __u8, EPOLL_MAX_PREEXISTING_WAITS);
 
+static __always_inline bool is_in_preexisting_wait(const struct thread *thread)
+{
+	return settings.adopts_threads && thread->is_preexisting;
+}
+
 /* NULL if there is no room, or if the thread has a slot already. */
 static __always_inline struct thread *adopt_thread(const struct row *loop, __u32 slot, __u64 task)
 {

@@ -91,10 +91,16 @@ __noinline int walk_one_step(void)
 	return true;
 }
 
-SEC("raw_tp")
-int list_registrations(void *context)
+__noinline int walk_some_steps(void)
 {
-	struct task_struct *task = task_of_proc_dir(registration_batch.proc_dir);
+	for (__u64 i = 0; i < ROUNDS_PER_CALL; i++)
+		if (!walk_one_step())
+			return false;
+	return true;
+}
+
+static __always_inline int list_registrations(struct task_struct *task)
+{
 	struct eventpoll *instance = epoll_of(task, registration_batch.epfd);
 
 	registration_batch.count = 0;
@@ -106,7 +112,21 @@ int list_registrations(void *context)
 	walk.next = BPF_CORE_READ(instance, rbr.rb_root.rb_node);
 	walk.depth = 0;
 	/* Each registration takes two steps, so the batch cannot overflow. */
-	for (int i = 0; i < 2 * REGISTRATIONS_PER_BATCH && walk_one_step(); i++)
+	for (__u64 i = 0; i < 2 * REGISTRATIONS_PER_BATCH / ROUNDS_PER_CALL && walk_some_steps();
+	     i++)
 		;
 	return 0;
+}
+
+/* User space sets this before each run. */
+bool lists_listeners;
+
+/* One program for both lists, so that read_socket_queues() is verified once. */
+SEC("raw_tp")
+int list_descriptors(void *context)
+{
+	struct task_struct *task = task_of_proc_dir(lists_listeners ? listener_batch.proc_dir
+								    : registration_batch.proc_dir);
+
+	return lists_listeners ? list_listeners(task) : list_registrations(task);
 }

@@ -37,26 +37,14 @@ static __always_inline int read_stall(struct row *loop, __u32 slot)
 	return instance ? (int)pending_work(instance, thread->task) : WORK_NOT_CHECKED;
 }
 
-SEC("raw_tp")
-int change_row(void *context)
+/* The requests for threads that were waiting or stuck before the run. */
+static __always_inline int change_for_adoption(struct row *row)
 {
 	const struct row_key *key = &row_request.key;
-	struct row *row = row_at(row_request.slot);
 
-	if (!row)
-		return 0;
 	switch (row_request.operation) {
 	case ROW_ADD:
 		return (int)find_or_add_row(key->detail, key->kind, key->process, row_request.task);
-	case ROW_END:
-		end_row(row->state == ROW_IS_LIVE ? row : NULL);
-		break;
-	case ROW_FREE:
-		free_row(row, row_request.slot);
-		break;
-	case ROW_RENAME:
-		__builtin_memcpy(row->comm, row_request.comm, sizeof(row->comm));
-		break;
 	case ROW_ADD_WAITER:
 		add_preexisting_wait(row, row_request.slot, row_request.task);
 		break;
@@ -65,6 +53,27 @@ int change_row(void *context)
 		break;
 	case ROW_BEGIN_STRETCH:
 		add_preexisting_stall(row, row_request.slot, row_request.task, row_request.time_ns);
+		break;
+	}
+	return 0;
+}
+
+SEC("raw_tp")
+int change_row(void *context)
+{
+	struct row *row = row_at(row_request.slot);
+
+	if (!row)
+		return 0;
+	switch (row_request.operation) {
+	case ROW_END:
+		end_row(row->state == ROW_IS_LIVE ? row : NULL);
+		break;
+	case ROW_FREE:
+		free_row(row, row_request.slot);
+		break;
+	case ROW_RENAME:
+		__builtin_memcpy(row->comm, row_request.comm, sizeof(row->comm));
 		break;
 	case ROW_DROP_STRETCH:
 		if (row->nested_ns == row_request.time_ns)
@@ -81,6 +90,8 @@ int change_row(void *context)
 	case ROW_SET_CAPTURED:
 		row->is_captured = row_request.number != 0;
 		break;
+	default:
+		return settings.adopts_threads ? change_for_adoption(row) : 0;
 	}
 	return 0;
 }

@@ -98,19 +98,29 @@ static __always_inline struct thread *thread_at(__u32 slot)
 	return bpf_map_lookup_elem(&threads, &slot);
 }
 
+/* Returns `slot`, or 0 if it is taken. */
+static __always_inline __u32 try_slot(__u32 slot, __u32 base)
+{
+	const __u8 nothing = 0;
+	__u32 key = base + slot;
+
+	return slot && !bpf_map_update_elem(&claims, &key, &nothing, BPF_NOEXIST) ? slot : 0;
+}
+
+/* A global function, so that it is verified once and not for each try. */
+__noinline __u64 try_random_slot(__u32 base, __u32 count)
+{
+	return try_slot(bpf_get_prandom_u32() & (count - 1), base);
+}
+
 /* Claims `slot`, or else a random one below `count`. Returns 0 if every try finds one taken. */
 __noinline __u32 claim_slot(__u32 slot, __u32 base, __u32 count)
 {
-	const __u8 nothing = 0;
+	__u64 claimed = try_slot(slot, base);
 
-	for (int i = 0; i < CLAIM_TRIES; i++) {
-		__u32 key = base + slot;
-
-		if (slot && !bpf_map_update_elem(&claims, &key, &nothing, BPF_NOEXIST))
-			return slot;
-		slot = bpf_get_prandom_u32() & (count - 1);
-	}
-	return 0;
+	for (__u64 i = 1; !claimed && i < CLAIM_TRIES; i++)
+		claimed = try_random_slot(base, count);
+	return (__u32)claimed;
 }
 
 static __always_inline __u64 id_detail(__u32 id, __u32 global_id)

@@ -121,7 +121,7 @@ __noinline int on_switch_out(__u32 thread_slot, __u32 is_preempted, __u64 now)
 
 	if (!clock || !thread)
 		return false;
-	if (thread->is_preexisting && target_state.live &&
+	if (is_in_preexisting_wait(thread) && target_state.live &&
 	    (!is_in_epoll_call((__u64)task) || state_off_cpu(task, is_preempted) == PART_STOPPED))
 		end_preexisting_wait(thread->task, thread->loop, now);
 	clock_switch_out(clock, is_preempted, now);
@@ -243,7 +243,7 @@ static __always_inline bool was_delayed(const struct thread *thread, bool was_wo
 
 	if (thread->span_kind == SPAN_ON_RETURN)
 		return true;
-	if ((thread->state != THREAD_IS_WAITING && !thread->is_preexisting) ||
+	if ((thread->state != THREAD_IS_WAITING && !is_in_preexisting_wait(thread)) ||
 	    !is_in_epoll_call(thread->task))
 		return false;
 	instance = was_woken ? 0 : find_epoll(thread->task, thread->epfd);
@@ -271,7 +271,7 @@ __noinline int on_switch_in(__u32 thread_slot, __u64 now)
 	if (clock->span.ns[PART_RUN_QUEUE] + clock->span.ns[PART_THROTTLED] >
 		    settings.short_stall_ns &&
 	    was_delayed(thread, was_woken))
-		send_delay(thread_slot, now, false);
+		send_ended_delay(thread_slot, now);
 	if (thread->span_kind != SPAN_IN_HANDLER)
 		resume_stretch(thread_slot, length, now);
 	else if (thread->state != THREAD_IS_WAITING && add_span(thread->loop, thread_slot, now))
@@ -449,7 +449,8 @@ __noinline __u64 running_time_due(__u32 slot, __u32 thread_slot, __u64 now)
 		return 0;
 	instance = find_epoll(thread->task, (__u32)loop->key.detail);
 	if (!instance) {
-		end_stretch_of(slot, now, NO_TIMEOUT);
+		/* Inlined, which leaves the sending of stalls out of this program. */
+		end_loop_stretch(loop, slot, now, NO_TIMEOUT);
 		return 0;
 	}
 	check_work(stretch, instance, thread->task);
@@ -493,7 +494,7 @@ int BPF_PROG(sample_on_timer, const struct hrtimer *timer)
 	    BPF_CORE_READ_BITFIELD_PROBED(timer, is_soft))
 		return 0;
 	now = bpf_ktime_get_ns();
-	if (thread->is_preexisting && !is_in_epoll_call(thread->task))
+	if (is_in_preexisting_wait(thread) && !is_in_epoll_call(thread->task))
 		end_preexisting_wait(thread->task, thread->loop, now);
 	sample_running(ctx, thread, thread->loop, now);
 	return 0;

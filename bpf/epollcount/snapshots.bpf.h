@@ -60,18 +60,21 @@ static __always_inline void reset_snapshot(struct snapshot *snapshot, __u32 owne
 __noinline int claim_snapshot(__u32 thread_slot, __u64 since, __u64 now)
 {
 	struct thread *thread = thread_at(thread_slot);
-	__u32 spare = spare_snapshot();
+	const __u64 kept_ns = SNAPSHOT_KEPT_NS(settings.stall_ns);
+	struct snapshot *snapshot = NULL;
+	__u32 index = spare_snapshot();
 
-	for (__u32 i = 1; thread && i <= MAX_SNAPSHOTS_PER_CPU && i <= settings.snapshots_per_cpu;
-	     i++) {
-		struct snapshot *snapshot = snapshot_at(spare + i);
-
-		if (!snapshot || (snapshot->owner &&
-				  now < snapshot->since_ns + SNAPSHOT_KEPT_NS(settings.stall_ns)))
-			continue;
+	for (__u64 i = 1; i <= MAX_SNAPSHOTS_PER_CPU && i <= settings.snapshots_per_cpu; i++) {
+		snapshot = snapshot_at(++index);
+		if (!snapshot)
+			return 0;
+		if (!snapshot->owner || now >= snapshot->since_ns + kept_ns)
+			break;
+		snapshot = NULL;
+	}
+	if (snapshot && thread) {
 		reset_snapshot(snapshot, thread_slot, since);
-		thread->snapshot = spare + i;
-		break;
+		thread->snapshot = index;
 	}
 	return 0;
 }

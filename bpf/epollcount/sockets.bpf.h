@@ -10,10 +10,19 @@
 #define TCP_FIN_WAIT2 5
 #define TCP_LISTEN 10
 #define MAX_BUFFERS_READ 32
+/*
+ * The verifier follows every round of a loop, but a global function only once. So a long loop calls
+ * one that makes this many rounds.
+ */
+#define ROUNDS_PER_CALL 16
 
 /* The result of read_socket_queues(). */
 static struct socket_queues socket_queues;
 struct listener_batch listener_batch;
+
+_Static_assert(FDS_PER_BATCH % ROUNDS_PER_CALL == 0 &&
+		       2 * REGISTRATIONS_PER_BATCH % ROUNDS_PER_CALL == 0,
+	       "a batch is a whole number of calls");
 
 static __always_inline void read_tcp_queues(const struct sock *sock, __u8 state)
 {
@@ -43,12 +52,29 @@ static __always_inline void read_tcp_queues(const struct sock *sock, __u8 state)
 	socket_queues.is_congested = BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt);
 }
 
+/* Adds the buffer's bytes to `socket_queues.queued`, and returns the next buffer. */
+__noinline __u64 count_buffer(__u64 address)
+{
+	const struct sk_buff *buffer = (const void *)address;
+
+	socket_queues.queued += BPF_CORE_READ(buffer, len);
+	return (__u64)BPF_CORE_READ(buffer, next);
+}
+
+__noinline __u32 bytes_in_buffers(__u64 first, __u64 count)
+{
+	socket_queues.queued = 0;
+	for (__u64 i = 0; i < MAX_BUFFERS_READ && i < count; i++)
+		first = count_buffer(first);
+	return socket_queues.queued;
+}
+
 /* A listener's queue has a buffer for each connection. Bytes past MAX_BUFFERS_READ are left out. */
 static __always_inline void read_unix_queues(const struct sock *sock, __u8 state)
 {
 	const unsigned long no_space = 1 << 2; /* SOCK_NOSPACE */
 	const struct sk_buff *buffer = BPF_CORE_READ(sock, sk_receive_queue.next);
-	__u32 count = BPF_CORE_READ(sock, sk_receive_queue.qlen), consumed = 0, bytes = 0;
+	__u32 count = BPF_CORE_READ(sock, sk_receive_queue.qlen), consumed = 0, bytes;
 	const struct sock *peer;
 
 	socket_queues.position = (__u64)buffer;
@@ -68,10 +94,7 @@ static __always_inline void read_unix_queues(const struct sock *sock, __u8 state
 
 		consumed = BPF_CORE_READ(parameters, consumed);
 	}
-	for (__u32 i = 0; i < MAX_BUFFERS_READ && i < count; i++) {
-		bytes += BPF_CORE_READ(buffer, len);
-		buffer = BPF_CORE_READ(buffer, next);
-	}
+	bytes = bytes_in_buffers((__u64)buffer, count);
 	socket_queues.position += consumed;
 	socket_queues.queued = bytes > consumed ? bytes - consumed : 0;
 	/* The sender's buffer limits the queue. */
@@ -139,16 +162,19 @@ __noinline int list_if_queued(__u64 task, __s32 fd)
 	return 0;
 }
 
-/* Reads the fd table, since a listener that is no longer served may be in no epoll instance. */
-SEC("raw_tp")
-int list_listeners(void *context)
+__noinline int list_some_listeners(__u64 task, __u64 first_fd)
 {
-	struct task_struct *task = task_of_proc_dir(listener_batch.proc_dir);
+	for (__u64 i = 0; i < ROUNDS_PER_CALL && first_fd + i < listener_batch.table_size; i++)
+		list_if_queued(task, (__s32)(first_fd + i));
+	return 0;
+}
 
+/* Reads the fd table, since a listener that is no longer served may be in no epoll instance. */
+static __always_inline int list_listeners(struct task_struct *task)
+{
 	listener_batch.count = 0;
 	listener_batch.table_size = BPF_CORE_READ(task, files, fdt, max_fds);
-	for (__u32 i = 0;
-	     i < FDS_PER_BATCH && listener_batch.first_fd + i < listener_batch.table_size; i++)
-		list_if_queued((__u64)task, (__s32)(listener_batch.first_fd + i));
+	for (__u64 i = 0; i < FDS_PER_BATCH; i += ROUNDS_PER_CALL)
+		list_some_listeners((__u64)task, (__u32)listener_batch.first_fd + i);
 	return 0;
 }

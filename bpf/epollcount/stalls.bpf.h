@@ -81,11 +81,6 @@ static __always_inline struct stall_record *begin_record(enum stall_record_type 
 	return record;
 }
 
-static __always_inline void copy_split(struct time_split *to, const struct time_split *from)
-{
-	bpf_probe_read_kernel(to, sizeof(*to), from);
-}
-
 static __always_inline void describe_thread(struct stall_record *record,
 					    const struct thread *thread)
 {
@@ -151,7 +146,7 @@ __noinline int send_stall(__u32 slot, __u64 start, __u64 now, __u32 flags)
 
 /* Sends the thread's wait for a CPU: that of its open span, or else of the one that has just ended.
  */
-__noinline int send_delay(__u32 thread_slot, __u64 now, __u32 is_ongoing)
+static __always_inline int send_delay(__u32 thread_slot, __u64 now, bool is_ongoing)
 {
 	const struct thread_clock *clock = clock_at(thread_slot);
 	const struct thread *thread = thread_at(thread_slot);
@@ -168,11 +163,16 @@ __noinline int send_delay(__u32 thread_slot, __u64 now, __u32 is_ongoing)
 		copy_split(&record->time, &clock->span);
 	record->time.ns[PART_SLEEPING] = record->time.ns[PART_STOPPED] = 0;
 	record->start_ns = now - record->time.ns[PART_RUN_QUEUE] - record->time.ns[PART_THROTTLED];
-	record->is_ongoing = is_ongoing != 0;
+	record->is_ongoing = is_ongoing;
 	record->has_time = true;
 	describe_thread(record, thread);
 	bpf_ringbuf_submit(record, wakeup_flag());
 	return 0;
+}
+
+__noinline int send_ended_delay(__u32 thread_slot, __u64 now)
+{
+	return send_delay(thread_slot, now, false);
 }
 
 __noinline int end_nested_stretch(__u32 slot, __u64 now)

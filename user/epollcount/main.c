@@ -64,7 +64,7 @@ static int prepare(struct run *run)
 	return err ?: stall_outputs_open(&stall_outputs, run);
 }
 
-static void configure(void)
+static void configure(const struct run *run)
 {
 	struct bpf_map *for_results[] = { skel->maps.measures, skel->maps.errors };
 	struct bpf_map *for_captures[] = { skel->maps.event_counts, skel->maps.fd_uses,
@@ -74,6 +74,8 @@ static void configure(void)
 		.stall_ns = epollcount_options->stall_ns,
 		.short_stall_ns = epollcount_options->stall_ns / SHORT_STALLS_PER_STALL,
 		.diagnoses = !epollcount_options->no_diagnosis,
+		.adopts_threads = !epollcount_options->count_only && !run->arguments.command &&
+				  !cpu_set_count(&run->options->target.cpus),
 		.grouping = is_grouped_by("thread")   ? ROW_THREAD
 			    : is_grouped_by("cgroup") ? ROW_CGROUP
 						      : ROW_PROCESS,
@@ -87,9 +89,7 @@ static void configure(void)
 	bpf_program__set_autoload(skel->progs.capture_fd_use, !epollcount_options->no_diagnosis);
 	bpf_program__set_autoattach(skel->progs.capture_fd_use, false);
 	bpf_program__set_autoload(skel->progs.read_task_state, !epollcount_options->count_only);
-	bpf_program__set_autoload(skel->progs.list_registrations,
-				  !epollcount_options->no_diagnosis);
-	bpf_program__set_autoload(skel->progs.list_listeners, !epollcount_options->no_diagnosis);
+	bpf_program__set_autoload(skel->progs.list_descriptors, !epollcount_options->no_diagnosis);
 	stall_collector_configure(skel);
 }
 
@@ -105,7 +105,7 @@ static int open_backend(struct run *run)
 	if (!skel)
 		return error_system(errno, "cannot open the BPF object");
 	RUN_BIND(run, skel);
-	configure();
+	configure(run);
 	return backend_configure(backend, skel);
 }
 
@@ -177,8 +177,7 @@ static int start(struct run *run)
 	err = epollcount_options->no_diagnosis ? 0 : start_diagnosis(run);
 	if (err)
 		return err;
-	if (!epollcount_options->count_only && !run->arguments.command &&
-	    !cpu_set_count(&run->options->target.cpus))
+	if (skel->rodata->settings.adopts_threads)
 		preexisting_find(&preexisting);
 	updated_at = diagnosis.window_start = stall_outputs.page.start_ns = clock_kernel_ns();
 	/* Counting has not started, so the program runs skipped so far are not losses. */

@@ -9,6 +9,7 @@
 #include "lib/base/alloc.h"
 #include "lib/host/btf.h"
 #include "lib/host/host.h"
+#include "lib/symbols/kernel_addresses.h"
 
 /* exit_files() and __set_task_comm() replace the task tracepoints, and come first in the link. */
 #define TASK_FUNCTIONS 2
@@ -41,6 +42,25 @@ static int configure(struct epollcount_bpf *skel)
 	return host_require_ftrace();
 }
 
+/*
+ * Hooks the entries of the functions, or without `cookies` their returns. Given names, the kernel
+ * goes through its symbols one by one, so addresses are tried first.
+ */
+static struct bpf_link *link_functions(const struct bpf_program *program, const char **functions,
+				       const __u64 *cookies, size_t count)
+{
+	unsigned long addresses[TASK_FUNCTIONS + MAX_ENTRY_POINTS];
+	LIBBPF_OPTS(bpf_kprobe_multi_opts, options, .addrs = addresses, .cookies = cookies,
+		    .cnt = count, .retprobe = !cookies);
+	struct bpf_link *link = NULL;
+
+	if (kernel_addresses_find(functions, addresses, count))
+		link = bpf_program__attach_kprobe_multi_opts(program, NULL, &options);
+	options.addrs = NULL;
+	options.syms = functions;
+	return link ?: bpf_program__attach_kprobe_multi_opts(program, NULL, &options);
+}
+
 static int attach(struct epollcount_bpf *skel)
 {
 	const struct entry_point *points[MAX_ENTRY_POINTS];
@@ -52,22 +72,17 @@ static int attach(struct epollcount_bpf *skel)
 	const char *functions[TASK_FUNCTIONS + MAX_ENTRY_POINTS] = { "exit_files",
 								     "__set_task_comm" };
 	__u64 cookies[ARRAY_SIZE(functions)] = { COOKIE_TASK_EXIT, COOKIE_RENAME };
-	LIBBPF_OPTS(bpf_kprobe_multi_opts, options, .syms = functions, .cookies = cookies,
-		    .cnt = TASK_FUNCTIONS);
+	size_t all = TASK_FUNCTIONS;
 
 	for (size_t i = 0; i < count; i++) {
-		functions[options.cnt] = points[i]->function;
-		cookies[options.cnt++] = entry_cookie(points[i]->call, points[i]->is_32bit);
+		functions[all] = points[i]->function;
+		cookies[all++] = entry_cookie(points[i]->call, points[i]->is_32bit);
 	}
 	skel->links.enter_fprobe =
-		bpf_program__attach_kprobe_multi_opts(skel->progs.enter_fprobe, NULL, &options);
-	options.retprobe = true;
-	options.syms += TASK_FUNCTIONS;
-	options.cookies = NULL;
-	options.cnt -= TASK_FUNCTIONS;
+		link_functions(skel->progs.enter_fprobe, functions, cookies, all);
 	if (skel->links.enter_fprobe && skel->rodata->settings.measures)
-		skel->links.leave_fprobe = bpf_program__attach_kprobe_multi_opts(
-			skel->progs.leave_fprobe, NULL, &options);
+		skel->links.leave_fprobe = link_functions(skel->progs.leave_fprobe,
+							  functions + TASK_FUNCTIONS, NULL, count);
 	if (skel->rodata->settings.measures ? skel->links.leave_fprobe : skel->links.enter_fprobe)
 		return 0;
 	return error_host("the kernel refused a kprobe.multi link (%s)", error_describe(errno));

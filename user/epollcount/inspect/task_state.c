@@ -1,4 +1,4 @@
-/* Runs the read_task_state and list_registrations BPF programs, and decodes saved registers. */
+/* Runs the read_task_state and list_descriptors BPF programs, and decodes saved registers. */
 #include "epollcount/inspect/task_state.h"
 
 #include <errno.h>
@@ -50,6 +50,12 @@ bool task_state_reread(struct inspector *inspector, struct thread_identity ident
 	return run_query(inspector->skel, (struct task_state){ -1, -1, identity }, found);
 }
 
+static int list_batch(struct epollcount_bpf *skel, bool of_listeners)
+{
+	skel->bss->lists_listeners = of_listeners;
+	return program_run(bpf_program__fd(skel->progs.list_descriptors));
+}
+
 bool registrations_read_some(struct inspector *inspector, uint32_t pid, int epfd,
 			     struct registration_cursor *cursor, registration_visitor *visit,
 			     void *context)
@@ -64,8 +70,7 @@ bool registrations_read_some(struct inspector *inspector, uint32_t pid, int epfd
 		return errno == ENOENT;
 	*batch = (struct registration_batch){ proc_dir, epfd, cursor->file, cursor->fd,
 					      .reads_queues = cursor->reads_queues };
-	while (goes_on && !cursor->is_at_end &&
-	       !(err = program_run(bpf_program__fd(skel->progs.list_registrations)))) {
+	while (goes_on && !cursor->is_at_end && !(err = list_batch(skel, false))) {
 		cursor->is_at_end = batch->is_last || !batch->count;
 		for (size_t i = 0; goes_on && i < batch->count; i++) {
 			cursor->file = batch->items[i].file;
@@ -96,7 +101,7 @@ size_t listeners_read(struct inspector *inspector, uint32_t pid, listener_visito
 	batch->proc_dir = proc_dir;
 	batch->first_fd = 0;
 	do {
-		if (program_run(bpf_program__fd(inspector->skel->progs.list_listeners)))
+		if (list_batch(inspector->skel, true))
 			break;
 		for (size_t i = 0; i < batch->count; i++)
 			visit(context, &batch->items[i]);
