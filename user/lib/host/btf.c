@@ -3,8 +3,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
@@ -33,6 +36,25 @@ int host_use_btf(const char *path)
 	return kernel_btf ? 0 : error_usage("--btf: %s holds no valid BTF", path);
 }
 
+/* From Linux 6.16 the file can be mapped, which saves libbpf one of its two copies. */
+static struct btf *parse_own_btf(void)
+{
+	int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	struct stat status = { 0 };
+	void *bytes = fd < 0 || fstat(fd, &status)
+			      ? MAP_FAILED
+			      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	struct btf *btf = NULL;
+
+	if (bytes != MAP_FAILED) {
+		btf = btf__new(bytes, (__u32)status.st_size);
+		munmap(bytes, (size_t)status.st_size);
+	}
+	if (fd >= 0)
+		close(fd);
+	return btf ?: btf__parse(KERNEL_BTF, NULL);
+}
+
 int host_require_btf(void)
 {
 	if (kernel_btf)
@@ -40,7 +62,7 @@ int host_require_btf(void)
 	if (access(KERNEL_BTF, R_OK))
 		return error_host("this kernel has no BTF (" KERNEL_BTF "): boot one built with "
 				  "CONFIG_DEBUG_INFO_BTF=y, or give its types with --btf FILE");
-	kernel_btf = btf__parse(KERNEL_BTF, NULL);
+	kernel_btf = parse_own_btf();
 	if (kernel_btf)
 		return 0;
 	return error_host("cannot parse the BTF in " KERNEL_BTF ": %s; give the kernel's types "
@@ -51,6 +73,11 @@ int host_require_btf(void)
 const struct btf *host_btf(void)
 {
 	return host_require_btf() ? NULL : kernel_btf;
+}
+
+const struct btf *host_own_btf(void)
+{
+	return is_from_file ? NULL : host_btf();
 }
 
 static void list_named_types(void)
@@ -87,7 +114,7 @@ bool host_has_type(const char *name, unsigned int kind)
 
 __u32 host_attach_id(const char *name, unsigned int kind)
 {
-	return is_from_file ? 0 : find_type(name, kind);
+	return host_own_btf() ? find_type(name, kind) : 0;
 }
 
 static int member_offset(const struct btf_type *type, const char *name)

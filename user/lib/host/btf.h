@@ -12,6 +12,8 @@ int host_use_btf(const char *path);
 int host_require_btf(void);
 /* NULL if host_require_btf() fails. */
 const struct btf *host_btf(void);
+/* The same, but NULL with --btf: only the kernel's own BTF has the ids that it goes by. */
+const struct btf *host_own_btf(void);
 /* The id by which a program attaches to this type; 0 if there is none, or the BTF is from --btf. */
 __u32 host_attach_id(const char *name, unsigned int kind);
 /* In bytes; -1 if there is no such struct, or it has no such member. */

@@ -1,13 +1,13 @@
 /*
- * Prunes each program of a skeleton on its way from libbpf to the kernel.
+ * Stands between libbpf and two of its own functions, to make loading cheaper.
  *
- * libbpf links and relocates a program only as it loads it, and has no hook there that leaves its
- * own handling of the program's section in place. So the Makefile has the linker send its calls of
- * bpf_prog_load() here. With a shared libbpf, programs are loaded whole.
+ * libbpf has no hook at either place, so the Makefile has the linker send its calls here. With a
+ * shared libbpf nothing comes here, and loading only takes longer.
  */
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/host/btf.h"
 #include "lib/run/load.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
@@ -15,6 +15,15 @@ typedef int program_loader(enum bpf_prog_type type, const char *name, const char
 			   const struct bpf_insn *code, size_t length,
 			   struct bpf_prog_load_opts *options);
 program_loader __real_bpf_prog_load, __wrap_bpf_prog_load;
+struct btf *__real_btf__load_vmlinux_btf(void), *__wrap_btf__load_vmlinux_btf(void);
+
+/* libbpf frees what it gets, so it gets an empty extension of the BTF that is parsed already. */
+struct btf *__wrap_btf__load_vmlinux_btf(void)
+{
+	const struct btf *own = host_own_btf();
+
+	return own ? btf__new_empty_split((struct btf *)own) : __real_btf__load_vmlinux_btf();
+}
 
 static bool has_usual_records(const struct bpf_prog_load_opts *options)
 {
@@ -38,6 +47,7 @@ static struct linked_program copy_program(const struct bpf_insn *code, size_t le
 	};
 }
 
+/* Only here is a program of the skeleton linked and relocated, and so ready to be pruned. */
 int __wrap_bpf_prog_load(enum bpf_prog_type type, const char *name, const char *license,
 			 const struct bpf_insn *code, size_t length,
 			 struct bpf_prog_load_opts *options)
