@@ -56,7 +56,7 @@ debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the re
 stress: ## preemptlat under load and CPU hotplug, for ten minutes per engine
 	@STRESS_SECONDS=600 PROBEKIT_BOOT_TIMEOUT=3200 PROBEKIT_VM_CPUS=4 $(MAKE) test-all K=trace T=stress/
 
-bench: ## what the tools cost, beside their peers; T=TOOL picks one
+bench: ## what the tools cost, beside their peers; T=TOOL or T=startup picks one
 	+$(call with_packages,build vm test kernel bench,test-programs $(BUILD)/bench/samples)
 	@BUILD=$(BUILD) tools/bench/run.sh $(T)
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the benchmarks, most in a guest whose nanoseconds are instructions. docs/benchmarks.md explains.
-# run.sh TOOL runs those of one tool, and run.sh TOOL KERNEL FUNCTION one function of TOOL.sh.
+# run.sh TOOL runs those of one tool, run.sh startup those of start-up, and
+# run.sh TOOL KERNEL FUNCTION one function of TOOL.sh.
 set -euo pipefail
 # shellcheck source=tools/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -8,6 +9,7 @@ cd "$PROBEKIT_ROOT"
 # shellcheck source=tools/bench/ratio.sh
 . tools/bench/ratio.sh
 BUILD=$(realpath "${BUILD:-build}")
+RELEASE=95fc3e7
 # shellcheck source=tools/bench/native.sh
 . tools/bench/native.sh
 
@@ -130,6 +132,36 @@ bench_epollcount() {
 	compare_startup
 }
 
+# Builds the release that start-up is compared with, once.
+build_release() {
+	local tree=$BUILD/bench/release-$RELEASE
+	[ ! -e "$tree/release" ] || return 0
+	rm -rf "$tree"
+	mkdir -p "$tree"
+	git archive "$RELEASE" | tar -xC "$tree"
+	env -u MAKEFLAGS make -C "$tree" -j"$(nproc)" BUILD=build SKEL=skel all >/dev/null
+	mv "$tree/build/bin" "$tree/release"
+}
+
+bench_startup() {
+	local kernel
+	if ! git cat-file -e "$RELEASE^{commit}" 2>/dev/null; then
+		say "start-up is not compared: release $RELEASE is not in this tree's git history"
+		return
+	fi
+	build_release
+	tools/vm/initramfs.sh "$BUILD/bench/startup.cpio" "$BUILD"/bin/* "$BUILD/workloads/busy" \
+		"$BUILD/bench/release-$RELEASE/release/"
+	for kernel in 'newest 0.5' '6.1 0'; do
+		{ cat tools/bench/{ratio,startup}.sh && echo "compare_startups $RELEASE ${kernel#* }"; } >"$BUILD/bench.job"
+		tools/vm/boot.sh --kernel "${kernel% *}" --machine counted --timeout 900 \
+			--initramfs "$BUILD/bench/startup.cpio" "$BUILD/bench.job"
+	done
+}
+
+# It needs no peer but our own release.
+[ "${1:-startup}" != startup ] || bench_startup
+[ "${1:-}" != startup ] || exit 0
 perf=$(tools/newer-peer.sh perf)
 bpftrace=$(tools/newer-peer.sh bpftrace)
 PATH=$BUILD/bin:$BUILD/workloads:${perf%/*}:${bpftrace%/*}:$PATH:/usr/sbin
