@@ -61,6 +61,18 @@ static int attach_programs(const struct bpf_object_skeleton *skeleton)
 	return 0;
 }
 
+/* NULL if the file cannot be opened by that path: /proc may be missing, or a policy forbid it. */
+static char *path_of_descriptor(int fd)
+{
+	char *path = xasprintf("/proc/self/fd/%d", fd);
+	int again = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (again >= 0 && !close(again))
+		return path;
+	free(path);
+	return NULL;
+}
+
 /*
  * libbpf takes the path of the types for CO-RE when it opens an object, and reads it when it loads
  * that. So it is given the path of `fd`, which until now is a file with all the kernel's types.
@@ -72,11 +84,13 @@ static void narrow_core_types(const struct run *run, int fd)
 	int copy = types ? memfd_create("core_types", MFD_CLOEXEC) : -1;
 	__u32 size = 0;
 	const void *bytes = copy < 0 ? NULL : btf__raw_data(types, &size);
+	char *path = bytes ? path_of_descriptor(copy) : NULL;
 
-	if (!bytes || file_write_all(copy, bytes, size) || dup3(copy, fd, O_CLOEXEC) < 0)
+	if (!path || file_write_all(copy, bytes, size) || dup3(copy, fd, O_CLOEXEC) < 0)
 		log_verbose("relocating against all of the kernel's types");
 	if (copy >= 0)
 		close(copy);
+	free(path);
 	btf__free(types);
 }
 
@@ -128,12 +142,12 @@ int load_method(struct run *run, size_t method)
 {
 	const char *all_types = run->options->btf_path ?: KERNEL_BTF;
 	int core_types = open(all_types, O_RDONLY | O_CLOEXEC), err;
-	char *path = xasprintf("/proc/self/fd/%d", core_types);
+	char *path = path_of_descriptor(core_types);
 
 	run->method = method;
 	run->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(run->open_options),
-		.btf_custom_path = access(path, R_OK) ? all_types : path,
+		.btf_custom_path = path ?: all_types,
 	};
 	err = open_and_load(run, core_types);
 	run->open_options.btf_custom_path = NULL;
