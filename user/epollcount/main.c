@@ -231,6 +231,7 @@ static int poll_loops(struct run *run)
 		reconciler_run(&reconciler, false);
 		stall_collector_poll(&collector);
 		unwinder_read_ahead(&unwinder, &rows);
+		unwinder_trim(&unwinder, now);
 		diagnosis_tick(&diagnosis, now);
 	}
 	if (has_seen_no_loop(run) && run->target.state->live)

@@ -121,6 +121,11 @@ void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows
 	}
 }
 
+void unwinder_trim(struct unwinder *unwinder, uint64_t now)
+{
+	images_trim_rules(&unwinder->service.processes.images, now);
+}
+
 bool unwinder_spend(struct unwinder *unwinder, unsigned int stacks)
 {
 	uint64_t second = clock_kernel_ns() / NS_PER_SECOND;

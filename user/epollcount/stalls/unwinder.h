@@ -28,6 +28,8 @@ struct unwinder {
 int unwinder_start(struct unwinder *unwinder);
 /* Reads the mappings of a few processes whose loops are new. */
 void unwinder_read_ahead(struct unwinder *unwinder, const struct row_table *rows);
+/* Frees what only stalls long past have needed. */
+void unwinder_trim(struct unwinder *unwinder, uint64_t now);
 /* Takes the work of `stacks` stacks from this second's budget. False if that is used up. */
 bool unwinder_spend(struct unwinder *unwinder, unsigned int stacks);
 

@@ -182,6 +182,7 @@ static const struct frame_rules *rules_at(struct elf_file *file, uint64_t addres
 		table_get(&file->frame_rules, &address, sizeof(address), sizeof(*rules), &is_new);
 	Dwarf_Frame *rule = is_new ? elf_file_unwind_rule(file, address) : NULL;
 
+	file->has_used_rules = true;
 	if (rule)
 		decode(rules, rule, &file->register_rules);
 	return rules;

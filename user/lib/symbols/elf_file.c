@@ -20,6 +20,8 @@
 #endif
 
 #define MAX_KEPT_DESCRIPTORS 4096
+/* Each address that a stack has had takes about 1 kB. */
+#define MAX_CACHED_RULES 16384
 
 static unsigned int kept_descriptors;
 
@@ -333,6 +335,20 @@ static void free_rule(void *value)
 	free(*(Dwarf_Frame **)value);
 }
 
+static void free_rules(struct elf_file *file)
+{
+	table_clear(&file->unwind_rules, free_rule);
+	table_clear(&file->frame_rules, NULL);
+	table_clear(&file->register_rules, NULL);
+}
+
+void elf_file_trim_rules(struct elf_file *file)
+{
+	if (!file->has_used_rules || table_count(&file->unwind_rules) > MAX_CACHED_RULES)
+		free_rules(file);
+	file->has_used_rules = false;
+}
+
 void elf_file_free(struct elf_file *file)
 {
 	if (!file || file->extra_references--)
@@ -341,12 +357,10 @@ void elf_file_free(struct elf_file *file)
 		close(file->dwarf_fd);
 		kept_descriptors--;
 	}
-	table_clear(&file->unwind_rules, free_rule);
+	free_rules(file);
 	dwarf_end(file->go_frames);
 	free(file->go);
 	symtab_free(&file->unwind_ranges);
-	table_clear(&file->frame_rules, NULL);
-	table_clear(&file->register_rules, NULL);
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
 	symtab_free(&file->functions);

@@ -63,6 +63,8 @@ struct elf_file {
 	/* Read when first needed. */
 	struct symtab unwind_ranges;
 	bool has_read_unwind_ranges;
+	/* Set by the unwinder, and cleared by elf_file_trim_rules(). */
+	bool has_used_rules;
 	/* From address to Dwarf_Frame *. */
 	struct table unwind_rules;
 	/* The unwinder's cache of decoded `unwind_rules`. */
@@ -81,6 +83,8 @@ bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t 
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* The CFI for this address, or NULL if neither .eh_frame nor Go's .debug_frame covers it. */
 Dwarf_Frame *elf_file_unwind_rule(struct elf_file *file, uint64_t address);
+/* Frees the cached rules if they are very many, or if none was used since the last call. */
+void elf_file_trim_rules(struct elf_file *file);
 /* The range of the unwind entry around the address, or NULL. `file` may be NULL. */
 const struct symbol *elf_file_unwind_range(struct elf_file *file, uint64_t address);
 /* The address of a function or variable that the file defines, or 0. This is a linear search. */

@@ -15,6 +15,7 @@
 /* Files that nobody maps stay parsed up to this number, for programs that run again and again. */
 #define MAX_IDLE_IMAGES 64
 #define MAX_OPEN_IMAGES 512
+#define RULES_TRIM_PERIOD_NS (10 * NS_PER_SECOND)
 /* overlayfs with xino puts a layer number in an inode's high bits: see ovl_map_dev_ino(). */
 #define INODE_BITS ((UINT64_C(1) << 48) - 1)
 /* Matches no file's mtime: marks an image whose file was overwritten after it was mapped. */
@@ -225,6 +226,16 @@ void images_sweep(struct images *images)
 			table_remove(&images->all, image);
 		}
 	}
+}
+
+void images_trim_rules(struct images *images, uint64_t now)
+{
+	if (now < images->rules_trimmed_at + RULES_TRIM_PERIOD_NS)
+		return;
+	images->rules_trimmed_at = now;
+	table_for_each(struct image, image, &images->all)
+		if (image->file)
+			elf_file_trim_rules(image->file);
 }
 
 static void close_held(void *fd)

@@ -34,6 +34,7 @@ struct images {
 	struct table held;
 	/* Set by the owner, to keep a descriptor of each parsed file's DWARF. */
 	bool keeps_dwarf;
+	uint64_t rules_trimmed_at;
 };
 
 struct image *images_get(struct images *images, const struct file_identity *identity,
@@ -47,6 +48,8 @@ void images_hold(struct images *images, const char *path);
 void images_keep_open(struct images *images, uint32_t pid, struct mapping *mapping, uint64_t time);
 /* Frees images that no process maps, except for a small cache of parsed ones. */
 void images_sweep(struct images *images);
+/* Frees the unwind rules of files that no stack has been in lately. It is cheap to call often. */
+void images_trim_rules(struct images *images, uint64_t now);
 void images_free(struct images *images);
 
 /* Whether the image is anonymous memory, which may hold JIT-compiled code. */

@@ -228,6 +228,7 @@ void processes_sweep(struct processes *processes, uint64_t now)
 		}
 	}
 	images_sweep(&processes->images);
+	images_trim_rules(&processes->images, now);
 }
 
 void processes_free(struct processes *processes)
