@@ -288,7 +288,7 @@ static void simplify(struct bpf_insn *insn, const struct step *step)
 
 	if (is_jump(insn) && step->may_jump != step->may_go_on)
 		*insn = (struct bpf_insn){ BPF_JMP | BPF_JA,
-					   .off = step->may_jump ? insn->off : 0 };
+					   .off = (__s16)(step->may_jump ? insn->off : 0) };
 	else if (insn->code == (BPF_ALU64 | BPF_ADD | BPF_X) &&
 		 find_operand(insn, &step->before, &operand) && operand <= INT16_MAX)
 		/* NOLINTNEXTLINE(misc-redundant-expression): BPF_ADD and BPF_K are both 0 */
