@@ -4,10 +4,19 @@
 #include "lib/base/text.h"
 #include "lib/symbols/kernel.h"
 
-/* The frames between our BPF program and the code that fired the tracepoint. */
+/*
+ * The frames between our BPF program and the code that fired the tracepoint. The compiler does not
+ * always inline a tracepoint's trace_NAME().
+ */
 static const char *const tracing_frames[] = {
-	"__bpf_trace_*",     "__traceiter_*",	  "trace_preempt_o*",	     "trace_hardirqs_o*",
-	"preempt_count_sub", "preempt_count_add", "rcu_note_context_switch", NULL,
+	"__bpf_trace_*",
+	"__traceiter_*",
+	"trace_*",
+	"__do_trace_*",
+	"preempt_count_sub",
+	"preempt_count_add",
+	"rcu_note_context_switch",
+	NULL,
 };
 
 /* Code that many culprits call: the blame goes to its caller. */

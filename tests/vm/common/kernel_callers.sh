@@ -49,14 +49,27 @@ test_through_a_link() {
 	expect stacks '.stack | .[0] == "ksys_write" and (.[1:] | any(test("sys_write|syscall|sys_call") | not) | not)'
 }
 
+# In this kernel, the compiler has left trace_rcu_utilization() a function of its own.
+# needs: pointer_auth
+test_tracepoint_wrappers_are_no_callers() {
+	probesample record rcu:rcu_utilization -g -- sleep 0.01 >/dev/null
+	probesample script -j >samples
+	expect_lines samples 'any(.stack[:2] == ["rcu_note_context_switch", "__schedule"])' 'all(.stack[0] | test("trace") | not)'
+	# shellcheck disable=SC2016
+	preemptlat -j --engine passive --threshold 1ms -- \
+		sh -c 'victim realtime 9000 1000 & sleep 0.1; kill -CONT $!; inject preempt 3000 3; kill $!' >report
+	expect report '[.worst[] | select(.kind == "preempt")] | all(.end_stack[0] == "__schedule")'
+}
+
 # Timers land all over the small functions that spin, and so also in prologues and epilogues.
 # needs: frame_pointer_unwinder
 # needs: pointer_auth
 test_preemptlat_in_a_prologue() {
-	preemptlat -j --engine canary --threshold 2ms -- inject preempt 4000 40 >report
-	expect report '[.worst[] | select(.stack_at == "inside" and .comm == "inject").stack | join(" ")]
-		| length >= 40 and (map(select(test("ktime_get|read_tsc|arch_counter"))) | length >= 10 and
-			all(test("^((read_tsc|arch_counter[a-z_]*) )*(ktime_get_mono_fast_ns )?bpf_ktime_get_ns [^ ]*_spin_0 [^ ]*_spin_1 ")))'
+	# shellcheck disable=SC2016
+	preemptlat -j --engine canary --threshold 2ms -- sh -c 'for us in 4000 4037 4074 4111; do inject preempt $us 10; done' >report
+	gojq -c '.worst[] | select(.operation == "bpf" and .ns > 2.9e6).stack | map(sub("^bpf_prog_[0-9a-f]{16}_"; "")) | join(" ")' report >stacks
+	expect_lines stacks 'length >= 40' 'any(test("^(read_tsc|arch_counter|ktime_get)"))' \
+		'all(test("^(((((((read_tsc|(arch_counter_get_cntvct )?arch_counter_read) )?ktime_get_mono_fast_ns )?bpf_ktime_get_ns )?spin_0 )?spin_1 )?spin_2 )?spin_3 spin_4 inject_preempt "))'
 }
 
 # The routine that clears the buffer is in assembly, and has no frame.

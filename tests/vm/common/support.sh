@@ -23,11 +23,12 @@ try() {
 	esac
 }
 
+# What is left of a section after the victim wakes must hold a tick of 4 ms, for the passive engine.
 check_preemptlat() {
 	local engine
 	for engine in canary trace passive; do
 		try "preemptlat, $engine engine" 'CONFIG_PREEMPT_TRACER' preemptlat -j --engine $engine --threshold 3ms --comm victim -- \
-			sh -c 'victim realtime 9000 1000 & sleep 0.1; kill -CONT $!; inject preempt 5000 3; kill $!' || continue
+			sh -c 'victim realtime 9000 1000 & sleep 0.1; kill -CONT $!; inject preempt 5050 3; kill $!' || continue
 		expect out '.sites | any(.count == 3 and .max_ns < 5.2e6 and (.stack | any(endswith("_inject_preempt"))))' \
 			'.operations | any(.operation == "bpf" and .count == 3 and (.user_stack | index("run_program")))' \
 			'.victims[0] | .max_ns > 4e6 and .cause == "kernel_code" and .operation == "bpf" and .held_by[0].comm == "inject"'

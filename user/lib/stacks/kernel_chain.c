@@ -47,6 +47,25 @@ static const char *callee_before(const struct return_place *place, function_name
 	return target ? name_at(context, skip_call_accounting(target)) : NULL;
 }
 
+/*
+ * A function with a frame leaves in arm64's link register its own return address, a place within
+ * itself, or data. So there, any call before another place is proof. x86's stack holds stale ones.
+ */
+static bool is_fresh_indirect_call(const struct return_place *place)
+{
+#ifdef __x86_64__
+	(void)place;
+	return false;
+#else
+	const uint32_t blr = 0xd63f0000, register_bits = 0x3e0;
+	uint32_t word;
+
+	memcpy(&word, place->preceding_code + sizeof(place->preceding_code) - sizeof(word),
+	       sizeof(word));
+	return (word & ~register_bits) == blr;
+#endif
+}
+
 static bool has_skipped_caller(const struct caller_hint *hint, function_namer *name_at,
 			       void *context)
 {
@@ -59,6 +78,7 @@ static bool has_skipped_caller(const struct caller_hint *hint, function_namer *n
 		return false;
 	/* One direct call is proof enough: the other may go through a pointer or a thunk. */
 	return is_same_function(frame_owner, caller) ||
+	       (running && caller && is_fresh_indirect_call(&hint->frameless)) ||
 	       is_same_function(callee_before(&hint->frameless, name_at, context), running);
 }
 

@@ -217,6 +217,19 @@ static void add_user_frame(struct stack_builder *builder, const struct raw_stack
 	stack->frames[stack->count++] = process_frame_at(stack->process, address);
 }
 
+/* The compiler does not always inline the trace_NAME() that fires a tracepoint. */
+static bool is_wrapper_of(const struct site *tracepoint, const char *function)
+{
+	const char *colon = strchr(tracepoint->name, ':');
+	const char *name = colon ? colon + 1 : tracepoint->name;
+
+	function += text_starts_with(function, "__do_") ? strlen("__do_") : 0;
+	if (!text_starts_with(function, "trace_"))
+		return false;
+	function += strlen("trace_");
+	return strcspn(function, ".") == strlen(name) && text_starts_with(function, name);
+}
+
 /* The call chain starts in our program. Without one, the only frame is the tracepoint's name. */
 static void describe_tracepoint(const struct plan *plan, const struct site *site,
 				struct stack *stack)
@@ -226,7 +239,9 @@ static void describe_tracepoint(const struct plan *plan, const struct site *site
 	size_t own = 0;
 
 	for (size_t i = 0; i < stack->kernel_count && i < OWN_FRAMES_LIMIT; i++) {
-		if (text_matches_any(frame_name(&stack->frames[i]), callers))
+		const char *function = frame_name(&stack->frames[i]);
+
+		if (text_matches_any(function, callers) || is_wrapper_of(site, function))
 			own = i + 1;
 		else if (own)
 			break;
