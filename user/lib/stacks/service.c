@@ -92,6 +92,7 @@ int stack_service_drain(struct stack_service *service, sample_handler *handle, v
 	if (now - service->swept_at >= SWEEP_PERIOD_NS) {
 		refresh_modules(service);
 		processes_sweep(&service->processes, now);
+		bpf_lines_sweep(&service->bpf_lines, now);
 		service->swept_at = now;
 	}
 	return err;

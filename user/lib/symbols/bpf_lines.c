@@ -98,7 +98,13 @@ void bpf_lines_unload(struct bpf_lines *lines, uint64_t start, uint64_t time)
 
 		if (key->start == start && !function->unloaded_at)
 			function->unloaded_at = time;
-		if (function->unloaded_at && function->unloaded_at + KEEP_AFTER_UNLOAD_NS < time) {
+	}
+}
+
+void bpf_lines_sweep(struct bpf_lines *lines, uint64_t now)
+{
+	table_for_each(struct function_lines, function, &lines->functions) {
+		if (function->unloaded_at && function->unloaded_at + KEEP_AFTER_UNLOAD_NS < now) {
 			free_rows(function);
 			table_remove(&lines->functions, function);
 		}

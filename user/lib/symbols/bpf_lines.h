@@ -15,8 +15,10 @@ struct bpf_lines {
 
 /* Call as soon as the program is loaded. Does nothing if it has already been unloaded. */
 void bpf_lines_read(struct bpf_lines *lines, uint32_t program_id);
-/* Notes that the function at `start` was unloaded, and frees those unloaded well before `time`. */
+/* Notes that the function at `start` was unloaded. */
 void bpf_lines_unload(struct bpf_lines *lines, uint64_t start, uint64_t time);
+/* Frees the lines of functions that no sample after `now` can be in. */
+void bpf_lines_sweep(struct bpf_lines *lines, uint64_t now);
 /* Sets the file and line of a frame in a BPF program, if it has line information. */
 void bpf_lines_find(struct bpf_lines *lines, struct frame *frame);
 void bpf_lines_free(struct bpf_lines *lines);

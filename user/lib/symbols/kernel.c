@@ -276,6 +276,12 @@ static void forget_unloaded(struct kernel_symbols *symbols, uint64_t up_to)
 		}
 	}
 	symbols->regions.count = kept;
+	/* Otherwise a burst of BPF programs would keep its room for good. */
+	if (kept < symbols->regions.capacity / 4) {
+		symbols->regions.capacity = kept + 1;
+		symbols->regions.items =
+			xreallocarray(symbols->regions.items, kept + 1, sizeof(struct region));
+	}
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
