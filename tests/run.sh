@@ -79,7 +79,8 @@ collect() {
 
 # run_shard GUEST MACHINE BOOT TEST...
 run_shard() {
-	local guest=$1 machine=$2 boot=$3 where="$1 $2${3:+ $3}" log
+	local guest=$1 machine=${PROBEKIT_MACHINE:-$2} boot=$3 where log
+	where="$guest $machine${boot:+ $boot}"
 	shift 3
 	log=$(mktemp "$LOGS/${where//[^a-z0-9.=-]/_}-XXX.log")
 	cat >"$log.job" <<-END

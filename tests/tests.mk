@@ -44,7 +44,7 @@ durations: ## take the seconds of the last run's tests into tests/durations, whi
 	@awk '!seen[$$2, $$3]++ && $$1 > 3' $(BUILD)/test-logs/durations tests/durations | LC_ALL=C sort -k2 -o tests/durations
 
 soak: ## all three tools under load for half an hour, with flat memory
-	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 $(MAKE) test-all K=trace T=soak/
+	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 PROBEKIT_MACHINE=smp $(MAKE) test-all K=trace T=soak/
 
 debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the result; as root
 	+$(call with_packages,build vm test debootstrap,test-programs)

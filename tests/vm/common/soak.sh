@@ -1,68 +1,76 @@
 # shellcheck shell=bash
 # needs: preemptirq_tracepoints
 # slow: yes
-# machine: smp
+# machine: counted
 # timeout: 400
 # No tool leaks memory or descriptors while processes, threads and BPF programs come and go.
+# `make soak` runs this for longer, on two CPUs. The short form has no time to outlast host noise: a
+# chance stall makes a tool read that program's symbols, once.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
-SECONDS_PER_PHASE=$((${STRESS_SECONDS:-3} / 3))
-# A leak of 150 bytes for each of a round's 900 tasks is more than this.
+SECONDS_PER_PHASE=$((${STRESS_SECONDS:-0} / 3))
+FEWEST_ROUNDS=2
+# A leak of 75 bytes for each of a phase's 1,800 tasks is more than this.
 ALLOWED_KB=128
+# The tools remember a BPF program for 30 s after it was unloaded.
+SETTLING_SECONDS=32
+# Only injected sections may pass preemptlat's threshold: host noise would pass it in any program.
+THRESHOLD_MS=$((SECONDS_PER_PHASE ? 500 : 50))
 
-load() {
-	local end=$((SECONDS + SECONDS_PER_PHASE))
-	while [ $SECONDS -lt $end ]; do
-		waits children 300 1
-		waits brief-threads 600 1
-		loops stall 150 1
-		loops writable 700
-		workers processes 700 0
-		programs alternate 2 0
-		redis-benchmark -h 127.0.0.1 -q -n 200 -c 4 -t set
-		echo >>rounds
-	done >/dev/null
+round() {
+	waits children 300 1
+	waits brief-threads 600 1
+	loops stall 150 1
+	loops writable 700
+	workers processes 700 0
+	programs alternate 2 0
+	programs distinct 600
+	inject preempt $((THRESHOLD_MS * 1200)) 1
+	redis-cli -r 100 set key value
+	echo >>rounds
 }
 
-# Anonymous memory in kB, and open descriptors, once the tools have let go of what has exited.
-usage_of() {
-	local pid
-	sleep 4
+# phase PID...: load, and then each tool's anonymous memory in kB and open descriptors.
+phase() {
+	local end=$((SECONDS + SECONDS_PER_PHASE)) count pid
+	for ((count = 0; count < FEWEST_ROUNDS || SECONDS < end; count++)); do
+		round >/dev/null
+	done
+	sleep $SETTLING_SECONDS
 	for pid; do
 		echo "$(resident_kb "$pid") $(lasting_descriptors "$pid")"
-	done | xargs
+	done | xargs >>usage
 }
 
 test_memory_stays_flat() {
-	local tools=() early middle late i
-	redis-server --bind 127.0.0.1 --save '' >/dev/null &
-	wait_until redis-cli ping
-	start_tool stalls preemptlat -j --engine canary --period 10ms --threshold 50ms --prom-file a.prom 1
+	local tools=() early middle late i rate=${STRESS_SECONDS:+100}
+	redis-server --bind 127.0.0.1 --save '' --enable-debug-command yes >/dev/null &
+	wait_until redis-cli ping 2>/dev/null
+	start_tool stalls preemptlat -j --engine canary --period 10ms --threshold ${THRESHOLD_MS}ms --prom-file a.prom 1
 	tools+=("$tool")
 	start_tool waits epollcount -j --by thread --prom-file b.prom -o /dev/null 250ms
 	tools+=("$tool")
-	# A short run would still be finding callees.
-	start_tool samples probesample record -j do_epoll_wait -g ${STRESS_SECONDS:+--calls=2} --max-rate 100
+	# The short form must sample most tasks to show a leak. The long one's recording must fit in memory.
+	start_tool samples probesample record -j do_epoll_wait -g --calls=2 --max-rate "${rate:-1000}"
 	tools+=("$tool")
-	load
-	SECONDS_PER_PHASE=1 load
-	read -ra early < <(usage_of "${tools[@]}")
-	load
-	read -ra middle < <(usage_of "${tools[@]}")
-	load
-	read -ra late < <(usage_of "${tools[@]}")
+	# Two stalls, so that epollcount has read redis and its allocator before a chance one comes.
+	redis-cli debug sleep 0.15
+	redis-cli debug populate 100000
+	for i in warm-up first second; do
+		phase "${tools[@]}"
+	done
 	for tool in "${tools[@]}"; do stop_tool TERM; done
+	{ read -ra early && read -ra middle && read -ra late; } <usage
 	note "$(wc -l <rounds) rounds: kB and descriptors went from ${early[*]} to ${middle[*]} and ${late[*]}"
 	for i in 0 2 4; do
 		[ "${early[i]}" -gt 0 ]
-		# A new peak of the heap shows in one phase, and a leak in both.
-		((middle[i] <= early[i] + ALLOWED_KB || late[i] <= middle[i] + ALLOWED_KB))
+		[ "${middle[i]}" -le $((early[i] + ALLOWED_KB)) ]
+		[ "${late[i]}" -le $((middle[i] + ALLOWED_KB)) ]
 		[ "${late[i + 1]}" -le "${early[i + 1]}" ]
 	done
-	# epollcount's reports take megabytes here, which it gives back after each.
-	((late[2] <= early[2] + 2 * ALLOWED_KB))
+	expect_lines stalls "map(.over_threshold) | add >= $(wc -l <rounds)"
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
-	expect samples '.samples > 100'
+	expect samples '.samples > 100' '.call_trace.calls > .samples'
 }
