@@ -23,6 +23,10 @@ toggle_last_cpu() {
 	sleep 2
 }
 
+has_run_each_load() {
+	[ -e rounds ] && [ "$(sort -u rounds | wc -l)" -eq ${#loads[@]} ]
+}
+
 bpf_programs() {
 	grep -c '\[bpf\]' /proc/kallsyms || true
 }
@@ -41,7 +45,7 @@ lasting_kb() {
 }
 
 survive() {
-	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late descriptors last_cpu
+	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late allowed descriptors last_cpu
 	last_cpu=/sys/devices/system/cpu/cpu$(($(nproc) - 1))
 	afterwards "echo 1 >$last_cpu/online"
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
@@ -55,6 +59,7 @@ survive() {
 	loads+=($!)
 	repeat preemptlat --engine "$engine" --threshold 2ms --period 10ms -d 200ms &
 	loads+=($!)
+	wait_until has_run_each_load
 	sleep $((seconds / 2))
 	early=$(lasting_kb)
 	descriptors=$(lasting_descriptors "$tool")
@@ -64,14 +69,14 @@ survive() {
 	touch stop
 	wait "${loads[@]}"
 	stop_tool TERM
-	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB;" \
+	# Each site and operation takes up to 2 kB, in the interval's table and in the run's. The rest is for
+	# the symbols of programs that have their first event late.
+	allowed=$((2048 + 4 * $(gojq -s 'last | (.run_sites + .run_operations) | length' report)))
+	note "$engine, $seconds s: $(sort rounds | uniq -c | xargs); $early then $late kB, of $allowed more allowed;" \
 		"$(gojq -sc '{count: (map(.preempt.count) | add), lost: ([.[].lost_by_cause | to_entries[] | select(.value > 0)]
 			| group_by(.key) | map({(.[0].key): (map(.value) | add)}) | add)}' report)"
 	[ ! -e failures ] || fail "$(cat failures load.err)"
-	# Each site and operation takes up to 2 kB, in the interval's table and in the run's. A short run is
-	# still reading the symbols of its programs.
-	[ -z "${STRESS_SECONDS:-}" ] ||
-		[ "$late" -le $((early + 2048 + 4 * $(gojq -s 'last | (.run_sites + .run_operations) | length' report))) ]
+	[ "$late" -le $((early + allowed)) ]
 	expect_lines report 'length > 3' 'all(.lost == (.lost_by_cause | add))' \
 		'(map(.over_threshold) | add) ==
 			([.[].causes[].count] | add) + (map(.lost_by_cause.case_without_room) | add)' \
