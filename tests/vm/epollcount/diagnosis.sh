@@ -1,17 +1,16 @@
 # shellcheck shell=bash
 # needs: sanitizers
 # slow: yes
-# machine: smp
-# epollcount's findings for loops that use a whole CPU. Host noise must not count as blocking here.
+# machine: counted
+# epollcount's findings for loops that use a whole CPU.
 
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 # shellcheck source=tests/diagnose.sh
 . "$TESTS/diagnose.sh"
 
-OPTIONS=(--blocked 5s)
-# On a busy host, one event capture can take seconds.
-DURATIONS=(1500ms 20s)
+# Three windows: one for a symptom, one for its event capture, and one for a second finding to show.
+OPTIONS=(-d 800ms)
 # The run time, in milliseconds, of a workload that epollcount ends.
 ENDLESS=90000
 
@@ -53,9 +52,9 @@ test_loops_that_feed_themselves() {
 }
 
 test_loops_that_do_not_feed_themselves() {
-	diagnose nothing self_feeding chunks 1200
-	diagnose nothing self_feeding expired_timer 1200 500
-	diagnose nothing self_feeding short-connections 1200
+	diagnose nothing self_feeding chunks "$ENDLESS"
+	diagnose nothing self_feeding expired_timer "$ENDLESS" 500
+	diagnose nothing self_feeding short-connections "$ENDLESS"
 }
 
 test_spin_among_thousands() {
@@ -91,7 +90,7 @@ test_stale_fd() {
 }
 
 test_busy_server_is_healthy_until_it_saturates() {
-	diagnose nothing loops flat-out 1500 7
+	diagnose nothing loops flat-out "$ENDLESS" 7
 	diagnose saturated loops flat-out "$ENDLESS" 20
 	expect_finding '.share == 1'
 }
@@ -102,13 +101,13 @@ test_timeout_rounded_down() {
 }
 
 test_fail_on_finding_and_text() {
-	expect_status 4 epollcount --fail-on-finding "${OPTIONS[@]}" -- loops writable 4000
+	expect_status 4 epollcount --fail-on-finding -- loops writable 500
 	expect_text out '^spin: loops \(pid [0-9]+\) spins on fd 4 \(unix\), which comes back with EPOLLOUT'
-	expect_status 0 epollcount --fail-on-finding "${OPTIONS[@]}" -- loops tick 300 100
+	expect_status 0 epollcount --fail-on-finding -- loops tick 300 100
 }
 
 test_no_deep_look_without_a_symptom() {
-	strace -o calls -e trace=bpf,openat,perf_event_open epollcount "${OPTIONS[@]}" -- loops tick 1000 50 >/dev/null
+	strace -o calls -e trace=bpf,openat,perf_event_open epollcount -- loops tick 1000 50 >/dev/null
 	expect_no_text calls 'perf_event_open'
 	[ "$(grep -c 'name="sys_exit"' calls)" -le 1 ]
 }
