@@ -24,7 +24,7 @@ static void link_stacks(long first, long second)
 {
 #ifdef __x86_64__
 	const char *function = "__x64_sys_getpgid";
-	const __u64 kernel_mode = 0x10, mask = UINT64_MAX;
+	const __u64 kernel_mode = 0x10, mask = UINT16_MAX;
 	const __s16 mode_offset = 17 * 8; /* cs */
 #else
 	const char *function = "__arm64_sys_getpgid";

@@ -45,12 +45,12 @@ bool host_has_kprobe_sessions(void)
 #ifdef __x86_64__
 #define MODE_WORD 17 /* cs */
 
-/* At an entry, ftrace_caller clears it. */
+/* The selector is the low 16 bits. At an entry, ftrace_caller clears it. */
 static bool shows_kernel_mode(uint64_t word, bool at_return)
 {
 	const uint64_t kernel_code_segment = 0x10;
 
-	return at_return ? word == kernel_code_segment : !(word & 3);
+	return at_return ? (uint16_t)word == kernel_code_segment : !(word & 3);
 }
 #else
 #define MODE_WORD 33 /* pstate */
