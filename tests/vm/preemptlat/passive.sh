@@ -27,8 +27,12 @@ test_sections_beside_a_busy_task() {
 		'.cpus[0].irq_observed_ns > 0.95 * .duration_ns and .cpus[0].preempt_observed_ns > 0.3 * .duration_ns'
 }
 
-# The scheduler often asks for a switch and then picks the heavier task again.
+# The scheduler often asks for a switch and then picks the heavier task again. Under lazy
+# preemption those requests are lazy ones, which the engine does not time.
+# needs: preempt_full
+# needs: preempt_full preempt_none
 test_task_that_is_picked_again_is_no_section() {
+	use_preemption_model full
 	start_tool report "${PASSIVE[@]}"
 	busy spin 300 &
 	renice -n -10 -p $!

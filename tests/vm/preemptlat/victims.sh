@@ -34,7 +34,9 @@ test_under_a_quota() {
 test_among_hackbench() {
 	start_victim victim compute 500
 	beside_victim 'hackbench -g 2 -f 10 -l 60 >/dev/null' --victims
-	expect_worst_wait '.max_ns > 5e6 and .cause == "run_queue"' '.held_by | all(.comm == "hackbench")'
+	# The tool shares the one CPU, and now and then it is truly among the four that held it longest.
+	expect_worst_wait '.max_ns > 5e6 and .cause == "run_queue"' \
+		'.held_by | map(.comm) - ["preemptlat"] | length >= 3 and all(. == "hackbench")'
 	expect report '.victims | map(select(.comm == "hackbench")) | length > 40' \
 		'.waits.count == (.victims | map(.count) | add)' '.victims | map(.max_ns) | . == (sort | reverse)' \
 		'.victims | any(.comm == "preempt-canary" or any(.held_by[]?; .comm == "preempt-canary")) | not'
