@@ -16,6 +16,7 @@
 #include "epollcount/stalls/outputs.h"
 #include "epollcount/top.h"
 #include "lib/base/counter.h"
+#include "lib/base/notes.h"
 #include "lib/host/privileges.h"
 #include "lib/perf/events.h"
 #include "lib/run/run.h"
@@ -324,6 +325,8 @@ static int report_interval(struct run *run, struct report *report)
 	summary_report(&summary, report, run_metrics(run), run->report_ns);
 	if (has_seen_no_loop(run))
 		no_waits_note(&no_waits);
+	else
+		note_withdraw("no_waits");
 	report_findings(run, report);
 	report_losses(run, losses);
 	findings_clear(&diagnosis.context.findings);

@@ -98,6 +98,11 @@ test_no_waits() {
 	expect report '.processes | map(.comm) == ["loops"]' '.notes == []'
 }
 
+test_no_waits_is_withdrawn_once_there_are_some() {
+	epollcount -j -o lines 200ms -- sh -c 'sleep 0.3; loops tick 300 50'
+	expect_lines lines 'first.notes | map(.kind) == ["no_waits"]' 'map(select(.calls > 0)) | all(.notes == [])'
+}
+
 test_children_that_are_born_later() {
 	mkfifo go
 	sh -c 'read -r _ <go; sh -c "waits fail 100; true"; sleep 60' &

@@ -49,6 +49,12 @@ void note_warn(const char *kind, const char *format, ...)
 	va_end(arguments);
 }
 
+void note_withdraw(const char *kind)
+{
+	vector_for_each(note, &notes)
+		note->is_withdrawn |= !strcmp(note->kind, kind);
+}
+
 const struct note *note_at(size_t index)
 {
 	return index < notes.count ? &notes.items[index] : NULL;

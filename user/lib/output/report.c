@@ -186,8 +186,11 @@ size_t report_notes(struct report *parent, size_t first_shown)
 	size_t count = 0;
 
 	for (; (note = note_at(count)); count++) {
-		struct report *row = report_row(list);
+		struct report *row;
 
+		if (note->is_withdrawn)
+			continue;
+		row = report_row(list);
 		report_text(row, "kind", NULL, note->kind);
 		report_text(row, "message", NULL, note->message);
 		if (count >= first_shown)
