@@ -5,6 +5,8 @@
 #include "caller_hint.h"
 #include "kernel.bpf.h"
 
+#define MOST_FRAMES_TO_ENTRY 32
+
 /* The other unwinder of x86, ORC, has a rule for every instruction and skips no caller. */
 static __always_inline bool kernel_walks_frame_pointers(void)
 {
@@ -22,21 +24,81 @@ static __always_inline void describe_return_place(struct return_place *place, __
 			      (const void *)(place->address - sizeof(place->preceding_code)));
 }
 
+static __always_inline __u64 kernel_frame_pointer(const struct pt_regs *regs)
+{
+#ifdef __TARGET_ARCH_x86
+	return BPF_CORE_READ(regs, bp);
+#else
+	return BPF_CORE_READ(regs, regs[29]);
+#endif
+}
+
 /* `regs` is the address of a struct pt_regs of kernel code. */
 static __always_inline void take_caller_hint(struct caller_hint *hint, const struct pt_regs *regs)
 {
+	__u64 frame = kernel_frame_pointer(regs);
 #ifdef __TARGET_ARCH_x86
-	__u64 top = BPF_CORE_READ(regs, sp), frame = BPF_CORE_READ(regs, bp);
-	__u64 frameless = read_word(top);
+	__u64 top = BPF_CORE_READ(regs, sp), frameless = read_word(top);
 
 	/* Between the "push %rbp" and the "mov %rsp, %rbp" of a prologue. */
 	if (frameless == frame)
 		frameless = read_word(top + sizeof(frame));
 #else
-	__u64 frame = BPF_CORE_READ(regs, regs[29]), frameless = BPF_CORE_READ(regs, regs[30]);
+	__u64 frameless = BPF_CORE_READ(regs, regs[30]);
 #endif
 
 	hint->instruction = instruction_pointer(regs);
 	describe_return_place(&hint->frameless, frameless);
 	describe_return_place(&hint->framed, read_word(frame + sizeof(frame)));
+}
+
+/* The registers that an interrupt's entry has saved, if the frame pointer `link` leads to them. */
+static __always_inline const struct pt_regs *registers_behind(__u64 link)
+{
+#ifdef __TARGET_ARCH_x86
+	/* See ENCODE_FRAME_POINTER. */
+	return link & 1 ? (const void *)(link - 1) : NULL;
+#else
+	/* The entry's record is a member of the pt_regs, which it has pushed on the stack. */
+	__u64 start =
+		link - (bpf_core_field_exists(struct pt_regs, stackframe)
+				? bpf_core_field_offset(struct pt_regs, stackframe)
+				: bpf_core_field_offset(struct pt_regs___typed_frame, stackframe));
+	const struct pt_regs *regs = (const void *)start;
+
+	return BPF_CORE_READ(regs, sp) == start + bpf_core_type_size(struct pt_regs) ? regs : NULL;
+#endif
+}
+
+/* Follows frame pointers to the nearest fault or interrupt. NULL unless that came in kernel code.
+ */
+static __always_inline const struct pt_regs *find_interrupted_kernel(__u64 link)
+{
+#pragma nounroll
+	for (int i = 0; link && i < MOST_FRAMES_TO_ENTRY; i++) {
+		const struct pt_regs *regs = registers_behind(link);
+
+		if (regs)
+			return is_user_mode(regs) ? NULL : regs;
+		link = read_word(link);
+	}
+	return NULL;
+}
+
+static __always_inline void take_caller_hints(struct caller_hints *hints,
+					      const struct pt_regs *regs)
+{
+	const struct pt_regs *outer;
+
+	take_caller_hint(&hints->innermost, regs);
+	outer = kernel_walks_frame_pointers() ? find_interrupted_kernel(kernel_frame_pointer(regs))
+					      : NULL;
+	hints->outer.instruction = 0;
+	if (outer)
+		take_caller_hint(&hints->outer, outer);
+}
+
+static __always_inline void clear_caller_hints(struct caller_hints *hints)
+{
+	hints->innermost.instruction = hints->outer.instruction = 0;
 }

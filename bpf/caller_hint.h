@@ -24,3 +24,9 @@ struct caller_hint {
 	/* Where the function returns to if it has no frame, and where the innermost frame does. */
 	struct return_place frameless, framed;
 };
+
+struct caller_hints {
+	struct caller_hint innermost;
+	/* For the code that the nearest fault or interrupt among the callers has interrupted. */
+	struct caller_hint outer;
+};

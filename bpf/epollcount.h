@@ -453,7 +453,7 @@ struct stall_record {
 
 struct kernel_chain {
 	__u64 count, frames[MAX_KERNEL_FRAMES];
-	struct caller_hint hint;
+	struct caller_hints hints;
 };
 
 struct kernel_name {

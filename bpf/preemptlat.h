@@ -118,7 +118,7 @@ struct handler_run {
 struct call_chain {
 	__u64 count;
 	__u64 frames[LATENCY_MAX_FRAMES];
-	struct caller_hint hint;
+	struct caller_hints hints;
 };
 
 /* A file of /proc, /sys or the like. The names are innermost first, and may be cut short. */
@@ -253,7 +253,7 @@ struct cpu_state {
 	__u64 long_run_count;
 	struct long_run long_runs[LONG_RUNS];
 };
-ASSERT_SIZE(struct cpu_state, 25288);
+ASSERT_SIZE(struct cpu_state, 25368);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -291,7 +291,7 @@ struct latency_record {
 	struct task_info task;
 	struct call_chain inside, end;
 };
-ASSERT_SIZE(struct latency_record, 1592);
+ASSERT_SIZE(struct latency_record, 1672);
 
 /* In the ring, it ends with the part of the stack that was copied. */
 struct user_stack_record {

@@ -69,7 +69,7 @@ static __always_inline void describe_task(struct probesample_hit *hit)
 
 static __always_inline int dispatch_hit(void *context, struct probesample_hit *hit, __u64 verdict,
 					bool per_thread, const struct call_key *key,
-					__u64 return_address, bool has_hint)
+					__u64 return_address, bool has_registers)
 {
 	struct site_counts *counts;
 
@@ -92,7 +92,8 @@ static __always_inline int dispatch_hit(void *context, struct probesample_hit *h
 	count(&counts->matched);
 	switch ((enum sink_id)settings.sink) {
 	case SINK_RECORDING:
-		add_to_recording(context, hit, counts, per_thread, key, return_address, has_hint);
+		add_to_recording(context, hit, counts, per_thread, key, return_address,
+				 has_registers);
 		break;
 	case SINK_AGGREGATE:
 		add_to_aggregate(hit, counts);
@@ -103,20 +104,15 @@ static __always_inline int dispatch_hit(void *context, struct probesample_hit *h
 
 static __always_inline int take_hit(void *context, bool per_thread, bool is_tracepoint)
 {
-	struct {
-		struct probesample_hit hit;
-		/* Room for the hint, even if every value is in use. */
-		struct caller_hint spare;
-	} sample;
+	struct probesample_hit hit;
 
 	count_firing();
 	if (!is_watched(context, is_tracepoint))
 		return 0;
 	if (settings.reads_task_fields)
-		describe_task(&sample.hit);
-	return dispatch_hit(context, &sample.hit,
-			    CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, context, &sample.hit),
-			    per_thread, NULL, 0, !is_tracepoint && settings.sends_caller_hints);
+		describe_task(&hit);
+	return dispatch_hit(context, &hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, context, &hit),
+			    per_thread, NULL, 0, !is_tracepoint);
 }
 
 static __always_inline int on_hit(struct pt_regs *regs, bool per_thread)
@@ -181,7 +177,7 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 	if (settings.reads_task_fields)
 		describe_task(&sample.hit);
 	dispatch_hit(regs, &sample.hit, CALL_PLACEHOLDER(PLACEHOLDER_SITE_CODE, regs, &sample.hit),
-		     per_thread, &key, return_address, false);
+		     per_thread, &key, return_address, true);
 	return settings.call_depth ? end_tree(&key) : 0;
 }
 

@@ -24,7 +24,7 @@ enum record_type {
 	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
 	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
 	 * With --calls, the sample's struct traced_calls come before all that.
-	 * Without --return, the sample of a kprobe with -g has a struct caller_hint in that place.
+	 * Without --calls, the sample of a kprobe with -g ends with a struct caller_hints.
 	 */
 	RECORD_HIT,
 };

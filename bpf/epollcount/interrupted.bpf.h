@@ -12,7 +12,6 @@
 
 /* How far above a tracepoint's arguments the next frame record may be, in words. */
 #define FIRST_RECORD_REACH 32
-#define MOST_INTERRUPT_FRAMES 16
 
 struct frame_record {
 	__u64 next, return_address;
@@ -41,40 +40,13 @@ static __always_inline __u64 find_first_record(__u64 address, const struct kerne
 	return 0;
 }
 
-/* The registers that an interrupt's entry has saved, if the frame pointer `link` leads to them. */
-static __always_inline const struct pt_regs *registers_behind(__u64 link)
-{
-#ifdef __TARGET_ARCH_x86
-	/* See ENCODE_FRAME_POINTER. */
-	return link & 1 ? (const void *)(link - 1) : NULL;
-#else
-	/* The entry's record is a member of the pt_regs, which it has pushed on the stack. */
-	__u64 start =
-		link - (bpf_core_field_exists(struct pt_regs, stackframe)
-				? bpf_core_field_offset(struct pt_regs, stackframe)
-				: bpf_core_field_offset(struct pt_regs___typed_frame, stackframe));
-	const struct pt_regs *regs = (const void *)start;
-
-	return BPF_CORE_READ(regs, sp) == start + bpf_core_type_size(struct pt_regs) ? regs : NULL;
-#endif
-}
-
 static __always_inline void hint_at_interrupted_caller(void *arguments, struct kernel_chain *chain)
 {
-	__u64 link;
+	const struct pt_regs *regs;
 
 	if (!kernel_walks_frame_pointers())
 		return;
-	link = find_first_record(pointer_as_number(arguments), chain);
-#pragma nounroll
-	for (int i = 0; link && i < MOST_INTERRUPT_FRAMES; i++) {
-		const struct pt_regs *regs = registers_behind(link);
-
-		if (regs) {
-			if (!is_user_mode(regs))
-				take_caller_hint(&chain->hint, regs);
-			return;
-		}
-		link = read_word(link);
-	}
+	regs = find_interrupted_kernel(find_first_record(pointer_as_number(arguments), chain));
+	if (regs)
+		take_caller_hints(&chain->hints, regs);
 }

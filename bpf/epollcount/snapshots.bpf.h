@@ -51,7 +51,8 @@ static __always_inline void reset_snapshot(struct snapshot *snapshot, __u32 owne
 	snapshot->since_ns = since;
 	snapshot->waits_for_io = snapshot->waits_for_mmap_lock = false;
 	snapshot->kernel.count = snapshot->waker_chain.count = 0;
-	snapshot->kernel.hint.instruction = snapshot->waker_chain.hint.instruction = 0;
+	clear_caller_hints(&snapshot->kernel.hints);
+	clear_caller_hints(&snapshot->waker_chain.hints);
 	snapshot->user.start = snapshot->user.end = 0;
 }
 

@@ -158,9 +158,9 @@ static __always_inline void take_stack(void *ctx, struct cpu_state *cpu, struct 
 		kernel_walks_frame_pointers() ? interrupted_registers(cpu) : NULL;
 
 	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
-	stack->hint.instruction = 0;
+	clear_caller_hints(&stack->hints);
 	if (mode_of(regs) == INTERRUPTED_KERNEL)
-		take_caller_hint(&stack->hint, regs);
+		take_caller_hints(&stack->hints, regs);
 }
 
 static __always_inline __s64 read_preempt_count(void)

@@ -24,6 +24,21 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } samples SEC(".maps");
 
+/* Not on the BPF stack, which a --bpf filter shares. The kernel never nests kprobe programs on a
+ * CPU. */
+struct hinted_sample {
+	struct probesample_hit hit;
+	__u64 return_address;
+	struct caller_hints hints;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hinted_sample);
+} hinted_samples SEC(".maps");
+
 static __always_inline bool is_due_in_thread(struct site_counts *counts)
 {
 	__u64 task = bpf_get_current_task(), first = 1;
@@ -76,17 +91,32 @@ static __always_inline void note_drop(struct site_counts *counts)
 /* In call_tree.bpf.h. */
 static long send_tree(void *context, const struct call_key *key, const void *hit);
 
+/* Sends the `size` bytes at `hit`, and after them the hints from a kprobe's registers. */
+static __noinline long send_with_hints(void *context, const void *hit, __u64 size)
+{
+	__u32 first = 0;
+	char *copy = bpf_map_lookup_elem(&hinted_samples, &first);
+
+	if (!copy || size > __builtin_offsetof(struct hinted_sample, hints))
+		return -1;
+	bpf_probe_read_kernel(copy, (__u32)size, hit);
+	take_caller_hints((void *)(copy + size), (const void *)pointer_as_number(context));
+	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, copy,
+				     size + sizeof(struct caller_hints));
+}
+
 /*
  * With --return, `key` is the call's, and there must be room for `return_address` after `hit`.
- * With `has_hint`, the context is a kprobe's, and there must be room for a struct caller_hint.
+ * With `has_registers`, the context is a struct pt_regs.
  */
 static __always_inline void add_to_recording(void *context, struct probesample_hit *hit,
 					     struct site_counts *counts, bool per_thread,
 					     const struct call_key *key, __u64 return_address,
-					     bool has_hint)
+					     bool has_registers)
 {
 	__u32 size = settings.sample_size;
 	char *end = (char *)hit;
+	long err;
 
 	if (!is_due(counts, per_thread))
 		return;
@@ -100,13 +130,14 @@ static __always_inline void add_to_recording(void *context, struct probesample_h
 	if (key) {
 		*(__u64 *)(end + size) = return_address;
 		size += sizeof(return_address);
-	} else if (has_hint) {
-		take_caller_hint((void *)(end + size), (const void *)pointer_as_number(context));
-		size += sizeof(struct caller_hint);
 	}
-	if (key && settings.call_depth
-		    ? send_tree(context, key, hit)
-		    : bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size))
+	if (key && settings.call_depth)
+		err = send_tree(context, key, hit);
+	else if (has_registers && settings.sends_caller_hints)
+		err = send_with_hints(context, hit, size);
+	else
+		err = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size);
+	if (err)
 		note_drop(counts);
 }
 

@@ -51,7 +51,11 @@ static void check_function(instruction_decoder *decode)
 			assert(instruction->address == next);
 			next = instruction_end(instruction);
 		}
-		assert(next == START + input_size);
+		assert(next == function.end);
+		/* An arm64 kernel's function can end before ftrace's pointer, a kernel address. */
+		assert(next == START + input_size ||
+		       (decode == arm64_decode && next + sizeof(next) == START + input_size &&
+			input[input_size - 1] == 0xff && input[input_size - 2] == 0xff));
 		loops_find_caveat(&function, START,
 				  &(struct address_range){ START, START + input_size / 2 }, 1);
 	}

@@ -20,11 +20,11 @@ const char *const cause_names[CAUSES] = {
 static void name_stack(struct stack *stack, const struct call_chain *raw, bool is_from_interrupt,
 		       uint64_t time, const struct classifier *classifier)
 {
-	uint64_t addresses[LATENCY_MAX_FRAMES + 1];
+	uint64_t addresses[LATENCY_MAX_FRAMES + CHAIN_ROOM];
 	struct address_chain chain = { addresses, raw->count };
 
 	memcpy(addresses, raw->frames, raw->count * sizeof(*addresses));
-	stack_service_restore_caller(classifier->stacks, &chain, &raw->hint, time);
+	stack_service_restore_callers(classifier->stacks, &chain, &raw->hints, time);
 	stack_add_kernel_frames(stack, classifier->stacks, addresses, chain.count, time);
 	drop_own_frames(stack);
 	if (is_from_interrupt)

@@ -29,6 +29,28 @@ test_entry_and_exit() {
 	expect report '.sites[0].returns_by == "exits"'
 }
 
+# The fault comes in the routine that clears the buffer, which is in assembly and has no frame.
+# needs: frame_pointer_unwinder
+# needs: arm64
+test_caller_of_the_code_that_faulted() {
+	local side
+	for side in '' --return; do
+		probesample record -j handle_mm_fault $side --count-by kstack -- dd if=/dev/zero of=/dev/null bs=1M count=1 >report 2>err
+		expect report '.counts[0] | .count >= 250 and (.key | join(" ") | test(" (rep_stos_alternative|__arch_clear_user) read_zero vfs_read "))'
+	done
+}
+
+# tcp_rcv_established(), whose return --calls hooks, reaches tcp_send_ack() by tail calls.
+# needs: graph_fprobes
+test_trampoline_is_no_caller() {
+	redis-server --bind 127.0.0.1 --save '' >/dev/null &
+	wait_until redis-cli ping 2>/dev/null
+	probesample record tcp_v4_do_rcv tcp_send_ack -g --calls 2 -- redis-cli ping >/dev/null 2>err
+	probesample script -j >samples 2>err
+	expect_lines samples 'map(select(.name == "tcp_send_ack")) | all(.stack_cut_short or (.stack | index("tcp_v4_rcv")))' \
+		'any(.[].stack[]; test("ftrace_stub|return_to_handler")) | not'
+}
+
 # So many functions take a kprobe link. Where __x64_sys_write jumps to ksys_write, that returns into
 # the link's trampoline.
 # needs: graph_fprobes

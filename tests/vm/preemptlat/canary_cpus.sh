@@ -27,12 +27,27 @@ test_named_cpu_is_watched() {
 		'.worst | map(select(.ns > 150e6 and .cpu == 1 and .comm == "inject")) | length >= 2'
 }
 
-# With one task, a nohz_full CPU has no tick, so the engine must say that it saw next to nothing.
+ticks_of_cpu_1() {
+	awk '$1 == "LOC:" { print $3 }' /proc/interrupts
+}
+
+# Linux 6.17 often keeps the tick by itself, also with no tracer.
+spins_without_a_tick() {
+	local before
+	before=$(ticks_of_cpu_1)
+	taskset 2 busy spin 1000
+	[ $(($(ticks_of_cpu_1) - before)) -lt 20 ]
+}
+
+# With one task, a nohz_full CPU has no tick, so the engine must say that it did not see that time.
 test_passive_engine_on_a_tickless_cpu() {
+	local ticks tick_ns=$((1000000000 / $(sed -n 's/^CONFIG_HZ=//p' /config)))
+	ticks=$(ticks_of_cpu_1)
 	start_tool report preemptlat -j --engine passive -C 1
 	expect_text "/proc/$tool/status" '^Cpus_allowed_list:\s+0$' '^Threads:\s+1$'
-	taskset 2 busy spin 2000
+	wait_until spins_without_a_tick
 	stop_tool TERM
-	expect report '.cpus[0].cpu == 1' '.duration_ns - .cpus[0].idle_ns > 1.8e9' \
-		'.cpus[0].irq_observed_ns < (.duration_ns - .cpus[0].idle_ns) / 2'
+	ticks=$(($(ticks_of_cpu_1) - ticks))
+	expect report '.cpus[0].cpu == 1' ".cpus[0].irq_observed_ns <= $ticks * $tick_ns + .irq.sum_ns" \
+		'.duration_ns - .cpus[0].idle_ns - .cpus[0].irq_observed_ns > 0.5e9'
 }

@@ -218,7 +218,7 @@ static const char *kernel_function_at(void *unwinder, uint64_t address)
 static struct call_path path_named_by_kernel(struct unwinder *unwinder,
 					     const struct address_chain *chain)
 {
-	const char *names[MAX_KERNEL_FRAMES + 1];
+	const char *names[MAX_KERNEL_FRAMES + CHAIN_ROOM];
 	struct call_path path = { 0 };
 
 	for (size_t i = 0; i < chain->count; i++) {
@@ -236,9 +236,9 @@ static struct call_path path_named_by_kernel(struct unwinder *unwinder,
 
 struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct kernel_chain *raw)
 {
-	uint64_t addresses[MAX_KERNEL_FRAMES + 1], now = clock_kernel_ns();
+	uint64_t addresses[MAX_KERNEL_FRAMES + CHAIN_ROOM], now = clock_kernel_ns();
 	struct address_chain chain = { addresses, raw->count };
-	struct frame frames[MAX_KERNEL_FRAMES + 1];
+	struct frame frames[MAX_KERNEL_FRAMES + CHAIN_ROOM];
 	struct stack stack = STACK_IN(frames);
 	struct call_path path = { 0 };
 
@@ -246,10 +246,10 @@ struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct ke
 		return path;
 	memcpy(addresses, raw->frames, raw->count * sizeof(*addresses));
 	if (!unwinder->service.kernel) {
-		chain_restore_caller(&chain, &raw->hint, kernel_function_at, unwinder);
+		chain_restore_callers(&chain, &raw->hints, kernel_function_at, unwinder);
 		return path_named_by_kernel(unwinder, &chain);
 	}
-	stack_service_restore_caller(&unwinder->service, &chain, &raw->hint, now);
+	stack_service_restore_callers(&unwinder->service, &chain, &raw->hints, now);
 	stack_add_kernel_frames(&stack, &unwinder->service, addresses, chain.count, now);
 	for (size_t i = 0; i < stack.count; i++)
 		if (frames[i].function)

@@ -82,8 +82,8 @@ static bool has_skipped_caller(const struct caller_hint *hint, function_namer *n
 	       is_same_function(callee_before(&hint->frameless, name_at, context), running);
 }
 
-void chain_restore_caller(struct address_chain *chain, const struct caller_hint *hint,
-			  function_namer *name_at, void *context)
+static void restore_caller(struct address_chain *chain, const struct caller_hint *hint,
+			   function_namer *name_at, void *context)
 {
 	for (size_t i = 1; hint->instruction && i < chain->count; i++) {
 		if (chain->addresses[i - 1] != hint->instruction ||
@@ -93,4 +93,11 @@ void chain_restore_caller(struct address_chain *chain, const struct caller_hint 
 			chain_insert(chain, i, hint->frameless.address);
 		return;
 	}
+}
+
+void chain_restore_callers(struct address_chain *chain, const struct caller_hints *hints,
+			   function_namer *name_at, void *context)
+{
+	restore_caller(chain, &hints->innermost, name_at, context);
+	restore_caller(chain, &hints->outer, name_at, context);
 }

@@ -7,7 +7,10 @@
 
 #include "caller_hint.h"
 
-/* Return addresses, innermost first. `addresses` must have room for what is inserted. */
+/* How many addresses a repair can add to a chain. */
+#define CHAIN_ROOM 3
+
+/* Return addresses, innermost first. `addresses` must have room for CHAIN_ROOM more. */
 struct address_chain {
 	uint64_t *addresses;
 	size_t count;
@@ -20,6 +23,6 @@ typedef const char *function_namer(void *context, uint64_t address);
 bool kernel_walks_frame_pointers(void);
 
 void chain_insert(struct address_chain *chain, size_t index, uint64_t address);
-/* Inserts the hinted caller after the hinted instruction, if the code shows that it was skipped. */
-void chain_restore_caller(struct address_chain *chain, const struct caller_hint *hint,
-			  function_namer *name_at, void *context);
+/* Inserts each hinted caller after its instruction, if the code shows that it was skipped. */
+void chain_restore_callers(struct address_chain *chain, const struct caller_hints *hints,
+			   function_namer *name_at, void *context);

@@ -126,11 +126,11 @@ static void need_kernel_symbols(struct stack_service *service)
 	refresh_modules(service);
 }
 
-void stack_service_restore_caller(struct stack_service *service, struct address_chain *chain,
-				  const struct caller_hint *hint, uint64_t time)
+void stack_service_restore_callers(struct stack_service *service, struct address_chain *chain,
+				   const struct caller_hints *hints, uint64_t time)
 {
 	need_kernel_symbols(service);
-	chain_restore_caller(chain, hint, function_at, &(struct naming){ service->kernel, time });
+	chain_restore_callers(chain, hints, function_at, &(struct naming){ service->kernel, time });
 }
 
 void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,

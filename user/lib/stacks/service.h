@@ -42,9 +42,9 @@ int stack_service_read_kernel(struct stack_service *service, struct kernel_varia
 int stack_service_drain(struct stack_service *service, sample_handler *handle, void *context);
 void stack_service_close(struct stack_service *service);
 
-/* chain_restore_caller(), with the kernel's symbols as of `time`. */
-void stack_service_restore_caller(struct stack_service *service, struct address_chain *chain,
-				  const struct caller_hint *hint, uint64_t time);
+/* chain_restore_callers(), with the kernel's symbols as of `time`. */
+void stack_service_restore_callers(struct stack_service *service, struct address_chain *chain,
+				   const struct caller_hints *hints, uint64_t time);
 /* Appends a kernel call chain, named as of `time` on the kernel's clock. */
 void stack_add_kernel_frames(struct stack *stack, struct stack_service *service,
 			     const uint64_t *addresses, size_t count, uint64_t time);

@@ -21,6 +21,7 @@ const char *stack_problem_text(enum stack_problem problem)
 		[STACK_COPY_TOO_SMALL] = "the stack is larger than the part that was copied",
 		[STACK_TOO_DEEP] = "the stack has too many frames",
 		[STACK_MEMORY_GONE] = "the process had exited or called exec",
+		[STACK_RETURN_HOOKED] = "a hook on a return has replaced a return address",
 	};
 
 	return texts[problem];

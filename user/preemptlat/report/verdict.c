@@ -68,7 +68,10 @@ static void add_coverage(struct report *lines, const struct summary *summary)
 			xappendf(&text, " ", "%s section could be seen in %.0f%% of the time.",
 				 subjects[kind], 100.0 * (double)seen[kind] / (double)whole);
 	if (text)
-		report_note(lines, NULL, "%s --engine canary looks at the rest too.", text);
+		report_note(
+			lines, NULL,
+			"%s The canary engine looks at the rest too, where SCHED_FIFO is allowed.",
+			text);
 	free(text);
 }
 

@@ -273,20 +273,21 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 {
 	size_t values_size = recorder->plan->recorded_size;
 	size_t hit_size = offsetof(struct probesample_hit, args) + values_size;
+	size_t hints_at = hit_size + (recorder->plan->at_return ? sizeof(raw->return_address) : 0);
 	const struct perf_sample_id *origin = &raw->record->origin;
 	struct probesample_hit hit;
 	struct sample sample;
 	struct stack stack;
 	int err = 0;
 
-	if (size < hit_size + (recorder->plan->at_return ? sizeof(raw->return_address) : 0))
+	if (size < hints_at)
 		return error_failed(UNKNOWN_LAYOUT);
 	memcpy(&hit, data, hit_size);
 	if (recorder->plan->at_return)
 		memcpy(&raw->return_address, (const char *)data + hit_size,
 		       sizeof(raw->return_address));
-	else if (size >= hit_size + sizeof(raw->hint))
-		memcpy(&raw->hint, (const char *)data + hit_size, sizeof(raw->hint));
+	if (size >= hints_at + sizeof(raw->hints))
+		memcpy(&raw->hints, (const char *)data + hints_at, sizeof(raw->hints));
 	/* A --bpf filter could have written to it. */
 	if (hit.site >= recorder->plan->sites->all.count)
 		return error_failed(UNKNOWN_LAYOUT);

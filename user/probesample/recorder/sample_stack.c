@@ -93,9 +93,10 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 {
 	const struct site *site = &builder->plan->sites->all.items[raw->site];
 	uint64_t caller = builder->plan->at_return   ? raw->return_address
-			  : site->kind == SITE_ENTRY ? raw->hint.frameless.address
+			  : site->kind == SITE_ENTRY ? raw->hints.innermost.frameless.address
 						     : 0;
 	bool has_returned = builder->plan->at_return && !caller;
+	struct caller_hints hints = raw->hints;
 
 	/* Through kprobe.multi, perf_callchain_kernel() can start with the caller. */
 	if (!chain->count || chain->addresses[0] != raw->record->ip)
@@ -107,15 +108,34 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 			--chain->count * sizeof(*chain->addresses));
 	if (caller && lacks_caller(builder, raw, chain, caller))
 		chain_insert(chain, 1, caller);
-	else if (!caller && builder->kernel_walks_frame_pointers)
-		stack_service_restore_caller(builder->service, chain, &raw->hint,
-					     raw->record->origin.time);
+	/* At an entry, an exit or a return, the caller is certain, and needs no hint. */
+	if (caller || has_returned)
+		hints.innermost.instruction = 0;
+	if (builder->kernel_walks_frame_pointers)
+		stack_service_restore_callers(builder->service, chain, &hints,
+					      raw->record->origin.time);
+}
+
+/*
+ * The kernel's unwinder can fail to look a trampoline's real return address up, as after a tail
+ * call from a function whose return is hooked. It then stops there, or goes on without that caller.
+ */
+static bool drop_trampolines(const struct stack_builder *builder, const struct raw_stack *raw,
+			     struct address_chain *chain)
+{
+	size_t count = chain->count;
+
+	chain->count = count ? 1 : 0;
+	for (size_t i = 1; i < count; i++)
+		if (!is_trampoline(builder, raw, chain->addresses[i]))
+			chain->addresses[chain->count++] = chain->addresses[i];
+	return chain->count < count;
 }
 
 static void name_kernel_frames(struct stack_builder *builder, const struct raw_stack *raw,
 			       struct stack *stack)
 {
-	uint64_t addresses[KERNEL_STACK_LIMIT + 2];
+	uint64_t addresses[KERNEL_STACK_LIMIT + CHAIN_ROOM];
 	const uint64_t *sampled;
 	size_t count = chain_part(raw, PERF_CONTEXT_KERNEL, &sampled);
 	struct address_chain chain = { addresses,
@@ -129,6 +149,8 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 		repair_chain(builder, raw, &chain);
 	else if (!count)
 		chain_insert(&chain, 0, raw->record->ip);
+	if (drop_trampolines(builder, raw, &chain) && builder->plan->with_stacks)
+		stack_set_problem(stack, STACK_RETURN_HOOKED);
 	stack_add_kernel_frames(stack, builder->service, addresses, chain.count,
 				raw->record->origin.time);
 }

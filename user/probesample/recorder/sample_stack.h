@@ -22,7 +22,7 @@ struct raw_stack {
 	/* For a sample at an exit: where the call is about to return to. Otherwise 0. */
 	uint64_t return_address;
 	/* For any other sample of a kprobe with -g. Otherwise zeros. */
-	struct caller_hint hint;
+	struct caller_hints hints;
 	const uint64_t *chain;
 	size_t chain_length;
 	/* What follows the sample's raw data: its user registers and stack memory. */

@@ -26,10 +26,12 @@ static void add_to_identity(identity *into, const struct report *value)
 }
 
 /* The names stay mangled until they are those of a new row. */
-static void add_stack(struct report *keys, const struct stack *stack, enum stack_key part)
+/* Returns whether the stack is cut short. */
+static bool add_stack(struct report *keys, const struct stack *stack, enum stack_key part)
 {
 	struct report *names = report_add(keys, REPORT_STACK, NULL, NULL);
 	size_t end = part == KEY_IS_KERNEL_STACK ? stack->kernel_count : stack->count;
+	bool is_cut_short = stack->problem && end == stack->count;
 
 	for (size_t i = part == KEY_IS_USER_STACK ? stack->kernel_count : 0; i < end; i++) {
 		const struct frame *frame = &stack->frames[i];
@@ -39,8 +41,9 @@ static void add_stack(struct report *keys, const struct stack *stack, enum stack
 				? unknown_function_label(frame->object, frame_offset(frame))
 				: xstrdup(frame_name(frame));
 	}
-	if (stack->problem && end == stack->count)
+	if (is_cut_short)
 		report_text(names, NULL, NULL, CUT_SHORT_FRAME);
+	return is_cut_short;
 }
 
 static void demangle_stacks(struct report *keys)
@@ -100,7 +103,8 @@ struct tally_row *tally_find(struct tally *tally, const struct sample *sample,
 
 	for (size_t i = tally_first_key(); i < tally->plan->values.count; i++) {
 		if (tally->plan->values.items[i].stack_key)
-			add_stack(keys, stack, tally->plan->values.items[i].stack_key);
+			is_cut_short |=
+				add_stack(keys, stack, tally->plan->values.items[i].stack_key);
 		else
 			is_cut_short |= add_value(tally, keys, sample, i);
 	}
