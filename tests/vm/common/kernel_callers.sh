@@ -47,7 +47,7 @@ test_trampoline_is_no_caller() {
 	wait_until redis-cli ping 2>/dev/null
 	probesample record tcp_v4_do_rcv tcp_send_ack -g --calls 2 -- redis-cli ping >/dev/null 2>err
 	probesample script -j >samples 2>err
-	expect_lines samples 'map(select(.name == "tcp_send_ack")) | all(.stack_cut_short or (.stack | index("tcp_v4_rcv")))' \
+	expect_lines samples 'map(select(.name == "tcp_send_ack")) | all(.stack_cut_short or (.stack | index("tcp_v4_do_rcv")))' \
 		'any(.[].stack[]; test("ftrace_stub|return_to_handler")) | not'
 }
 
