@@ -30,7 +30,7 @@ test_text_and_folded_stacks() {
 	expect_text text '^[0-9T:.-]+Z +24[0-9]ms .*cause: sleeping +reason: timer +where: .*nap' \
 		' 5 +[0-9]+ms +[0-9]+ms +on_cpu +- +.*compute' 'WAITING +BUSY +P99 +MAX'
 	epollcount --format folded -o folded -- stalls two-ways 120 >/dev/null
-	expect_equal "$(awk '/^stalls;\[on_cpu\];_start;.*;compute/ { ns += $NF } END { print (ns > 590e6 && ns < 640e6) }' folded)" 1
+	awk '/^stalls;\[on_cpu\];_start;.*;compute/ { ns += $NF } END { exit !(ns > 590e6 && ns < 640e6) }' folded || fail "$(cat folded)"
 	expect_text folded '^stalls;\[sleeping\];_start;.*;nap;.*nanosleep.* 24[0-9]{7}$'
 }
 
