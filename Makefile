@@ -21,8 +21,8 @@ WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wfo
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wconversion -ffile-prefix-map=$(CURDIR)=. -Iuser -Ibpf -Iinclude \
 	-isystem $(SKEL) $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 # For -u, see user/lib/symbols/search_trees.c, and for --wrap, user/lib/run/libbpf_hooks.c.
-STATIC_LIBS = -u eu_tsearch $(foreach name,bpf_prog_load btf__load_vmlinux_btf,-Wl,--wrap=$(name),-u,__wrap_$(name)) \
-	$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
+LIBBPF_HOOKS := $(foreach name,bpf_prog_load btf__load_vmlinux_btf,-Wl,--wrap=$(name),-u,__wrap_$(name))
+STATIC_LIBS = -u eu_tsearch $(LIBBPF_HOOKS) $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)

@@ -13,7 +13,7 @@ BEGIN {
 	# Long enough to pay for a boot, and short enough for all cores to finish together.
 	SHARD_SECONDS = 120
 	BOOT_SECONDS = 7
-	USUAL_SECONDS = 3
+	USUAL_SECONDS = 2
 }
 
 FILENAME == guests {

@@ -91,8 +91,8 @@ $(BUILD)/unit-sanitized: $(call sanitized,$(UNIT_SOURCES)) $(BUILD)/sanitized/li
 
 # With the runtimes linked in, both sanitizers write their reports where the harness asks.
 $(BUILD)/sanitized/bin/%: $(BUILD)/obj/sanitized/user/%/main.o $(BUILD)/sanitized/libprobekit.a
-	$(call show,LINK) $(CC) $(SANITIZERS) -static-libasan -static-libubsan -pthread $^ \
-		$$($(PKG_CONFIG) --libs $(PACKAGES)) -liberty -o $@
+	$(call show,LINK) $(CC) $(SANITIZERS) -static-libasan -static-libubsan -pthread $^ $(LIBBPF_HOOKS) -l:libbpf.a \
+		$$($(PKG_CONFIG) --libs $(filter-out libbpf,$(PACKAGES))) -liberty -o $@
 
 $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/settings | $(SKELETONS)
 	$(call show,CC) $(CC) $(USER_FLAGS) -w $(SANITIZERS) -MD -MP -c $< -o $@

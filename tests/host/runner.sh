@@ -51,11 +51,11 @@ test_each_need_is_one_run() {
 		'# needs: !links' '# needs: links' 'test_both() {' '# needs: links old' 'test_unmet() {' >tests/vm/t/some.sh
 	plan -v is_whole=1
 	expect_equal "$(cat plan)" "$(printf '%s\n' 'nowhere|0|links old|||vm/t/some/unmet' 'shard|107|new|smp||vm/t/some/one' \
-		'shard|110|new|smp||vm/t/some/two vm/t/some/both' 'shard|10|older|smp||vm/t/some/both' | sort)"
+		'shard|109|new|smp||vm/t/some/two vm/t/some/both' 'shard|9|older|smp||vm/t/some/both' | sort)"
 	plan -v suite=quick -v pattern=both
-	expect_equal "$(cat plan)" 'shard|10|older|smp||vm/t/some/both'
+	expect_equal "$(cat plan)" 'shard|9|older|smp||vm/t/some/both'
 	plan -v suite=rest -v pattern=both
-	expect_equal "$(cat plan)" 'shard|10|new|smp||vm/t/some/both'
+	expect_equal "$(cat plan)" 'shard|9|new|smp||vm/t/some/both'
 }
 
 test_a_test_that_always_skips_fails_the_run() {

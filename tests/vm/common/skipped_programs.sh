@@ -9,8 +9,6 @@
 . "$TESTS/checks.sh"
 
 # Frequent reports of short-lived rows keep the tool busy, so that the workload preempts it.
-# needs: preemptible_tracepoints
-# needs: realtime
 test_exact_beside_our_own_work() {
 	has realtime || use_preemption_model full
 	start_tool report epollcount -j --by epoll 10ms
