@@ -7,6 +7,9 @@ QUICK_GUESTS='newest 6.1 sanitized'
 # shellcheck disable=SC2034
 ALL_GUESTS="$QUICK_GUESTS 5.10 6.12 6.18 newest-rt 6.12-rt trace defaults arm64 newest-arm64"
 
+# The guest that the runner has picked for a host test to boot.
+GUEST=${GUEST:-}
+
 # Any other guest is a kernel's name or directory.
 kernel_of() {
 	case $1 in
