@@ -14,7 +14,7 @@ run_main_jobs() {
 	cat >job <<-'END'
 		GUEST=newest bash /tests/harness.sh vm/common/support/table vm/common/bare_root/main_jobs
 	END
-	"$ROOT/tools/vm/initramfs.sh" guest.cpio "$1"/* "$BUILD"/workloads/* gojq "$ROOT/tests/" "$ROOT/docs/"
+	"$ROOT/tools/vm/initramfs.sh" guest.cpio "$1"/* "$BUILD"/workloads/* gojq chrt "$ROOT/tests/" "$ROOT/docs/"
 	"$ROOT/tools/vm/boot.sh" --kernel "$GUEST" --machine counted --initramfs guest.cpio job >results
 	expect_text results '^ok vm/common/support/table' '^ok vm/common/bare_root/main_jobs'
 }
