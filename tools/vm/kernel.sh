@@ -35,7 +35,7 @@ check_trace_config() {
 
 build_trace() {
 	local tree=$scratch/$TRACE_SOURCE log=$PROBEKIT_CACHE/trace-kernel.log
-	say "building the trace kernel, about 10 minutes on 2 cores (log: $log)"
+	say "building the trace kernel, about 6 minutes on 2 cores (log: $log)"
 	package_files "$TRACE_SOURCE" | tar -xO "./usr/src/$TRACE_SOURCE.tar.xz" | tar -xJ -C "$scratch"
 	# The caller's make flags and compiler are meant for the tools.
 	unset MAKEFLAGS MFLAGS MAKELEVEL CC CFLAGS CPPFLAGS LDFLAGS
