@@ -9,12 +9,13 @@
 
 CGROUP=/sys/fs/cgroup/limited
 
+# After the hog, another ordinary task may get a time slice before the victim does.
 test_behind_a_realtime_task() {
 	start_victim victim sleep 400 1000
 	beside_victim 'chrt -f 50 busy spin 200' -p $stopped
 	expect_worst_wait '.max_ns > 199e6 and .cause == "higher_priority_task" and .after == "wakeup"' \
-		'.held_by[0].comm == "busy" and .held_by[0].ns > 0.99 * .max_ns' '.operation == null and .stack == null' \
-		'.main_holder == "busy"'
+		'.held_by[0].comm == "busy" and .held_by[0].ns > 199e6 and (.held_by | map(.ns) | add) > 0.99 * .max_ns' \
+		'.operation == null and .stack == null' '.main_holder == "busy"'
 	expect report '.victims | length == 1' '.verdict[0] | test("victim .* waited 20.ms .* real-time tasks: busy")'
 }
 
