@@ -76,7 +76,9 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 test-programs: $(FUZZERS) $(BUILD)/oracles/against_objdump $(BUILD)/unit $(BUILD)/initramfs.cpio \
 	$(if $(filter sanitized,$(or $(K),sanitized)),$(BUILD)/sanitized/initramfs.cpio)
 
-test-all-programs: test-programs arm64-guest $(BUILD)/unit-sanitized
+# In two steps: under .SECONDARY, make would not build the languages for a guest that is up to date without them.
+test-all-programs: $(BUILD)/languages/server arm64-guest $(BUILD)/unit-sanitized
+	+@$(MAKE) test-programs
 
 arm64-guest:
 	+@$(call for_arm64,$(BUILD)/arm64/initramfs.cpio)
