@@ -53,7 +53,8 @@ test_memory_stays_flat() {
 	start_tool waits epollcount -j --by thread --prom-file b.prom -o /dev/null 250ms
 	tools+=("$tool")
 	# The short form must sample most tasks to show a leak. The long one's recording must fit in memory.
-	start_tool samples probesample record -j do_epoll_wait -g --calls=2 --max-rate "${rate:-1000}"
+	# --calls takes about 160 kB more, once, within its first ten rounds: later than the short form's warm-up.
+	start_tool samples probesample record -j do_epoll_wait -g ${STRESS_SECONDS:+--calls=2} --max-rate "${rate:-1000}"
 	tools+=("$tool")
 	# Two stalls, so that epollcount has read redis and its allocator before a chance one comes.
 	redis-cli debug sleep 0.15
@@ -72,5 +73,6 @@ test_memory_stays_flat() {
 	done
 	expect_lines stalls "map(.over_threshold) | add >= $(wc -l <rounds)"
 	expect_text b.prom '^epollcount_findings_total\{kind="spin"\} [1-9]'
-	expect samples '.samples > 100' '.call_trace.calls > .samples'
+	expect samples '.samples > 100'
+	[ -z "${STRESS_SECONDS:-}" ] || expect samples '.call_trace.calls > .samples'
 }
