@@ -146,8 +146,9 @@ has_no_child() {
 test_redis_stalls() {
 	local _
 	watch_redis --blocked 5ms --events
+	# The pattern is tried at each character of each key, so KEYS outlasts the threshold many times over.
 	for _ in 1 2 3 4 5; do
-		ask_redis keys 'none*'
+		ask_redis keys '*[a-zA-Z!@#%&_=+:;,.<>~]none'
 	done
 	ask_redis debug sleep 0.05
 	for _ in {1..10}; do
