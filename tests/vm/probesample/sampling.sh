@@ -60,6 +60,8 @@ test_own_filter() {
 	expect report '.hits == 3' '.samples == 1'
 	probesample record do_epoll_wait -g -a epfd --bpf /corpus/large_stack.bpf.o -j -- waits fail 10 >report
 	expect report '.hits == 10' '.samples == 5'
+	probesample record do_epoll_wait --calls 1 -g -a epfd --bpf /corpus/large_stack.bpf.o -j -- waits fail 10 >report
+	expect report '.hits == 10' '.samples == 5'
 	expect_equal "$(find /sys/fs/bpf -type f ! -name '*.debug')" ''
 }
 
