@@ -17,6 +17,7 @@
 #include "epollcount/top.h"
 #include "lib/base/counter.h"
 #include "lib/base/notes.h"
+#include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/perf/events.h"
 #include "lib/run/run.h"
@@ -353,6 +354,11 @@ int main(int argc, char **argv)
 		{ "stacks on nohz_full CPUs", perf_require_events },
 		{ 0 },
 	};
+	static const struct kernel_field kernel_fields[] = {
+		{ "task_struct", "self_exec_id" },
+		{ "pipe_inode_info", "head" },
+		{ 0 },
+	};
 	static const struct tool tool = {
 		.name = "epollcount",
 		.cli = &epollcount_cli,
@@ -363,6 +369,7 @@ int main(int argc, char **argv)
 		.has_intervals = true,
 		.follows_command = true,
 		.needs = needs,
+		.kernel_fields = kernel_fields,
 		.prepare = prepare,
 		.open = open_backend,
 		.attach = attach_backend,

@@ -144,18 +144,13 @@ bool host_has_member(const char *struct_name, const char *name)
 	return host_member_offset(struct_name, name) >= 0;
 }
 
-int host_require_fields(void)
+int host_require_fields(const struct kernel_field *fields)
 {
-	static const char *const fields[][2] = {
-		{ "task_struct", "self_exec_id" },
-		{ "pipe_inode_info", "head" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		if (!host_has_member(fields[i][0], fields[i][1]))
+	for (; fields && fields->name; fields++)
+		if (!host_has_member(fields->struct_name, fields->name))
 			return error_host(
 				"this kernel's struct %s has no %s: boot Linux 5.10 or later",
-				fields[i][0], fields[i][1]);
+				fields->struct_name, fields->name);
 	return 0;
 }
 

@@ -20,8 +20,13 @@ __u32 host_attach_id(const char *name, unsigned int kind);
 int host_member_offset(const char *struct_name, const char *name);
 bool host_has_type(const char *name, unsigned int kind);
 bool host_has_member(const char *struct_name, const char *name);
-/* Fails if the kernel lacks a field that our BPF programs read unconditionally, as RHEL 8 does. */
-int host_require_fields(void);
+
+struct kernel_field {
+	const char *struct_name, *name;
+};
+
+/* Fails if the kernel lacks one, as RHEL 8 can. `fields` is NULL, or ends with a NULL name. */
+int host_require_fields(const struct kernel_field *fields);
 bool host_has_enumerator(const char *name);
 bool host_has_tracepoint(const char *name);
 /* Whether a tp_btf program can be loaded. That needs the kernel's own BTF, not that of --btf. */

@@ -118,7 +118,10 @@ static int open_and_load(struct run *run, int core_types)
 	loading_rodata = bpf_object__find_map_by_name(*run->skeleton->obj, ".rodata");
 	err = bpf_object__load_skeleton(run->skeleton);
 	loading_rodata = NULL;
-	return err ? host_require_fields() ?: explain_refusal(err, "load", "the BPF programs") : 0;
+	if (!err)
+		return 0;
+	return host_require_fields(run->tool->kernel_fields)
+		       ?: explain_refusal(err, "load", "the BPF programs");
 }
 
 static int attach_all(struct run *run)

@@ -50,6 +50,8 @@ struct tool {
 	bool follows_command;
 	/* Optional. An array that ends with a NULL name. */
 	const struct requirement *needs;
+	/* Optional. Fields that its BPF programs always read, and that old kernels lack. */
+	const struct kernel_field *kernel_fields;
 
 	/* Optional. Validates the tool's own arguments, before privileges are checked. */
 	int (*prepare)(struct run *run);
