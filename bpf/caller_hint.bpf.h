@@ -6,6 +6,10 @@
 #include "kernel.bpf.h"
 
 #define MOST_FRAMES_TO_ENTRY 32
+/* How far above a program's arguments the next frame record may be, in words. */
+#define FIRST_RECORD_REACH 32
+/* Of a call chain's frames, that record's return address is among so many. */
+#define FIRST_RECORD_DEPTH 6
 
 /* The other unwinder of x86, ORC, has a rule for every instruction and skips no caller. */
 static __always_inline bool kernel_walks_frame_pointers(void)
@@ -70,8 +74,7 @@ static __always_inline const struct pt_regs *registers_behind(__u64 link)
 #endif
 }
 
-/* Follows frame pointers to the nearest fault or interrupt. NULL unless that came in kernel code.
- */
+/* Follows frame pointers to the nearest fault or interrupt. NULL unless it came in the kernel. */
 static __always_inline const struct pt_regs *find_interrupted_kernel(__u64 link)
 {
 #pragma nounroll
@@ -101,4 +104,56 @@ static __always_inline void take_caller_hints(struct caller_hints *hints,
 static __always_inline void clear_caller_hints(struct caller_hints *hints)
 {
 	hints->innermost.instruction = hints->outer.instruction = 0;
+}
+
+/* `link` is a frame pointer. The hints stay as they are if no fault or interrupt lies beyond it. */
+static __noinline int take_hints_beyond(struct caller_hints *hints, __u64 link)
+{
+	const struct pt_regs *regs = find_interrupted_kernel(link);
+
+	if (regs)
+		take_caller_hints(hints, regs);
+	return 0;
+}
+
+/* A frame record is known by its return address. The first two frames are BPF's and its caller's.
+ */
+static __noinline __u64 find_record_above(__u64 address, const __u64 *frames)
+{
+#pragma nounroll
+	for (int i = 0; i < FIRST_RECORD_REACH; i++, address += sizeof(address)) {
+		__u64 next = read_word(address);
+		__u64 caller = unsigned_kernel_address(read_word(address + sizeof(next)));
+
+		if (next - address < 4096 && caller &&
+		    (caller == frames[2] || caller == frames[3] || caller == frames[4] ||
+		     caller == frames[5]))
+			return address;
+	}
+	return 0;
+}
+
+/*
+ * For a tracepoint's program, which has no registers. Its `arguments` are on the stack, below the
+ * frame records of its callers. `frames` starts its call chain, and has FIRST_RECORD_DEPTH words.
+ */
+static __always_inline void take_tracepoint_hints(struct caller_hints *hints, void *arguments,
+						  const __u64 *frames)
+{
+	clear_caller_hints(hints);
+	if (kernel_walks_frame_pointers())
+		take_hints_beyond(hints, find_record_above(pointer_as_number(arguments), frames));
+}
+
+/* For a task that is on no CPU. */
+static __always_inline void take_task_hints(struct caller_hints *hints, struct task_struct *task)
+{
+	clear_caller_hints(hints);
+	if (!kernel_walks_frame_pointers())
+		return;
+#ifdef __TARGET_ARCH_x86
+	take_hints_beyond(hints, BPF_CORE_READ((struct inactive_task_frame *)task->thread.sp, bp));
+#else
+	take_hints_beyond(hints, task->thread.cpu_context.fp);
+#endif
 }

@@ -24,7 +24,8 @@ enum record_type {
 	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
 	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
 	 * With --calls, the sample's struct traced_calls come before all that.
-	 * Without --calls, the sample of a kprobe with -g ends with a struct caller_hints.
+	 * With -g, the sample of a kprobe, and maybe of a tracepoint, ends with a struct
+	 * caller_hints.
 	 */
 	RECORD_HIT,
 };
@@ -112,7 +113,7 @@ struct sample_settings {
 	__u8 needs_recursion_guard;
 	/* When aggregating. The site is part of the key where it decides how that is shown. */
 	__u8 has_histogram, has_sum, keys_have_site;
-	__u8 sends_caller_hints;
+	__u8 sends_caller_hints, tracepoints_send_hints;
 	/* A bit for each value that is a key. */
 	__u32 key_mask;
 	/* Of --calls, or 0. */

@@ -350,8 +350,15 @@ struct vm_struct {
 	unsigned long size;
 };
 
+struct inactive_task_frame {
+	unsigned long bp;
+};
+
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long sp, fsbase;
+	struct {
+		unsigned long fp;
+	} cpu_context;
 	struct {
 		unsigned long tp_value;
 	} uw;

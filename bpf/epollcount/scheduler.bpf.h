@@ -319,6 +319,7 @@ static __always_inline int switch_watched(void *context, struct thread *leaving,
 					       sizeof(snapshot->kernel.frames), 0);
 
 		snapshot->kernel.count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+		take_task_hints(&snapshot->kernel.hints, next);
 	}
 	if (due & DUE_IN_LOOP)
 		send_span(arriving->loop, arriving->slot, index, now);
@@ -478,7 +479,6 @@ static __always_inline void sample_running(void *context, const struct thread *t
 	snapshot->weights[PART_ON_CPU] = weight;
 	snapshot->is_32bit = is_in_32bit_syscall(current_task());
 	take_kernel_chain(context, &snapshot->kernel);
-	hint_at_interrupted_caller(context, &snapshot->kernel);
 	copy_user_stack(index);
 	send_snapshot(snapshot, slot, stretch_start(thread, slot), now);
 }

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "epollcount/interrupted.bpf.h"
+#include "caller_hint.bpf.h"
 #include "epollcount/stalls.bpf.h"
 #include "mmap_lock.bpf.h"
 
@@ -51,8 +51,6 @@ static __always_inline void reset_snapshot(struct snapshot *snapshot, __u32 owne
 	snapshot->since_ns = since;
 	snapshot->waits_for_io = snapshot->waits_for_mmap_lock = false;
 	snapshot->kernel.count = snapshot->waker_chain.count = 0;
-	clear_caller_hints(&snapshot->kernel.hints);
-	clear_caller_hints(&snapshot->waker_chain.hints);
 	snapshot->user.start = snapshot->user.end = 0;
 }
 
@@ -92,6 +90,7 @@ static __always_inline void take_kernel_chain(void *context, struct kernel_chain
 	long size = bpf_get_stack(context, chain->frames, sizeof(chain->frames), 0);
 
 	chain->count = size > 0 ? (__u64)size / sizeof(chain->frames[0]) : 0;
+	take_tracepoint_hints(&chain->hints, context, chain->frames);
 }
 
 /* Snapshots of short stalls may fill half of the ring, and those of stalls three quarters. */

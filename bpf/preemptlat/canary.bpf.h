@@ -139,7 +139,7 @@ static __always_inline void end_stretch(void *ctx, struct cpu_state *cpu, __u64 
 	canary->holder_left_ns = now;
 	if (wants_holder || ns > settings.threshold_ns / 2)
 		request_user_stack(cpu, &canary->holder, ns, now);
-	take_stack(ctx, cpu, &canary->holder_stack);
+	take_stack(ctx, &canary->holder_stack);
 }
 
 /* As report_late_switch(), for the task that the canary thread has preempted. */

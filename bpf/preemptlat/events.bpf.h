@@ -148,7 +148,7 @@ static __always_inline void report_late_timer(void *ctx, struct cpu_state *cpu,
 		record->hardirq_ns = overlap(hardirq->start_ns, record->end_ns, record);
 	if (cpu->last_slow[LEVEL_HARDIRQ].end_ns <= hardirq->start_ns)
 		record->hardirq_ns += slow_overlap(cpu, LEVEL_HARDIRQ, record);
-	take_stack(ctx, cpu, &record->end);
+	take_stack(ctx, &record->end);
 	submit_event(record);
 }
 
@@ -158,6 +158,6 @@ static __always_inline void report_late_switch(void *ctx, struct cpu_state *cpu,
 {
 	describe_current(&record->task);
 	request_user_stack(cpu, &record->task, record->ns, record->end_ns);
-	take_stack(ctx, cpu, &record->end);
+	take_stack(ctx, &record->end);
 	submit_event(record);
 }

@@ -151,16 +151,12 @@ static __always_inline enum interrupted_mode mode_of(const struct pt_regs *regs)
 	return is_user_mode(regs) ? INTERRUPTED_USER : INTERRUPTED_KERNEL;
 }
 
-static __always_inline void take_stack(void *ctx, struct cpu_state *cpu, struct call_chain *stack)
+static __always_inline void take_stack(void *ctx, struct call_chain *stack)
 {
 	long size = bpf_get_stack(ctx, stack->frames, sizeof(stack->frames), 0);
-	const struct pt_regs *regs =
-		kernel_walks_frame_pointers() ? interrupted_registers(cpu) : NULL;
 
 	stack->count = size > 0 ? (__u64)size / sizeof(stack->frames[0]) : 0;
-	clear_caller_hints(&stack->hints);
-	if (mode_of(regs) == INTERRUPTED_KERNEL)
-		take_caller_hints(&stack->hints, regs);
+	take_tracepoint_hints(&stack->hints, ctx, stack->frames);
 }
 
 static __always_inline __s64 read_preempt_count(void)
@@ -216,6 +212,6 @@ static __noinline int sample_inside(void *ctx, struct cpu_state *cpu, __u64 now)
 	note_inside(cpu, now);
 	if ((bpf_get_current_pid_tgid() || cpu->inside.in_softirq) &&
 	    !interrupted_code_is_preemptible(cpu))
-		take_stack(ctx, cpu, &cpu->inside.stack);
+		take_stack(ctx, &cpu->inside.stack);
 	return 0;
 }

@@ -30,7 +30,7 @@ static __noinline int report_section(__u64 *ctx, struct cpu_state *cpu, __u64 pa
 	add_handler_times(section, start, record);
 	if (kind == KIND_PREEMPT)
 		add_inside_sample(cpu, start, record);
-	take_stack(ctx, cpu, &record->end);
+	take_stack(ctx, &record->end);
 	submit_event(record);
 	return 0;
 }

@@ -45,8 +45,8 @@ struct call_tree {
 	struct traced_call next;
 	struct open_frame open[TREE_MAX_OPEN];
 	struct traced_call calls[TREE_MAX_CALLS + 1];
-	/* The hit and its return address go right after the last call. */
-	__u8 room_for_hit[sizeof(struct probesample_hit) + sizeof(__u64)];
+	/* The hit, its return address and its hints go right after the last call. */
+	struct hinted_sample room_for_hit;
 };
 
 struct {
@@ -405,13 +405,18 @@ static __always_inline long output_tree(void *context, struct call_tree *tree, _
 		return -1;
 	tree->calls[count++].count = firings;
 	bpf_probe_read_kernel(&tree->calls[count], hit_size, hit);
+	if (settings.sends_caller_hints) {
+		take_caller_hints((void *)&tree->calls[count] + hit_size,
+				  (const void *)pointer_as_number(context));
+		hit_size += sizeof(struct caller_hints);
+	}
 	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, tree->calls,
 				     count * sizeof(struct traced_call) + hit_size);
 }
 
 /*
- * Sends the root's calls, if it has a tree, and then the hit. The verifier wants them at the start
- * of a tree, so those of an inner root are copied to a spare one.
+ * Sends the root's calls and then the hit, or returns NO_TREE. The verifier wants the calls at the
+ * start of a tree, so those of an inner root are copied to a spare one.
  */
 static __noinline long send_tree(void *context, const struct call_key *key, const void *hit)
 {
@@ -424,8 +429,7 @@ static __noinline long send_tree(void *context, const struct call_key *key, cons
 	if (tree && tree->is_returning && tree->levels == 1)
 		return output_tree(context, tree, tree->count, tree->firings, hit);
 	if (!tree || !tree->is_returning || bpf_map_pop_elem(&free_trees, &index))
-		return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, (void *)hit,
-					     settings.sample_size + sizeof(__u64));
+		return NO_TREE;
 	first = top_of(tree)->call;
 	count = tree->count - first;
 	spare = bpf_map_lookup_elem(&trees, &index);

@@ -89,6 +89,7 @@ static __always_inline void note_drop(struct site_counts *counts)
 }
 
 /* In call_tree.bpf.h. */
+#define NO_TREE 1
 static long send_tree(void *context, const struct call_key *key, const void *hit);
 
 /* Sends the `size` bytes at `hit`, and after them the hints from a kprobe's registers. */
@@ -103,6 +104,19 @@ static __noinline long send_with_hints(void *context, const void *hit, __u64 siz
 	take_caller_hints((void *)(copy + size), (const void *)pointer_as_number(context));
 	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, copy,
 				     size + sizeof(struct caller_hints));
+}
+
+/* Tracepoint programs nest, so their hints go in the hit's unused values, if those leave room. */
+static __noinline long send_with_tracepoint_hints(void *arguments, char *hit)
+{
+	__u64 frames[FIRST_RECORD_DEPTH], size = settings.sample_size;
+
+	if (size + sizeof(struct caller_hints) <= sizeof(struct probesample_hit)) {
+		bpf_get_stack(arguments, frames, sizeof(frames), 0);
+		take_tracepoint_hints((void *)(hit + size), arguments, frames);
+		size += sizeof(struct caller_hints);
+	}
+	return bpf_perf_event_output(arguments, &samples, BPF_F_CURRENT_CPU, hit, size);
 }
 
 /*
@@ -131,12 +145,16 @@ static __always_inline void add_to_recording(void *context, struct probesample_h
 		*(__u64 *)(end + size) = return_address;
 		size += sizeof(return_address);
 	}
-	if (key && settings.call_depth)
-		err = send_tree(context, key, hit);
-	else if (has_registers && settings.sends_caller_hints)
-		err = send_with_hints(context, hit, size);
-	else
-		err = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit, size);
+	err = key && settings.call_depth ? send_tree(context, key, hit) : NO_TREE;
+	if (err == NO_TREE) {
+		if (has_registers && settings.sends_caller_hints)
+			err = send_with_hints(context, hit, size);
+		else if (!has_registers && settings.tracepoints_send_hints)
+			err = send_with_tracepoint_hints(context, end);
+		else
+			err = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit,
+						    size);
+	}
 	if (err)
 		note_drop(counts);
 }

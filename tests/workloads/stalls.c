@@ -315,9 +315,10 @@ static void *release_faults(void *unused)
 	return unused;
 }
 
-static OWN_FRAME void wait_for_page_fault(void)
+/* A fault on this page sleeps for the length of the stall. */
+static char *map_slow_page(void)
 {
-	volatile char *page = map_memory(MB, 0);
+	char *page = map_memory(MB, 0);
 	struct uffdio_register range = { { (uintptr_t)page, MB }, UFFDIO_REGISTER_MODE_MISSING };
 
 	ends[0] = (int)syscall(SYS_userfaultfd, 0);
@@ -325,7 +326,17 @@ static OWN_FRAME void wait_for_page_fault(void)
 			!ioctl(ends[0], UFFDIO_REGISTER, &range),
 		"userfaultfd");
 	start_thread("holder", release_faults);
-	*page = 1;
+	return page;
+}
+
+static OWN_FRAME void wait_for_page_fault(void)
+{
+	*(volatile char *)map_slow_page() = 1;
+}
+
+static OWN_FRAME void wait_for_kernel_fault(void)
+{
+	require(read(open("/dev/zero", O_RDONLY), map_slow_page(), 4096) > 0, "/dev/zero");
 }
 
 /* Holds the mmap lock for reading all the while. */
@@ -375,6 +386,7 @@ static void stall_once(const char *name, bool has_work)
 		{ "io_uring", wait_for_io_uring },
 		{ "file_lock", wait_for_file_lock },
 		{ "page_fault", wait_for_page_fault },
+		{ "kernel_fault", wait_for_kernel_fault },
 		{ "mmap_lock", wait_for_mmap_lock },
 		{ "memory_high", wait_for_memory_high },
 	};

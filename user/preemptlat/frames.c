@@ -176,7 +176,7 @@ const char *function_to_blame(const struct stack *stack)
 
 	/* The kernel's own code has no name only in the padding that call depth tracking runs. */
 	while (frame < end && (function_is_helper(frame->function) ||
-			       (frame->kind == CODE_KERNEL && !frame->function)))
+			       (frame->kind == CODE_KERNEL && !frame->function && frame->address)))
 		frame++;
 	/* A BPF subprogram's time is blamed on its main program. */
 	for (const struct frame *caller = frame; caller < end && is_bpf_program(frame); caller++) {

@@ -8,6 +8,7 @@
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/run/maps.h"
+#include "lib/stacks/kernel_chain.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/kernel.h"
 #include "probesample.h"
@@ -168,6 +169,8 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.sink = (__u8)sink->id,
 		.in_kernel = sampler.probes.kind->in_kernel,
 		.sends_caller_hints = sampler.probes.kind->in_kernel && plan->with_stacks,
+		.tracepoints_send_hints =
+			plan->has_tracepoints && plan->with_stacks && kernel_walks_frame_pointers(),
 		/* That map type came in the same release as the kernel's own guard. */
 		.needs_recursion_guard =
 			plan->has_tracepoints && !host_has_enumerator("BPF_MAP_TYPE_USER_RINGBUF"),

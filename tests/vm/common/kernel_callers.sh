@@ -6,6 +6,9 @@
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
+# The routine that clears a buffer is in assembly, and has no frame.
+CLEARING_ZEROS='(rep_stos_alternative|__arch_clear_user) read_zero vfs_read'
+
 # stacks_of FUNCTION OPTION...: leaves the distinct stacks of FUNCTION's samples in `stacks`.
 stacks_of() {
 	probesample record -j "${@:2}" -- failures rounds 1 1 >report 2>err
@@ -29,15 +32,24 @@ test_entry_and_exit() {
 	expect report '.sites[0].returns_by == "exits"'
 }
 
-# The fault comes in the routine that clears the buffer, which is in assembly and has no frame.
 # needs: frame_pointer_unwinder
 # needs: arm64
 test_caller_of_the_code_that_faulted() {
-	local side
-	for side in '' --return; do
-		probesample record -j handle_mm_fault $side --count-by kstack -- dd if=/dev/zero of=/dev/null bs=1M count=1 >report 2>err
-		expect report '.counts[0] | .count >= 250 and (.key | join(" ") | test(" (rep_stos_alternative|__arch_clear_user) read_zero vfs_read "))'
+	local site
+	for site in handle_mm_fault 'handle_mm_fault --return' 'handle_mm_fault --calls 1' kmem:mm_page_alloc; do
+		# shellcheck disable=SC2086
+		probesample record -g $site -- dd if=/dev/zero of=/dev/null bs=1M count=1 >/dev/null 2>err
+		probesample script -j 2>err | gojq -c '.stack | select(index("vfs_read")) | join(" ")' >stacks
+		expect_lines stacks "map(select(test(\" $CLEARING_ZEROS \"))) | length >= 250" 'any(test("unknown.* vfs_read")) | not'
 	done
+}
+
+# A string leaves the tracepoint's sample no room for the registers that would name the caller.
+# needs: frame_pointer_unwinder
+test_unknown_caller_is_shown() {
+	probesample record -g kmem:mm_page_alloc -a 'str(page)' -- dd if=/dev/zero of=/dev/null bs=1M count=1 >/dev/null 2>err
+	probesample script -j 2>err | gojq -c '.stack | select(index("rep_stos_alternative") and index("vfs_read")) | join(" ")' >stacks
+	expect_lines stacks 'length >= 250' 'all(test(" rep_stos_alternative \\[unknown] vfs_read "))'
 }
 
 # tcp_rcv_established(), whose return --calls hooks, reaches tcp_send_ack() by tail calls.
@@ -94,11 +106,20 @@ test_preemptlat_in_a_prologue() {
 		'all(test("^(((((((read_tsc|(arch_counter_get_cntvct )?arch_counter_read) )?ktime_get_mono_fast_ns )?bpf_ktime_get_ns )?spin_0 )?spin_1 )?spin_2 )?spin_3 spin_4 inject_preempt "))'
 }
 
-# The routine that clears the buffer is in assembly, and has no frame.
 # needs: frame_pointer_unwinder
 # needs: arm64
 # needs: pointer_auth
 test_epollcount_in_a_frameless_function() {
 	epollcount -j -o report -- stalls zeros 150 1 >/dev/null
-	expect report '.findings[0].kernel_stack | join(" ") | test("^(rep_stos_alternative|__arch_clear_user) read_zero vfs_read ")'
+	expect report ".findings[0].kernel_stack | join(\" \") | test(\"^$CLEARING_ZEROS \")"
+}
+
+# needs: frame_pointer_unwinder
+# needs: arm64
+test_epollcount_asleep_in_a_fault() {
+	local untyped
+	for untyped in '' --btf=/sys/kernel/btf/vmlinux; do
+		epollcount -j $untyped -o report -- stalls kernel_fault 150 1 >/dev/null
+		expect report ".findings[0].kernel_stack | join(\" \") | test(\"handle_userfault .* $CLEARING_ZEROS \")"
+	done
 }

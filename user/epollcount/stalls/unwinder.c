@@ -222,10 +222,8 @@ static struct call_path path_named_by_kernel(struct unwinder *unwinder,
 	struct call_path path = { 0 };
 
 	for (size_t i = 0; i < chain->count; i++) {
-		/* An interrupted instruction is no return address, and can be a function's first.
-		 */
-		bool is_interrupted =
-			i && frame_is_interrupt_entry(&(struct frame){ .function = names[i - 1] });
+		/* An interrupted instruction is no return address: it can be a function's first. */
+		bool is_interrupted = i && function_is_exception_entry(names[i - 1]);
 
 		names[i] = kernel_name_of(unwinder, chain->addresses[i] + is_interrupted);
 	}
@@ -246,7 +244,8 @@ struct call_path unwinder_kernel_path(struct unwinder *unwinder, const struct ke
 		return path;
 	memcpy(addresses, raw->frames, raw->count * sizeof(*addresses));
 	if (!unwinder->service.kernel) {
-		chain_restore_callers(&chain, &raw->hints, kernel_function_at, unwinder);
+		if (kernel_walks_frame_pointers())
+			chain_restore_callers(&chain, &raw->hints, kernel_function_at, unwinder);
 		return path_named_by_kernel(unwinder, &chain);
 	}
 	stack_service_restore_callers(&unwinder->service, &chain, &raw->hints, now);

@@ -1,5 +1,4 @@
-/* Restores the caller that the kernel's unwinder has left out of a call chain: see caller_hint.h.
- */
+/* Restores the callers that the kernel's unwinder leaves out of a chain: see caller_hint.h. */
 #pragma once
 
 #include <stddef.h>
@@ -8,7 +7,7 @@
 #include "caller_hint.h"
 
 /* How many addresses a repair can add to a chain. */
-#define CHAIN_ROOM 3
+#define CHAIN_ROOM 8
 
 /* Return addresses, innermost first. `addresses` must have room for CHAIN_ROOM more. */
 struct address_chain {
@@ -23,6 +22,9 @@ typedef const char *function_namer(void *context, uint64_t address);
 bool kernel_walks_frame_pointers(void);
 
 void chain_insert(struct address_chain *chain, size_t index, uint64_t address);
-/* Inserts each hinted caller after its instruction, if the code shows that it was skipped. */
+/*
+ * For a kernel that walks frame pointers. Inserts each hinted caller after its instruction, if the
+ * code shows that it was skipped. Where one may be missing and nothing tells, inserts address 0.
+ */
 void chain_restore_callers(struct address_chain *chain, const struct caller_hints *hints,
 			   function_namer *name_at, void *context);

@@ -129,6 +129,8 @@ static void need_kernel_symbols(struct stack_service *service)
 void stack_service_restore_callers(struct stack_service *service, struct address_chain *chain,
 				   const struct caller_hints *hints, uint64_t time)
 {
+	if (!kernel_walks_frame_pointers())
+		return;
 	need_kernel_symbols(service);
 	chain_restore_callers(chain, hints, function_at, &(struct naming){ service->kernel, time });
 }

@@ -406,12 +406,19 @@ bool frame_is_interrupt_entry(const struct frame *frame)
 	       text_matches_any(frame->function, entries);
 }
 
+bool function_is_exception_entry(const char *function)
+{
+	return frame_is_interrupt_entry(&(struct frame){ .function = function }) ||
+	       (function && (!strcmp(function, "el1h_64_sync") || !strcmp(function, "el1_sync")));
+}
+
 void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *addresses,
 			       size_t count, uint64_t time, struct frame *frames)
 {
 	for (size_t i = 0; i < count; i++) {
 		/* Look up a return address minus 1: it can be the start of the next function. */
-		bool is_return_address = i && !frame_is_interrupt_entry(&frames[i - 1]);
+		bool is_return_address =
+			i && addresses[i] && !function_is_exception_entry(frames[i - 1].function);
 
 		frames[i] = kernel_symbols_find(symbols, addresses[i] - is_return_address, time);
 		frames[i].address = addresses[i];

@@ -42,8 +42,6 @@ void stack_builder_start(struct stack_builder *builder)
 	const struct plan *plan = builder->plan;
 
 	builder->kernel_adds_caller = xcalloc(plan->sites->all.count, sizeof(bool));
-	builder->kernel_walks_frame_pointers =
-		builder->kind->in_kernel && kernel_walks_frame_pointers();
 	if (record_options->follows_frame_pointers && !plan->at_return &&
 	    builder->kind->find_added_callers)
 		builder->kind->find_added_callers(plan->sites, builder->kernel_adds_caller);
@@ -79,7 +77,7 @@ static bool lacks_caller(const struct stack_builder *builder, const struct raw_s
 	/* After the call, the probe stands for the function. On x86 its address is one too high. */
 	bool is_in_caller = raw->record->ip - caller <= 1;
 
-	if (builder->kernel_walks_frame_pointers || is_in_caller)
+	if (kernel_walks_frame_pointers() || is_in_caller)
 		return true;
 	for (size_t i = 1; i < chain->count && i <= FRAMES_TO_CALLER; i++)
 		if (chain->addresses[i] == caller)
@@ -111,9 +109,7 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 	/* At an entry, an exit or a return, the caller is certain, and needs no hint. */
 	if (caller || has_returned)
 		hints.innermost.instruction = 0;
-	if (builder->kernel_walks_frame_pointers)
-		stack_service_restore_callers(builder->service, chain, &hints,
-					      raw->record->origin.time);
+	stack_service_restore_callers(builder->service, chain, &hints, raw->record->origin.time);
 }
 
 /*
@@ -149,6 +145,9 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 		repair_chain(builder, raw, &chain);
 	else if (!count)
 		chain_insert(&chain, 0, raw->record->ip);
+	else
+		stack_service_restore_callers(builder->service, &chain, &raw->hints,
+					      raw->record->origin.time);
 	if (drop_trampolines(builder, raw, &chain) && builder->plan->with_stacks)
 		stack_set_problem(stack, STACK_RETURN_HOOKED);
 	stack_add_kernel_frames(stack, builder->service, addresses, chain.count,

@@ -11,7 +11,6 @@ struct stack_builder {
 	struct stack_service *service;
 	/* Per site: whether the kernel adds the caller to the user callchain, as at an entry. */
 	bool *kernel_adds_caller;
-	bool kernel_walks_frame_pointers;
 	struct frame frames[RECORDING_MAX_FRAMES];
 };
 
