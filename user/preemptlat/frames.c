@@ -203,6 +203,5 @@ bool stack_interrupted_user_code(const struct stack *stack)
 {
 	const struct frame *outermost = stack->count ? &stack->frames[stack->count - 1] : NULL;
 
-	return outermost && frame_is_interrupt_entry(outermost) &&
-	       !text_starts_with(outermost->function, "asm_exc_");
+	return outermost && frame_is_interrupt_entry(outermost);
 }

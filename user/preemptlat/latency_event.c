@@ -71,11 +71,14 @@ static void keep_handler_stack(struct latency_event *event, const struct evidenc
 {
 	const struct stack *end = &evidence->end;
 	struct frame_names *stack = &event->stack.frames;
+	/* A hardirq that came during a softirq did not enter where that softirq's interrupt did. */
+	bool shares_entry = evidence->ends_in_holder && !(event->cause == CAUSE_HARDIRQ &&
+							  !strcmp(event->context ?: "", "softirq"));
 
 	if (event->function)
 		stack->names[stack->count++] = event->function;
 	/* Of the end stack's frames, only the interrupt entry is also a caller of the handler. */
-	for (size_t i = 0; evidence->ends_in_holder && i < end->count; i++) {
+	for (size_t i = 0; shares_entry && i < end->count; i++) {
 		if (frame_is_interrupt_entry(&end->frames[i])) {
 			stack->names[stack->count++] = end->frames[i].function;
 			return;

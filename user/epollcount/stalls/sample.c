@@ -57,8 +57,7 @@ void sample_replace_user(struct sample *sample, const struct call_path *path)
 
 bool is_interrupt_frame(const struct call_frame *frame)
 {
-	return frame_is_interrupt_entry(&(struct frame){ .function = frame->name }) &&
-	       !text_starts_with(frame->name, "asm_exc_");
+	return frame_is_interrupt_entry(&(struct frame){ .function = frame->name });
 }
 
 static bool is_scheduler_frame(const struct call_frame *frame)

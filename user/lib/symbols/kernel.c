@@ -393,13 +393,8 @@ struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t addres
 bool frame_is_interrupt_entry(const struct frame *frame)
 {
 	static const char *const entries[] = {
-		"asm_sysvec_*",
-		"asm_common_interrupt",
-		"asm_exc_*",
-		"asm_fred_entrypoint_*",
-		"el[01][ht]_64_[if]?q",
-		"el[01]_irq",
-		NULL,
+		"asm_sysvec_*",		"asm_common_interrupt", "asm_fred_entrypoint_*",
+		"el[01][ht]_64_[if]?q", "el[01]_irq",		NULL,
 	};
 
 	return frame->function && (frame->function[0] == 'a' || frame->function[0] == 'e') &&
@@ -408,8 +403,9 @@ bool frame_is_interrupt_entry(const struct frame *frame)
 
 bool function_is_exception_entry(const char *function)
 {
-	return frame_is_interrupt_entry(&(struct frame){ .function = function }) ||
-	       (function && (!strcmp(function, "el1h_64_sync") || !strcmp(function, "el1_sync")));
+	return function && (frame_is_interrupt_entry(&(struct frame){ .function = function }) ||
+			    text_starts_with(function, "asm_exc_") ||
+			    !strcmp(function, "el1h_64_sync") || !strcmp(function, "el1_sync"));
 }
 
 void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *addresses,

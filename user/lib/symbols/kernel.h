@@ -36,9 +36,8 @@ void kernel_symbols_refresh(struct kernel_symbols *symbols, uint64_t now);
 struct frame kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address, uint64_t time);
 void kernel_symbols_name_stack(struct kernel_symbols *symbols, const uint64_t *addresses,
 			       size_t count, uint64_t time, struct frame *frames);
-/* Whether the frame is an interrupt's entry, or on x86 an exception's. */
 bool frame_is_interrupt_entry(const struct frame *frame);
-/* Whether the frame after this function's is an interrupted instruction. It takes NULL. */
+/* An interrupt's entry or a fault's: the next frame is an interrupted instruction. Takes NULL. */
 bool function_is_exception_entry(const char *function);
 
 struct kernel_identity kernel_symbols_identity(const struct kernel_symbols *symbols);
