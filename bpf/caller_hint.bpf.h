@@ -88,22 +88,24 @@ static __always_inline const struct pt_regs *find_interrupted_kernel(__u64 link)
 	return NULL;
 }
 
+static __always_inline void clear_caller_hints(struct caller_hints *hints)
+{
+#pragma unroll
+	for (int i = 0; i < CALLER_HINTS; i++)
+		hints->all[i].instruction = 0;
+}
+
 static __always_inline void take_caller_hints(struct caller_hints *hints,
 					      const struct pt_regs *regs)
 {
-	const struct pt_regs *outer;
-
-	take_caller_hint(&hints->innermost, regs);
-	outer = kernel_walks_frame_pointers() ? find_interrupted_kernel(kernel_frame_pointer(regs))
-					      : NULL;
-	hints->outer.instruction = 0;
-	if (outer)
-		take_caller_hint(&hints->outer, outer);
-}
-
-static __always_inline void clear_caller_hints(struct caller_hints *hints)
-{
-	hints->innermost.instruction = hints->outer.instruction = 0;
+	clear_caller_hints(hints);
+#pragma nounroll
+	for (int i = 0; regs && i < CALLER_HINTS; i++) {
+		take_caller_hint(&hints->all[i], regs);
+		if (!kernel_walks_frame_pointers())
+			break;
+		regs = find_interrupted_kernel(kernel_frame_pointer(regs));
+	}
 }
 
 /* `link` is a frame pointer. The hints stay as they are if no fault or interrupt lies beyond it. */

@@ -25,8 +25,10 @@ struct caller_hint {
 	struct return_place frameless, framed;
 };
 
+/* Enough for a probe in an interrupt that came during a page fault. */
+#define CALLER_HINTS 3
+
+/* For the innermost code, and then for what each fault or interrupt among its callers stopped. */
 struct caller_hints {
-	struct caller_hint innermost;
-	/* For the code that the nearest fault or interrupt among the callers has interrupted. */
-	struct caller_hint outer;
+	struct caller_hint all[CALLER_HINTS];
 };

@@ -253,7 +253,7 @@ struct cpu_state {
 	__u64 long_run_count;
 	struct long_run long_runs[LONG_RUNS];
 };
-ASSERT_SIZE(struct cpu_state, 25368);
+ASSERT_SIZE(struct cpu_state, 25448);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {
@@ -291,7 +291,7 @@ struct latency_record {
 	struct task_info task;
 	struct call_chain inside, end;
 };
-ASSERT_SIZE(struct latency_record, 1672);
+ASSERT_SIZE(struct latency_record, 1752);
 
 /* In the ring, it ends with the part of the stack that was copied. */
 struct user_stack_record {

@@ -24,8 +24,7 @@ enum record_type {
 	 * A struct probesample_hit, cut after the values that are recorded. With --return, a word
 	 * follows: the return address if the probe is on an exit, and 0 if the call has returned.
 	 * With --calls, the sample's struct traced_calls come before all that.
-	 * With -g, the sample of a kprobe, and maybe of a tracepoint, ends with a struct
-	 * caller_hints.
+	 * With -g, a sample from the kernel may end with a struct caller_hints.
 	 */
 	RECORD_HIT,
 };

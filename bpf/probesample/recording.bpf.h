@@ -24,20 +24,30 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } samples SEC(".maps");
 
-/* Not on the BPF stack, which a --bpf filter shares. The kernel never nests kprobe programs on a
- * CPU. */
 struct hinted_sample {
 	struct probesample_hit hit;
 	__u64 return_address;
 	struct caller_hints hints;
 };
 
+/* Not on the BPF stack, which a --bpf filter shares. */
+struct sample_buffer {
+	__u64 users;
+	struct hinted_sample sample;
+};
+
+/*
+ * The kernel never nests kprobe programs on a CPU, so one buffer is theirs. Tracepoint programs
+ * interrupt and preempt each other, and share the rest.
+ */
+#define SAMPLE_BUFFERS 3
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, SAMPLE_BUFFERS);
 	__type(key, __u32);
-	__type(value, struct hinted_sample);
-} hinted_samples SEC(".maps");
+	__type(value, struct sample_buffer);
+} sample_buffers SEC(".maps");
 
 static __always_inline bool is_due_in_thread(struct site_counts *counts)
 {
@@ -96,27 +106,49 @@ static long send_tree(void *context, const struct call_key *key, const void *hit
 static __noinline long send_with_hints(void *context, const void *hit, __u64 size)
 {
 	__u32 first = 0;
-	char *copy = bpf_map_lookup_elem(&hinted_samples, &first);
+	struct sample_buffer *buffer = bpf_map_lookup_elem(&sample_buffers, &first);
 
-	if (!copy || size > __builtin_offsetof(struct hinted_sample, hints))
+	if (!buffer || size > __builtin_offsetof(struct hinted_sample, hints))
 		return -1;
-	bpf_probe_read_kernel(copy, (__u32)size, hit);
-	take_caller_hints((void *)(copy + size), (const void *)pointer_as_number(context));
-	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, copy,
+	bpf_probe_read_kernel(&buffer->sample, (__u32)size, hit);
+	take_caller_hints((void *)&buffer->sample + size, (const void *)pointer_as_number(context));
+	return bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, &buffer->sample,
 				     size + sizeof(struct caller_hints));
 }
 
-/* Tracepoint programs nest, so their hints go in the hit's unused values, if those leave room. */
-static __noinline long send_with_tracepoint_hints(void *arguments, char *hit)
+/* Two programs that claim a buffer at once may both go without it, but never both have it. */
+static __always_inline struct sample_buffer *claim_sample_buffer(void)
+{
+#pragma unroll
+	for (int i = 1; i < SAMPLE_BUFFERS; i++) {
+		__u32 index = i;
+		struct sample_buffer *buffer = bpf_map_lookup_elem(&sample_buffers, &index);
+
+		if (!buffer)
+			break;
+		__sync_fetch_and_add(&buffer->users, 1);
+		if (*(volatile __u64 *)&buffer->users == 1)
+			return buffer;
+		__sync_fetch_and_add(&buffer->users, -1);
+	}
+	return NULL;
+}
+
+static __noinline long send_with_tracepoint_hints(void *arguments, void *hit)
 {
 	__u64 frames[FIRST_RECORD_DEPTH], size = settings.sample_size;
+	struct sample_buffer *buffer = claim_sample_buffer();
+	long err;
 
-	if (size + sizeof(struct caller_hints) <= sizeof(struct probesample_hit)) {
-		bpf_get_stack(arguments, frames, sizeof(frames), 0);
-		take_tracepoint_hints((void *)(hit + size), arguments, frames);
-		size += sizeof(struct caller_hints);
-	}
-	return bpf_perf_event_output(arguments, &samples, BPF_F_CURRENT_CPU, hit, size);
+	if (!buffer)
+		return bpf_perf_event_output(arguments, &samples, BPF_F_CURRENT_CPU, hit, size);
+	bpf_probe_read_kernel(&buffer->sample, (__u32)size, hit);
+	bpf_get_stack(arguments, frames, sizeof(frames), 0);
+	take_tracepoint_hints((void *)&buffer->sample + size, arguments, frames);
+	err = bpf_perf_event_output(arguments, &samples, BPF_F_CURRENT_CPU, &buffer->sample,
+				    size + sizeof(struct caller_hints));
+	__sync_fetch_and_add(&buffer->users, -1);
+	return err;
 }
 
 /*
@@ -150,7 +182,7 @@ static __always_inline void add_to_recording(void *context, struct probesample_h
 		if (has_registers && settings.sends_caller_hints)
 			err = send_with_hints(context, hit, size);
 		else if (!has_registers && settings.tracepoints_send_hints)
-			err = send_with_tracepoint_hints(context, end);
+			err = send_with_tracepoint_hints(context, hit);
 		else
 			err = bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, hit,
 						    size);

@@ -48,7 +48,7 @@ static uint64_t added_caller(struct caller_hint hint)
 	uint64_t addresses[3 + CHAIN_ROOM] = { FAULT_ENTRY + INSIDE, LEAF, OUTER + INSIDE };
 	struct address_chain chain = { addresses, 3 };
 
-	chain_restore_callers(&chain, &(struct caller_hints){ .outer = hint }, name_at, NULL);
+	chain_restore_callers(&chain, &(struct caller_hints){ .all[1] = hint }, name_at, NULL);
 	cr_assert_eq(addresses[1], LEAF);
 	cr_assert_eq(addresses[chain.count - 1], OUTER + INSIDE);
 	return chain.count == 3 ? NOTHING_ADDED : addresses[2];

@@ -36,7 +36,7 @@ test_entry_and_exit() {
 # needs: arm64
 test_caller_of_the_code_that_faulted() {
 	local site
-	for site in handle_mm_fault 'handle_mm_fault --return' 'handle_mm_fault --calls 1' kmem:mm_page_alloc; do
+	for site in handle_mm_fault 'handle_mm_fault --return' 'handle_mm_fault --calls 1' 'kmem:mm_page_alloc -a comm'; do
 		# shellcheck disable=SC2086
 		probesample record -g $site -- dd if=/dev/zero of=/dev/null bs=1M count=1 >/dev/null 2>err
 		probesample script -j 2>err | gojq -c '.stack | select(index("vfs_read")) | join(" ")' >stacks
@@ -44,12 +44,25 @@ test_caller_of_the_code_that_faulted() {
 	done
 }
 
-# A string leaves the tracepoint's sample no room for the registers that would name the caller.
 # needs: frame_pointer_unwinder
-test_unknown_caller_is_shown() {
-	probesample record -g kmem:mm_page_alloc -a 'str(page)' -- dd if=/dev/zero of=/dev/null bs=1M count=1 >/dev/null 2>err
-	probesample script -j 2>err | gojq -c '.stack | select(index("rep_stos_alternative") and index("vfs_read")) | join(" ")' >stacks
-	expect_lines stacks 'length >= 250' 'all(test(" rep_stos_alternative \\[unknown] vfs_read "))'
+# needs: pointer_auth
+test_callers_beneath_an_interrupt_in_a_fault() {
+	local site
+	for site in hrtimer_interrupt timer:hrtimer_expire_entry; do
+		probesample record -j $site --count-by comm,kstack -- dd if=/dev/zero of=/dev/null bs=150M count=1 >report 2>err
+		gojq -c '.counts[].keys[1] | join(" ") | select(test("handle_mm_fault .* vfs_read"))' report >stacks
+		expect_lines stacks "all(test(\" $CLEARING_ZEROS \"))"
+	done
+}
+
+# A page fault's entry is no caller of the tick that came during that fault.
+# needs: preemptirq_tracepoints
+test_handler_has_only_its_own_entry() {
+	# shellcheck disable=SC2016
+	preemptlat -j --engine trace --threshold 2us --events -o report -- \
+		sh -c 'for i in 1 2 3 4; do dd if=/dev/zero of=/dev/null bs=150M count=1; done' 2>err
+	gojq -c 'select(.cause == "hardirq") | {stack, end_stack}' report >stacks
+	expect_lines stacks 'any(.end_stack | index("asm_exc_page_fault"))' 'all(.stack | index("asm_exc_page_fault") | not)'
 }
 
 # tcp_rcv_established(), whose return --calls hooks, reaches tcp_send_ack() by tail calls.

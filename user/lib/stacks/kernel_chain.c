@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "lib/base/alloc.h"
 #include "lib/host/branches.h"
 #include "lib/host/btf.h"
 #include "lib/symbols/kernel.h"
@@ -112,11 +111,9 @@ static bool lacks_caller(const struct caller_hint *hint, function_namer *name_at
 
 static const struct caller_hint *hint_for(const struct caller_hints *hints, const uint64_t *pair)
 {
-	const struct caller_hint *const all[] = { &hints->innermost, &hints->outer };
-
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		if (all[i]->instruction == pair[0] && all[i]->framed.address == pair[1])
-			return all[i];
+	for (const struct caller_hint *hint = hints->all; hint < hints->all + CALLER_HINTS; hint++)
+		if (hint->instruction == pair[0] && hint->framed.address == pair[1])
+			return hint;
 	return NULL;
 }
 

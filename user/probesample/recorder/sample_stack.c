@@ -91,7 +91,7 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 {
 	const struct site *site = &builder->plan->sites->all.items[raw->site];
 	uint64_t caller = builder->plan->at_return   ? raw->return_address
-			  : site->kind == SITE_ENTRY ? raw->hints.innermost.frameless.address
+			  : site->kind == SITE_ENTRY ? raw->hints.all[0].frameless.address
 						     : 0;
 	bool has_returned = builder->plan->at_return && !caller;
 	struct caller_hints hints = raw->hints;
@@ -108,7 +108,7 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 		chain_insert(chain, 1, caller);
 	/* At an entry, an exit or a return, the caller is certain, and needs no hint. */
 	if (caller || has_returned)
-		hints.innermost.instruction = 0;
+		hints.all[0].instruction = 0;
 	stack_service_restore_callers(builder->service, chain, &hints, raw->record->origin.time);
 }
 
