@@ -9,6 +9,8 @@
 # shellcheck source=tests/checks.sh
 . "$TESTS/checks.sh"
 
+PPOLL=271
+
 repeat() {
 	while [ ! -e stop ]; do
 		"$@" >/dev/null 2>>load.err || echo "$*" >>failures
@@ -23,6 +25,10 @@ toggle_last_cpu() {
 	sleep 2
 }
 
+has_served_client() {
+	redis-cli info commandstats | grep -q 'cmdstat_ping:calls=[0-9]\{3\}'
+}
+
 has_run_each_load() {
 	[ -e rounds ] && [ "$(sort -u rounds | wc -l)" -eq ${#loads[@]} ]
 }
@@ -35,25 +41,30 @@ programs_are_gone() {
 	[ "$(bpf_programs)" -eq 0 ]
 }
 
-# The lowest of several readings, since a report of many victims takes megabytes while it is written.
+# A report of many victims takes megabytes while it is written. So each reading waits until the
+# tool is idle, and the lowest of several counts.
 lasting_kb() {
 	local _
 	for _ in 1 2 3 4 5 6; do
+		wait_until is_in_call $PPOLL "$tool"
 		resident_kb "$tool"
 		sleep 0.4
 	done | sort -n | sed -n 1p
 }
 
 survive() {
-	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late allowed descriptors last_cpu
+	local engine=$1 seconds=${STRESS_SECONDS:-20} loads=() early late allowed descriptors last_cpu client
 	last_cpu=/sys/devices/system/cpu/cpu$(($(nproc) - 1))
 	afterwards "echo 1 >$last_cpu/online"
 	redis-server --bind 127.0.0.1 --save '' >/dev/null &
 	wait_until redis-cli ping
+	# One client for the whole run. Each start of one runs code in a dozen libraries, and the symbols
+	# of each, megabytes in all, would be read whenever an event first fell in it.
+	redis-benchmark -h 127.0.0.1 -q -l -n 200 -c 4 -t ping_inline >/dev/null &
+	client=$!
+	wait_until has_served_client
 	start_tool report preemptlat --engine "$engine" -j --victims --threshold 2ms --period 10ms 2
 	repeat hackbench -g 1 -f 4 -l 20 &
-	loads+=($!)
-	repeat redis-benchmark -h 127.0.0.1 -q -n 200 -c 4 -t ping_inline &
 	loads+=($!)
 	repeat toggle_last_cpu &
 	loads+=($!)
@@ -66,6 +77,7 @@ survive() {
 	sleep $((seconds / 2))
 	late=$(lasting_kb)
 	expect_equal "$(lasting_descriptors "$tool")" "$descriptors"
+	kill $client
 	touch stop
 	wait "${loads[@]}"
 	stop_tool TERM
