@@ -7,9 +7,11 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // The stack has to grow at its entry, and again beneath it.
@@ -72,5 +74,10 @@ func main() {
 		}(id)
 	}
 	group.Wait()
+	// A handler that has panicked closes its connection before it has recovered. In the end only
+	// this goroutine and the listener's are left.
+	for runtime.NumGoroutine() > 2 {
+		time.Sleep(time.Millisecond)
+	}
 	fmt.Println(right, "right answers")
 }
