@@ -157,13 +157,14 @@ test_redis_stalls() {
 		wait_until has_no_child
 	done
 	stop_tool INT
-	# If this machine is busy, a stall's largest part can be its wait for a CPU.
+	# If this machine is busy, a stall's largest part can be its wait for a CPU. Stalls in KEYS have a
+	# row for each innermost function.
 	# shellcheck disable=SC2016
 	expect_lines report 'map(select(.activity == "fork")) | length == 10' \
 		'map(select(.activity == "fork" and .cause == "on_cpu")) | all(.stack | index("redisFork") != null)' \
 		'map(select(.stack | index("keysCommand"))) | length == 5 and all(.cause | IN("on_cpu", "run_queue"))' \
 		'(map(select(.cause == "on_cpu" and (.stack | index("keysCommand")))) | length) as $keys
-			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) == [$keys]' \
+			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) | add == $keys' \
 		'.[-1].stalls | map(select(.wait_reason == "timer") | [.count, (.stack | index("debugCommand") != null)]) == [[1, true]]'
 }
 
