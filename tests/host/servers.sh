@@ -132,6 +132,8 @@ watch_redis() {
 	redis-server --bind 127.0.0.1 --port "$(cat port)" --save '' --logfile log --enable-debug-command yes &
 	wait_until has_port
 	ask_redis debug populate 250000 key 4000
+	# So many that KEYS outlasts a threshold of 5 ms on a fast machine too.
+	ask_redis debug populate 1000000 small 1
 	start_tool report epollcount -j -p $! "$@"
 }
 
@@ -146,9 +148,8 @@ has_no_child() {
 test_redis_stalls() {
 	local _
 	watch_redis --blocked 5ms --events
-	# The pattern is tried at each character of each key, so KEYS outlasts the threshold many times over.
 	for _ in 1 2 3 4 5; do
-		ask_redis keys '*[a-zA-Z!@#%&_=+:;,.<>~]none'
+		ask_redis keys 'none*'
 	done
 	ask_redis debug sleep 0.05
 	for _ in {1..10}; do
@@ -157,14 +158,13 @@ test_redis_stalls() {
 		wait_until has_no_child
 	done
 	stop_tool INT
-	# If this machine is busy, a stall's largest part can be its wait for a CPU. Stalls in KEYS have a
-	# row for each innermost function.
+	# If this machine is busy, a stall's largest part can be its wait for a CPU.
 	# shellcheck disable=SC2016
 	expect_lines report 'map(select(.activity == "fork")) | length == 10' \
 		'map(select(.activity == "fork" and .cause == "on_cpu")) | all(.stack | index("redisFork") != null)' \
 		'map(select(.stack | index("keysCommand"))) | length == 5 and all(.cause | IN("on_cpu", "run_queue"))' \
 		'(map(select(.cause == "on_cpu" and (.stack | index("keysCommand")))) | length) as $keys
-			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) | add == $keys' \
+			| .[-1].stalls | map(select(.cause == "on_cpu" and (.stack | index("keysCommand"))).count) == [$keys]' \
 		'.[-1].stalls | map(select(.wait_reason == "timer") | [.count, (.stack | index("debugCommand") != null)]) == [[1, true]]'
 }
 
