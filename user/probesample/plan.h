@@ -63,6 +63,12 @@ struct plan {
 	unsigned int string_size, recorded_size;
 };
 
+/* Whether each kprobe's sample ends with a struct caller_hints. */
+static inline bool plan_has_caller_hints(const struct plan *plan)
+{
+	return !plan->sites->path && plan->with_stacks;
+}
+
 /* Also chooses the position of each site's probe. */
 int plan_make(struct plan *plan, struct sites *sites, const struct plan_request *request);
 struct value_format plan_value_format(const struct plan *plan, size_t site, size_t value);

@@ -168,7 +168,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 		.counts_firings = options->max_overhead != NULL,
 		.sink = (__u8)sink->id,
 		.in_kernel = sampler.probes.kind->in_kernel,
-		.sends_caller_hints = sampler.probes.kind->in_kernel && plan->with_stacks,
+		.sends_caller_hints = plan_has_caller_hints(plan),
 		.tracepoints_send_hints =
 			plan->has_tracepoints && plan->with_stacks && kernel_walks_frame_pointers(),
 		/* That map type came in the same release as the kernel's own guard. */

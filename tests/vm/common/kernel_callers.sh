@@ -35,7 +35,11 @@ test_entry_and_exit() {
 # needs: frame_pointer_unwinder
 # needs: arm64
 test_caller_of_the_code_that_faulted() {
-	local site
+	local side site
+	for side in '' --return; do
+		probesample record -j handle_mm_fault $side --count-by kstack -- dd if=/dev/zero of=/dev/null bs=1M count=1 >report 2>err
+		expect report ".counts[0] | .count >= 250 and (.key | join(\" \") | test(\" $CLEARING_ZEROS \"))"
+	done
 	for site in handle_mm_fault 'handle_mm_fault --return' 'handle_mm_fault --calls 1' 'kmem:mm_page_alloc -a comm'; do
 		# shellcheck disable=SC2086
 		probesample record -g $site -- dd if=/dev/zero of=/dev/null bs=1M count=1 >/dev/null 2>err
@@ -63,6 +67,14 @@ test_handler_has_only_its_own_entry() {
 		sh -c 'for i in 1 2 3 4; do dd if=/dev/zero of=/dev/null bs=150M count=1; done' 2>err
 	gojq -c 'select(.cause == "hardirq") | {stack, end_stack}' report >stacks
 	expect_lines stacks 'any(.end_stack | index("asm_exc_page_fault"))' 'all(.stack | index("asm_exc_page_fault") | not)'
+}
+
+# The tracepoint is skipped, and the samples of user code carry nothing for a kernel stack.
+# needs: any
+test_user_calls_beside_a_tracepoint() {
+	probesample record -x calls probed sched:sched_process_exit --calls 1 -g -- calls probed 3 >/dev/null 2>err
+	probesample script -j >samples 2>err
+	expect_lines samples 'map([.stack[0], .calls[0].function]) == [range(3) | ["probed", "probed"]]'
 }
 
 # tcp_rcv_established(), whose return --calls hooks, reaches tcp_send_ack() by tail calls.

@@ -311,9 +311,9 @@ static int take_hit(struct recorder *recorder, struct raw_stack *raw, const void
 /* perf pads the data by less than a call. */
 static size_t size_of_calls(const struct plan *plan, size_t raw_size)
 {
-	bool has_hints = plan->has_kernel_sites && plan->with_stacks;
 	size_t hit_size = offsetof(struct probesample_hit, args) + plan->recorded_size +
-			  sizeof(uint64_t) + (has_hints ? sizeof(struct caller_hints) : 0);
+			  sizeof(uint64_t) +
+			  (plan_has_caller_hints(plan) ? sizeof(struct caller_hints) : 0);
 
 	return raw_size < hit_size ? 0
 				   : (raw_size - hit_size) / sizeof(struct traced_call) *
