@@ -11,6 +11,6 @@ expect_leader() {
 	expect report ".operations[0] | .operation == \"$1\" and .comm == \"operations\" and .cgroup == \"/\"" \
 		".verdict | last | test(\"operation that cost most is $1[,:]\")" \
 		'.operations[0].count as $count | .verdict | last | test(" in \($count) case")' \
-		'.verdict | all(test("unknown|thunk|entry_|preempt-canary") | not)'
+		'.verdict | all(test("unknown|thunk|\\b(irq)?entry_|preempt-canary") | not)'
 	[ $# -eq 1 ] || expect report ".operations[0] | .caller == \"$2\" and (.user_stack | index(\"$2\") < index(\"main\"))"
 }

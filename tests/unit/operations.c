@@ -75,6 +75,7 @@ Test(operations, stubs_thunks_and_unknown_code_are_not_blamed)
 		const char *frames[MAX_FRAMES], *function;
 	} cases[] = {
 		{ { "__x86_return_thunk", "srso_alias_safe_ret", "copy_tree" }, "copy_tree" },
+		{ { "__list_del_entry_valid", "free_unref_page_list" }, "free_unref_page_list" },
 		{ { "__schedule", "schedule", "syscall_exit_to_user_mode", "do_syscall_64" } },
 		{ { "entry_SYSCALL_64" } },
 		{ { "__schedule", "do_notify_resume", "el0_svc" } },

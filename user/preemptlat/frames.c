@@ -90,6 +90,7 @@ static const char *const helpers[] = {
 	"*_thunk*",
 	"__fentry__",
 	"__SCT__*",
+	"__list_*_valid*",
 	"kthread_should_stop",
 	"preempt_count_*",
 	"__rcu_read_*",
