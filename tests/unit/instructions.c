@@ -201,7 +201,8 @@ static struct site placed(const char *name, uint64_t offset, bool avoids_calls)
 		if (!strcmp(symtab_name(&file->functions, symbol), name))
 			site.address = symbol->start + offset;
 	cr_assert(code_decode_function(&code, site.address, &function));
-	site_place(&site, &code, &function, avoids_calls);
+	code.avoids_calls = avoids_calls;
+	site_place(&site, &code, &function);
 	function_free(&function);
 	code_close(&code);
 	elf_file_free(file);

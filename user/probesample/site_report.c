@@ -13,6 +13,9 @@ static const struct {
 	[COUNT_IS_OF_HOISTED] = { "hoisted",
 				  "this was moved out of a loop that has the rest of the "
 				  "copy, so one hit can stand for any number of calls" },
+	[COUNT_IS_OF_SYSTEM_CALL_RETURNS] = { "after_system_call",
+					      "this is probed after its system call, so a fork "
+					      "counts twice, and an exit or exec not at all" },
 };
 
 static bool is_ready_at(const struct probe_position *position, const struct variable *variable)

@@ -10,7 +10,6 @@
 #include "lib/symbols/kallsyms.h"
 #include "probesample/progress.h"
 #include "probesample/returns/kernel_code.h"
-#include "probesample/sites/placement.h"
 
 /* Without links, each probe takes some 40 ms to detach. */
 #define FUNCTIONS_WITH_LINKS 2000
@@ -209,8 +208,7 @@ static void add_libraries(struct call_graph *graph)
 {
 	struct sites *sites = graph->sites;
 
-	graph->resolver = (struct resolver){ sites, graph->request.target, graph->request.command,
-					     host_has_shadow_stacks() };
+	graph->resolver = (struct resolver){ sites, graph->request.target, graph->request.command };
 	vector_for_each(library, &resolver_libraries(&graph->resolver)->all)
 		sites_index_of_file(sites, library->file);
 }

@@ -60,7 +60,7 @@ static const char *follow_slot_unless_hot(void *resolver, struct code_unit *unit
 static bool plan_in_program(struct call_graph *graph, const struct callee *callee)
 {
 	struct exit_finder finder = { graph->sites, MOST_EXITS, follow_slot_unless_hot,
-				      &graph->resolver, graph->resolver.avoids_calls };
+				      &graph->resolver };
 	struct site entry = { SITE_ENTRY, callee->address, .function = callee->name };
 	struct code *code = &callee->unit->code;
 	const struct probe_position *position = &entry.emulated;
@@ -70,7 +70,7 @@ static bool plan_in_program(struct call_graph *graph, const struct callee *calle
 	if (!code_decode_function(code, callee->address, &function) ||
 	    !elf_file_offset_of(code->file, callee->address, &entry.file_offset))
 		return false;
-	site_place(&entry, code, &function, finder.avoids_calls);
+	site_place(&entry, code, &function);
 	function_free(&function);
 	vector_free(&entry.faulting_offsets);
 	if (entry.skipped)

@@ -4,6 +4,7 @@
 #include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
 #include "probesample/code/results.h"
+#include "probesample/code/safety.h"
 #include "probesample/code/thunks.h"
 #include "probesample/code/x86_encoding.h"
 #include "probesample/returns/parts.h"
@@ -70,9 +71,8 @@ static void add_indirect(const struct decoding *decoding, const struct instructi
 			 const struct instruction *by)
 {
 	struct indirect_call *call = vector_push(&decoding->caller->indirect_calls);
-	bool is_harmful = decoding->code->file &&
-			  (transfer->handling == UPROBE_REFUSED ||
-			   (transfer->flow == FLOW_CALL && decoding->graph->resolver.avoids_calls));
+	bool is_harmful =
+		decoding->code->file && harm_of_probe(decoding->code, decoding->part, transfer);
 
 	call->address = transfer->address;
 	call->can_be_probed = describe_operand(decoding->code, by, &call->operand) &&

@@ -1,6 +1,9 @@
 /*
  * Describes an arm64 instruction: the flow of every one, and the effects of the commonest. The
  * classes are those of the Arm Architecture Reference Manual's "A64 instruction set encoding".
+ *
+ * A class is marked as stepped only if it does the same at another address, and after a trap. That
+ * leaves out system instructions, exclusives, the copy and set instructions, SVE and SME.
  */
 #include <string.h>
 
@@ -42,7 +45,7 @@ static void decode_register_branch(struct instruction *instruction, uint32_t wor
 	instruction->is_indirect = kind != 2;
 	if (kind < 2)
 		instruction->target_register = (int8_t)field(word, 5, 5);
-	instruction->handling = kind > 2 || field(word, 10, 6) ? UPROBE_REFUSED : UPROBE_EMULATED;
+	instruction->handling = kind > 2 || field(word, 10, 6) ? UPROBE_UNSAFE : UPROBE_EMULATED;
 }
 
 static bool decode_branch(struct instruction *instruction, uint32_t word)
@@ -56,7 +59,7 @@ static bool decode_branch(struct instruction *instruction, uint32_t word)
 		/* b.cond, cbz and cbnz; and bc.cond, which uprobes refuse. */
 		instruction->target = relative(instruction, word, 5, 19);
 		if ((word & 0xff000010) == 0x54000010)
-			instruction->handling = UPROBE_REFUSED;
+			instruction->handling = UPROBE_UNSAFE;
 	} else if ((word & 0x7e000000) == 0x36000000) {
 		/* tbz and tbnz */
 		instruction->target = relative(instruction, word, 5, 14);
@@ -64,7 +67,7 @@ static bool decode_branch(struct instruction *instruction, uint32_t word)
 		decode_register_branch(instruction, word);
 	} else {
 		instruction->flow = FLOW_NEXT;
-		instruction->handling = UPROBE_REFUSED;
+		instruction->handling = UPROBE_UNSAFE;
 		return false;
 	}
 	return true;
@@ -75,6 +78,7 @@ static void decode_system(struct instruction *instruction, uint32_t word)
 	bool is_bti = (word & 0xffffff3f) == 0xd503241f;
 
 	instruction->is_nop = word == 0xd503201f;
+	instruction->is_system_call = (word & 0xffe0001f) == 0xd4000001;
 	if ((word & 0xffe0001f) == 0xd4200000 || (word & 0xffe0001f) == 0xd4400000) {
 		instruction->flow = FLOW_TRAP;
 		return;
@@ -90,8 +94,9 @@ static void decode_system(struct instruction *instruction, uint32_t word)
 		instruction->effects =
 			(struct effects){ true, .written_registers =
 							bit_unless_zero_register(word & 31) };
-	if (instruction->effects.are_known)
-		instruction->handling = UPROBE_STEPPED;
+	/* dmb, dsb and isb */
+	else if ((word & 0xfffff09f) == 0xd503309f && (word & 0x60) != 0x60)
+		instruction->effects = (struct effects){ true };
 }
 
 static void decode_immediate_arithmetic(struct instruction *instruction, uint32_t word)
@@ -165,11 +170,17 @@ static void decode_access(struct instruction *instruction, uint32_t word)
 		 * A literal. Before Linux 6.12 (commit acc450aa0709), simulate_ldr_literal() read
 		 * the user's address as a kernel one.
 		 */
-		instruction->handling = UPROBE_REFUSED;
 		instruction->operand_address = relative(instruction, word, 5, 19);
-	} else if ((word & 0x3f000000) == 0x08000000) {
-		/* Exclusive and ordered accesses: a step would clear the exclusive monitor. */
-		instruction->handling = UPROBE_REFUSED;
+	} else if ((word & 0x3f800000) == 0x08000000) {
+		/* Exclusives; and casp, which has a pair's bit but not its size. */
+		bool is_exclusive = !field(word, 21, 1) || word >> 31;
+
+		instruction->is_exclusive_load = is_exclusive && field(word, 22, 1);
+		instruction->is_exclusive_store = is_exclusive && !field(word, 22, 1);
+	} else if ((word & 0x3f800000) == 0x08800000 || (word & 0x3f200c00) == 0x38200000 ||
+		   (word & 0xbe000000) == 0x0c000000) {
+		/* ldar, stlr and cas; atomic operations; and ld1 to st4. */
+		instruction->handling = UPROBE_STEPPED;
 	} else if ((word & 0x3a000000) == 0x28000000 && field(word, 30, 2) != 3 &&
 		   (is_vector || !field(word, 30, 1))) {
 		/* ldp and stp */
@@ -203,7 +214,6 @@ bool arm64_decode(const uint8_t *code, size_t size, uint64_t address,
 				      .target_register = NO_REGISTER, .load_base = NO_REGISTER };
 	if (word >> 16 == 0) {
 		instruction->flow = FLOW_TRAP;
-		instruction->handling = UPROBE_REFUSED;
 	} else if ((word & 0x1c000000) == 0x14000000) {
 		if (!decode_branch(instruction, word))
 			decode_system(instruction, word);
@@ -213,7 +223,12 @@ bool arm64_decode(const uint8_t *code, size_t size, uint64_t address,
 		decode_register_arithmetic(instruction, word);
 	} else if ((word & 0x0a000000) == 0x08000000) {
 		decode_access(instruction, word);
+	} else if ((word & 0x0e000000) == 0x0e000000) {
+		/* Floating point and Advanced SIMD. */
+		instruction->handling = UPROBE_STEPPED;
 	}
+	if (instruction->effects.are_known && instruction->handling == UPROBE_UNSAFE)
+		instruction->handling = UPROBE_STEPPED;
 	/* Every word has the same length, so even an undefined one hides no boundary. */
 	return true;
 }

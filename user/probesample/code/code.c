@@ -8,6 +8,7 @@
 
 #include "lib/base/error.h"
 #include "lib/host/registers.h"
+#include "probesample/code/safety.h"
 
 static bool read_segment(const struct code *code, const GElf_Phdr *segment, uint64_t address,
 			 void *into, size_t size)
@@ -41,7 +42,8 @@ int code_open(struct code *code, struct elf_file *file)
 			       read_file,
 			       file,
 			       -1,
-			       elf_file_is_go(file) };
+			       elf_file_is_go(file),
+			       .avoids_calls = host_has_shadow_stacks() };
 	if (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64)
 		return error_usage("%s is not for x86-64 or arm64", file->path);
 	code->fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -53,6 +55,7 @@ void code_close(struct code *code)
 	if (code->file && code->fd >= 0)
 		close(code->fd);
 	free(code->far_targets);
+	vector_free(&code->restartable);
 	*code = (struct code){ 0 };
 }
 

@@ -7,6 +7,10 @@
 /* In bytes. A larger function is not decoded. */
 #define LARGEST_FUNCTION (8U << 20)
 
+struct address_range {
+	uint64_t start, end;
+};
+
 struct code {
 	instruction_decoder *decode;
 	const struct symtab *symbols;
@@ -18,6 +22,9 @@ struct code {
 	bool is_go;
 	/* For jumps.c: a bit for each byte of code that a far jump may lead to. */
 	uint8_t *far_targets;
+	/* For safety.c: the process may have a shadow stack; and its restartable sequences. */
+	bool avoids_calls, has_sought_restartable;
+	VECTOR(struct address_range) restartable;
 };
 
 /* A function, or a part of one that has its own symbol or FDE, such as a .cold part. */

@@ -22,10 +22,10 @@ enum flow {
 
 /* How the kernel runs the instruction under a uprobe. */
 enum uprobe_handling {
+	/* Some kernel refuses it or gets it wrong, or nobody has checked. */
+	UPROBE_UNSAFE,
 	UPROBE_STEPPED,
 	UPROBE_EMULATED,
-	/* The kernel refuses it, or some kernels get it wrong. */
-	UPROBE_REFUSED,
 };
 
 /* What an instruction does to the integer registers and to memory. Flags are not described. */
@@ -64,6 +64,10 @@ struct instruction {
 	bool is_nop;
 	/* x86: a jump may lead to its second byte, to skip the prefix. */
 	bool starts_with_lock;
+	/* It can return twice, or never. */
+	bool is_system_call;
+	/* arm64's ldxr and stxr, and their kin. */
+	bool is_exclusive_load, is_exclusive_store;
 };
 
 /* Returns false if the bytes are no known instruction, or if it is longer than `size`. */

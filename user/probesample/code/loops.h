@@ -3,16 +3,14 @@
 
 #include "probesample/code/code.h"
 
-struct address_range {
-	uint64_t start, end;
-};
-
 enum count_caveat {
 	COUNT_IS_OF_CALLS,
 	/* The copy's own loop leads back to its start, which thus counts rounds. */
 	COUNT_IS_OF_LOOP_HEAD,
 	/* The copy is in its caller's loop, but its start was moved out of that loop. */
 	COUNT_IS_OF_HOISTED,
+	/* The site is a system call, and its probe comes after that. */
+	COUNT_IS_OF_SYSTEM_CALL_RETURNS,
 };
 
 /* `ranges` are the parts of `function` that belong to the copy, which starts at `start`. */

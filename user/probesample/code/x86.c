@@ -206,11 +206,6 @@ static struct effects effects_of(const struct x86_fields *fields)
 	return effects;
 }
 
-static bool is_conditional_jump(unsigned int opcode)
-{
-	return opcode >> 4 == 7 || opcode >> 4 == (MAP_0F | 0x80) >> 4;
-}
-
 static enum flow flow_of(const struct x86_fields *fields)
 {
 	static const enum flow group_five[8] = { [2] = FLOW_CALL, FLOW_CALL, FLOW_JUMP, FLOW_JUMP };
@@ -218,7 +213,7 @@ static enum flow flow_of(const struct x86_fields *fields)
 	if (fields->is_vector)
 		return FLOW_NEXT;
 	/* The others are loop and jrcxz; and xbegin, whose target runs after an abort. */
-	if (is_conditional_jump(fields->opcode) || (fields->opcode & ~3U) == 0xe0 ||
+	if (x86_is_conditional_jump(fields->opcode) || (fields->opcode & ~3U) == 0xe0 ||
 	    (fields->opcode == 0xc7 && (fields->reg & 7) == 7))
 		return FLOW_BRANCH;
 	switch (fields->opcode) {
@@ -249,26 +244,16 @@ static enum flow flow_of(const struct x86_fields *fields)
 	}
 }
 
-/* See is_prefix_bad(), branch_setup_xol_ops() and push_setup_xol_ops() in x86's uprobes.c. */
-static enum uprobe_handling handling_of(const struct x86_fields *fields, enum flow flow)
+/* syscall, sysenter and int. */
+static bool is_system_call(const struct x86_fields *fields)
 {
-	unsigned int opcode = fields->is_vector ? 0 : fields->opcode;
-
-	if (fields->is_locked || fields->has_segment || flow == FLOW_TRAP)
-		return UPROBE_REFUSED;
-	if (is_conditional_jump(opcode) || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb)
-		return fields->is_16bit ? UPROBE_REFUSED : UPROBE_EMULATED;
-	if (opcode == 0x90 && fields->is_16bit)
-		return UPROBE_REFUSED;
-	if ((opcode == 0x90 && fields->length == 1) ||
-	    (opcode >> 3 == 0x50 >> 3 && fields->length == (fields->rex == 0x41 ? 2 : 1)))
-		return UPROBE_EMULATED;
-	return UPROBE_STEPPED;
+	return !fields->is_vector && (fields->opcode == (MAP_0F | 0x05) ||
+				      fields->opcode == (MAP_0F | 0x34) || fields->opcode == 0xcd);
 }
 
 static void find_addresses(struct instruction *instruction, const struct x86_fields *fields)
 {
-	bool is_relative = is_conditional_jump(fields->opcode) || fields->opcode >> 4 == 0xe ||
+	bool is_relative = x86_is_conditional_jump(fields->opcode) || fields->opcode >> 4 == 0xe ||
 			   fields->opcode == 0xc7;
 
 	if (fields->has_modrm && fields->base == X86_RIP)
@@ -312,8 +297,9 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct instr
 		.is_indexed = fields.has_index,
 		.is_nop = is_nop(&fields),
 		.starts_with_lock = code[0] == 0xf0,
+		.handling = x86_handling(&fields),
+		.is_system_call = is_system_call(&fields),
 	};
-	instruction->handling = handling_of(&fields, instruction->flow);
 	find_addresses(instruction, &fields);
 	return true;
 }

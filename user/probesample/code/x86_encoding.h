@@ -41,5 +41,11 @@ static inline int8_t x86_dwarf_number(unsigned int encoded)
 	return (int8_t)(encoded < 8 ? first_eight[encoded] : (int)encoded);
 }
 
+static inline bool x86_is_conditional_jump(unsigned int opcode)
+{
+	return opcode >> 4 == 7 || opcode >> 4 == (MAP_0F | 0x80) >> 4;
+}
+
 /* Returns false if the bytes are invalid in 64-bit mode, or if they end too early. */
 bool x86_split(const uint8_t *code, size_t size, struct x86_fields *fields);
+enum uprobe_handling x86_handling(const struct x86_fields *fields);

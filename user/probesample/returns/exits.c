@@ -62,7 +62,7 @@ static void add_arrival(struct walk *walk, const struct destination *destination
 	if (!is_new)
 		return;
 	code_decode_function(code, entry.address, &function);
-	site_place(&entry, code, &function, walk->finder->avoids_calls);
+	site_place(&entry, code, &function);
 	function_free(&function);
 	vector_free(&entry.faulting_offsets);
 	position =

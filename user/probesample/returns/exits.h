@@ -37,7 +37,6 @@ struct exit_finder {
 	const char *(*resolve_slot)(void *context, struct code_unit *unit, uint64_t slot,
 				    destination_list *destinations);
 	void *context;
-	bool avoids_calls;
 };
 
 /*

@@ -48,7 +48,7 @@ static void PRINTF_LIKE(2) set_problem(struct part *part, const char *format, ..
 static void add_got_jump(struct part *part, const struct instruction *jump, uint64_t slot)
 {
 	*vector_push(&part->got_jumps) =
-		(struct got_jump){ jump->address, slot, jump->handling != UPROBE_REFUSED };
+		(struct got_jump){ jump->address, slot, jump->handling != UPROBE_UNSAFE };
 }
 
 static void add_direct_jump(struct part *part, const struct instruction *jump)
@@ -61,7 +61,7 @@ static void add_return(const struct code *code, struct part *part, const struct 
 {
 	if (exit->flow == FLOW_BRANCH)
 		set_problem(part, "%s has a conditional return", part->name);
-	else if (code->file && exit->handling == UPROBE_REFUSED)
+	else if (code->file && exit->handling == UPROBE_UNSAFE)
 		set_problem(part, "%s returns by an instruction that cannot be probed", part->name);
 	else
 		*vector_push(&part->returns) = exit->address;

@@ -10,8 +10,6 @@ struct resolver {
 	const struct target_options *target;
 	/* COMMAND's arguments, or NULL. */
 	char *const *command;
-	/* No probe may go on a call. */
-	bool avoids_calls;
 	/* Found when first needed. */
 	struct libraries libraries;
 	/* From a struct elf_file * to its struct code_unit. */

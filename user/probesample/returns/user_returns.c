@@ -6,7 +6,6 @@
 #include "lib/symbols/demangle.h"
 #include "probesample/progress.h"
 #include "probesample/returns/resolver.h"
-#include "probesample/sites/placement.h"
 
 #define MOST_EXITS 2048
 #define URETPROBE_RISK                                                                             \
@@ -114,10 +113,8 @@ static void note_unfollowed(const struct sites *sites, bool has_uretprobe)
 
 int user_returns_find(struct sites *sites, const struct return_request *request)
 {
-	struct resolver resolver = { sites, request->target, request->command,
-				     host_has_shadow_stacks() };
-	struct exit_finder finder = { sites, MOST_EXITS, resolver_follow_slot, &resolver,
-				      resolver.avoids_calls };
+	struct resolver resolver = { sites, request->target, request->command };
+	struct exit_finder finder = { sites, MOST_EXITS, resolver_follow_slot, &resolver };
 	struct code_unit *home = resolver_unit(&resolver, sites->files.items[0]);
 	int err = home->code.is_go ? check_go(&home->code, request) : 0;
 	bool needs_recovery = home->code.is_go;

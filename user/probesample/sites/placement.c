@@ -1,15 +1,12 @@
 /* Moves a probe over instructions whose effects are known, and adds those effects up. */
 #include "probesample/sites/placement.h"
 
-#include <sys/auxv.h>
-
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/host/registers.h"
 #include "probesample/code/jumps.h"
+#include "probesample/code/safety.h"
 #include "probesample/code/system_calls.h"
 
-#define NOP5_LENGTH 5
 /* The longest of Go's stack checks, in instructions. */
 #define STACK_CHECK_LENGTH 8
 #define GO_ARM64_TEMPORARY 27
@@ -17,37 +14,14 @@
 struct placer {
 	struct code *code;
 	const struct function *function;
-	bool avoids_calls;
 };
 
-bool host_has_shadow_stacks(void)
-{
-#ifdef __x86_64__
-	/* Only a kernel with CONFIG_X86_USER_SHADOW_STACK on a CPU with CET has this flag. */
-	char *cpus = file_read("/proc/cpuinfo");
-	bool has = !cpus || strstr(cpus, " user_shstk");
-
-	free(cpus);
-	return has;
-#else
-	/* HWCAP_GCS */
-	return getauxval(AT_HWCAP) >> 32 & 1;
-#endif
-}
-
-/* Says why no probe may go there, as a clause; or returns NULL. */
 static const char *harm_at(const struct placer *placer, const struct instruction *instruction)
 {
-	if (instruction->is_nop && instruction->length == NOP5_LENGTH)
-		return "a probe on its 5-byte nop can corrupt the program";
-	if (instruction->flow == FLOW_CALL && placer->avoids_calls)
-		return "a probe on its call can kill a program that has a shadow stack";
-	if (instruction->handling == UPROBE_REFUSED)
-		return "the kernel cannot single-step or emulate its instruction";
-	return NULL;
+	return harm_of_probe(placer->code, placer->function, instruction);
 }
 
-/* The only instruction of unknown effects that a probe moves over is a system call. */
+/* If the effects are unknown, the caller must check that the stack pointer stays. */
 static void add_effects(struct probe_position *position, const struct instruction *instruction)
 {
 	const struct effects *effects = &instruction->effects;
@@ -140,31 +114,6 @@ static const struct instruction *skip_restartable(const struct placer *placer,
 	return at;
 }
 
-/* Tries the instruction after the nops, which is often a loop's head, and then the one before. */
-static bool place_beside(struct site *site, const struct placer *placer,
-			 const struct instruction *own, const struct instruction *harmful)
-{
-	const struct function *function = placer->function;
-	const struct instruction *next = harmful;
-
-	while (next < end_of(function) && next->is_nop && harm_at(placer, next))
-		next++;
-	if (next > harmful && next < end_of(function) && !harm_at(placer, next) &&
-	    !jumps_may_enter(placer->code, function, harmful + 1, next)) {
-		site->nearest = position_after(own, next);
-		return true;
-	}
-	if (own != harmful || site->kind == SITE_ENTRY || own == function->instructions.items ||
-	    !is_simple(own - 1) || harm_at(placer, own - 1) ||
-	    jumps_may_enter(placer->code, function, own, own))
-		return false;
-	site->nearest = position_after(own - 1, own);
-	site->nearest.distance *= -1;
-	site->nearest.stack_change *= -1;
-	site->nearest.is_stepped = own[-1].handling != UPROBE_EMULATED;
-	return true;
-}
-
 static bool cfi_follows(const struct code *code, uint64_t site,
 			const struct probe_position *position)
 {
@@ -175,6 +124,76 @@ static bool cfi_follows(const struct code *code, uint64_t site,
 		return false;
 	return before.base_register != REGISTER_SP || after.base_register != REGISTER_SP ||
 	       before.offset == after.offset + position->stack_change;
+}
+
+/* Whether `position`, which is that of `to` for a site at `from`, is right about the stack. */
+static bool stack_is_known(const struct placer *placer, const struct instruction *from,
+			   const struct instruction *to, const struct probe_position *position)
+{
+	for (const struct instruction *at = from; at < to; at++)
+		if (at->flow == FLOW_NEXT && !at->effects.are_known && !at->is_system_call)
+			return cfi_follows(placer->code, from->address, position);
+	return true;
+}
+
+/* Past the harmful instructions from `harmful` on, or with `only_nops`, past those that are nops.
+ */
+static bool place_after(struct site *site, const struct placer *placer,
+			const struct instruction *own, const struct instruction *harmful,
+			bool only_nops)
+{
+	const struct instruction *next = harmful, *end = end_of(placer->function);
+	struct probe_position position;
+	bool passes_system_call = false;
+
+	for (; next < end && harm_at(placer, next); next++) {
+		if (only_nops ? !next->is_nop : next->flow != FLOW_NEXT)
+			return false;
+		passes_system_call |= next->is_system_call;
+	}
+	if (next == end || jumps_may_enter(placer->code, placer->function, harmful + 1, next))
+		return false;
+	position = position_after(own, next);
+	if (!stack_is_known(placer, own, next, &position))
+		return false;
+	site->nearest = position;
+	if (passes_system_call)
+		site->count_caveat = COUNT_IS_OF_SYSTEM_CALL_RETURNS;
+	return true;
+}
+
+/* At the nearest safe instruction that always runs into the site. */
+static bool place_before(struct site *site, const struct placer *placer,
+			 const struct instruction *own)
+{
+	const struct instruction *before = own;
+	struct probe_position position;
+
+	do {
+		if (before == placer->function->instructions.items)
+			return false;
+		before--;
+		if (before->flow != FLOW_NEXT || before->is_system_call)
+			return false;
+	} while (harm_at(placer, before));
+	position = position_after(before, own);
+	if (jumps_may_enter(placer->code, placer->function, before + 1, own) ||
+	    !stack_is_known(placer, before, own, &position))
+		return false;
+	site->nearest = position;
+	site->nearest.distance *= -1;
+	site->nearest.stack_change *= -1;
+	site->nearest.is_stepped = before->handling != UPROBE_EMULATED;
+	return true;
+}
+
+/* Nops change no value, and the instruction before changes fewer than most harmful ones do. */
+static bool place_beside(struct site *site, const struct placer *placer,
+			 const struct instruction *own, const struct instruction *harmful)
+{
+	return place_after(site, placer, own, harmful, true) ||
+	       (own == harmful && site->kind != SITE_ENTRY && place_before(site, placer, own)) ||
+	       place_after(site, placer, own, harmful, false);
 }
 
 /* Go lets a nil pointer fault, and goes on. Elsewhere faults are rare, and BPF counts them. */
@@ -238,21 +257,21 @@ static void place_in_function(struct site *site, const struct placer *placer)
 		find_emulated(site, placer, own);
 }
 
-void site_place(struct site *site, struct code *code, const struct function *function,
-		bool avoids_calls)
+void site_place(struct site *site, struct code *code, const struct function *function)
 {
-	struct placer placer = { code, function, avoids_calls };
+	struct placer placer = { code, function };
 	struct instruction own;
 
 	site->nearest.is_stepped = true;
 	if (function->instructions.count) {
 		place_in_function(site, &placer);
 	} else {
-		if (code_decode_at(code, site->address, &own)) {
+		if (!code_decode_at(code, site->address, &own))
+			site->skipped = "its instruction does not decode, so a probe may be unsafe";
+		else if (harm_at(&placer, &own))
+			skip_for(site, harm_at(&placer, &own));
+		else
 			site->nearest.is_stepped = own.handling != UPROBE_EMULATED;
-			if (harm_at(&placer, &own))
-				skip_for(site, harm_at(&placer, &own));
-		}
 		site->emulated = site->nearest;
 	}
 	site->probe = site->nearest;
@@ -262,7 +281,6 @@ void sites_place(struct query *query, const struct search_target *target, struct
 		 size_t first)
 {
 	const struct site_request *request = query->request;
-	bool avoids_calls = !target->is_kernel && host_has_shadow_stacks();
 	struct sites *sites = query->sites;
 	struct function function = { 0 };
 
@@ -282,8 +300,8 @@ void sites_place(struct query *query, const struct search_target *target, struct
 			site->count_caveat = loops_find_caveat(
 				&function, address, site->ranges.items, site->ranges.count);
 		if (!target->is_kernel)
-			site_place(site, code, &function, avoids_calls);
-		if (site->kind == SITE_ENTRY && !request->at_return)
+			site_place(site, code, &function);
+		if (site->kind == SITE_ENTRY && !request->at_return && !site->count_caveat)
 			site->count_caveat = loops_find_caveat(
 				&function, address + (uint64_t)site->nearest.distance, &whole, 1);
 		if (request->has_exact_address || site->kind == SITE_USDT)
