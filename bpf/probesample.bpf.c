@@ -14,6 +14,9 @@
 /* For --max-overhead: how often a probe fired on each CPU, in any task, targeted or not. */
 __u64 fired[FIRED_COUNTERS * FIRED_STRIDE];
 
+/* The process that guards the probed files. Its hits are our own too. */
+__u32 guard_pid;
+
 /* Tracepoint hits that came while one of these programs was running on the same CPU. */
 __u64 nested_hits;
 
@@ -44,7 +47,9 @@ static __always_inline void count_firing(void)
 /* An interrupt's hit is not our own, although it comes while we are the current task. */
 static __always_inline bool is_own_hit(void *context, bool is_tracepoint)
 {
-	if (target_settings.by_id || current_pid() != settings.recorder_pid)
+	__u32 pid = target_settings.by_id ? 0 : current_pid();
+
+	if (!pid || (pid != settings.recorder_pid && pid != guard_pid))
 		return false;
 	if (is_tracepoint)
 		return is_on_task_stack(pointer_as_number(context));

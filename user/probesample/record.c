@@ -36,9 +36,7 @@ static struct call_sweeper sweeper;
 static struct call_graph graph;
 static struct sampler sampler = {
 	.plan.sites = &sampler.sites,
-	.probes = { .sites = &sampler.sites,
-		    .programs = &programs,
-		    .lock = PTHREAD_MUTEX_INITIALIZER },
+	.probes = { .sites = &sampler.sites, .programs = &programs },
 	.counts.plan = &sampler.plan,
 };
 

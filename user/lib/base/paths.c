@@ -150,6 +150,27 @@ static bool may_be_planted(int fd, const char *directory)
 	       (!is_trusted(parent.st_uid) || (parent.st_mode & (S_IWGRP | S_IWOTH)));
 }
 
+void path_give_to_sudo_caller(int fd)
+{
+	const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
+
+	if (user && group && !geteuid() &&
+	    fchown(fd, (uid_t)strtoul(user, NULL, 10), (gid_t)strtoul(group, NULL, 10)))
+		log_verbose("an output stays root's: %s", strerror(errno));
+}
+
+/* A file that exists keeps its owner and mode. */
+static int open_or_create(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		path_give_to_sudo_caller(fd);
+	else if (errno == EEXIST)
+		fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return fd;
+}
+
 static int open_following(const char *name, const char *path, int links);
 
 /* Reads the symlink's owner and target from one descriptor, so it cannot be swapped in between. */
@@ -183,7 +204,7 @@ static int open_following(const char *name, const char *path, int links)
 {
 	char *copy = xstrdup(path);
 	const char *directory = dirname(copy);
-	int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), errnum = errno;
+	int fd = open_or_create(path), errnum = errno;
 	struct stat status;
 
 	if (fd < 0 && links < MAX_SYMLINKS && !lstat(path, &status) && S_ISLNK(status.st_mode)) {
@@ -202,8 +223,8 @@ static int open_following(const char *name, const char *path, int links)
 int path_open_output(const char *path)
 {
 	/*
-	 * Check before opening: an open for writing breaks the lease that another probesample run
-	 * holds on a probed file, and that run then removes its probes.
+	 * Check before opening: an open for writing can break the lease that another probesample
+	 * run holds on a probed file, and that run then removes its probes.
 	 */
 	int fd = path_check_output(path) ?: open_following(path, path, 0);
 

@@ -25,5 +25,10 @@ void path_protect_fd(int fd, const char *role);
 /* Fails if the output is a protected file or any ELF file. */
 int path_check_output(const char *path);
 int path_check_output_fd(int fd, const char *name);
-/* Opens without truncating, and refuses another user's link. Returns the descriptor. */
+/*
+ * Opens without truncating, and refuses another user's link. Returns the descriptor. A new file is
+ * for its owner alone, since reports hold addresses, stacks and values.
+ */
 int path_open_output(const char *path);
+/* For a file that this run has just created. */
+void path_give_to_sudo_caller(int fd);

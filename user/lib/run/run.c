@@ -26,7 +26,7 @@ struct run_loop {
 	struct run run;
 	struct common_options options;
 	struct command command;
-	bool command_failed;
+	bool command_failed, spares_command;
 	size_t shown_notes;
 	uint64_t interval_ns, report_limit;
 	uint64_t last_report_at, next_report_at, end_at, trimmed_at;
@@ -205,7 +205,11 @@ static int measure(struct run_loop *loop)
 		err = run->tool->stop(run);
 	run->target.state->live = false;
 	run->is_final = true;
-	command_end(&loop->command);
+	/* The command is the user's work, and no failure of ours, such as a closed pipe, ends it.
+	 */
+	loop->spares_command = err || run->output.errnum;
+	if (!loop->spares_command)
+		command_end(&loop->command);
 	err = err ? err : write_report(loop, ended_at);
 	return err || !run->tool->conclude ? err : run->tool->conclude(run);
 }
@@ -238,6 +242,17 @@ static int validate(struct run_loop *loop)
 	return err || !run->options->prom_path ? err : path_check_output(run->options->prom_path);
 }
 
+static void wait_for_command(struct run_loop *loop)
+{
+	if (loop->command.pid <= 0 || command_has_ended(&loop->command))
+		return;
+	log_note("%s: tracing has ended, and %s is left to finish", error_message(),
+		 loop->command.argv[0]);
+	while (!command_has_ended(&loop->command) && !signals_want_end() &&
+	       clock_now_ns() < loop->end_at)
+		signals_wait(NULL, 0, POLL_PERIOD_NS);
+}
+
 static int check_or_measure(struct run_loop *loop)
 {
 	struct run *run = &loop->run;
@@ -252,8 +267,10 @@ static int check_or_measure(struct run_loop *loop)
 	signals_install();
 	host_raise_nofile_limit();
 	err = run->options->check ? check_host(run) : measure(loop);
-	command_end(&loop->command);
 	load_undo(run);
+	if (loop->spares_command)
+		wait_for_command(loop);
+	command_end(&loop->command);
 	return err ? err : output_finish(&run->output);
 }
 

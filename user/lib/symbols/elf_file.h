@@ -37,6 +37,8 @@ struct elf_file {
 	uint64_t dwarf_mtime;
 	/* With `keeps_dwarf`: DWARF exists, even if no descriptor could be spared for it. */
 	bool has_dwarf;
+	/* No process maps it any more, so whoever still has a reference should soon drop that. */
+	bool is_unmapped;
 	/* From when the file was opened. */
 	struct stat status;
 	Elf *elf;

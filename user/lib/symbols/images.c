@@ -212,8 +212,18 @@ static void release_image(void *value)
 	struct image *image = value;
 
 	close_image(image);
+	if (image->file)
+		image->file->is_unmapped = true;
 	elf_file_free(image->file);
 	free(image->path);
+}
+
+bool image_is_held_after_deletion(const struct image *image)
+{
+	int fd = image->file ? image->file->dwarf_fd : image->fd;
+	struct stat status;
+
+	return fd && !fstat(fd, &status) && !status.st_nlink;
 }
 
 void images_sweep(struct images *images)
@@ -221,7 +231,9 @@ void images_sweep(struct images *images)
 	size_t idle = 0;
 
 	table_for_each(struct image, image, &images->all) {
-		if (!image->mappings && (!image->file || ++idle > MAX_IDLE_IMAGES)) {
+		/* An open descriptor would keep a deleted file's space, and its mount busy. */
+		if (!image->mappings &&
+		    (!image->file || image->file->dwarf_fd || ++idle > MAX_IDLE_IMAGES)) {
 			release_image(image);
 			table_remove(&images->all, image);
 		}

@@ -17,7 +17,7 @@ struct image {
 	int fd;
 	/* Read when a frame first falls in it; NULL if that failed. */
 	struct elf_file *file;
-	bool was_tried, keeps_dwarf;
+	bool was_tried, keeps_dwarf, is_deleted;
 	size_t mappings;
 };
 
@@ -46,6 +46,7 @@ void images_hold(struct images *images, const char *path);
  * in place, points the mapping at a new image.
  */
 void images_keep_open(struct images *images, uint32_t pid, struct mapping *mapping, uint64_t time);
+bool image_is_held_after_deletion(const struct image *image);
 /* Frees images that no process maps, except for a small cache of parsed ones. */
 void images_sweep(struct images *images);
 /* Frees the unwind rules of files that no stack has been in lately. It is cheap to call often. */

@@ -216,6 +216,38 @@ void processes_apply(struct processes *processes, const struct perf_event_header
 		get_process(processes, task->pid)->exit_seen_at = task->time;
 }
 
+/* munmap() sends no sideband record, so only /proc shows that a plugin has been unloaded. */
+static void forget_if_unmapped(struct process *process, const struct image *image)
+{
+	struct mapping_list rest = { 0 };
+	bool has_it = false;
+	char *maps, inode[32];
+
+	vector_for_each(mapping, &process->mappings)
+		has_it |= mapping->image == image;
+	maps = has_it ? file_read("/proc/%u/maps", process->pid) : NULL;
+	snprintf(inode, sizeof(inode), " %" PRIu64 " ", image->inode);
+	if (maps && *maps && !strstr(maps, inode)) {
+		vector_for_each(mapping, &process->mappings)
+			if (mapping->image != image)
+				mapping_list_add(&rest, *mapping);
+		mapping_list_free(&process->mappings);
+		process->mappings = rest;
+	}
+	free(maps);
+}
+
+/* An image waits for one more sweep, since samples from before its deletion may be in a ring. */
+static void forget_unmapped_deleted_files(struct processes *processes)
+{
+	table_for_each(struct image, image, &processes->images.all) {
+		if (image->is_deleted && image->mappings)
+			table_for_each(struct process, process, &processes->by_pid)
+				forget_if_unmapped(process, image);
+		image->is_deleted = image_is_held_after_deletion(image);
+	}
+}
+
 void processes_sweep(struct processes *processes, uint64_t now)
 {
 	table_for_each(struct process, process, &processes->by_pid) {
@@ -227,6 +259,7 @@ void processes_sweep(struct processes *processes, uint64_t now)
 			table_remove(&processes->by_pid, process);
 		}
 	}
+	forget_unmapped_deleted_files(processes);
 	images_sweep(&processes->images);
 	images_trim_rules(&processes->images, now);
 }

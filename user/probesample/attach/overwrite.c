@@ -1,24 +1,31 @@
-/* The guard thread, and its three ways to detect a write: a lease, inotify and the mtime. */
+/* The guard's process, and its three ways to detect a write: fanotify, a lease and the mtime. */
 #include "probesample/attach/overwrite.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/inotify.h>
-#include <sys/signalfd.h>
+#include <sys/fanotify.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
+#include "probesample.skel.h"
 
-/* Neither a lease nor inotify sees a write by another NFS client, or under an overlay. */
-#define MTIME_CHECK_PERIOD_MS 100
-/* How many bytes are checksummed on each side of a probe. */
+/* Neither a lease nor fanotify sees a write by another NFS client, or under an overlay. */
+#define CHECK_PERIOD_MS 100
+/* How many bytes are checksummed on each side of a probe, and where the build id is. */
 #define COMPARED_BYTES 256
+#define HEADER_BYTES 2048
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -40,39 +47,161 @@ static uint32_t checksum_around_probes(const struct overwrite_guard *guard,
 	size_t index = (size_t)(file - guard->files.items);
 	uLong crc = 0;
 
+	for (uint64_t at = COMPARED_BYTES; at < HEADER_BYTES; at += 2UL * COMPARED_BYTES)
+		crc = add_checksum(crc, file->fd, at);
 	vector_for_each(site, &guard->probes->sites->all) {
 		if (!index)
 			crc = add_checksum(crc, file->fd, site->file_offset);
-		vector_for_each(point, &site->returns.exits)
-			if (point->file == index)
-				crc = add_checksum(crc, file->fd, point->place);
+		for (size_t i = 0; i < site->returns.first_exits; i++)
+			if (site->returns.exits.items[i].file == index)
+				crc = add_checksum(crc, file->fd,
+						   site->returns.exits.items[i].place);
 	}
 	return (uint32_t)crc;
 }
 
 /* A new mtime alone does not prove a write: touch(1) sets one too. */
-static bool has_changed(const struct overwrite_guard *guard, struct guarded_file *file)
+static bool has_changed(const struct overwrite_guard *guard, struct guarded_file *file,
+			bool is_suspect)
 {
 	struct stat now;
 
 	if (fstat(file->fd, &now))
 		return false;
 	if (now.st_size != file->elf->status.st_size ||
-	    (clock_ns_of(now.st_mtim) != file->unchanged_mtime &&
+	    ((is_suspect || clock_ns_of(now.st_mtim) != file->unchanged_mtime) &&
 	     checksum_around_probes(guard, file) != file->checksum))
 		return true;
 	file->unchanged_mtime = clock_ns_of(now.st_mtim);
 	return false;
 }
 
-static int open_lease_signals(void)
+static int open_fanotify(void)
 {
-	sigset_t lease_broken;
+	return fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
+}
 
-	sigemptyset(&lease_broken);
-	sigaddset(&lease_broken, SIGIO);
-	pthread_sigmask(SIG_BLOCK, &lease_broken, NULL);
-	return signalfd(-1, &lease_broken, SFD_CLOEXEC);
+static bool mark(int fanotify, const struct guarded_file *file)
+{
+	return !fanotify_mark(fanotify, FAN_MARK_ADD | FAN_MARK_IGNORED_MASK, FAN_OPEN_PERM,
+			      file->fd, NULL) &&
+	       !fanotify_mark(fanotify, FAN_MARK_ADD, FAN_OPEN_PERM | FAN_MODIFY, file->fd, NULL);
+}
+
+static bool is_event(uint32_t fd)
+{
+	char link[32], target[32] = { 0 };
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%u", fd);
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       text_matches_any(target, (const char *const[]){ "anon_inode:bpf?link",
+							       "anon_inode:?perf_event?", NULL });
+}
+
+static void note_other_event(void *guard, uint32_t fd)
+{
+	if (is_event(fd))
+		*vector_push(&((struct overwrite_guard *)guard)->other_events) = (int)fd;
+}
+
+/* The recorder may be stopped before it has noted its newest probe, so its list would not do. */
+static void close_if_probe(void *context, uint32_t fd)
+{
+	const struct overwrite_guard *guard = context;
+
+	vector_for_each(other, &guard->other_events)
+		if (*other == (int)fd)
+			return;
+	if (is_event(fd))
+		dup3(guard->stop, (int)fd, O_CLOEXEC);
+}
+
+/* While a lease is being broken, F_GETLEASE gives the type that it is to become. */
+static enum overwrite_outcome check(const struct overwrite_guard *guard, struct guarded_file *file,
+				    bool has_event)
+{
+	if (has_changed(guard, file, has_event))
+		return poll(&(struct pollfd){ guard->fanotify, POLLIN }, 1, 0) > 0
+			       ? OVERWRITE_CAUGHT_AT_NEXT_OPEN
+			       : OVERWRITE_SEEN_LATE;
+	return file->has_lease && fcntl(file->fd, F_GETLEASE) != F_RDLCK ? OVERWRITE_CAUGHT_BY_LEASE
+									 : OVERWRITE_NOT_SEEN;
+}
+
+/* Without the files' descriptors, the recorder can attach nothing more. */
+static void close_probes(struct overwrite_guard *guard)
+{
+	vector_for_each(file, &guard->files)
+		if (!file->has_lease)
+			dup3(guard->stop, file->fd, O_CLOEXEC);
+	for_each_number_in("/proc/self/fd", UINT64_MAX, close_if_probe, guard);
+	vector_for_each(file, &guard->files)
+		dup3(guard->stop, file->fd, O_CLOEXEC);
+	dup3(guard->stop, guard->fanotify, O_CLOEXEC);
+}
+
+/* After an event, new marks are set before the files are checked, so that no write goes unseen. */
+static bool guard_once(struct overwrite_guard *guard, bool has_event)
+{
+	int renewed = has_event ? open_fanotify() : -1;
+	enum overwrite_outcome outcome = OVERWRITE_NOT_SEEN;
+
+	for (size_t i = 0; renewed >= 0 && i < guard->files.count; i++)
+		mark(renewed, &guard->files.items[i]);
+	for (size_t i = 0; !outcome && i < guard->files.count; i++) {
+		outcome = check(guard, &guard->files.items[i], has_event);
+		guard->verdict->file = i;
+	}
+	guard->verdict->outcome = outcome;
+	if (outcome)
+		close_probes(guard);
+	else if (has_event && dup3(renewed, guard->fanotify, O_CLOEXEC) < 0)
+		dup3(guard->stop, guard->fanotify, O_CLOEXEC);
+	close(renewed);
+	return !outcome;
+}
+
+static _Noreturn void run_guard(struct overwrite_guard *guard, pid_t recorder)
+{
+	struct pollfd fds[] = { { guard->stop, POLLIN }, { guard->fanotify, POLLIN } };
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	/* What stops the recorder, by its name or its process group, must not stop the guard. */
+	prctl(PR_SET_NAME, "overwrite-guard");
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (getppid() == recorder && poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 &&
+	       !fds[0].revents && guard_once(guard, fds[1].revents))
+		;
+	_exit(0);
+}
+
+static void stop_guard(struct overwrite_guard *guard)
+{
+	eventfd_t count;
+
+	if (!guard->pid)
+		return;
+	eventfd_write(guard->stop, 1);
+	waitpid(guard->pid, NULL, __WALL);
+	eventfd_read(guard->stop, &count);
+	guard->pid = 0;
+}
+
+static int start_guard(struct overwrite_guard *guard)
+{
+	pid_t recorder = getpid(), pid = (pid_t)syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
+
+	if (!pid)
+		run_guard(guard, recorder);
+	if (pid < 0)
+		return error_system(errno, "cannot watch %s for writes",
+				    guard->probes->sites->path);
+	guard->pid = pid;
+	guard->probes->skel->bss->guard_pid = (__u32)pid;
+	return 0;
 }
 
 static int add_file(struct overwrite_guard *guard, const struct elf_file *elf)
@@ -84,11 +213,11 @@ static int add_file(struct overwrite_guard *guard, const struct elf_file *elf)
 	if (file->fd < 0)
 		return error_system(errno, "cannot read %s", elf->path);
 	snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", file->fd);
-
-	file->has_lease = guard->lease_signals >= 0 && !fcntl(file->fd, F_SETLEASE, F_RDLCK);
-	if (!file->has_lease)
-		log_verbose("no lease on %s: %s", elf->path, strerror(errno));
-	file->watch = inotify_add_watch(guard->inotify, file->path, IN_MODIFY);
+	if (!mark(guard->fanotify, file)) {
+		log_verbose("no permission events for %s: %s", elf->path, strerror(errno));
+		signal(SIGIO, SIG_IGN);
+		file->has_lease = !fcntl(file->fd, F_SETLEASE, F_RDLCK);
+	}
 	file->checksum = checksum_around_probes(guard, file);
 	file->unchanged_mtime = clock_ns_of(elf->status.st_mtim);
 	if (fstat(file->fd, &status) || !is_same_file(&status, &elf->status) ||
@@ -100,103 +229,57 @@ static int add_file(struct overwrite_guard *guard, const struct elf_file *elf)
 
 int overwrite_guard_open(struct overwrite_guard *guard, struct probes *probes)
 {
+	void *shared = mmap(NULL, sizeof(*guard->verdict), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int stop = shared == MAP_FAILED ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (stop < 0)
+		return error_system(errno, "cannot watch %s for writes", probes->sites->path);
+	*guard = (struct overwrite_guard){ probes, .fanotify = open_fanotify(), .stop = stop,
+					   .verdict = shared };
+	vector_for_each(site, &probes->sites->all)
+		site->returns.first_exits = site->returns.exits.count;
+	for_each_number_in("/proc/self/fd", UINT64_MAX, note_other_event, guard);
+	return overwrite_guard_update(guard);
+}
+
+bool overwrite_guard_has_detached(const struct overwrite_guard *guard)
+{
+	return guard->verdict && guard->verdict->outcome;
+}
+
+int overwrite_guard_update(struct overwrite_guard *guard)
+{
+	const struct sites *sites = guard->probes->sites;
 	int err = 0;
 
-	*guard = (struct overwrite_guard){ probes, .lease_signals = open_lease_signals(),
-					   .inotify = inotify_init1(IN_CLOEXEC) };
-	vector_for_each(elf, &probes->sites->files)
-		err = err ?: add_file(guard, *elf);
-	return err;
-}
-
-/* Returns the watch, or -1. Deleting a file queues IN_IGNORED and the like, which are not writes.
- */
-static int read_modified(int inotify)
-{
-	struct inotify_event event;
-
-	return read(inotify, &event, sizeof(event)) == sizeof(event) && (event.mask & IN_MODIFY)
-		       ? event.wd
-		       : -1;
-}
-
-/* While a lease is being broken, F_GETLEASE gives the type that it is to become. */
-static bool is_awaited(const struct guarded_file *file)
-{
-	return file->has_lease && fcntl(file->fd, F_GETLEASE) != F_RDLCK;
-}
-
-static struct guarded_file *find_written(struct overwrite_guard *guard, bool has_signal,
-					 int modified)
-{
-	vector_for_each(file, &guard->files)
-		if (is_awaited(file) || (modified >= 0 && file->watch == modified) ||
-		    has_changed(guard, file))
-			return file;
-	return has_signal ? guard->files.items : NULL;
-}
-
-static void *guard_files(void *argument)
-{
-	struct overwrite_guard *guard = argument;
-	struct pollfd fds[] = { { guard->stop, POLLIN },
-				{ guard->lease_signals, POLLIN },
-				{ guard->inotify, POLLIN } };
-	struct guarded_file *written;
-
-	do {
-		poll(fds, ARRAY_SIZE(fds), MTIME_CHECK_PERIOD_MS);
-		if (fds[0].revents)
-			return NULL;
-		written = find_written(guard, fds[1].revents,
-				       fds[2].revents ? read_modified(guard->inotify) : -1);
-	} while (!written);
-	probes_close_all(guard->probes);
-	guard->written = written;
-	guard->detached_before_write = is_awaited(written) && !has_changed(guard, written);
-	vector_for_each(file, &guard->files)
-		fcntl(file->fd, F_SETLEASE, F_UNLCK);
-	guard->has_detached = true;
-	return NULL;
-}
-
-int overwrite_guard_start(struct overwrite_guard *guard)
-{
-	sigset_t all, before;
-	int errnum;
-
-	guard->stop = eventfd(0, EFD_CLOEXEC);
-	if (guard->stop < 0)
-		return error_system(errno, "cannot watch %s for writes",
-				    guard->probes->sites->path);
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	errnum = pthread_create(&guard->thread, NULL, guard_files, guard);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	guard->has_thread = !errnum;
-	return errnum ? error_system(errnum, "cannot watch %s for writes",
-				     guard->probes->sites->path)
-		      : 0;
+	/* The OOM killer, or a user, may have ended it. */
+	if (guard->pid && waitpid(guard->pid, NULL, WNOHANG | __WALL))
+		guard->pid = 0;
+	if (guard->pid && guard->files.count == sites->files.count)
+		return 0;
+	stop_guard(guard);
+	if (overwrite_guard_has_detached(guard))
+		return 0;
+	while (!err && guard->files.count < sites->files.count)
+		err = add_file(guard, sites->files.items[guard->files.count]);
+	return err ?: start_guard(guard);
 }
 
 void overwrite_guard_detach(struct overwrite_guard *guard)
 {
-	int *fds[] = { &guard->lease_signals, &guard->inotify, &guard->stop };
-
-	if (guard->has_thread && !eventfd_write(guard->stop, 1))
-		pthread_join(guard->thread, NULL);
-	guard->has_thread = false;
-	if (guard->probes)
-		probes_close_all(guard->probes);
+	if (!guard->probes)
+		return;
+	probes_close_all(guard->probes);
+	stop_guard(guard);
 	vector_for_each(file, &guard->files)
-		if (file->fd >= 0)
-			close(file->fd);
+		close(file->fd);
+	close(guard->fanotify);
+	close(guard->stop);
+	munmap(guard->verdict, sizeof(*guard->verdict));
 	vector_free(&guard->files);
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
-		if (*fds[i] > 0)
-			close(*fds[i]);
-		*fds[i] = 0;
-	}
+	vector_free(&guard->other_events);
+	*guard = (struct overwrite_guard){ 0 };
 }
 
 /* With -p, the path is under /proc/PID, and the process keeps the file that it mapped. */
@@ -215,18 +298,24 @@ static void note_if_replaced(const struct elf_file *elf)
 
 void overwrite_guard_note(const struct overwrite_guard *guard)
 {
-	if (!guard->has_detached)
+	static const char *const texts[] = {
+		[OVERWRITE_CAUGHT_AT_NEXT_OPEN] = "was overwritten, so the probes came off before "
+						  "it could be run again; later "
+						  "calls are not counted",
+		[OVERWRITE_CAUGHT_BY_LEASE] =
+			"was opened for writing, so the probes came off before it could be "
+			"overwritten; later calls are not counted",
+		[OVERWRITE_SEEN_LATE] =
+			"was overwritten, and the probes came off just after: later calls are not "
+			"counted, and a program that started from it in between may have been "
+			"corrupted",
+	};
+
+	if (overwrite_guard_has_detached(guard))
+		note_warn("file_overwritten", "%s %s",
+			  guard->files.items[guard->verdict->file].elf->path,
+			  texts[guard->verdict->outcome]);
+	else
 		vector_for_each(file, &guard->files)
 			note_if_replaced(file->elf);
-	else if (guard->detached_before_write)
-		note_warn("file_overwritten",
-			  "%s was opened for writing, so the probes came off before it could be "
-			  "overwritten; later calls are not counted",
-			  guard->written->elf->path);
-	else
-		note_warn("file_overwritten",
-			  "%s was overwritten, and the probes came off just after: later calls are "
-			  "not counted, and a program that started from it in between may have "
-			  "been corrupted",
-			  guard->written->elf->path);
 }

@@ -1,15 +1,22 @@
 /*
- * Detaches uprobes from a file before it is overwritten in place. A uprobe belongs to an inode and
- * an offset, so uprobe_mmap() would put a breakpoint inside some instruction of the new contents.
+ * Detaches uprobes from a file that is overwritten in place, before the new contents can run. A
+ * uprobe belongs to an inode and an offset, so uprobe_mmap() would put a breakpoint inside some
+ * instruction of the new contents.
  *
- * A read lease makes whoever opens the file for writing wait until the probes are detached. Where
- * the kernel grants no lease, inotify and the file's mtime reveal a write just after it happens. A
- * separate thread waits for all three, since the main thread can block on a slow reader of the
- * output.
+ * Each file has a fanotify mark that makes whoever opens it wait for our permission, and an ignore
+ * mask that switches this off. The kernel clears that mask at the first write. So nobody waits
+ * until then, no writer ever does, and the new contents cannot be opened before we have looked.
+ * Closing the fanotify descriptor lets all who wait go on. Its events are never read: the kernel
+ * denies an open whose event the reader has no descriptor for.
+ *
+ * Without permission events, a read lease makes the writer wait instead, or fail if it will not
+ * block. Without a lease either, the file's mtime reveals a write just after it happens.
+ *
+ * The watching is done by a process of its own, since ours can be stopped, or blocked on its
+ * output. That process shares our table of descriptors, and so can close the probes.
  */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "probesample/attach/probes.h"
@@ -19,33 +26,47 @@ struct guarded_file {
 	int fd;
 	/* /proc/self/fd/N, which reaches the guarded file even if another is renamed over it. */
 	char path[32];
-	/* The CRC of the code around the probes, and the latest mtime at which it matched. */
+	/* The CRC of the headers and the code around the probes, and its latest matching mtime. */
 	uint32_t checksum;
 	uint64_t unchanged_mtime;
-	int watch;
 	bool has_lease;
+};
+
+enum overwrite_outcome {
+	OVERWRITE_NOT_SEEN,
+	OVERWRITE_CAUGHT_AT_NEXT_OPEN,
+	OVERWRITE_CAUGHT_BY_LEASE,
+	OVERWRITE_SEEN_LATE,
+};
+
+/* In memory that the guard's process shares with ours. */
+struct overwrite_verdict {
+	size_t file;
+	_Atomic enum overwrite_outcome outcome;
 };
 
 struct overwrite_guard {
 	struct probes *probes;
 	/* In the order of the sites' `files`. */
 	VECTOR(struct guarded_file) files;
-	/* Descriptors; each is 0 if not open. */
-	int lease_signals, inotify, stop;
-	bool has_thread;
-	pthread_t thread;
-	/* The thread has detached the probes. */
-	atomic_bool has_detached;
-	/* Valid once `has_detached` is set. */
-	const struct guarded_file *written;
-	bool detached_before_write;
+	/* The perf events and BPF links that were open before any probe was. */
+	id_list other_events;
+	/* Descriptors, or -1. `stop` is an eventfd. */
+	int fanotify, stop;
+	/* The guard's process, or 0. */
+	pid_t pid;
+	struct overwrite_verdict *verdict;
 };
 
-/* Call before attaching. Fails if a file has changed since the sites were read from it. */
+/* Call before attaching anything. */
 int overwrite_guard_open(struct overwrite_guard *guard, struct probes *probes);
-/* Call after attaching. The guard thread may then close the probes at any time. */
-int overwrite_guard_start(struct overwrite_guard *guard);
-/* Stops the thread, detaches the probes, and releases the leases. */
+/*
+ * Guards the files that the sites have gained. Fails if one has changed since it was read. The
+ * guard may then close the probes at any time, and leaves their descriptors open as something else.
+ */
+int overwrite_guard_update(struct overwrite_guard *guard);
+bool overwrite_guard_has_detached(const struct overwrite_guard *guard);
+/* Ends the guard's process, detaches the probes, and then lets go of the files. */
 void overwrite_guard_detach(struct overwrite_guard *guard);
 /* Adds a note if a file has been written or replaced. */
 void overwrite_guard_note(const struct overwrite_guard *guard);

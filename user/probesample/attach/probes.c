@@ -117,7 +117,6 @@ int probes_attach(struct probes *probes, const struct plan *plan)
 	/* --check needs no function. */
 	if (!sites->all.count)
 		return 0;
-	probes->are_closed = false;
 	err = probes->kind->begin ? probes->kind->begin(probes, plan) : 0;
 	/*
 	 * A stage's programs are made only now, since a refusal in an earlier stage changes them.
@@ -165,15 +164,12 @@ uint64_t probes_missed_in_callees(const struct probes *probes)
 /* Last first, so that the entries go before the exits. */
 void probes_close_all(struct probes *probes)
 {
-	pthread_mutex_lock(&probes->lock);
 	for (size_t i = 0, count = probes->attached.count; i < count; i++) {
 		progress_show("detaching", i, count);
 		close(probes->attached.items[count - 1 - i].fd);
 	}
 	progress_end();
 	vector_free(&probes->attached);
-	probes->are_closed = true;
-	pthread_mutex_unlock(&probes->lock);
 }
 
 void probes_detach(struct probes *probes)

@@ -1,8 +1,6 @@
 /* The set of probes that a run has attached, of any kind. */
 #pragma once
 
-#include <pthread.h>
-
 #include "probesample/attach/perf_probe.h"
 #include "probesample/attach/programs.h"
 
@@ -19,10 +17,7 @@ struct probes {
 	struct probesample_bpf *skel;
 	/* Programs get their site's index from a BPF cookie, so sites can share a program. */
 	bool has_cookies;
-	/* Guards the next two once the run has begun, when another thread can close the probes. */
-	pthread_mutex_t lock;
 	VECTOR(struct attached) attached;
-	bool are_closed;
 	/* The kind has detached by itself, as its `poll` has found. */
 	bool has_detached;
 	/* For the progress line: how many of this stage's hooks have been tried, and how many it

@@ -116,7 +116,12 @@ static int begin(struct probes *probes, const struct plan *plan)
 
 static int attach(struct probes *probes, struct program *program)
 {
-	return uprobe_scope_attach(&((struct uprobe_state *)probes->kind_state)->scope, program);
+	struct uprobe_state *state = probes->kind_state;
+	int err = overwrite_guard_update(&state->guard);
+
+	return err || overwrite_guard_has_detached(&state->guard)
+		       ? err
+		       : uprobe_scope_attach(&state->scope, program);
 }
 
 static void unmap(const struct probes *probes, struct uprobe_state *state)
@@ -131,7 +136,7 @@ static int finish(struct probes *probes)
 	struct uprobe_state *state = probes->kind_state;
 
 	unmap(probes, state);
-	return overwrite_guard_start(&state->guard);
+	return 0;
 }
 
 static const char *explain_refusal(int err)
@@ -150,9 +155,11 @@ static int poll_state(struct probes *probes)
 	struct uprobe_state *state = probes->kind_state;
 
 	/* Set first, so that a detach is never reported without its note. */
-	probes->has_detached = state->guard.has_detached;
+	probes->has_detached = overwrite_guard_has_detached(&state->guard);
 	overwrite_guard_note(&state->guard);
-	return uprobe_scope_poll(&state->scope);
+	if (probes->has_detached)
+		return 0;
+	return overwrite_guard_update(&state->guard) ?: uprobe_scope_poll(&state->scope);
 }
 
 static void detach(struct probes *probes)

@@ -119,12 +119,10 @@ static int take_process(void *context, void *data, size_t size)
 		count_late(scope, 1);
 		return 0;
 	}
-	pthread_mutex_lock(&probes->lock);
 	table_for_each(struct program, program, &probes->programs->all)
-		if (!scope->err && !probes->are_closed && is_per_process(scope, program))
+		if (!scope->err && is_per_process(scope, program))
 			scope->err =
 				uprobes_attach(probes, scope->guard, program, (int)process->pid);
-	pthread_mutex_unlock(&probes->lock);
 	count_late(scope, may_have_missed_calls(scope, process->pid));
 	return 0;
 }

@@ -80,9 +80,7 @@ int call_hooks_attach(struct call_graph *graph, struct probes *probes)
 		return 0;
 	probes->take_refusal = take_refusal;
 	probes->refusal_context = graph;
-	pthread_mutex_lock(&probes->lock);
-	for (enum stage stage = STAGE_CALLEE_EXIT; !err && !probes->are_closed && stage < STAGES;
-	     stage++) {
+	for (enum stage stage = STAGE_CALLEE_EXIT; !err && stage < STAGES; stage++) {
 		vector_for_each(planned, &graph->planned)
 			if (planned->stage == stage)
 				programs_add_callee_hook(
@@ -91,7 +89,6 @@ int call_hooks_attach(struct call_graph *graph, struct probes *probes)
 		err = probes_attach_new(probes, stage);
 	}
 	probes->programs->batch++;
-	pthread_mutex_unlock(&probes->lock);
 	progress_end();
 	graph->planned.count = 0;
 	mark_time(graph, clock_kernel_ns());

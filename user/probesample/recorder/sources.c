@@ -89,9 +89,8 @@ static bool is_still_there(const struct debug_info *info, const struct pending_f
 	return symbol && !strcmp(symtab_name(functions, symbol), frame->function);
 }
 
-static size_t find_inline_frames(const struct sources *sources, struct table *opened,
-				 const struct pending_frame *frame,
-				 struct inline_frame *inline_frames)
+size_t sources_look_up(const struct sources *sources, struct table *opened,
+		       const struct pending_frame *frame, struct inline_frame *inline_frames)
 {
 	struct debug_info *info;
 	struct go_function go;
@@ -119,7 +118,7 @@ int sources_write(struct sources *sources, struct writer *writer)
 	jit_maps_expire();
 	for (size_t i = 0; !err && !writer->file.is_full && i < sources->frames.count; i++) {
 		const struct pending_frame *frame = &sources->frames.items[i];
-		size_t count = find_inline_frames(sources, &opened, frame, inline_frames);
+		size_t count = sources_look_up(sources, &opened, frame, inline_frames);
 
 		progress_show("adding source lines", i, sources->frames.count);
 		if (count)
@@ -139,4 +138,6 @@ void sources_free(struct sources *sources)
 		jit_map_free(frame->jit);
 	}
 	vector_free(&sources->frames);
+	if (sources->early_answers)
+		fclose(sources->early_answers);
 }

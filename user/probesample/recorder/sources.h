@@ -24,9 +24,16 @@ struct sources {
 	uint64_t left_out;
 	/* May be NULL. */
 	struct debug_info *kernel_info;
+	/* For early_sources.c: the child that is at work, or 0; and what all have found, or NULL.
+	 */
+	pid_t early_child;
+	FILE *early_answers;
 };
 
 /* The writer's `on_new_frame` callback: queues the frame for sources_write(). */
 void sources_note_frame(void *sources, uint32_t id, const struct frame *frame);
+/* Returns how many frames it has put in `inline_frames`. `opened` keeps each file's DWARF. */
+size_t sources_look_up(const struct sources *sources, struct table *opened,
+		       const struct pending_frame *frame, struct inline_frame *inline_frames);
 int sources_write(struct sources *sources, struct writer *writer);
 void sources_free(struct sources *sources);

@@ -101,6 +101,7 @@ int perf_file_create(struct perf_file *file, const char *path, uint64_t register
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return error_system(errno, "cannot create %s", path);
+	path_give_to_sudo_caller(fd);
 	file->path = path;
 	file->fd = fd;
 	file->buffer = xcalloc(1, BUFFER_SIZE);

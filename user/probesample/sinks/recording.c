@@ -5,6 +5,7 @@
 #include "probesample.skel.h"
 #include "probesample/calls/graph_report.h"
 #include "probesample/commands.h"
+#include "probesample/recorder/early_sources.h"
 #include "probesample/recorder/live.h"
 #include "probesample/recorder/recorder.h"
 #include "probesample/sinks/sink.h"
@@ -152,6 +153,7 @@ static int take_samples(struct sampler *sampler)
 	if (err || clock_now_ns() - state->checkpoint_at < CHECKPOINT_PERIOD_NS)
 		return err;
 	state->checkpoint_at = clock_now_ns();
+	early_sources_start(&state->recorder.sources);
 	/* An idle probe must not make the file grow. */
 	hit_counts_read(&sampler->counts);
 	if (sampler->counts.total.hits == hits && !state->recorder.writer.file.used)
@@ -198,7 +200,7 @@ static int add_sources(struct sampler *sampler)
 	struct recorder *recorder = recorder_of(sampler);
 
 	rings_close(&recorder->stacks.rings);
-	return sources_write(&recorder->sources, &recorder->writer)
+	return early_sources_write(&recorder->sources, &recorder->writer) ?: sources_write(&recorder->sources, &recorder->writer)
 		       ?: writer_close(&recorder->writer);
 }
 

@@ -67,6 +67,8 @@ struct exit_point {
 /* How --return sees the returns of a site's calls. */
 struct site_returns {
 	VECTOR(struct exit_point) exits;
+	/* How many of those were known when the run began. */
+	size_t first_exits;
 	/* By a uretprobe or kretprobe. Unless the user asked for that, `unfollowed` says why. */
 	bool replaces_address;
 	const char *unfollowed;
