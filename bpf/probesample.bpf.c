@@ -175,7 +175,9 @@ static __always_inline int on_return(struct pt_regs *regs, bool per_thread)
 	if (settings.is_go && settings.reads_after)
 		follow_moved_stack(call, key.owner);
 	bpf_probe_read_kernel(&sample.hit, sizeof(sample.hit), &call->hit);
-	return_address = role & ROLE_REPLACES_ADDRESS ? 0 : call->return_address;
+	return_address = role & (ROLE_REPLACES_ADDRESS | (settings.in_kernel ? 0 : ROLE_IN_CALLER))
+				 ? 0
+				 : call->return_address;
 	close_call(&key, call, role & ROLE_IS_LINKED);
 	if (settings.call_depth)
 		return_to_root(&key, regs->RESULT_FIELD);
@@ -203,9 +205,9 @@ int enter_call(struct pt_regs *regs)
 }
 
 /*
- * At a tail call. Another library can supply the function that a tail call through the GOT reaches.
- * So from that jump until the call arrives in a function whose exits are probed, its return can be
- * missed.
+ * At a call or a tail call. Another library can supply the function that a tail call through the
+ * GOT reaches. So from that jump until the call arrives in a function whose exits are probed, its
+ * return can be missed.
  */
 SEC("kprobe")
 int follow_call(struct pt_regs *regs)
@@ -216,10 +218,16 @@ int follow_call(struct pt_regs *regs)
 
 	count_firing();
 	call = find_call(&key, regs, role);
-	if (call && (role & ROLE_REENTERS))
+	if (!call)
+		return 0;
+	if (role & ROLE_CALLS_AGAIN) {
+		count_ended(call);
+		close_call(&key, call, false);
+	} else if (role & ROLE_REENTERS) {
 		call->is_reentering = true;
-	else if (call)
+	} else {
 		call->may_be_missed = (role & (ROLE_DEPARTS | ROLE_MAY_BE_MISSED)) != 0;
+	}
 	return 0;
 }
 

@@ -78,6 +78,8 @@ enum role_flag {
 	ROLE_MAY_BE_MISSED = 1 << 23,
 	/* The return of a kprobe.multi link, which need not have the stack pointer. */
 	ROLE_IS_LINKED = 1 << 24,
+	/* The probe is on a call instruction, so an open call from there has ended. */
+	ROLE_CALLS_AGAIN = 1 << 25,
 };
 
 /* The result of -f, as the generated site code returns it. */
@@ -113,6 +115,8 @@ struct sample_settings {
 	/* When aggregating. The site is part of the key where it decides how that is shown. */
 	__u8 has_histogram, has_sum, keys_have_site;
 	__u8 sends_caller_hints, tracepoints_send_hints;
+	/* Some site has probes at its return addresses. */
+	__u8 has_return_places;
 	/* A bit for each value that is a key. */
 	__u32 key_mask;
 	/* Of --calls, or 0. */
@@ -158,7 +162,9 @@ struct open_call {
 	__u8 has_replaced_address;
 	/* The next entry at this frame is no new call. */
 	__u8 is_reentering;
-	__u8 padding[5];
+	/* Its return address has a probe, so it cannot return unseen after all. */
+	__u8 has_return_place;
+	__u8 padding[4];
 };
 ASSERT_SIZE(struct open_call, 352);
 
@@ -170,6 +176,16 @@ struct call_counts {
 /* Knows an instruction wherever its file is mapped: by its place in a page, and its first two
  * bytes. */
 #define FAULT_KEY(address, bytes) ((__u32)((address)&0xfff) << 16 | (bytes))
+
+/* How many bytes after a return address its probe may be. */
+#define RETURN_PLACE_REACH 32
+/* Knows a return address wherever its file is mapped, if it also has a breakpoint. */
+#define RETURN_PLACE_KEY(site, address) ((__u32)(site) << 12 | ((address)&0xfff))
+
+struct unprobed_place {
+	__u64 address;
+	__u32 pid, site;
+};
 
 struct new_process {
 	__u32 pid;

@@ -77,7 +77,8 @@ static __always_inline void leave_callee(const struct pt_regs *regs, __u64 cooki
 		return;
 	}
 	caller = return_address_of(regs, cookie);
-	if ((call_at(tree, top_of(tree)->call)->caller == caller || is_trampoline(caller)) &&
+	if ((call_at(tree, top_of(tree)->call)->caller == caller || is_trampoline(caller) ||
+	     (cookie & HOOK_IS_EARLY)) &&
 	    unwind_tail_chain(tree, offset))
 		close_top(tree, regs->RESULT_FIELD, bpf_ktime_get_ns());
 }

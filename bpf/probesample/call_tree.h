@@ -52,6 +52,8 @@ ASSERT_SIZE(struct traced_call, 40);
 #define HOOK_MAY_REENTER (1 << 16)
 /* Added by the site code of a kprobe session. */
 #define HOOK_AT_RETURN_SHIFT 17
+/* An exit's hook that comes before the return address has been loaded. */
+#define HOOK_IS_EARLY (1 << 18)
 #define HOOK_OFFSET_SHIFT 32
 
 /*

@@ -15,7 +15,7 @@
 #pragma once
 
 #include "map_access.bpf.h"
-#include "probesample/counts.bpf.h"
+#include "probesample/return_places.bpf.h"
 
 /* MAX_URETPROBE_DEPTH. Deeper than this, prepare_uretprobe() leaves the return address alone. */
 #define URETPROBE_DEPTH 64
@@ -120,7 +120,8 @@ static __always_inline __u64 return_address_of(const struct pt_regs *regs, __u64
 /* For a call that has ended without being seen to return. */
 static __always_inline void count_ended(const struct open_call *call)
 {
-	count(call->may_be_missed ? &call_counts.missed : &call_counts.unwound);
+	count(call->may_be_missed && !call->has_return_place ? &call_counts.missed
+							     : &call_counts.unwound);
 }
 
 /* Returns whether there was room. */
@@ -192,6 +193,9 @@ static __always_inline void open_call(struct open_call *call, const struct pt_re
 	}
 	if (replaced)
 		count_ended(replaced);
+	if (settings.has_return_places && (role & ROLE_MAY_BE_MISSED))
+		call->has_return_place =
+			check_return_place(role & ROLE_SITE_MASK, call->return_address);
 	if (push_call(&key, call, replaced) && settings.call_depth)
 		begin_tree(&key, call->return_address, &call->hit);
 }
@@ -232,6 +236,23 @@ static __always_inline struct open_call *find_innermost_call(struct call_key *ke
 	return NULL;
 }
 
+/*
+ * For a probe after a call instruction, which a jump can lead to as well, as from a catch block.
+ * Only a return leaves the return address below the stack pointer, or in arm64's link register.
+ */
+static __always_inline bool has_just_returned(const struct open_call *call,
+					      const struct pt_regs *regs, __u64 role)
+{
+	const __u64 without_signature = (1ULL << 48) - 1;
+	__u64 distance = probed_address(regs) - call->return_address;
+
+	/* On x86, a kprobe's instruction pointer is one byte past its address. */
+	if (settings.in_kernel)
+		return distance <= 1;
+	return distance <= RETURN_PLACE_REACH &&
+	       !((return_address_of(regs, role) ^ call->return_address) & without_signature);
+}
+
 /* Sets `key`, and returns the call that this probe belongs to; or NULL. */
 static __always_inline struct open_call *find_call(struct call_key *key, const struct pt_regs *regs,
 						   __u64 role)
@@ -242,9 +263,8 @@ static __always_inline struct open_call *find_call(struct call_key *key, const s
 	if (role & ROLE_IS_LINKED)
 		return find_innermost_call(key);
 	call = bpf_map_lookup_elem(&open_calls, key);
-	/* On x86, a kprobe's instruction pointer is one byte past its address. */
 	if (role & ROLE_IN_CALLER)
-		return call && probed_address(regs) - call->return_address <= 1 ? call : NULL;
+		return call && has_just_returned(call, regs, role) ? call : NULL;
 	/* A direct call of the tail-called function may be where an unwound call was. */
 	if (role & ROLE_IN_CALLEE)
 		return call && (settings.in_kernel ||

@@ -1,11 +1,14 @@
 /* `probesample list`: shows a function's sites and the values readable there, without probing. */
 #include "lib/host/host.h"
+#include "lib/host/privileges.h"
 #include "lib/run/load.h"
 #include "lib/run/target.h"
+#include "lib/symbols/kallsyms.h"
 #include "probesample/attach/kind.h"
 #include "probesample/calls/graph_report.h"
 #include "probesample/calls/options.h"
 #include "probesample/commands.h"
+#include "probesample/returns/kernel_returns.h"
 #include "probesample/site_report.h"
 #include "probesample/type_report.h"
 
@@ -21,6 +24,8 @@ static const struct cli_option options[] = {
 	  .help = "values to check (default: all parameters and locals)" },
 	{ "functions", .flag = &request.names_only,
 	  .help = "show only the names that match, however many there are" },
+	{ "return", .flag = &request.at_return,
+	  .help = "show how `record --return` would see each site's returns" },
 	{ "vars", .flag = &shows_variables, .help = "show each site's variables with their types" },
 	{ "type", 0, "NAME", .text = &type_name,
 	  .help = "show this type's members; FUNCTION may then be left out" },
@@ -43,14 +48,28 @@ static const struct cli_command cli = {
 	.max_operands = CLI_MAX_OPERANDS,
 };
 
+/* The exits of a kernel function are found in the running kernel's code. */
+static int prepare_returns(struct sites *sites)
+{
+	int err = sites->path ? 0 : host_require_privileges() ?: kallsyms_require_addresses();
+
+	if (!err && !sites->path)
+		kernel_returns_find(sites);
+	return err
+		       ?: probe_kind_prepare_returns(probe_kind_for(&request), sites,
+						     &(struct return_request){ &target });
+}
+
 static int add_sites(struct report *report, struct sites *sites)
 {
 	struct plan_request wanted = { .values = { { "-a", values, true } },
-				       .has_no_default = true };
+				       .has_no_default = true,
+				       .at_return = request.at_return };
 	static struct plan plan;
 	struct report *table;
-	int err = plan_make(&plan, sites, &wanted);
+	int err = request.at_return ? prepare_returns(sites) : 0;
 
+	err = err ?: plan_make(&plan, sites, &wanted);
 	if (err)
 		return err;
 	report_count(report, NULL, "sites", sites->all.count);
@@ -144,7 +163,7 @@ static int list_sites(const struct cli_arguments *arguments, const struct common
 	request.operands = arguments->operands;
 	request.operand_count = arguments->operand_count;
 	request.target = &target;
-	request.to_probe = calls.depth && !request.elf_name;
+	request.to_probe = (calls.depth || request.at_return) && !request.elf_name;
 	err = call_options_check(&calls) ?: target_check_ids(&target);
 	if (err)
 		return err;

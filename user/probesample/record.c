@@ -47,21 +47,6 @@ static const char *counting_name_at(size_t counting)
 	return names[counting];
 }
 
-static int prepare_returns(const struct probe_kind *kind, struct sites *sites,
-			   const struct run *run)
-{
-	size_t entries = 0;
-
-	vector_for_each(site, &sites->all) {
-		if (site->kind != SITE_ENTRY)
-			site->skipped = "--return works only at the entry of an out-of-line copy";
-		entries += site->kind == SITE_ENTRY;
-	}
-	if (!entries)
-		return error_usage("--return: %s has no out-of-line entry", sites->function);
-	return kind->prepare_returns ? kind->prepare_returns(sites, run) : 0;
-}
-
 static int prepare(struct run *run)
 {
 	struct plan_request values = { record_options->filter };
@@ -91,7 +76,10 @@ static int prepare(struct run *run)
 		      (request.operand_count > 1 || record_options->calls.depth));
 	err = sites_find(&sampler.sites, kind->source, &request);
 	if (!err && values.at_return)
-		err = prepare_returns(kind, &sampler.sites, run);
+		err = probe_kind_prepare_returns(
+			kind, &sampler.sites,
+			&(struct return_request){ request.target, run->arguments.command,
+						  record_options->uses_uretprobes });
 	err = err ?: plan_make(&sampler.plan, &sampler.sites, &values);
 	if (!err && record_options->calls.depth) {
 		sampler.graph = &graph;
@@ -175,6 +163,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 	};
 	bpf_map__set_max_entries(skel->maps.sites, site_count * shards);
 	bpf_map__set_max_entries(skel->maps.new_processes, (__u32)getpagesize());
+	bpf_map__set_max_entries(skel->maps.unprobed_places, (__u32)getpagesize());
 	open_calls_configure(skel, plan, sampler.probes.kind->in_kernel);
 }
 

@@ -42,7 +42,10 @@ void report_blind_spots(const struct plan *plan, struct report *report)
 static void report_returns(const struct plan *plan, struct report *row, const struct site *site)
 {
 	const char *probe = plan->sites->path ? "uretprobe" : "kretprobe";
-	const char *way = site->skipped ? NULL : site->returns.replaces_address ? probe : "exits";
+	const char *way = site->skipped			   ? NULL
+			  : site->returns.replaces_address ? probe
+			  : site->returns.may_be_missed	   ? "callers"
+							   : "exits";
 	size_t exits = 0;
 
 	vector_for_each(point, &site->returns.exits)
@@ -52,12 +55,14 @@ static void report_returns(const struct plan *plan, struct report *row, const st
 	report_text(row, "unfollowed", NULL, site->returns.unfollowed);
 }
 
-static void report_remark(struct report *row, const struct site *site)
+static void report_remark(struct report *row, const struct site *site, bool is_listed)
 {
 	if (site->skipped)
 		report_note(row, NULL, "skipped: %s", site->skipped);
 	else if (site->count_caveat)
 		report_note(row, NULL, "%s", caveats[site->count_caveat].remark);
+	else if (site->returns.unfollowed && is_listed)
+		report_note(row, NULL, "%s", site->returns.unfollowed);
 	else if (site->nearest.distance < 0)
 		report_note(row, NULL,
 			    "probed %" PRId64
@@ -112,7 +117,7 @@ struct report *report_site_row(const struct plan *plan, struct report *table, si
 	report_text(row, "skipped", NULL, site->skipped);
 	if (plan->at_return)
 		report_returns(plan, row, site);
-	report_remark(row, site);
+	report_remark(row, site, lists_all);
 	report_readable(plan, row, index, lists_all);
 	return row;
 }

@@ -23,3 +23,18 @@ const struct probe_kind *probe_kind_for(const struct site_request *request)
 		i++;
 	return kinds[i];
 }
+
+int probe_kind_prepare_returns(const struct probe_kind *kind, struct sites *sites,
+			       const struct return_request *request)
+{
+	size_t entries = 0;
+
+	vector_for_each(site, &sites->all) {
+		if (site->kind != SITE_ENTRY)
+			site->skipped = "--return works only at the entry of an out-of-line copy";
+		entries += site->kind == SITE_ENTRY;
+	}
+	if (!entries)
+		return error_usage("--return: %s has no out-of-line entry", sites->function);
+	return kind->prepare_returns ? kind->prepare_returns(sites, request) : 0;
+}

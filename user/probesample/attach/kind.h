@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probesample/attach/probes.h"
+#include "probesample/returns/user_returns.h"
 
 /* Callbacks that return int give 0, or a negative errno with the error set. */
 struct probe_kind {
@@ -19,7 +20,7 @@ struct probe_kind {
 	/* Like `check_enabled`, but also fails if privileges are missing. For --check. */
 	int (*check_usable)(void);
 	/* Optional. For --return, before the plan is made: finds how to see each site's returns. */
-	int (*prepare_returns)(struct sites *sites, const struct run *run);
+	int (*prepare_returns)(struct sites *sites, const struct return_request *request);
 
 	/* Optional. Before the BPF object is loaded: sets up the kind's own maps and programs. */
 	void (*configure)(struct probes *probes, const struct plan *plan);
@@ -57,3 +58,6 @@ extern const struct probe_kind tracepoint_kind;
 /* NULL past the last. */
 const struct probe_kind *probe_kind_at(size_t index);
 const struct probe_kind *probe_kind_for(const struct site_request *request);
+/* For --return: skips the sites that are no entries, and prepares the returns of the rest. */
+int probe_kind_prepare_returns(const struct probe_kind *kind, struct sites *sites,
+			       const struct return_request *request);

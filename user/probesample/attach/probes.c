@@ -133,6 +133,18 @@ int probes_attach(struct probes *probes, const struct plan *plan)
 			  site_is_static(sites->all.items) ? "" : ": try its caller");
 }
 
+int probes_attach_exits(struct probes *probes, const struct plan *plan, const size_t *known)
+{
+	int err = 0;
+
+	probes->programs->batch++;
+	for (enum stage stage = STAGE_FOLLOW; !err && stage <= STAGE_EXIT; stage++)
+		err = programs_add_exits(probes->programs, plan, stage, probes->has_cookies, known)
+			      ?: probes_attach_new(probes, stage);
+	progress_end();
+	return err;
+}
+
 /* A skipped exit shows as a missed return, and only if its call was watched. */
 static bool counts_misses(enum stage stage)
 {

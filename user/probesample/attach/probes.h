@@ -39,6 +39,8 @@ extern const char *probes_attach_way;
 int probes_attach(struct probes *probes, const struct plan *plan);
 /* Attaches the stage's programs that are not attached yet. */
 int probes_attach_new(struct probes *probes, enum stage stage);
+/* During the run: attaches the exits that each site has beyond its `known` ones. */
+int probes_attach_exits(struct probes *probes, const struct plan *plan, const size_t *known);
 /* How many hits the kernel reports as missed. Valid only while the probes are attached. */
 uint64_t probes_missed(const struct probes *probes);
 /* The same for the hooks of --calls. */

@@ -133,7 +133,7 @@ static uint64_t site_role(const struct site_returns *returns)
 	return returns->may_be_missed ? ROLE_MAY_BE_MISSED : 0;
 }
 
-static int add_exits(const struct generator *generator, size_t index)
+static int add_exits(const struct generator *generator, size_t index, size_t first)
 {
 	static const struct {
 		enum stage stage;
@@ -143,6 +143,8 @@ static int add_exits(const struct generator *generator, size_t index)
 		[EXIT_OF_CALLEE] = { STAGE_EXIT, ROLE_IN_CALLEE },
 		[EXIT_IN_CALLER] = { STAGE_EXIT, ROLE_IN_CALLER | (uint64_t)ENTRY_CFA_OFFSET
 									  << ROLE_STACK_SHIFT },
+		[EXIT_NEXT_CALL] = { STAGE_FOLLOW, ROLE_CALLS_AGAIN | (uint64_t)ENTRY_CFA_OFFSET
+									      << ROLE_STACK_SHIFT },
 		[EXIT_DEPARTURE] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_DEPARTS },
 		[EXIT_ARRIVAL] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_ARRIVES },
 		[EXIT_REENTRY] = { STAGE_FOLLOW, ROLE_IN_CALLEE | ROLE_REENTERS },
@@ -151,10 +153,16 @@ static int add_exits(const struct generator *generator, size_t index)
 	const struct site_returns *returns = &generator->plan->sites->all.items[index].returns;
 	int err = 0;
 
-	vector_for_each(point, &returns->exits)
-		if (!err && kinds[point->kind].stage == generator->stage)
+	for (size_t i = first; !err && i < returns->exits.count; i++) {
+		const struct exit_point *point = &returns->exits.items[i];
+		/* ROLE_IN_CALLEE would compare a return address that has yet to be loaded. */
+		uint64_t role =
+			point->is_early ? stack_role(point->stack_change) : kinds[point->kind].role;
+
+		if (kinds[point->kind].stage == generator->stage)
 			err = add_hook(generator, (struct hook){ index, point->file, point->place },
-				       kinds[point->kind].role | site_role(returns));
+				       role | site_role(returns));
+	}
 	return err;
 }
 
@@ -177,7 +185,8 @@ static int add_site(const struct generator *generator, size_t index)
 		return add_hook(generator, own,
 				role | site_role(&site->returns) |
 					(site->returns.may_reenter ? ROLE_MAY_REENTER : 0) |
-					stack_role(site->probe.stack_change));
+					stack_role(site->probe.stack_change -
+						   site->returns.pushed_before_entry));
 	case STAGE_RETURN:
 		/* By then, x86 has popped the return address. */
 		return role ? add_hook(generator, own,
@@ -185,7 +194,7 @@ static int add_site(const struct generator *generator, size_t index)
 					       (site->is_linked ? ROLE_IS_LINKED : 0))
 			    : 0;
 	default:
-		return add_exits(generator, index);
+		return add_exits(generator, index, 0);
 	}
 }
 
@@ -198,6 +207,17 @@ int programs_generate(struct programs *programs, const struct plan *plan, enum s
 	for (size_t site = 0; !err && site < plan->sites->all.count; site++)
 		if (!plan->sites->all.items[site].skipped)
 			err = add_site(&generator, site);
+	return err;
+}
+
+int programs_add_exits(struct programs *programs, const struct plan *plan, enum stage stage,
+		       bool has_cookies, const size_t *known)
+{
+	struct generator generator = { programs, plan, stage, has_cookies };
+	int err = 0;
+
+	for (size_t site = 0; !err && site < plan->sites->all.count; site++)
+		err = add_exits(&generator, site, known[site]);
 	return err;
 }
 

@@ -46,6 +46,9 @@ struct programs {
 /* Adds one stage's programs. Sites share one only where a cookie (Linux 5.15) tells them apart. */
 int programs_generate(struct programs *programs, const struct plan *plan, enum stage stage,
 		      bool has_cookies);
+/* Adds the stage's exits that each site has beyond its `known` ones. */
+int programs_add_exits(struct programs *programs, const struct plan *plan, enum stage stage,
+		       bool has_cookies, const size_t *known);
 /* `hook.site` is its cookie. */
 void programs_add_callee_hook(struct programs *programs, enum stage stage, struct hook hook,
 			      bool has_cookies, bool may_link);

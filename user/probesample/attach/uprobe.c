@@ -16,11 +16,13 @@
 #include "probesample/attach/uprobe_links.h"
 #include "probesample/attach/uprobe_scope.h"
 #include "probesample/record_options.h"
+#include "probesample/returns/new_places.h"
 #include "probesample/returns/user_returns.h"
 
 struct uprobe_state {
 	struct overwrite_guard guard;
 	struct uprobe_scope scope;
+	struct new_places places;
 	/* The -x file, while the probes are being attached; or NULL. */
 	void *mapping;
 };
@@ -42,14 +44,6 @@ static int check_usable(void)
 	if (!host_has_capability(CAP_SYS_ADMIN))
 		return error_host("missing CAP_SYS_ADMIN, which uprobes need");
 	return check_enabled();
-}
-
-static int prepare_returns(struct sites *sites, const struct run *run)
-{
-	return user_returns_find(
-		sites, &(struct return_request){ &run->options->target, run->arguments.command,
-						 record_options->uses_uretprobes,
-						 record_options->calls.depth > 0 });
 }
 
 /*
@@ -88,6 +82,7 @@ static void configure(struct probes *probes, const struct plan *plan)
 	probes->kind_state = state = xcalloc(1, sizeof(*state));
 	uprobe_scope_configure(&state->scope, probes, &state->guard);
 	faults_configure(probes->skel, probes->sites);
+	new_places_configure(probes->skel, probes->sites);
 	settings->is_go = plan->at_return && elf_file_is_go(probes->sites->files.items[0]);
 	/*
 	 * A link tests the thread group, but a perf event only the mm, which a vfork child shares.
@@ -108,10 +103,9 @@ static int begin(struct probes *probes, const struct plan *plan)
 	const struct elf_file *file = probes->sites->files.items[0];
 	struct uprobe_state *state = probes->kind_state;
 
-	(void)plan;
 	state->mapping =
 		mmap(NULL, (size_t)file->status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
-	return overwrite_guard_open(&state->guard, probes) ?: faults_fill_map(probes->skel, probes->sites) ?: uprobe_scope_open(&state->scope);
+	return overwrite_guard_open(&state->guard, probes) ?: faults_fill_map(probes->skel, probes->sites) ?: new_places_open(&state->places, probes, plan) ?: uprobe_scope_open(&state->scope);
 }
 
 static int attach(struct probes *probes, struct program *program)
@@ -159,7 +153,7 @@ static int poll_state(struct probes *probes)
 	overwrite_guard_note(&state->guard);
 	if (probes->has_detached)
 		return 0;
-	return overwrite_guard_update(&state->guard) ?: uprobe_scope_poll(&state->scope);
+	return overwrite_guard_update(&state->guard) ?: uprobe_scope_poll(&state->scope) ?: new_places_poll(&state->places);
 }
 
 static void detach(struct probes *probes)
@@ -170,6 +164,7 @@ static void detach(struct probes *probes)
 		unmap(probes, state);
 		overwrite_guard_detach(&state->guard);
 		uprobe_scope_close(&state->scope);
+		new_places_close(&state->places);
 	}
 	free(state);
 	probes->kind_state = NULL;
@@ -240,7 +235,7 @@ const struct probe_kind uprobe_kind = {
 	.source = &user_sites,
 	.check_enabled = check_enabled,
 	.check_usable = check_usable,
-	.prepare_returns = prepare_returns,
+	.prepare_returns = user_returns_find,
 	.configure = configure,
 	.add_prologue = disable_private_stack,
 	.begin = begin,

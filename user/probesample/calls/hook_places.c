@@ -41,7 +41,10 @@ static void plan_exits(struct call_graph *graph, const struct site_returns *retu
 		if (point->kind <= EXIT_OF_CALLEE)
 			table_get(&graph->exits, key, sizeof(key), 0, &is_new);
 		if (is_new)
-			plan(graph, STAGE_CALLEE_EXIT, 0, point->file, point->place);
+			plan(graph, STAGE_CALLEE_EXIT,
+			     offset_cookie(point->stack_change) |
+				     (point->is_early ? HOOK_IS_EARLY : 0),
+			     point->file, point->place);
 	}
 }
 

@@ -130,13 +130,12 @@ static bool leads_to_part(const struct decoding *decoding, const struct instruct
 
 static void add_direct(const struct decoding *decoding, struct instruction transfer)
 {
-	static const char *const plt[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
 	struct callee *caller = decoding->caller;
 	struct code *code = decoding->code;
 	struct function target;
 	struct thunk thunk;
 
-	if (is_in_section(code, transfer.target, plt)) {
+	if (is_in_section(code, transfer.target, plt_sections)) {
 		add_slot(decoding, got_slot_of_stub(code, transfer.target));
 		return;
 	}

@@ -226,6 +226,28 @@ bool code_frame_rule(const struct code *code, uint64_t address, struct frame_rul
 	return true;
 }
 
+bool code_is_entered_by_call(const struct code *code, uint64_t address)
+{
+	Dwarf_Frame *frame = elf_file_unwind_rule(code->file, address);
+	Dwarf_Op room[3], *ops = NULL;
+	struct frame_rule rule;
+	bool is_signal_frame;
+	size_t count;
+
+	if (!code_frame_rule(code, address, &rule) || !code_has_no_frame(code, address) || !frame ||
+	    dwarf_frame_register(frame, dwarf_frame_info(frame, NULL, NULL, &is_signal_frame), room,
+				 &ops, &count) ||
+	    is_signal_frame)
+		return false;
+	/* With no operations, a NULL list says that the register is unchanged, and another, lost.
+	 */
+	if (code->decode == arm64_decode)
+		return !count && !ops;
+	return count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+	       ops[1].atom == DW_OP_plus_uconst &&
+	       (int64_t)ops[1].number == -(int64_t)sizeof(uint64_t);
+}
+
 bool code_has_no_frame(const struct code *code, uint64_t address)
 {
 	struct frame_rule rule;

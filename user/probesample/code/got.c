@@ -4,6 +4,8 @@
 /* In instructions. */
 #define LONGEST_PLT_STUB 6
 
+const char *const plt_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
+
 /* arm64's stub has adrp, and then ldr with an offset. */
 uint64_t got_slot_of_stub(const struct code *code, uint64_t address)
 {
@@ -23,9 +25,7 @@ uint64_t got_slot_of_stub(const struct code *code, uint64_t address)
 	return 0;
 }
 
-static bool find_entry(Elf *elf,
-		       bool (*is_wanted)(const struct got_entry *, const struct got_entry *),
-		       const struct got_entry *wanted, struct got_entry *found)
+bool got_for_each_entry(Elf *elf, got_visitor *visit, void *context)
 {
 	GElf_Shdr header, symbols = { 0 };
 	GElf_Rela relocation;
@@ -47,38 +47,54 @@ static bool find_entry(Elf *elf,
 
 			if (index && gelf_getsym(table, index, &entry.symbol))
 				entry.name = elf_strptr(elf, symbols.sh_link, entry.symbol.st_name);
-			if (is_wanted(&entry, wanted)) {
-				*found = entry;
+			if (visit(context, &entry))
 				return true;
-			}
 		}
 	}
 	return false;
 }
 
-static bool has_slot(const struct got_entry *entry, const struct got_entry *wanted)
+bool got_entry_is_for_calls(const struct got_entry *entry)
 {
+	return entry->type == R_X86_64_JUMP_SLOT || entry->type == R_X86_64_GLOB_DAT ||
+	       entry->type == R_AARCH64_JUMP_SLOT || entry->type == R_AARCH64_GLOB_DAT;
+}
+
+static bool take_if_same_slot(void *context, const struct got_entry *entry)
+{
+	struct got_entry *wanted = context;
+
+	if (entry->slot == wanted->slot)
+		*wanted = *entry;
 	return entry->slot == wanted->slot;
 }
 
 bool got_entry_at(Elf *elf, uint64_t slot, struct got_entry *entry)
 {
-	return find_entry(elf, has_slot, &(struct got_entry){ slot }, entry);
+	struct got_entry found = { slot };
+
+	if (!got_for_each_entry(elf, take_if_same_slot, &found))
+		return false;
+	*entry = found;
+	return true;
 }
 
-static bool has_variable(const struct got_entry *entry, const struct got_entry *wanted)
+static bool take_if_same_variable(void *context, const struct got_entry *entry)
 {
-	if ((entry->type != R_X86_64_GLOB_DAT && entry->type != R_AARCH64_GLOB_DAT) || !entry->name)
-		return false;
-	return wanted->symbol.st_value ? entry->symbol.st_value == wanted->symbol.st_value
-				       : !strcmp(entry->name, wanted->name);
+	struct got_entry *wanted = context;
+
+	if ((entry->type == R_X86_64_GLOB_DAT || entry->type == R_AARCH64_GLOB_DAT) &&
+	    entry->name &&
+	    (wanted->symbol.st_value ? entry->symbol.st_value == wanted->symbol.st_value
+				     : !strcmp(entry->name, wanted->name)))
+		wanted->slot = entry->slot;
+	return wanted->slot != 0;
 }
 
 uint64_t got_slot_of_variable(Elf *elf, const char *name, uint64_t address)
 {
-	struct got_entry entry = { 0 };
+	struct got_entry wanted = { .name = name, .symbol.st_value = address };
 
-	find_entry(elf, has_variable,
-		   &(struct got_entry){ .name = name, .symbol.st_value = address }, &entry);
-	return entry.slot;
+	got_for_each_entry(elf, take_if_same_variable, &wanted);
+	return wanted.slot;
 }

@@ -11,6 +11,16 @@ struct got_entry {
 	GElf_Sym symbol;
 };
 
+/* The names of the sections that hold PLT stubs, and a NULL. */
+extern const char *const plt_sections[];
+
+/* Returns true to stop. */
+typedef bool got_visitor(void *context, const struct got_entry *entry);
+
+/* Returns whether `visit` has stopped it. */
+bool got_for_each_entry(Elf *elf, got_visitor *visit, void *context);
+/* Whether it is a slot of the GOT, as opposed to a variable that the program can change. */
+bool got_entry_is_for_calls(const struct got_entry *entry);
 /* The slot that a PLT stub jumps through, or 0. */
 uint64_t got_slot_of_stub(const struct code *code, uint64_t address);
 bool got_entry_at(Elf *elf, uint64_t slot, struct got_entry *entry);

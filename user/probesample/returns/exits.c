@@ -27,16 +27,20 @@ static void give_up_in(struct walk *walk, const char *name, const char *reason)
 	give_up(walk, intern_and_free(xasprintf("%s %s", name, reason)));
 }
 
+/* The point's `place` is an address. */
+static void add_exit(struct walk *walk, const struct code_unit *unit, struct exit_point point)
+{
+	if (unit->code.file) {
+		point.file = sites_index_of_file(walk->finder->sites, unit->code.file);
+		elf_file_offset_of(unit->code.file, point.place, &point.place);
+	}
+	*vector_push(&walk->site->returns.exits) = point;
+}
+
 static void add_point(struct walk *walk, enum exit_kind kind, const struct code_unit *unit,
 		      uint64_t address)
 {
-	struct exit_point point = { kind, 0, address };
-
-	if (unit->code.file) {
-		point.file = sites_index_of_file(walk->finder->sites, unit->code.file);
-		elf_file_offset_of(unit->code.file, address, &point.place);
-	}
-	*vector_push(&walk->site->returns.exits) = point;
+	add_exit(walk, unit, (struct exit_point){ kind, .place = address });
 }
 
 static bool reach(struct walk *walk, struct code_unit *unit, uint64_t address)
@@ -111,15 +115,19 @@ static void take_part(struct walk *walk, const struct reached_part *reached)
 
 	if (part->problem)
 		give_up(walk, part->problem);
-	vector_for_each(address, &part->returns)
-		add_point(walk, is_own ? EXIT_OWN : EXIT_OF_CALLEE, reached->unit, *address);
+	vector_for_each(known, &part->returns) {
+		struct exit_point point = *known;
+
+		point.kind = is_own ? EXIT_OWN : EXIT_OF_CALLEE;
+		add_exit(walk, reached->unit, point);
+	}
 	/* Go's jump back to the entry is its stack check's, which the probe comes after. */
 	site->returns.may_reenter |=
 		is_own && !reached->unit->code.is_go && part->first_target &&
 		part->first_target <= site->address + (uint64_t)site->nearest.distance;
 	site->returns.reads_return_address |= part->reads_return_address;
 	vector_for_each(jump, &part->direct_jumps)
-		if (is_home && jump->target == site->address)
+		if (is_home && jump->target == site->address && jump->can_be_probed)
 			add_point(walk, EXIT_REENTRY, reached->unit, jump->address);
 	vector_for_each(address, &part->successors)
 		if (!reach(walk, reached->unit, *address))

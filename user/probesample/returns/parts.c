@@ -8,6 +8,7 @@
 #include "lib/symbols/demangle.h"
 #include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
+#include "probesample/code/safety.h"
 #include "probesample/code/thunks.h"
 
 /* In instructions. */
@@ -45,43 +46,67 @@ static void PRINTF_LIKE(2) set_problem(struct part *part, const char *format, ..
 	part->problem = part->problem ?: text;
 }
 
-static void add_got_jump(struct part *part, const struct instruction *jump, uint64_t slot)
+static void add_got_jump(struct code *code, struct part *part, const struct function *function,
+			 const struct instruction *jump, uint64_t slot)
 {
 	*vector_push(&part->got_jumps) =
-		(struct got_jump){ jump->address, slot, jump->handling != UPROBE_UNSAFE };
+		(struct got_jump){ jump->address, slot, !harm_of_probe(code, function, jump) };
 }
 
-static void add_direct_jump(struct part *part, const struct instruction *jump)
+static void add_direct_jump(struct code *code, struct part *part, const struct function *function,
+			    const struct instruction *jump)
 {
 	*vector_push(&part->successors) = jump->target;
-	*vector_push(&part->direct_jumps) = (struct direct_jump){ jump->address, jump->target };
+	*vector_push(&part->direct_jumps) =
+		(struct direct_jump){ jump->address, jump->target,
+				      !code->file || !harm_of_probe(code, function, jump) };
 }
 
-static void add_return(const struct code *code, struct part *part, const struct instruction *exit)
+/* For arm64's retaa, which the kernel refuses. The instruction before it pops the frame. */
+static bool can_probe_before(struct code *code, const struct function *function,
+			     const struct instruction *exit)
+{
+	const uint64_t results = REGISTER_BIT(0) | REGISTER_BIT(1);
+	const struct instruction *before = exit - 1;
+
+	return exit > function->instructions.items && before->flow == FLOW_NEXT &&
+	       before->effects.are_known && !before->effects.writes_memory &&
+	       !(before->effects.written_registers & (results | REGISTER_BIT(REGISTER_SP))) &&
+	       !harm_of_probe(code, function, before) &&
+	       !jumps_may_enter(code, function, exit, exit);
+}
+
+static void add_return(struct code *code, struct part *part, const struct function *function,
+		       const struct instruction *exit)
 {
 	if (exit->flow == FLOW_BRANCH)
 		set_problem(part, "%s has a conditional return", part->name);
-	else if (code->file && exit->handling == UPROBE_UNSAFE)
-		set_problem(part, "%s returns by an instruction that cannot be probed", part->name);
+	else if (!code->file || !harm_of_probe(code, function, exit))
+		vector_push(&part->returns)->place = exit->address;
+	else if (can_probe_before(code, function, exit))
+		*vector_push(&part->returns) =
+			(struct exit_point){ .place = exit[-1].address,
+					     .is_early = true,
+					     .stack_change = -exit[-1].effects.stack_change };
 	else
-		*vector_push(&part->returns) = exit->address;
+		set_problem(part, "%s returns by an instruction that cannot be probed", part->name);
 }
 
-static void add_jump_out(struct code *code, struct part *part, const struct instruction *jump)
+static void add_jump_out(struct code *code, struct part *part, const struct function *function,
+			 const struct instruction *jump)
 {
-	static const char *const plt[] = { ".plt", ".plt.sec", ".plt.got", ".iplt", NULL };
 	struct function callee;
 	const char *name = code_find_function(code, jump->target, &callee) ? callee.name : NULL;
 	struct thunk thunk = thunk_at(code, jump->target);
 
-	if (is_in_section(code, jump->target, plt))
-		add_got_jump(part, jump, got_slot_of_stub(code, jump->target));
+	if (is_in_section(code, jump->target, plt_sections))
+		add_got_jump(code, part, function, jump, got_slot_of_stub(code, jump->target));
 	else if (thunk.kind == THUNK_RETURN)
-		add_return(code, part, jump);
+		add_return(code, part, function, jump);
 	else if (thunk.kind == THUNK_INDIRECT || (name && text_starts_with(name, "__SCT__")))
 		set_problem(part, "%s makes an indirect tail call", part->name);
 	else
-		add_direct_jump(part, jump);
+		add_direct_jump(code, part, function, jump);
 }
 
 /* gcc puts .cold parts before all other code. In a stripped file, only a table may lead to one. */
@@ -116,7 +141,7 @@ static void add_indirect_jump(struct code *code, struct part *part, const struct
 	if (jump_is_internal(code, function, jump))
 		*has_switch = true;
 	else if (jump_goes_through_got(jump) && code->file)
-		add_got_jump(part, jump, jump->operand_address);
+		add_got_jump(code, part, function, jump, jump->operand_address);
 	else
 		set_problem(part, "%s makes an indirect tail call", part->name);
 }
@@ -183,11 +208,11 @@ static void describe(struct code_unit *unit, struct part *part, const struct fun
 
 		part->reads_return_address |= reads_return_address(code, instruction);
 		if (instruction->flow == FLOW_RETURN)
-			add_return(code, part, instruction);
+			add_return(code, part, function, instruction);
 		else if (instruction->flow == FLOW_JUMP && instruction->is_indirect)
 			add_indirect_jump(code, part, function, instruction, &has_switch);
 		else if (instruction_jumps_directly(instruction) && !is_inside)
-			add_jump_out(code, part, instruction);
+			add_jump_out(code, part, function, instruction);
 		else if (instruction_jumps_directly(instruction) &&
 			 (!part->first_target || instruction->target < part->first_target))
 			part->first_target = instruction->target;

@@ -11,6 +11,7 @@ struct got_jump {
 
 struct direct_jump {
 	uint64_t address, target;
+	bool can_be_probed;
 };
 
 struct part {
@@ -19,7 +20,8 @@ struct part {
 	const char *name;
 	/* Why some way out of it cannot be followed, as a clause; or NULL. */
 	const char *problem;
-	VECTOR(uint64_t) returns;
+	/* Their `place` is an address, and their `kind` and `file` are not set. */
+	VECTOR(struct exit_point) returns;
 	/* The addresses outside it where it jumps to, or runs on. */
 	VECTOR(uint64_t) successors;
 	/* Those of its jumps that lead to a successor, and those through the GOT. */

@@ -1,13 +1,12 @@
-/* Finds each site's exits, also in libraries, and falls back on uretprobes. */
+/* Finds each site's exits, also in libraries, and the places that its calls return to. */
 #include "probesample/returns/user_returns.h"
 
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/progress.h"
-#include "probesample/returns/resolver.h"
+#include "probesample/returns/return_places.h"
 
-#define MOST_EXITS 2048
 #define URETPROBE_RISK                                                                             \
 	"A uretprobe replaces return addresses, which kills a program that throws, panics or "     \
 	"switches stacks within the call, even after this run has ended."
@@ -52,69 +51,65 @@ static int check_go(const struct code *code, const struct return_request *reques
 }
 
 /* Why the site must have no uretprobe, as a clause; or NULL. */
-static const char *uretprobe_harm(const struct site *site, bool is_go,
-				  const struct return_request *request)
+static const char *uretprobe_harm(const struct code *code, const struct site *site)
 {
 	/* These keep their return address, or tell by it which library has called them. */
-	static const char *const readers[] = { "dl*open",    "dl*sym",	    "*setjmp",
+	static const char *const readers[] = { "dl*open",    "dl*sym",	    "*setjmp", "*vfork",
 					       "getcontext", "swapcontext", NULL };
 
-	if (is_go)
-		return "a uretprobe would crash a Go program";
-	if (request->keeps_addresses)
-		return "--calls replaces no return address";
+	if (!code_is_entered_by_call(code, site->address))
+		return "its unwind rules do not show a return address on top of its stack";
 	return site->returns.reads_return_address || text_matches_any(site->function, readers)
-		       ? "a uretprobe would change the return address that it reads"
+		       ? "it reads its return address"
 		       : NULL;
 }
 
-static void choose_way(struct site *site, bool is_go, const struct return_request *request)
+static void choose_way(const struct code *code, struct site *site,
+		       const struct return_request *request)
 {
-	bool wants_uretprobe = request->replaces_addresses;
+	const char *harm = request->replaces_addresses ? uretprobe_harm(code, site) : NULL;
 	struct site_returns *returns = &site->returns;
-	const char *harm = uretprobe_harm(site, is_go, request);
+	struct frame_rule rule;
 
-	if (!harm && (wants_uretprobe || returns->unfollowed)) {
+	if (request->replaces_addresses && !harm) {
 		returns->exits.count = 0;
 		returns->replaces_address = true;
-		returns->unfollowed = wants_uretprobe ? NULL : returns->unfollowed;
-	} else if (returns->unfollowed) {
-		returns->unfollowed =
-			intern_and_free(xasprintf("%s, and %s", returns->unfollowed, harm));
-		returns->may_be_missed = true;
-		site->skipped = returns->exits.count ? NULL : returns->unfollowed;
+		returns->unfollowed = NULL;
+		return;
 	}
+	if (harm)
+		note_add("no_uretprobe", "%s has no uretprobe, since %s.",
+			 demangled(site->function), harm);
+	returns->may_be_missed = returns->unfollowed != NULL;
+	/* The PLT pushes two words before it jumps to the loader. */
+	if (code_frame_rule(code, site->address, &rule) && rule.base_register == REGISTER_SP)
+		returns->pushed_before_entry = (int32_t)(rule.offset - ENTRY_CFA_OFFSET);
 }
 
-/*
- * One note for all the sites that have a uretprobe which was not asked for, or that have nothing.
- */
-static void note_unfollowed(const struct sites *sites, bool has_uretprobe)
+static void note_unfollowed(const struct sites *sites)
 {
 	const struct site *first = NULL;
 	size_t count = 0;
 	char others[48] = "";
 
 	vector_for_each(site, &sites->all)
-		if (!site->skipped && site->returns.unfollowed &&
-		    site->returns.replaces_address == has_uretprobe && !count++)
+		if (!site->skipped && site->returns.may_be_missed && !count++)
 			first = site;
 	if (count > 1)
 		snprintf(others, sizeof(others), " (like %zu other sites)", count - 1);
-	if (first && has_uretprobe)
-		note_warn("uretprobe", "%s%s has a uretprobe, since %s. " URETPROBE_RISK,
-			  demangled(first->function), others, first->returns.unfollowed);
-	else if (first)
+	if (first)
 		note_add("unfollowed_exit",
-			 "%s%s can return unseen, since %s. Such a call counts in `lost` or in "
-			 "`unreturned`.",
+			 "%s%s is also probed where its calls return to, since %s. The first calls "
+			 "from a place that was not known beforehand can return unseen, and count "
+			 "in "
+			 "`lost` or in `unreturned`.",
 			 demangled(first->function), others, first->returns.unfollowed);
 }
 
 int user_returns_find(struct sites *sites, const struct return_request *request)
 {
 	struct resolver resolver = { sites, request->target, request->command };
-	struct exit_finder finder = { sites, MOST_EXITS, resolver_follow_slot, &resolver };
+	struct exit_finder finder = { sites, MOST_USER_EXITS, resolver_follow_slot, &resolver };
 	struct code_unit *home = resolver_unit(&resolver, sites->files.items[0]);
 	int err = home->code.is_go ? check_go(&home->code, request) : 0;
 	bool needs_recovery = home->code.is_go;
@@ -126,15 +121,16 @@ int user_returns_find(struct sites *sites, const struct return_request *request)
 		if (err || site->skipped)
 			continue;
 		exits_find(&finder, home, site);
-		choose_way(site, home->code.is_go, request);
+		choose_way(&home->code, site, request);
 		if (needs_recovery && !site->skipped) {
 			add_recovery(&home->code, site);
 			needs_recovery = false;
 		}
 	}
 	progress_end();
-	note_unfollowed(sites, true);
-	note_unfollowed(sites, false);
+	if (!err)
+		return_places_find(&resolver, sites, MOST_USER_EXITS);
+	note_unfollowed(sites);
 	resolver_close(&resolver);
 	return err;
 }

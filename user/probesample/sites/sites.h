@@ -46,8 +46,10 @@ enum exit_kind {
 	EXIT_OWN,
 	/* In another part of the function, or in a function that it tail-calls. */
 	EXIT_OF_CALLEE,
-	/* In the kernel, the instruction after a call of the function: see callers.h. */
+	/* The instruction after a call of the function: see callers.h and return_places.h. */
 	EXIT_IN_CALLER,
+	/* The call instruction before that, where it can lead to other functions too. */
+	EXIT_NEXT_CALL,
 	/* Not exits themselves: a tail call through the GOT, and a function that it can reach. */
 	EXIT_DEPARTURE,
 	EXIT_ARRIVAL,
@@ -62,6 +64,12 @@ struct exit_point {
 	/* An index into `files`, and an offset in that file; or 0, and a kernel address. */
 	uint32_t file;
 	uint64_t place;
+	/* The probe is before a return that cannot take one, with the stack pointer this far off.
+	 */
+	bool is_early;
+	int32_t stack_change;
+	/* For EXIT_IN_CALLER: how many bytes the probe is past the return address. */
+	uint8_t distance;
 };
 
 /* How --return sees the returns of a site's calls. */
@@ -69,11 +77,15 @@ struct site_returns {
 	VECTOR(struct exit_point) exits;
 	/* How many of those were known when the run began. */
 	size_t first_exits;
-	/* By a uretprobe or kretprobe. Unless the user asked for that, `unfollowed` says why. */
+	/* By a uretprobe or kretprobe. */
 	bool replaces_address;
+	/* Why some exit cannot be followed, as a clause; or NULL. */
 	const char *unfollowed;
 	/* Some exit is unfollowed, and no return probe stands in for it. */
 	bool may_be_missed;
+	/* The bytes between the top of the stack and the return address at the entry: nearly always
+	 * 0. */
+	int32_t pushed_before_entry;
 	/* A loop leads back to the entry. */
 	bool may_reenter;
 	/* It, or what it tail-calls, would see that a return probe has replaced that. */
