@@ -8,6 +8,7 @@
 #include "probesample/call_hooks.bpf.h"
 #include "probesample/calls.bpf.h"
 #include "probesample/faults.bpf.h"
+#include "probesample/hook_costs.bpf.h"
 #include "probesample/processes.bpf.h"
 #include "probesample/recording.bpf.h"
 
@@ -232,26 +233,36 @@ int follow_call(struct pt_regs *regs)
 }
 
 /* For the hooks of --calls, the site code gives their cookie. */
-#define CALLEE_HOOK(name, handler)                                                                 \
-	SEC("kprobe")                                                                              \
-	int name(struct pt_regs *regs)                                                             \
-	{                                                                                          \
-		count_firing();                                                                    \
-		handler(regs, role_of_probe(regs));                                                \
-		return 0;                                                                          \
+static __always_inline __u64 fire_hook(struct pt_regs *regs, bool is_numbered)
+{
+	__u64 cookie = role_of_probe(regs);
+	__u32 index = cookie & HOOK_FUNCTION_MASK;
+
+	count_firing();
+	if (settings.counts_hooks)
+		count_hook(is_numbered ? HOOK_COUNTER_OF_PLACE(index)
+				       : HOOK_COUNTER_OF_FUNCTION(index));
+	return cookie;
+}
+
+#define CALLEE_HOOK(name, handler, is_numbered) \
+	SEC("kprobe") \
+	int name(struct pt_regs *regs) \
+	{ \
+		handler(regs, fire_hook(regs, is_numbered)); \
+		return 0; \
 	}
 
-CALLEE_HOOK(on_callee_entry, enter_callee)
-CALLEE_HOOK(on_callee_exit, leave_callee)
-CALLEE_HOOK(on_indirect_call, note_target)
+CALLEE_HOOK(on_callee_entry, enter_callee, false)
+CALLEE_HOOK(on_callee_exit, leave_callee, !settings.in_kernel)
+CALLEE_HOOK(on_indirect_call, note_target, true)
 
 /* At the entry, 1 tells the kernel to leave the return alone. */
 SEC("kprobe")
 int on_callee_session(struct pt_regs *regs)
 {
-	__u64 cookie = role_of_probe(regs);
+	__u64 cookie = fire_hook(regs, false);
 
-	count_firing();
 	if (!(cookie >> HOOK_AT_RETURN_SHIFT & 1))
 		return !enter_callee(regs, cookie);
 	leave_session(regs, cookie);

@@ -117,6 +117,8 @@ struct sample_settings {
 	__u8 sends_caller_hints, tracepoints_send_hints;
 	/* Some site has probes at its return addresses. */
 	__u8 has_return_places;
+	/* Hot hooks of --calls are to be dropped. */
+	__u8 counts_hooks;
 	/* A bit for each value that is a key. */
 	__u32 key_mask;
 	/* Of --calls, or 0. */

@@ -102,11 +102,11 @@ static __always_inline void leave_session(const struct pt_regs *regs, __u64 cook
 	close_function(tree, cookie & HOOK_FUNCTION_MASK, -1ULL, regs->RESULT_FIELD);
 }
 
-static __always_inline __u64 register_in(__u64 regs, __u64 word)
+static __always_inline __u64 register_in(__u64 regs, __u64 word, __u64 none)
 {
 	__u64 value = 0;
 
-	if (word != OPERAND_NO_REGISTER)
+	if (word != none)
 		bpf_probe_read_kernel(&value, sizeof(value), (void *)(regs + word * sizeof(value)));
 	return value;
 }
@@ -128,8 +128,8 @@ static __always_inline void note_target(const struct pt_regs *regs, __u64 cookie
 	}
 	__builtin_memcpy(&operand, &cookie, sizeof(operand));
 	words = pointer_as_number(regs);
-	call.value = register_in(words, operand.base) +
-		     register_in(words, operand.index) * operand.scale + operand.displacement;
+	call.value = register_in(words, operand.base, OPERAND_NO_BASE) +
+		     (register_in(words, operand.index, OPERAND_NO_INDEX) << operand.scale_shift) + operand.displacement;
 	if (operand.is_in_memory)
 		read_stack(&call.value, call.value);
 	tree->next = call;

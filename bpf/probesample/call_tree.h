@@ -45,7 +45,7 @@ ASSERT_SIZE(struct traced_call, 40);
 
 /*
  * A hook's cookie. It has the function's index, and in its upper half how far the stack pointer has
- * moved since the entry.
+ * moved since the entry. An exit in user code has its own number in place of the index.
  */
 #define HOOK_FUNCTION_MASK 0xffff
 /* An entry that a loop leads back to, within one call. */
@@ -60,11 +60,18 @@ ASSERT_SIZE(struct traced_call, 40);
  * For an indirect call, the cookie tells its operand instead. Registers go by their pt_regs word.
  */
 struct target_operand {
-	__u8 base, index, scale, is_in_memory;
+	__u16 number;
+	__u8 base, index : 5, scale_shift : 2, is_in_memory : 1;
 	__s32 displacement;
 };
 ASSERT_SIZE(struct target_operand, 8);
-#define OPERAND_NO_REGISTER 0xff
+#define OPERAND_NO_BASE 0xff
+#define OPERAND_NO_INDEX 31
+
+/* Firings are counted by the function's index, or by the number of an exit or indirect call. */
+#define HOOK_COUNTER_OF_FUNCTION(index) (index)
+#define HOOK_COUNTER_OF_PLACE(number) (HOOK_FUNCTION_MASK + 1 + (number))
+#define HOOK_COUNTERS (2UL * (HOOK_FUNCTION_MASK + 1))
 
 /* Where the kernel's return probes make a function return to. */
 #define TREE_TRAMPOLINES 2

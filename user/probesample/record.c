@@ -15,6 +15,7 @@
 #include "probesample.skel.h"
 #include "probesample/attach/overhead.h"
 #include "probesample/calls/hooks.h"
+#include "probesample/calls/hot_hooks.h"
 #include "probesample/commands.h"
 #include "probesample/returns/open_calls.h"
 #include "probesample/sinks/sink.h"
@@ -34,6 +35,7 @@ static struct programs programs;
 static struct overhead overhead;
 static struct call_sweeper sweeper;
 static struct call_graph graph;
+static struct hot_hooks hot_hooks;
 static struct sampler sampler = {
 	.plan.sites = &sampler.sites,
 	.probes = { .sites = &sampler.sites, .programs = &programs },
@@ -203,6 +205,8 @@ static int open_object(struct run *run)
 		sampler.probes.kind->configure(&sampler.probes, &sampler.plan);
 	if (sampler.graph)
 		call_hooks_configure(&graph, &sampler.probes);
+	if (sampler.graph && !record_options->keeps_hot)
+		hot_hooks_configure(&sampler.probes);
 	if (sink->configure)
 		sink->configure(&sampler);
 	return 0;
@@ -229,10 +233,12 @@ static int attach(struct run *run)
 		sampler.call_overhead_ns = overhead_of_call(&overhead, probes);
 		err = call_hooks_open(sampler.skel);
 	}
+	if (!err && sampler.graph && !record_options->keeps_hot)
+		err = hot_hooks_open(&hot_hooks, &graph, probes, overhead.ns_per_firing);
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
 	err = err ?: probes_attach(probes, &sampler.plan);
-	return err || !sampler.graph ? err : call_hooks_attach(&graph, probes);
+	return err || !sampler.graph ? err : call_hooks_attach(&graph, probes, false);
 }
 
 static int start(struct run *run)
@@ -295,7 +301,7 @@ static int poll_sampler(struct run *run)
 	if (!err && sink->poll)
 		err = sink->poll(&sampler);
 	if (!err && sampler.graph && !sampler.is_detached)
-		err = call_hooks_attach(&graph, &sampler.probes);
+		err = call_hooks_attach(&graph, &sampler.probes, hot_hooks_poll(&hot_hooks));
 	if (sampler.is_full && !sampler.is_detached)
 		detach_early(run);
 	return err;
@@ -367,6 +373,7 @@ static void close_object(struct run *run)
 {
 	(void)run;
 	probes_detach(&sampler.probes);
+	hot_hooks_close(&hot_hooks);
 	programs_close(&programs);
 	user_filter_close(&user_filter);
 	if (sampler.sink_state)

@@ -20,6 +20,8 @@ static const struct cli_option options[] = {
 	{ "uretprobe", .flag = SET(uses_uretprobes),
 	  .help = "like --return, but cheaper: replace return addresses, which can kill" },
 	CALL_OPTIONS(&parsed.calls),
+	{ "keep-hot", .flag = SET(keeps_hot),
+	  .help = "with --calls, keep the hooks that slow the program down" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run the filter in this BPF object" },
 	{ "pin", 0, "DIR", .text = SET(pin_directory),
@@ -110,6 +112,8 @@ int record_options_resolve(void)
 	    (set->uses_uretprobes || set->count_by || set->sum || set->histogram))
 		return error_usage(
 			"--calls does not go with --uretprobe, --count-by, --sum or --hist");
+	if (set->keeps_hot && !set->calls.depth)
+		return error_usage("--keep-hot needs --calls");
 	if (set->top && !set->count_by)
 		return error_usage("--top needs --count-by");
 	if (set->pin_directory && !set->user_filter)

@@ -41,7 +41,7 @@ int probes_add(struct probes *probes, const struct program *program, const struc
 	if (result == -ESRCH)
 		return 0;
 	if (result >= 0)
-		*vector_push(&probes->attached) = (struct attached){ result, program->stage };
+		*vector_push(&probes->attached) = (struct attached){ result, program->stage, program, .hook = *hook };
 	else if (stage_is_of_callee(program->stage))
 		probes->take_refusal(probes->refusal_context, program->stage, hook);
 	else if (program->stage == STAGE_EXIT && probes->kind->replace_exit)
@@ -63,7 +63,11 @@ int probes_link(struct probes *probes, const struct program *program, const stru
 			       ?: probes_link(probes, program, hooks + count / 2, count - count / 2,
 					      make, context);
 	probes_show_progress(probes, count);
-	return probes_add(probes, program, hooks, link);
+	if (link < 0)
+		return probes_add(probes, program, hooks, link);
+	*vector_push(&probes->attached) =
+		(struct attached){ link, program->stage, program, true, *hooks };
+	return 0;
 }
 
 uint64_t probes_semaphore(const struct probes *probes, const struct program *program,
@@ -143,6 +147,46 @@ int probes_attach_exits(struct probes *probes, const struct plan *plan, const si
 			      ?: probes_attach_new(probes, stage);
 	progress_end();
 	return err;
+}
+
+/* Returns whether it had any. */
+static bool remove_hooks(struct program *program,
+			 bool (*is_dropped)(const void *context, const struct hook *hook),
+			 const void *context)
+{
+	size_t before = program->hooks.count;
+
+	program->hooks.count = 0;
+	for (size_t i = 0; i < before; i++)
+		if (!is_dropped(context, &program->hooks.items[i]))
+			program->hooks.items[program->hooks.count++] = program->hooks.items[i];
+	return program->hooks.count < before;
+}
+
+bool probes_drop_hooks(struct probes *probes,
+		       bool (*is_dropped)(const void *context, const struct hook *hook),
+		       const void *context)
+{
+	bool has_closed_link = false;
+
+	table_for_each(struct program, program, &probes->programs->all) {
+		size_t kept = 0;
+
+		if (!stage_is_of_callee(program->stage) || !remove_hooks(program, is_dropped, context))
+			continue;
+		vector_for_each(attached, &probes->attached) {
+			if (attached->program != program ||
+			    (!attached->is_link && !is_dropped(context, &attached->hook))) {
+				probes->attached.items[kept++] = *attached;
+				continue;
+			}
+			close(attached->fd);
+			program->is_attached &= !attached->is_link || !program->hooks.count;
+		}
+		probes->attached.count = kept;
+		has_closed_link |= !program->is_attached;
+	}
+	return has_closed_link;
 }
 
 /* A skipped exit shows as a missed return, and only if its call was watched. */

@@ -7,6 +7,10 @@
 struct attached {
 	int fd;
 	enum stage stage;
+	const struct program *program;
+	/* A link can have many hooks. `hook` is then the first. */
+	bool is_link;
+	struct hook hook;
 };
 
 struct probes {
@@ -41,6 +45,13 @@ int probes_attach(struct probes *probes, const struct plan *plan);
 int probes_attach_new(struct probes *probes, enum stage stage);
 /* During the run: attaches the exits that each site has beyond its `known` ones. */
 int probes_attach_exits(struct probes *probes, const struct plan *plan, const size_t *known);
+/*
+ * Detaches some hooks of --calls for good. Returns true if others have come off with them, having
+ * shared a link: probes_attach_new() attaches those again.
+ */
+bool probes_drop_hooks(struct probes *probes,
+		       bool (*is_dropped)(const void *context, const struct hook *hook),
+		       const void *context);
 /* How many hits the kernel reports as missed. Valid only while the probes are attached. */
 uint64_t probes_missed(const struct probes *probes);
 /* The same for the hooks of --calls. */

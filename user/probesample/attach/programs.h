@@ -15,6 +15,8 @@ struct hook {
 	/* As in struct exit_point. */
 	uint32_t file;
 	uint64_t place;
+	/* For a hook of --calls: where its firings are counted. */
+	uint32_t counter;
 };
 
 /* One BPF program, and the hooks that share it. */

@@ -251,6 +251,15 @@ int call_graph_make(struct call_graph *graph, struct sites *sites,
 	return 0;
 }
 
+void call_graph_forget_hook_times(struct call_graph *graph)
+{
+	for (size_t i = graph->sites->all.count; i < graph->hooked.count; i++)
+		graph->hooked.items[i]->hooked_ns = 0;
+	vector_for_each(callee, &graph->hooked)
+		vector_for_each(call, &(*callee)->indirect_calls)
+			call->hooked_ns = call->hooked_ns ? UINT64_MAX : 0;
+}
+
 void call_graph_note_limit(const struct call_graph *graph)
 {
 	if (!graph->request.has_links)

@@ -28,8 +28,15 @@ struct indirect_call {
 	uint64_t address;
 	struct target_operand operand;
 	bool can_be_probed;
+	uint16_t number;
 	/* When it got its probe, or 0. */
 	uint64_t hooked_ns;
+};
+
+/* A return instruction of user code that has a probe. Functions share one through tail calls. */
+struct hooked_exit {
+	uint16_t number;
+	size_t users;
 };
 
 struct callee {
@@ -46,6 +53,7 @@ struct callee {
 	/* Valid if it has a hook: its number in BPF, and since when; a root has its site's. */
 	uint16_t index;
 	uint64_t hooked_ns;
+	VECTOR(struct hooked_exit *) exits;
 
 	/* These are filled once `is_decoded`. */
 	bool is_decoded, does_not_decode;
@@ -87,8 +95,10 @@ struct call_graph {
 	/* By index. */
 	VECTOR(struct callee *) hooked;
 	VECTOR(struct planned_hook) planned;
-	/* The return instructions that have a probe. */
+	/* Of struct hooked_exit, by file and place. */
 	struct table exits;
+	/* How many exits and indirect calls have been given a number. */
+	uint32_t numbered_places;
 	size_t indirect_probes;
 	/* When hooks were added. */
 	VECTOR(uint64_t) changes_ns;
@@ -106,6 +116,8 @@ struct callee *call_graph_named(struct call_graph *graph, const char *name,
 				enum exclusion exclusion);
 /* A sample shows it at this depth: plans hooks for it, its indirect calls and some callees. */
 void call_graph_extend(struct call_graph *graph, struct callee *callee, unsigned int depth);
+/* The hooks are off for a moment, so a sample from before their return may lack any callee. */
+void call_graph_forget_hook_times(struct call_graph *graph);
 void call_graph_note_limit(const struct call_graph *graph);
 
 /* transfers.c: fills in what decoding shows. */
@@ -116,6 +128,6 @@ bool callee_holds(const struct callee *callee, uint64_t address);
 enum exclusion exclusion_of(const struct callee *callee, bool in_kernel);
 
 /* hook_places.c: each adds to `planned`. The first is false if there is no safe place. */
-bool plan_function_hooks(struct call_graph *graph, const struct callee *callee);
+bool plan_function_hooks(struct call_graph *graph, struct callee *callee);
 void plan_indirect_hook(struct call_graph *graph, const struct callee *callee,
-			const struct indirect_call *call);
+			struct indirect_call *call);

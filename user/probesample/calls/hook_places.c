@@ -10,7 +10,15 @@
 static void plan(struct call_graph *graph, enum stage stage, uint64_t cookie, uint32_t file,
 		 uint64_t place)
 {
-	*vector_push(&graph->planned) = (struct planned_hook){ stage, { cookie, file, place } };
+	uint32_t index = cookie & HOOK_FUNCTION_MASK;
+	bool is_numbered =
+		stage == STAGE_CALLEE_INDIRECT || (stage == STAGE_CALLEE_EXIT && graph->sites->path);
+
+	*vector_push(&graph->planned) = (struct planned_hook){
+		stage,
+		{ cookie, file, place,
+		  is_numbered ? HOOK_COUNTER_OF_PLACE(index) : HOOK_COUNTER_OF_FUNCTION(index) }
+	};
 }
 
 static uint64_t offset_cookie(int32_t stack_change)
@@ -18,7 +26,7 @@ static uint64_t offset_cookie(int32_t stack_change)
 	return (uint64_t)(uint32_t)stack_change << HOOK_OFFSET_SHIFT;
 }
 
-static bool plan_in_kernel(struct call_graph *graph, const struct callee *callee)
+static bool plan_in_kernel(struct call_graph *graph, struct callee *callee)
 {
 	if (!kernel_function_has_fentry(callee->address))
 		return false;
@@ -32,19 +40,24 @@ static bool plan_in_kernel(struct call_graph *graph, const struct callee *callee
 	return true;
 }
 
-static void plan_exits(struct call_graph *graph, const struct site_returns *returns)
+static void plan_exits(struct call_graph *graph, struct callee *callee,
+		       const struct site_returns *returns)
 {
 	vector_for_each(point, &returns->exits) {
 		const uint64_t key[] = { point->file, point->place };
-		bool is_new = false;
+		struct hooked_exit *exit;
 
-		if (point->kind <= EXIT_OF_CALLEE)
-			table_get(&graph->exits, key, sizeof(key), 0, &is_new);
-		if (is_new)
-			plan(graph, STAGE_CALLEE_EXIT,
-			     offset_cookie(point->stack_change) |
-				     (point->is_early ? HOOK_IS_EARLY : 0),
-			     point->file, point->place);
+		if (point->kind > EXIT_OF_CALLEE)
+			continue;
+		exit = table_get(&graph->exits, key, sizeof(key), sizeof(*exit), NULL);
+		*vector_push(&callee->exits) = exit;
+		if (exit->users++)
+			continue;
+		exit->number = (uint16_t)graph->numbered_places++;
+		plan(graph, STAGE_CALLEE_EXIT,
+		     exit->number | offset_cookie(point->stack_change) |
+			     (point->is_early ? HOOK_IS_EARLY : 0),
+		     point->file, point->place);
 	}
 }
 
@@ -60,7 +73,7 @@ static const char *follow_slot_unless_hot(void *resolver, struct code_unit *unit
 	return resolver_follow_slot(resolver, unit, slot, destinations);
 }
 
-static bool plan_in_program(struct call_graph *graph, const struct callee *callee)
+static bool plan_in_program(struct call_graph *graph, struct callee *callee)
 {
 	struct exit_finder finder = { graph->sites, MOST_EXITS, follow_slot_unless_hot,
 				      &graph->resolver };
@@ -81,7 +94,7 @@ static bool plan_in_program(struct call_graph *graph, const struct callee *calle
 	if (position->changed_registers & CALL_REGISTERS)
 		position = &entry.nearest;
 	exits_find(&finder, callee->unit, &entry);
-	plan_exits(graph, &entry.returns);
+	plan_exits(graph, callee, &entry.returns);
 	vector_free(&entry.returns.exits);
 	cookie |= (entry.returns.may_reenter ? HOOK_MAY_REENTER : 0) |
 		  offset_cookie(position->stack_change);
@@ -90,17 +103,23 @@ static bool plan_in_program(struct call_graph *graph, const struct callee *calle
 	return true;
 }
 
-bool plan_function_hooks(struct call_graph *graph, const struct callee *callee)
+bool plan_function_hooks(struct call_graph *graph, struct callee *callee)
 {
+	if (graph->numbered_places + MOST_EXITS > HOOK_FUNCTION_MASK)
+		return false;
 	return (callee->unit->code.file ? plan_in_program : plan_in_kernel)(graph, callee);
 }
 
 void plan_indirect_hook(struct call_graph *graph, const struct callee *callee,
-			const struct indirect_call *call)
+			struct indirect_call *call)
 {
 	struct elf_file *file = callee->unit->code.file;
 	uint64_t cookie, place = call->address;
 
+	call->can_be_probed = graph->numbered_places <= HOOK_FUNCTION_MASK;
+	if (!call->can_be_probed)
+		return;
+	call->operand.number = call->number = (uint16_t)graph->numbered_places++;
 	memcpy(&cookie, &call->operand, sizeof(cookie));
 	if (!file || elf_file_offset_of(file, call->address, &place))
 		plan(graph, STAGE_CALLEE_INDIRECT, cookie,

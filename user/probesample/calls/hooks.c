@@ -72,11 +72,11 @@ static void mark_time(struct call_graph *graph, uint64_t now)
 	}
 }
 
-int call_hooks_attach(struct call_graph *graph, struct probes *probes)
+int call_hooks_attach(struct call_graph *graph, struct probes *probes, bool has_dropped)
 {
 	int err = 0;
 
-	if (!graph->planned.count && graph->hooked.items[0]->hooked_ns)
+	if (!has_dropped && !graph->planned.count && graph->hooked.items[0]->hooked_ns)
 		return 0;
 	probes->take_refusal = take_refusal;
 	probes->refusal_context = graph;

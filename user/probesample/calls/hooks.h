@@ -9,4 +9,4 @@ void call_hooks_configure(const struct call_graph *graph, struct probes *probes)
 /* Once it is loaded, and before any probe is attached. */
 int call_hooks_open(struct probesample_bpf *skel);
 /* Attaches those that are new since the last call. */
-int call_hooks_attach(struct call_graph *graph, struct probes *probes);
+int call_hooks_attach(struct call_graph *graph, struct probes *probes, bool has_dropped);

@@ -47,7 +47,7 @@ static bool describe_operand(const struct code *code, const struct instruction *
 	uint8_t bytes[LONGEST_INSTRUCTION];
 	struct x86_fields fields;
 
-	*operand = (struct target_operand){ OPERAND_NO_REGISTER, OPERAND_NO_REGISTER };
+	*operand = (struct target_operand){ .base = OPERAND_NO_BASE, .index = OPERAND_NO_INDEX };
 	if (transfer->target_register != NO_REGISTER) {
 		operand->base = (uint8_t)register_slot((unsigned int)transfer->target_register);
 		return true;
@@ -58,9 +58,9 @@ static bool describe_operand(const struct code *code, const struct instruction *
 	    fields.has_short_address)
 		return false;
 	*operand = (struct target_operand){
-		fields.base == X86_NO_BASE ? OPERAND_NO_REGISTER : word_of(fields.base),
-		fields.has_index ? word_of(fields.index) : OPERAND_NO_REGISTER,
-		(uint8_t)fields.scale, true,
+		0, fields.base == X86_NO_BASE ? OPERAND_NO_BASE : word_of(fields.base),
+		fields.has_index ? word_of(fields.index) : OPERAND_NO_INDEX,
+		(uint8_t)__builtin_ctz(fields.scale ?: 1), true,
 		(int32_t)(fields.displacement + (fields.base == X86_RIP ? transfer->length : 0))
 	};
 	return true;

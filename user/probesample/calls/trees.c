@@ -205,9 +205,11 @@ static void check_descriptions(struct tree_writer *trees, uint64_t time_ns)
 
 	vector_for_each(change, &trees->graph->changes_ns)
 		since_ns = *change <= time_ns ? *change : since_ns;
-	if (since_ns != trees->function_ids_since_ns)
+	if (since_ns != trees->function_ids_since_ns ||
+	    trees->graph->changes_ns.count != trees->function_ids_changes)
 		table_clear(&trees->function_ids, NULL);
 	trees->function_ids_since_ns = since_ns;
+	trees->function_ids_changes = trees->graph->changes_ns.count;
 }
 
 static int write_calls(struct tree_writer *trees, tree_calls *calls)

@@ -19,6 +19,7 @@ struct tree_writer {
 	/* From a callee to its id in the recording. Cleared when the hooks change. */
 	struct table function_ids;
 	uint64_t function_ids_since_ns;
+	size_t function_ids_changes;
 };
 
 /* One call of a sample's tree, while that is being worked on. */
