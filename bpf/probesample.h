@@ -189,8 +189,27 @@ struct unprobed_place {
 	__u32 pid, site;
 };
 
-struct new_process {
-	__u32 pid;
-	/* Otherwise it has called exec, and may be known already. */
-	__u32 is_forked;
+enum process_change {
+	/* A watched process was forked by `other_id`. */
+	PROCESS_FORKED,
+	/* It is watched after an exec, a new name or a move to a cgroup, and may have been before. */
+	PROCESS_MATCHES,
+	/* It has lost a watched name, or has moved to a cgroup that is not watched. */
+	PROCESS_MAY_HAVE_LEFT,
+	/* Another thread has called exec, and has taken the main thread's place. */
+	PROCESS_CHANGED_LEADER,
+	/* It goes on without its main thread, and the thread `other_id` is exiting. */
+	PROCESS_LOST_THREAD,
+	/* It is not watched, but was forked by `other_id`, which may have breakpoints. */
+	PROCESS_INHERITED,
+};
+
+struct process_event {
+	__u32 pid, other_id;
+	/* An enum process_change. */
+	__u8 change;
+	/* With its parent. */
+	__u8 shares_memory;
+	/* The holder traces it: see attach/holder.h. */
+	__u8 is_held, padding;
 };

@@ -252,6 +252,17 @@ static __always_inline bool task_has_target_id(struct task_struct *task, bool is
 	       (target_marks(is_plain ? (__u32)task->pid : task_tid(task)) & TARGET_MARK_THREAD);
 }
 
+static __always_inline bool task_has_target_cgroup(struct task_struct *task, bool is_typed)
+{
+	if (!target_settings.by_cgroup)
+		return true;
+	if (target_settings.cgroup_hierarchy)
+		return is_under_v1_cgroup(task_v1_cgroup((__u64)task));
+	return is_under_target_cgroup(is_typed ? task->cgroups->dfl_cgrp
+					       : BPF_CORE_READ(task, cgroups, dfl_cgrp),
+				      is_typed);
+}
+
 /* Like target_has_task(), for a task that need not be the current one. It knows no COMMAND. */
 static __always_inline bool target_has_other_task(struct task_struct *task, bool is_typed)
 {
@@ -260,13 +271,7 @@ static __always_inline bool target_has_other_task(struct task_struct *task, bool
 	if (target_settings.by_comm && !task_has_target_comm(task, is_typed) &&
 	    !task_has_target_comm(READ_FIELD(is_typed, task, group_leader), is_typed))
 		return false;
-	if (!target_settings.by_cgroup)
-		return true;
-	if (target_settings.cgroup_hierarchy)
-		return is_under_v1_cgroup(task_v1_cgroup((__u64)task));
-	return is_under_target_cgroup(is_typed ? task->cgroups->dfl_cgrp
-					       : BPF_CORE_READ(task, cgroups, dfl_cgrp),
-				      is_typed);
+	return task_has_target_cgroup(task, is_typed);
 }
 
 static __always_inline bool target_is_still_current(bool was_watched)

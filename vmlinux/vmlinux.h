@@ -97,6 +97,7 @@ struct sigpending {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
 	struct sigpending shared_pending;
 };
 
@@ -367,7 +368,7 @@ struct thread_struct {
 
 struct task_struct {
 	struct thread_info thread_info;
-	unsigned int flags, in_execve : 1, in_iowait : 1, frozen : 1;
+	unsigned int flags, ptrace, in_execve : 1, in_iowait : 1, frozen : 1;
 	bool throttled;
 	struct rt_mutex_waiter *pi_blocked_on;
 	struct thread_struct thread;
@@ -380,7 +381,7 @@ struct task_struct {
 	struct sched_entity se;
 	unsigned long nvcsw, nivcsw;
 	__u64 start_time;
-	struct task_struct *group_leader, *real_parent;
+	struct task_struct *group_leader, *real_parent, *parent;
 	struct hlist_node pid_links[1];
 	struct files_struct *files;
 	struct css_set *cgroups;

@@ -164,7 +164,7 @@ static void configure(struct probesample_bpf *skel, const struct plan *plan)
 			plan->has_tracepoints && !host_has_enumerator("BPF_MAP_TYPE_USER_RINGBUF"),
 	};
 	bpf_map__set_max_entries(skel->maps.sites, site_count * shards);
-	bpf_map__set_max_entries(skel->maps.new_processes, (__u32)getpagesize());
+	bpf_map__set_max_entries(skel->maps.process_events, (__u32)getpagesize());
 	bpf_map__set_max_entries(skel->maps.unprobed_places, (__u32)getpagesize());
 	open_calls_configure(skel, plan, sampler.probes.kind->in_kernel);
 }

@@ -22,6 +22,8 @@ static const struct cli_option options[] = {
 	CALL_OPTIONS(&parsed.calls),
 	{ "keep-hot", .flag = SET(keeps_hot),
 	  .help = "with --calls, keep the hooks that slow the program down" },
+	{ "patch-all", .flag = SET(patches_all),
+	  .help = "see new processes at once, by slowing all that run the probed code" },
 	{ "bpf", 0, "FILE.o", .text = SET(user_filter),
 	  .help = "also run the filter in this BPF object" },
 	{ "pin", 0, "DIR", .text = SET(pin_directory),
@@ -112,6 +114,8 @@ int record_options_resolve(void)
 	    (set->uses_uretprobes || set->count_by || set->sum || set->histogram))
 		return error_usage(
 			"--calls does not go with --uretprobe, --count-by, --sum or --hist");
+	if (set->patches_all && !set->sites.elf_name)
+		return error_usage("--patch-all goes with -x");
 	if (set->keeps_hot && !set->calls.depth)
 		return error_usage("--keep-hot needs --calls");
 	if (set->top && !set->count_by)

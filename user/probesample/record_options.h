@@ -12,7 +12,7 @@ struct record_options {
 	uint64_t every, max_rate, stack_size, max_size, interval_ns, top;
 	/* Per CPU; 0 means the default. */
 	uint64_t buffer_size;
-	bool at_return, uses_uretprobes, keeps_hot, is_random, with_stacks, is_live;
+	bool at_return, uses_uretprobes, keeps_hot, patches_all, is_random, with_stacks, is_live;
 	bool follows_frame_pointers, keeps_memory, omits_bpf_lines;
 	/* --max-overhead as a fraction, or 0. */
 	double overhead_limit;

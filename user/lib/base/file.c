@@ -74,6 +74,22 @@ long file_read_status(int pid, const char *name)
 }
 
 /* Uses /proc/PID/mem, because process_vm_readv() needs CONFIG_CROSS_MEMORY_ATTACH. */
+bool file_has_word(int pid, const char *name, bool (*matches)(const char *word))
+{
+	char *path = xasprintf("/proc/%d/%s", pid, name), *word = NULL;
+	FILE *file = fopen(path, "re");
+	bool has_word = false;
+	size_t size = 0;
+
+	while (file && !has_word && getdelim(&word, &size, '\0', file) > 0)
+		has_word = matches(word);
+	if (file)
+		fclose(file);
+	free(word);
+	free(path);
+	return has_word;
+}
+
 int file_open_memory(unsigned int tid)
 {
 	char path[32];

@@ -1,6 +1,7 @@
 /* Helpers to read small files and list directories, mostly in /proc and /sys. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,8 @@ char *file_read(const char *path_format, ...) PRINTF_LIKE(1);
 long file_read_number(const char *path, long otherwise);
 /* The number after "NAME:" in /proc/PID/status, or -1. */
 long file_read_status(int pid, const char *name);
+/* Whether any word of /proc/PID/NAME matches. NULs part the words, as in cmdline and environ. */
+bool file_has_word(int pid, const char *name, bool (*matches)(const char *word));
 /* Reads another task's memory, up to the first unmapped page. Returns the number of bytes read. */
 size_t file_read_memory(unsigned int tid, uint64_t address, void *into, size_t size);
 /* For many reads, with pread(). Returns a descriptor, or -1. */

@@ -1,6 +1,7 @@
 /* A typed growable array. A zeroed vector is empty. Growing it invalidates pointers to items. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,14 @@
 
 /* Process or thread ids. */
 typedef VECTOR(int) id_list;
+
+static inline bool id_list_has(const id_list *ids, int id)
+{
+	for (size_t i = 0; i < ids->count; i++)
+		if (ids->items[i] == id)
+			return true;
+	return false;
+}
 
 static inline void *vector_grown(void *items, size_t count, size_t *capacity, size_t item_size)
 {

@@ -55,6 +55,11 @@ bool target_has_listed_ids(const struct target_options *options)
 	return options->pids.count || options->tids.count;
 }
 
+bool target_selects_tasks(const struct target_options *options)
+{
+	return target_has_listed_ids(options) || options->cgroup || options->comm;
+}
+
 /* For cgroup v2, the BPF cgroup array takes a descriptor of the cgroup's directory. */
 static int open_cgroup(struct target *target)
 {
@@ -203,10 +208,7 @@ static void add_process_of(id_list *pids, int id)
 {
 	int pid = (int)file_read_status(id, "Tgid");
 
-	vector_for_each(known, pids)
-		if (*known == pid)
-			return;
-	if (pid > 0)
+	if (pid > 0 && !id_list_has(pids, pid))
 		*vector_push(pids) = pid;
 }
 

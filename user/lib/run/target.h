@@ -37,5 +37,7 @@ void target_follow_cgroup(struct target *target);
 id_list target_processes(const struct target_options *options);
 /* Whether -p or -t was given. */
 bool target_has_listed_ids(const struct target_options *options);
+/* By any of -p, -t, -c and --comm. */
+bool target_selects_tasks(const struct target_options *options);
 /* Whether -p or -t named tasks, and all of them have exited. */
 bool target_has_exited(const struct target_options *options);

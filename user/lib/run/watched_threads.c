@@ -30,14 +30,6 @@ static void add_members(void *context, const char *directory, uint64_t id)
 	free(text);
 }
 
-static bool is_listed(const id_list *ids, uint32_t id)
-{
-	vector_for_each(listed, ids)
-		if ((uint32_t)*listed == id)
-			return true;
-	return false;
-}
-
 static bool has_name(uint32_t id, const char *comm)
 {
 	char *name = file_read("/proc/%u/comm", id);
@@ -52,8 +44,8 @@ static void take_thread(void *context, uint32_t tid)
 	const struct walk *walk = context;
 	const struct target_options *options = walk->target->options;
 
-	if (options->tids.count && !is_listed(&options->tids, tid) &&
-	    !is_listed(&walk->whole_processes, walk->pid))
+	if (options->tids.count && !id_list_has(&options->tids, (int)tid) &&
+	    !id_list_has(&walk->whole_processes, (int)walk->pid))
 		return;
 	if (walk->target->cgroup.directory && !table_find(&walk->members, &tid, sizeof(tid)))
 		return;
@@ -86,4 +78,22 @@ void for_each_watched_thread(const struct target *target, thread_visitor *visit,
 	table_clear(&walk.members, NULL);
 	vector_free(&walk.whole_processes);
 	vector_free(&pids);
+}
+
+static void note_found(void *is_found, uint32_t pid, uint32_t tid)
+{
+	(void)pid;
+	(void)tid;
+	*(bool *)is_found = true;
+}
+
+bool process_is_watched(const struct target *target, uint32_t pid)
+{
+	struct target_options options = { { (int[]){ (int)pid }, 1 }, .comm = target->options->comm };
+	struct target narrowed = *target;
+	bool is_found = false;
+
+	narrowed.options = &options;
+	for_each_watched_thread(&narrowed, note_found, &is_found);
+	return is_found;
 }

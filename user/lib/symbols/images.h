@@ -26,6 +26,8 @@ struct mapping {
 	struct image *image;
 	/* For the recorder: an MMAP2 record has been synthesized for it, in this process. */
 	bool is_synthesized;
+	/* Anonymous memory that the process has put in the place of this part of the file. */
+	bool is_copy;
 };
 
 struct images {

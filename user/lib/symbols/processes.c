@@ -47,38 +47,86 @@ static struct process *get_emptied_process(struct processes *processes, uint32_t
 	return process;
 }
 
-/* A line is "start-end permissions offset major:minor inode path". */
-static void scan_line(struct processes *processes, struct process *process, char *line)
-{
-	struct file_identity identity = { 0 };
-	struct mapping mapping = { 0 };
+struct maps_line {
+	struct mapping mapping;
+	struct file_identity identity;
+	const char *path;
+	bool is_code;
+};
 
-	mapping.start = strtoull(line, &line, 16);
-	if (*line != '-')
-		return;
-	mapping.end = strtoull(line + 1, &line, 16);
-	if (strnlen(line, 6) < 6 || line[3] != 'x')
-		return;
-	mapping.offset = strtoull(line + 5, &line, 16);
-	identity.major = (uint32_t)strtoul(line, &line, 16);
-	identity.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
-	identity.inode = strtoull(line, &line, 10);
-	line += strspn(line, " ");
-	mapping.image = images_get(&processes->images, &identity, *line ? line : "//anon");
+/* A line is "start-end permissions offset major:minor inode path". */
+static struct maps_line parse_line(char *text)
+{
+	struct maps_line line = { 0 };
+
+	line.mapping.start = strtoull(text, &text, 16);
+	if (*text != '-')
+		return line;
+	line.mapping.end = strtoull(text + 1, &text, 16);
+	if (strnlen(text, 6) < 6)
+		return line;
+	line.is_code = text[3] == 'x';
+	line.mapping.offset = strtoull(text + 5, &text, 16);
+	line.identity.major = (uint32_t)strtoul(text, &text, 16);
+	line.identity.minor = (uint32_t)strtoul(text + (*text == ':'), &text, 16);
+	line.identity.inode = strtoull(text, &text, 10);
+	text += strspn(text, " ");
+	line.path = *text ? text : "//anon";
+	return line;
+}
+
+static uint64_t file_start_of(const struct maps_line *line)
+{
+	return line->mapping.start - line->mapping.offset;
+}
+
+/*
+ * Anonymous code that exactly fills a hole in a file's mappings is a copy of that part of the file,
+ * made to get huge pages. Returns the neighbour that tells its offset, or NULL. Segments can differ
+ * in how far they lie from their offsets.
+ */
+static const struct maps_line *find_original(const struct maps_line *before,
+					     const struct maps_line *line,
+					     const struct maps_line *after)
+{
+	if (line->identity.inode || !before->identity.inode ||
+	    memcmp(&before->identity, &after->identity, sizeof(after->identity)) != 0 ||
+	    before->mapping.end != line->mapping.start || line->mapping.end != after->mapping.start)
+		return NULL;
+	if (before->is_code || file_start_of(before) == file_start_of(after))
+		return before;
+	return after->is_code ? after : NULL;
+}
+
+/* `lines` are the one to add and its two neighbours. */
+static void add_middle_line(struct processes *processes, struct process *process,
+			    const struct maps_line lines[3])
+{
+	const struct maps_line *original = find_original(&lines[0], &lines[1], &lines[2]);
+	const struct maps_line *file = original ?: &lines[1];
+	struct mapping mapping = lines[1].mapping;
+
+	mapping.is_copy = original != NULL;
+	mapping.offset = mapping.start - file_start_of(file);
+	mapping.image = images_get(&processes->images, &file->identity, file->path);
 	mapping_list_add(&process->mappings, mapping);
 }
 
 static void scan_one(void *processes, uint32_t pid)
 {
-	char *text = file_read("/proc/%u/maps", pid), *rest = text, *line;
+	char *text = file_read("/proc/%u/maps", pid), *rest = text;
+	struct process *process = text && *text ? get_emptied_process(processes, pid) : NULL;
+	struct maps_line lines[3] = { 0 };
 
-	if (text && *text) {
-		struct process *process = get_emptied_process(processes, pid);
-
-		while ((line = strsep(&rest, "\n")))
-			scan_line(processes, process, line);
-		process->is_complete = true;
+	while (process && (rest || lines[2].path)) {
+		lines[0] = lines[1];
+		lines[1] = lines[2];
+		lines[2] = rest ? parse_line(strsep(&rest, "\n")) : (struct maps_line){ 0 };
+		if (lines[1].is_code)
+			add_middle_line(processes, process, lines);
 	}
+	if (process)
+		process->is_complete = true;
 	free(text);
 }
 

@@ -36,6 +36,21 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name)
 	return NULL;
 }
 
+static bool has_bytes(struct cursor section, const char *bytes, size_t size)
+{
+	return memmem(section.next, (size_t)(section.end - section.next), bytes, size) != NULL;
+}
+
+bool elf_section_has_text(Elf *elf, const char *name, const char *text)
+{
+	return has_bytes(elf_section_cursor(elf, name), text, strlen(text));
+}
+
+bool elf_section_has_name(Elf *elf, const char *name, const char *text)
+{
+	return has_bytes(elf_section_cursor(elf, name), text, strlen(text) + 1);
+}
+
 bool elf_has_dwarf(Elf *elf)
 {
 	return elf_find_section(elf, ".debug_info") || elf_find_section(elf, ".zdebug_info");

@@ -10,4 +10,7 @@ Elf *elf_begin_reading(int fd);
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 /* The section's contents; empty if there is none. */
 struct cursor elf_section_cursor(Elf *elf, const char *name);
+bool elf_section_has_text(Elf *elf, const char *name, const char *text);
+/* The same, where a NUL must follow the text, as one does a name in a string table. */
+bool elf_section_has_name(Elf *elf, const char *name, const char *text);
 bool elf_has_dwarf(Elf *elf);

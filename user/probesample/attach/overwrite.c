@@ -9,7 +9,6 @@
 #include <sys/eventfd.h>
 #include <sys/fanotify.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +19,7 @@
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 #include "probesample.skel.h"
+#include "probesample/attach/helper_process.h"
 
 /* Neither a lease nor fanotify sees a write by another NFS client, or under an overlay. */
 #define CHECK_PERIOD_MS 100
@@ -109,10 +109,7 @@ static void close_if_probe(void *context, uint32_t fd)
 {
 	const struct overwrite_guard *guard = context;
 
-	vector_for_each(other, &guard->other_events)
-		if (*other == (int)fd)
-			return;
-	if (is_event(fd))
+	if (!id_list_has(&guard->other_events, (int)fd) && is_event(fd))
 		dup3(guard->stop, (int)fd, O_CLOEXEC);
 }
 
@@ -164,15 +161,9 @@ static bool guard_once(struct overwrite_guard *guard, bool has_event)
 static _Noreturn void run_guard(struct overwrite_guard *guard, pid_t recorder)
 {
 	struct pollfd fds[] = { { guard->stop, POLLIN }, { guard->fanotify, POLLIN } };
-	sigset_t all;
 
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, NULL);
-	/* What stops the recorder, by its name or its process group, must not stop the guard. */
-	prctl(PR_SET_NAME, "overwrite-guard");
-	setpgid(0, 0);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	while (getppid() == recorder && poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 &&
+	helper_process_begin("overwrite-guard", recorder);
+	while (poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 &&
 	       !fds[0].revents && guard_once(guard, fds[1].revents))
 		;
 	_exit(0);

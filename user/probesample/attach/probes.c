@@ -86,7 +86,7 @@ int probes_attach_hook(struct probes *probes, const struct program *program,
 	probe.semaphore = probes_semaphore(probes, program, hook);
 	return probes_add(
 		probes, program, hook,
-		perf_probe_attach(&probe, program->fd, probes->has_cookies ? &hook->site : NULL));
+		perf_probe_attach(&probe, program->event_fd ?: program->fd, probes->has_cookies ? &hook->site : NULL));
 }
 
 void probes_show_progress(struct probes *probes, size_t hooks_done)

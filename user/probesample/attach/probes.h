@@ -11,6 +11,8 @@ struct attached {
 	/* A link can have many hooks. `hook` is then the first. */
 	bool is_link;
 	struct hook hook;
+	/* The one process that a uprobe is for, or 0. */
+	uint32_t pid;
 };
 
 struct probes {

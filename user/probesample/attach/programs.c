@@ -296,12 +296,29 @@ int program_load(const struct programs *programs, struct program *program, int a
 	return err;
 }
 
+int program_load_for_events(const struct programs *programs, struct program *program)
+{
+	const int fd = program->fd, attach_type = program->attach_type;
+	int err;
+
+	if (!attach_type || program->event_fd)
+		return 0;
+	program->fd = -1;
+	err = program_load(programs, program, 0);
+	program->event_fd = err ? 0 : program->fd;
+	program->fd = fd;
+	program->attach_type = attach_type;
+	return err;
+}
+
 static void release(void *value)
 {
 	struct program *program = value;
 
 	if (program->fd >= 0)
 		close(program->fd);
+	if (program->event_fd)
+		close(program->event_fd);
 	vector_free(&program->hooks);
 }
 

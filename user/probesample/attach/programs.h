@@ -27,9 +27,11 @@ struct program {
 	/* -1 until it is loaded. */
 	int fd;
 	int attach_type;
+	/* If `fd` is for links: the same program for perf events, or 0 until that is needed. */
+	int event_fd;
 	/* It goes in a kprobe.multi link. */
 	bool is_linked;
-	bool is_attached;
+	bool is_attached, is_per_process;
 };
 
 struct programs {
@@ -59,4 +61,6 @@ void programs_add_callee_hook(struct programs *programs, enum stage stage, struc
  * that attaches to a perf event.
  */
 int program_load(const struct programs *programs, struct program *program, int attach_type);
+/* For a loaded program: loads it again if need be, since one for links cannot go on a perf event. */
+int program_load_for_events(const struct programs *programs, struct program *program);
 void programs_close(struct programs *programs);

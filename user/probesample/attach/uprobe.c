@@ -84,11 +84,9 @@ static void configure(struct probes *probes, const struct plan *plan)
 	faults_configure(probes->skel, probes->sites);
 	new_places_configure(probes->skel, probes->sites);
 	settings->is_go = plan->at_return && elf_file_is_go(probes->sites->files.items[0]);
-	/*
-	 * A link tests the thread group, but a perf event only the mm, which a vfork child shares.
-	 */
-	settings->has_pid_links =
-		target->pids.count && !target->tids.count && host_has_uprobe_links(1);
+	settings->has_pid_links = target->pids.count && !target->tids.count &&
+				  !record_options->patches_all && host_has_uprobe_links(1) &&
+				  host_links_go_by_process();
 	settings->reads_after = plan->reads_after;
 	settings->has_sessions = plan->at_return && host_has_uprobe_sessions();
 }
@@ -147,13 +145,17 @@ static const char *explain_refusal(int err)
 static int poll_state(struct probes *probes)
 {
 	struct uprobe_state *state = probes->kind_state;
+	int err;
 
 	/* Set first, so that a detach is never reported without its note. */
 	probes->has_detached = overwrite_guard_has_detached(&state->guard);
 	overwrite_guard_note(&state->guard);
 	if (probes->has_detached)
 		return 0;
-	return overwrite_guard_update(&state->guard) ?: uprobe_scope_poll(&state->scope) ?: new_places_poll(&state->places);
+	err = overwrite_guard_update(&state->guard);
+	if (!err)
+		uprobe_scope_poll(&state->scope);
+	return err ?: new_places_poll(&state->places);
 }
 
 static void detach(struct probes *probes)
@@ -162,8 +164,8 @@ static void detach(struct probes *probes)
 
 	if (state) {
 		unmap(probes, state);
-		overwrite_guard_detach(&state->guard);
 		uprobe_scope_close(&state->scope);
+		overwrite_guard_detach(&state->guard);
 		new_places_close(&state->places);
 	}
 	free(state);

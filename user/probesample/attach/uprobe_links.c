@@ -1,6 +1,7 @@
 /* Makes uprobe.multi links, uprobe sessions, or one perf event for each uprobe. */
 #include "probesample/attach/uprobe_links.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,16 +28,52 @@ bool host_has_uprobe_sessions(void)
 }
 
 /*
+ * Before Linux 6.10 (commit 46ba0e49b642), a link with a pid fired only in that process's main
+ * thread. The same commit made a negative pid EINVAL, which is tested before the path.
+ */
+static bool links_fire_in_all_threads(void)
+{
+	const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV | BPF_K }, { BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
+	int program =
+		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), &options);
+	struct uprobe_multi_attr attr = { (uint32_t)program,
+					  .attach_type = ATTACH_UPROBE_MULTI,
+					  .path = (uintptr_t) "/",
+					  .offsets = (uintptr_t) & (uint64_t){ 0 },
+					  .count = 1,
+					  .pid = UINT32_MAX };
+	bool is_mended = program >= 0 && syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr)) < 0 &&
+			 errno == EINVAL;
+
+	if (program >= 0)
+		close(program);
+	return is_mended;
+}
+
+/* Linux 6.12 has this function, and commit 900f362e2062, before which a link compared the mm. */
+bool host_links_go_by_process(void)
+{
+	static int known = -1;
+
+	if (known < 0)
+		known = host_has_type("uprobe_unregister_nosync", BTF_KIND_FUNC);
+	return known;
+}
+
+/*
  * A uprobe.multi link (Linux 6.6) detaches all its probes at once, whereas closing each single
- * uprobe waits for an RCU grace period in perf_trace_event_unreg(). Before Linux 6.10 (commit
- * 46ba0e49b642), a link with a pid fired only in that process's main thread; sessions came later.
+ * uprobe waits for an RCU grace period in perf_trace_event_unreg().
  */
 bool host_has_uprobe_links(int pid)
 {
-	return pid == ALL_PROCESSES
-		       ? probes_may_attach_by("multi") &&
-				 host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT)
-		       : host_has_uprobe_sessions();
+	static int for_all = -1, for_one = -1;
+
+	if (for_all < 0)
+		for_all = host_has_type("bpf_uprobe_multi_link", BTF_KIND_STRUCT);
+	if (for_one < 0 && pid != ALL_PROCESSES)
+		for_one = for_all && (host_links_go_by_process() || links_fire_in_all_threads());
+	return (pid == ALL_PROCESSES ? for_all : for_one) && probes_may_attach_by("multi");
 }
 
 static int link_type_of(const struct program *program)
@@ -109,22 +146,32 @@ static int attach_by_links(struct probes *probes, const struct overwrite_guard *
 	return err;
 }
 
-int uprobes_attach(struct probes *probes, const struct overwrite_guard *guard,
-		   struct program *program, int pid)
+int uprobes_load(struct probes *probes, struct program *program, int pid)
+{
+	return program_load(probes->programs, program,
+			    host_has_uprobe_links(pid) ? link_type_of(program) : 0);
+}
+
+int uprobes_attach_events(struct probes *probes, const struct overwrite_guard *guard,
+			  struct program *program, int tid)
 {
 	long pmu_type = perf_probe_pmu_type("uprobe");
-	int err;
+	int err = program_load_for_events(probes->programs, program);
 
-	if (host_has_uprobe_links(pid))
-		return program_load(probes->programs, program, link_type_of(program))
-			       ?: attach_by_links(probes, guard, program, pid);
-	err = program_load(probes->programs, program, 0);
 	vector_for_each(hook, &program->hooks) {
 		struct perf_probe probe = { pmu_type, guard->files.items[hook->file].path,
-					    hook->place, pid };
+					    hook->place, tid };
 
 		err = err ?: probes_attach_hook(probes, program, hook, probe);
 		probes_show_progress(probes, 1);
 	}
 	return err;
+}
+
+int uprobes_attach(struct probes *probes, const struct overwrite_guard *guard,
+		   struct program *program, int pid)
+{
+	return uprobes_load(probes, program, pid)
+		       ?: (host_has_uprobe_links(pid) ? attach_by_links : uprobes_attach_events)(
+				  probes, guard, program, pid);
 }

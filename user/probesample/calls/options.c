@@ -17,8 +17,7 @@ int call_options_make_graph(const struct call_options *options, struct call_grap
 			    struct sites *sites, const struct target_options *target,
 			    char *const *command)
 {
-	bool has_target =
-		command || target_has_listed_ids(target) || target->cgroup || target->comm;
+	bool has_target = command || target_selects_tasks(target);
 	struct call_request request = {
 		(unsigned int)options->depth,
 		options->also,

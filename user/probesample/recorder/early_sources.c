@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
 #include "lib/base/table.h"
+#include "probesample/attach/helper_process.h"
 
 /* `count` inline frames follow, each as its line, and its function and file with their NULs. */
 struct answer {
@@ -18,34 +18,18 @@ static bool is_unmapped(const struct pending_frame *frame)
 	return frame->elf && frame->elf->is_unmapped && frame->elf->dwarf_fd;
 }
 
-static void note_descriptor(void *descriptors, uint32_t fd)
-{
-	*vector_push((id_list *)descriptors) = (int)fd;
-}
-
-/* A probe stays attached for as long as any process has its descriptor. */
-static void close_all_but(const struct table *needed)
-{
-	id_list descriptors = { 0 };
-
-	for_each_number_in("/proc/self/fd", UINT64_MAX, note_descriptor, &descriptors);
-	vector_for_each(fd, &descriptors)
-		if (*fd != STDERR_FILENO && !table_find(needed, fd, sizeof(*fd)))
-			close(*fd);
-	vector_free(&descriptors);
-}
-
 static _Noreturn void answer_frames(const struct sources *sources)
 {
 	struct inline_frame found[MAX_INLINE_FRAMES];
-	struct table needed = { 0 }, opened = { 0 };
+	struct table opened = { 0 };
+	id_list needed = { 0 };
 	FILE *out = sources->early_answers;
 
-	table_get(&needed, &(int){ fileno(out) }, sizeof(int), 0, NULL);
+	*vector_push(&needed) = fileno(out);
 	vector_for_each(frame, &sources->frames)
-		if (is_unmapped(frame))
-			table_get(&needed, &frame->elf->dwarf_fd, sizeof(int), 0, NULL);
-	close_all_but(&needed);
+		if (is_unmapped(frame) && !id_list_has(&needed, frame->elf->dwarf_fd))
+			*vector_push(&needed) = frame->elf->dwarf_fd;
+	helper_process_close_others(&needed);
 	vector_for_each(frame, &sources->frames) {
 		struct answer answer = { frame->id };
 

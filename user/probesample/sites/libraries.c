@@ -183,17 +183,17 @@ const symbol_list *library_find_exports(struct library *library, const char *nam
 	return table_find(&library->exports, name, strlen(name));
 }
 
-/* After an exec or a dlopen, anything can follow. */
-static bool can_add_process(const char *function)
+/* After an exec or a dlopen, anything can follow. The last two serve to copy code. */
+static bool can_need_tracer(const char *function)
 {
 	static const char *const patterns[] = { "*fork",    "forkpty", "*clone",      "*exec[lv]*",
 						"*_spawn*", "system",  "popen",	      "daemon",
-						"wordexp",  "dl*open", "*thr*d_exit", NULL };
+						"wordexp",  "dl*open", "mremap", "mprotect", NULL };
 
 	return text_matches_any(function, patterns) && !strstr(function, "atfork");
 }
 
-static bool stays_one_process(const struct elf_file *file)
+static bool needs_no_tracer(const struct elf_file *file)
 {
 	Elf_Scn *table = elf_find_section(file->elf, ".dynsym");
 	const char *name = dynamic_text(file->elf, DT_SONAME, 0) ?: "";
@@ -202,32 +202,30 @@ static bool stays_one_process(const struct elf_file *file)
 	/* The C library makes no process unless it is asked to. */
 	if (text_starts_with(name, "libc.so") || text_starts_with(name, "ld-linux"))
 		return true;
-	/* An exec that changes the user ends the task's perf events: see begin_new_exec(). */
-	if (!dynamic_text(file->elf, DT_NEEDED, 0) || elf_file_is_go(file) ||
-	    (file->status.st_mode & (S_ISUID | S_ISGID)))
+	if (!dynamic_text(file->elf, DT_NEEDED, 0) || elf_file_is_go(file))
 		return false;
 	for (int i = 0; table && (name = dynamic_symbol(file->elf, table, i, &symbol)); i++)
-		if (symbol.st_shndx == SHN_UNDEF && can_add_process(name))
+		if (symbol.st_shndx == SHN_UNDEF && can_need_tracer(name))
 			return false;
 	return true;
 }
 
-bool command_stays_one_process(struct elf_file *probed, char *const *command)
+bool command_needs_no_tracer(struct elf_file *probed, char *const *command)
 {
 	struct libraries libraries = { 0 };
-	bool stays = stays_one_process(probed);
+	bool stays = needs_no_tracer(probed);
 	struct elf_file *program =
 		stays ? elf_file_open(&(struct elf_source){ locate_program(command[0]) ?: "",
 							    .stays_open = true })
 		      : NULL;
 
 	/* Most programs are ruled out here, before their libraries are read. */
-	stays = program && stays_one_process(program);
+	stays = program && needs_no_tracer(program);
 	elf_file_free(program);
 	if (stays)
 		libraries_find(&libraries, probed, &(struct target_options){ 0 }, command);
 	vector_for_each(library, &libraries.all)
-		stays &= stays_one_process(library->file);
+		stays &= needs_no_tracer(library->file);
 	libraries_free(&libraries);
 	return stays && !libraries.is_incomplete;
 }

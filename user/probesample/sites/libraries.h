@@ -33,7 +33,7 @@ void libraries_free(struct libraries *libraries);
 const symbol_list *library_find_exports(struct library *library, const char *name);
 
 /*
- * Whether the command will stay one process with its main thread, going by the functions that its
- * program and libraries import. That is no proof: a program can make a system call by itself.
+ * Whether the command will neither start a process nor copy its code, going by the functions that
+ * its program and libraries import. That is no proof: a program can make a system call by itself.
  */
-bool command_stays_one_process(struct elf_file *probed, char *const *command);
+bool command_needs_no_tracer(struct elf_file *probed, char *const *command);

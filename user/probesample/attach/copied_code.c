@@ -1,0 +1,141 @@
+/* Finds the copies among a process's mappings, and mends them through /proc/PID/mem. */
+#include "probesample/attach/copied_code.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/notes.h"
+#include "lib/symbols/processes.h"
+
+/* The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it. */
+#ifdef __x86_64__
+typedef uint8_t opcode;
+#define BREAKPOINT 0xcc
+#define BREAKPOINT_CODE SI_KERNEL
+#define TRAP_DISTANCE 1
+#define PROGRAM_COUNTER rip
+#else
+typedef uint32_t opcode;
+#define BREAKPOINT 0xd42000a0
+#define BREAKPOINT_CODE TRAP_BRKPT
+#define TRAP_DISTANCE 0
+#define PROGRAM_COUNTER pc
+#endif
+
+/* An overlay may add bits of its own to the top of the number that stat() gives. */
+static bool is_of_file(const struct mapping *mapping, const struct elf_file *file)
+{
+	return (uint32_t)mapping->image->inode == (uint32_t)file->status.st_ino;
+}
+
+static bool covers(const struct mapping *mapping, const struct elf_file *file, uint64_t offset)
+{
+	return is_of_file(mapping, file) && offset - mapping->offset < mapping->end - mapping->start;
+}
+
+/* Returns false if the file has a breakpoint of its own there, or the copy cannot be mended. */
+static bool restore(uint32_t id, const struct mapping *copy, const struct elf_file *file,
+		    uint64_t offset)
+{
+	const off_t address = (off_t)(copy->start + offset - copy->offset);
+	opcode original, copied;
+	bool is_restored;
+	char path[32];
+	int memory;
+
+	snprintf(path, sizeof(path), "/proc/%u/mem", id);
+	memory = open(path, O_RDWR | O_CLOEXEC);
+	is_restored = pread(file->fd, &original, sizeof(original), (off_t)offset) > 0 &&
+		      original != BREAKPOINT && pread(memory, &copied, sizeof(copied), address) > 0 &&
+		      (copied == original || (copied == BREAKPOINT &&
+					      pwrite(memory, &original, sizeof(original), address) > 0));
+	if (memory >= 0)
+		close(memory);
+	return is_restored;
+}
+
+static bool runs_program(const struct process *process, const struct elf_file *file)
+{
+	struct stat program;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/exe", process->pid);
+	return !stat(path, &program) && program.st_ino == file->status.st_ino &&
+	       program.st_dev == file->status.st_dev;
+}
+
+/* libhugetlbfs replaces whole segments, which leaves nothing by which to know them as copies. */
+static bool has_lost_place(const struct process *process, const struct elf_file *file,
+			   uint64_t offset, bool is_its_program)
+{
+	vector_for_each(mapping, &process->mappings) {
+		if (!covers(mapping, file, offset))
+			continue;
+		if (mapping->is_copy)
+			restore(process->pid, mapping, file, offset);
+		return mapping->is_copy;
+	}
+	return is_its_program;
+}
+
+static void check_process(const struct probes *probes, const struct process *process)
+{
+	struct elf_file *const *files = probes->sites->files.items;
+	bool is_its_program = process->mappings.count && runs_program(process, files[0]);
+	bool has_copy = false, has_lost = false;
+
+	vector_for_each(mapping, &process->mappings)
+		has_copy |= mapping->is_copy;
+	if (!has_copy && !is_its_program)
+		return;
+	table_for_each(struct program, program, &probes->programs->all)
+		vector_for_each(hook, &program->hooks)
+			if (program->stage != STAGE_TRACEPOINT)
+				has_lost |= has_lost_place(process, files[hook->file], hook->place,
+							   is_its_program && !hook->file);
+	if (has_lost)
+		note_warn("code_copied",
+			  "process %ld runs a copy of the probed code, which is no longer mapped from "
+			  "%s, so its calls there are not counted: start it without huge pages for its "
+			  "code",
+			  file_read_status((int)process->pid, "Tgid"), probes->sites->path);
+}
+
+void copied_code_check(const struct probes *probes, uint32_t id)
+{
+	struct processes processes = { 0 };
+
+	processes_scan(&processes, id);
+	table_for_each(struct process, process, &processes.by_pid)
+		check_process(probes, process);
+	processes_free(&processes);
+}
+
+bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
+{
+	struct user_regs_struct registers;
+	struct iovec all = { &registers, sizeof(registers) };
+	struct processes processes = { 0 };
+	const struct mapping *mapping;
+	bool is_ours = false;
+	uint64_t address;
+	siginfo_t info;
+
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) || info.si_code != BREAKPOINT_CODE ||
+	    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &all) || all.iov_len != sizeof(registers))
+		return false;
+	address = registers.PROGRAM_COUNTER -= TRAP_DISTANCE;
+	processes_scan(&processes, (uint32_t)tid);
+	mapping = process_mapping_at(processes_find(&processes, (uint32_t)tid), address);
+	vector_for_each(file, &sites->files)
+		is_ours |= mapping && mapping->is_copy && is_of_file(mapping, *file) &&
+			   restore((uint32_t)tid, mapping, *file,
+				   address - mapping->start + mapping->offset);
+	processes_free(&processes);
+	return is_ours && !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &all);
+}
