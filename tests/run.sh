@@ -84,7 +84,7 @@ run_shard() {
 	shift 3
 	log=$(mktemp "$LOGS/${where//[^a-z0-9.=-]/_}-XXX.log")
 	cat >"$log.job" <<-END
-		export GUEST='$guest' STRESS_SECONDS=${STRESS_SECONDS:-}
+		export GUEST='$guest' STRESS_SECONDS=${STRESS_SECONDS:-} TORTURE_SAMPLES=${TORTURE_SAMPLES:-}
 		export CAPABILITIES='$(awk -v guest="$guest" '$1 == guest' "$LOGS/guests")'
 		echo begin
 		exec bash /tests/harness.sh $*

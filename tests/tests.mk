@@ -14,7 +14,7 @@ SCRIPTS := .ci/run $(wildcard tools/*.sh tools/*/*.sh tests/*.sh tests/*/*.sh te
 # Packages come first, and then a new make, which sees them.
 with_packages = @tools/deps.sh $(1) && $(MAKE) -j$(JOBS) $(2)
 
-.PHONY: deps demo test test-all durations soak debian13 stress bench shell lint format
+.PHONY: deps demo test test-all durations soak torture debian13 stress bench shell lint format
 .PHONY: run-demo test-programs test-all-programs arm64-guest
 
 deps: ## install the packages that the build needs
@@ -45,6 +45,9 @@ durations: ## take the seconds of the last run's tests into tests/durations, whi
 
 soak: ## all three tools under load for half an hour, with flat memory
 	@STRESS_SECONDS=$(or $(SECONDS),1800) PROBEKIT_BOOT_TIMEOUT=2700 PROBEKIT_MACHINE=smp $(MAKE) test-all K=trace T=soak/
+
+torture: ## probe every function of the loader, libc and libstdc++, and samples of their instructions
+	@TORTURE_SAMPLES=$(or $(SAMPLES),16) STRESS_SECONDS=7200 PROBEKIT_BOOT_TIMEOUT=22000 $(MAKE) test-all T=torture/
 
 debian13: ## build in a Debian 13 tree, and run the tools' main jobs with the result; as root
 	+$(call with_packages,build vm test debootstrap,test-programs)

@@ -23,7 +23,8 @@ declare -A GROUPS_OF_PACKAGES=(
 		haproxy:haproxy memcached:memcached default-jdk-headless:java postgresql:pg_ctlcluster"
 	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1
 		libc++abi-14-dev:../lib/llvm-14"
-	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
+	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc g++-aarch64-linux-gnu:aarch64-linux-gnu-g++
+		libc6-dev-arm64-cross:../aarch64-linux-gnu/include/stdio.h
 		git:git dpkg:dpkg-deb xz-utils:xz"
 	[fleet]="qemu-system-arm:qemu-system-aarch64 prometheus:promtool
 		prometheus-node-exporter:prometheus-node-exporter curl:curl groff-base:groff zsh:zsh fish:fish

@@ -61,11 +61,16 @@ typed_values() {
 	objcopy --strip-debug typed typed-bare
 }
 
+debug_path_of() {
+	readelf -n "$(gcc -print-file-name="$1")" | awk '/Build ID/ { print ".build-id/" substr($3, 1, 2) "/" substr($3, 3) ".debug" }'
+}
+
 # Linked against Debian's libc, whose debug file the guest needs too.
 copy_libc_debug_file() {
-	local id
-	id=$(readelf -n "$(gcc -print-file-name=libc.so.6)" | awk '/Build ID/ { print $3 }')
-	install -D -m 644 "/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug" "libc-debug/.build-id/${id:0:2}/${id:2}.debug"
+	local path
+	path=$(debug_path_of libc.so.6)
+	install -D -m 644 "/usr/lib/debug/$path" "libc-debug/$path"
+	objcopy --strip-debug "/usr/lib/debug/$(debug_path_of ld-linux-x86-64.so.2)" ld.debug
 }
 
 rm -rf "$1"
@@ -90,6 +95,14 @@ gcc -O2 -g "$SOURCES/outputs.c" -o outputs
 gcc -O0 -g "$SOURCES/outputs.c" -o outputs-O0
 gcc -O2 -g -shared -fPIC -DLIBRARY "$SOURCES/scopes.c" -o libscopes.so
 gcc -O0 -g "$SOURCES/scopes.c" -L. -lscopes -Wl,-rpath,/corpus -o scopes
+# Stand-ins for the programs that copy their code, with the signs by which those are known.
+gcc -O2 "$SOURCES/rebuilt.c" -o like-any
+echo 'llvm-bolt app -o app.bolt -hugify' >bolt_info
+objcopy --add-section .note.bolt_info=bolt_info like-any like-bolt
+objcopy --add-section lpstub=bolt_info like-any like-node
+objcopy --add-section .clickhouse.hash=bolt_info like-any like-clickhouse
+gcc -shared -x c /dev/null -Wl,-soname,libhugetlbfs.so -o libhugetlbfs.so
+gcc -O2 "$SOURCES/rebuilt.c" -Wl,--no-as-needed,-rpath,/corpus -L. -lhugetlbfs -o like-hugetlbfs
 clang -O2 -g "$SOURCES/hoisted.c" -o hoisted
 gcc -O2 -shared -fPIC "$SOURCES/interposer.c" -o interposer.so
 chains

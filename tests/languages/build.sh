@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build.sh DIRECTORY x86|arm64: builds the programs in other languages. Only Go's are cross-built.
+# build.sh DIRECTORY x86|arm64: builds the programs in other languages. Only Go's and the torture test's are cross-built.
 set -euo pipefail
 SOURCES=$(realpath "$(dirname "$0")")
 export GOARCH=${2/x86/amd64} CGO_ENABLED=0 MAKEFLAGS=''
@@ -36,12 +36,28 @@ for_x86() {
 	done
 }
 
+# for_torture TOOL_PREFIX LOADER FLAG...
+for_torture() {
+	local library
+	"$1g++" -O2 -g -pthread -Wl,-z,lazy "${@:3}" "$SOURCES/torture.cc" -o torture
+	mkdir torture-libraries
+	for library in "$2" libc.so.6 libstdc++.so.6; do
+		"$SOURCES/name-functions.sh" "$1" "$("$1g++" -print-file-name="$library")" "torture-libraries/${library/ld-*/ld.so}"
+	done
+	for library in libgcc_s.so.1 libm.so.6; do
+		cp "$("$1g++" -print-file-name=$library)" torture-libraries
+	done
+}
+
 rm -rf "$1"
 mkdir -p "$1"
 cd "$1"
 if [ "$2" = x86 ]; then
 	for_x86
+	for_torture '' ld-linux-x86-64.so.2
+	cp /usr/bin/xz .
 else
+	for_torture aarch64-linux-gnu- ld-linux-aarch64.so.1 -march=armv8.3-a -mbranch-protection=standard
 	go build -o values-go-O2 "$SOURCES/values.go"
 fi
 go build -ldflags='-s -w' -o values-go-stripped "$SOURCES/values.go"

@@ -144,3 +144,37 @@ compare_callees() {
 	show_ratio 'probesample --calls, a hooked call outside any sampled one' "$outside" function_graph "$(added "$bare" "${loop[@]}")" 1
 	show_ratio 'the same, within one' $((within - root)) function_graph "$(added "$bare" "${loop[@]}")" 0
 }
+
+# beside RECORD_OPTION...: the instructions of a call in a process that the run does not watch.
+beside() {
+	rm -f ready
+	probesample record -x busy victim -f 0 "$@" >/dev/null 2>ready &
+	until grep -qs tracing ready; do sleep 0.5; done
+	"${USER_LOOP[@]}"
+	kill -TERM $!
+	wait $! || true
+}
+
+compare_unwatched() {
+	local bare watched
+	bare=$("${USER_LOOP[@]}")
+	ln -s /usr/bin/busy watched
+	mkfifo never
+	./watched probed 1 &
+	watched=$!
+	show_ratio 'probesample, a call in an unwatched process, beside -p' "$(beside -p $watched)" 'no tracer' "$bare" 1
+	show_ratio 'the same, beside a command that forks' \
+		"$(beside -- sh -c 'busy call 1 0; echo tracing >&2; read -r _ <>never')" 'no tracer' "$bare" 1
+	show_ratio 'the same, beside --comm' "$(beside --comm watched)" 'no tracer' "$bare" 1
+	show_ratio 'the same, with --patch-all' "$(beside --comm watched --patch-all)" 'no tracer' "$bare" 0
+	kill -KILL $watched
+}
+
+# Each of the command's processes waits for its probe.
+compare_forking() {
+	# shellcheck disable=SC2016
+	local script=(sh -c 'for i in $(seq 100); do busy call 1 0; done') record=(probesample record -x libc.so.6 getppid)
+	show_ratio 'probesample, milliseconds of a command that starts 100 processes' \
+		"$(milliseconds_of "${record[@]}" -- "${script[@]}")" --patch-all \
+		"$(milliseconds_of "${record[@]}" --patch-all -- "${script[@]}")" 0
+}

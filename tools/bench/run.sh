@@ -103,6 +103,10 @@ bench_probesample() {
 	in_guest 6.1 probesample compare_rejected
 	in_guest 6.1 probesample compare_kept
 	in_guest newest probesample compare_mappings
+	for kernel in 6.1 newest; do
+		in_guest $kernel probesample compare_unwatched
+		in_guest $kernel probesample compare_forking
+	done
 	for kernel in 6.12 newest; do
 		in_guest $kernel probesample compare_attaching
 		in_guest $kernel probesample compare_callees

@@ -36,11 +36,33 @@ test_exceptions() {
 	expect report '.hits == 50 and .unwound == 50 and .command_status == 0'
 }
 
+# On arm64, thrower() returns by retaa, which the kernel will not probe.
+# needs: any
+# needs: !uprobe_links
+# needs: pointer_auth
+test_exceptions_past_exits_that_cannot_be_probed() {
+	local untraced='sum 1404 caught 6'
+	LD_LIBRARY_PATH=$PWD
+	cp /languages/torture-libraries/lib[gms]*.so.? .
+	record_in torture 'dispatch --return -a number,retval' only
+	expect report '.hits == 27 and .unwound + .unreturned == 3 and .lost == 0' '.sites[0].returns_by == "callers"'
+	expect_lines samples 'all(.args | .retval == 3 * .number)'
+	record_in torture 'thrower --return -a number,retval' only
+	expect report '.hits == 27 and .unwound + .unreturned == 3 and .lost == 0' '.sites[0].returns_by == "exits"'
+	expect_lines samples 'all(.args | .retval == if .number % 10 == 4 then -22 else .number end)'
+	record_in torture 'thrower --calls 1 -f retval<0' only
+	expect_lines samples 'length == 3 and all(.error_origin == "leaf")'
+	record_in torture 'dispatch --calls 1' only
+	expect report '.hits == 27'
+	probesample list -j -x /languages/torture dispatch thrower --return >listing
+	expect listing '.sites | map([.name, .returns_by]) | sort == [["dispatch", "callers"], ["thrower", "exits"]]'
+}
+
 test_unwatched_exceptions() {
 	local option
 	[ -x /languages/throws ] || skip 'it is built by make test-all, for x86-64'
 	for option in --return --uretprobe; do
-		start_tool report probesample record -x /languages/throws compare $option --comm other
+		start_tool report probesample record -x /languages/throws compare $option --comm other --patch-all
 		/languages/throws 100 0 >out
 		stop_tool INT
 		expect_text out '^caught 50, mutex free$'

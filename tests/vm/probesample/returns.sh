@@ -63,8 +63,8 @@ test_tail_calls() {
 	expect report '.sites[0].returns_by == "exits"' '.lost == 0 and .unreturned == 0'
 	expect_lines samples 'map(.args.retval) == [range(0; 210; 7)]'
 	record_returns call_pointer tail 30
-	expect report '.sites[0] | .returns_by == "uretprobe" and (.unfollowed | test("indirect tail call"))' \
-		'.notes | any(.kind == "uretprobe" and (.message | test("kills a program")))'
+	expect report '.sites[0] | .returns_by == "callers" and (.unfollowed | test("indirect tail call"))' \
+		'.lost == 0 and .unreturned == 0' '.notes | map(.kind) == ["unfollowed_exit"]'
 	expect_lines samples 'map(.args.retval) == [range(0; 90; 3)]'
 }
 
@@ -144,19 +144,22 @@ test_bystanders_keep_their_return_addresses() {
 	done
 }
 
-test_command_spares_other_processes() {
-	returns look >before
-	start_tool report probesample record -j -x returns where_to -- returns look 2000000 1
-	returns look >during
-	wait $tool
-	cmp before during
-	expect_no_text report "$(cat before)"
-	tail -n 1 report >last
-	expect last '.hits == 1 and .lost == 0'
-}
-
 # A child that no import gives away still gets its probes, and the gap is counted.
 test_unforeseen_child() {
 	probesample record -j -x returns where_to -- returns look 500000 2 | tail -n 1 >report
 	expect report '.hits == 2 and .lost_by_cause.late_process == 1' '.notes | any(.kind == "late_process")'
+}
+
+# A uretprobe would take a word that the PLT has pushed for the return address.
+# needs: sanitizers
+# needs: !bpf_cookies
+test_lazy_binding() {
+	local option
+	for option in --return --uretprobe; do
+		probesample record -j -x ld-linux-x86-64.so.2 --debug-file /corpus/ld.debug '_dl_runtime_resolve*' $option -- \
+			returns tail 3 >out
+		expect_text out '^finished$'
+		tail -n 1 out >report
+		expect report '.command_status == 0 and .hits + .lost + .unreturned > 0' '.sites | all(.returns_by != "uretprobe")'
+	done
 }

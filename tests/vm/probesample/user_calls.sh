@@ -84,3 +84,15 @@ test_running_redis() {
 		map(.function) == ["call", "debugCommand", "nanosleep"] and all(.duration_ns > 2e8 and .duration_ns < 2.2e8)'
 	expect_equal "$(redis-cli get key)" value
 }
+
+# Each round calls 16 functions, whose hooks would make it a thousand times slower.
+# needs: any
+# needs: !bpf_cookies
+test_hot_hooks_are_dropped() {
+	trace 't_cycle --calls 1' cycle 300000
+	expect report '.samples == 1' '.notes | any(.kind == "hot_hooks")'
+	expect samples '.args.duration < 1e9'
+	trace 't_cycle --calls 1 --keep-hot' cycle 10000
+	expect report '.notes | any(.kind == "hot_hooks") | not'
+	expect samples '(.calls[1:] | map(.count // 1) | add) + .calls[0].dropped_calls == 160000'
+}
