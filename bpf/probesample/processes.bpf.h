@@ -18,7 +18,7 @@ struct {
 static __always_inline void announce(struct task_struct *task, enum process_change change,
 				     __u32 other_id, bool shares_memory)
 {
-	struct process_event event = { task_pid(task), other_id, (__u8)change, shares_memory };
+	struct process_event event = { task_pid(task), other_id, (__u8)change, .shares_memory = shares_memory };
 
 	event.is_held = holder_pid && BPF_CORE_READ(task, ptrace) &&
 			task_pid(BPF_CORE_READ(task, parent)) == holder_pid;
