@@ -245,12 +245,12 @@ static __always_inline __u64 fire_hook(struct pt_regs *regs, bool is_numbered)
 	return cookie;
 }
 
-#define CALLEE_HOOK(name, handler, is_numbered) \
-	SEC("kprobe") \
-	int name(struct pt_regs *regs) \
-	{ \
-		handler(regs, fire_hook(regs, is_numbered)); \
-		return 0; \
+#define CALLEE_HOOK(name, handler, is_numbered)                                                    \
+	SEC("kprobe")                                                                              \
+	int name(struct pt_regs *regs)                                                             \
+	{                                                                                          \
+		handler(regs, fire_hook(regs, is_numbered));                                       \
+		return 0;                                                                          \
 	}
 
 CALLEE_HOOK(on_callee_entry, enter_callee, false)

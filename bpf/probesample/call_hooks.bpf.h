@@ -129,7 +129,8 @@ static __always_inline void note_target(const struct pt_regs *regs, __u64 cookie
 	__builtin_memcpy(&operand, &cookie, sizeof(operand));
 	words = pointer_as_number(regs);
 	call.value = register_in(words, operand.base, OPERAND_NO_BASE) +
-		     (register_in(words, operand.index, OPERAND_NO_INDEX) << operand.scale_shift) + operand.displacement;
+		     (register_in(words, operand.index, OPERAND_NO_INDEX) << operand.scale_shift) +
+		     operand.displacement;
 	if (operand.is_in_memory)
 		read_stack(&call.value, call.value);
 	tree->next = call;

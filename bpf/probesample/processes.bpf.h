@@ -18,7 +18,8 @@ struct {
 static __always_inline void announce(struct task_struct *task, enum process_change change,
 				     __u32 other_id, bool shares_memory)
 {
-	struct process_event event = { task_pid(task), other_id, (__u8)change, .shares_memory = shares_memory };
+	struct process_event event = { task_pid(task), other_id, (__u8)change,
+				       .shares_memory = shares_memory };
 
 	event.is_held = holder_pid && BPF_CORE_READ(task, ptrace) &&
 			task_pid(BPF_CORE_READ(task, parent)) == holder_pid;
@@ -64,7 +65,7 @@ SEC("raw_tp/sched_process_exit")
 int BPF_PROG(announce_exit, struct task_struct *task)
 {
 	const __u32 is_exiting = 0x4, is_killed = 0x400; /* PF_EXITING, PF_SIGNALED */
-	const __u32 ends_group = 0x4; /* SIGNAL_GROUP_EXIT */
+	const __u32 ends_group = 0x4;			 /* SIGNAL_GROUP_EXIT */
 
 	if ((BPF_CORE_READ(task, group_leader, flags) & is_exiting) &&
 	    BPF_CORE_READ(task, signal, live.counter) &&
@@ -95,7 +96,8 @@ int BPF_PROG(announce_move, struct cgroup *cgroup, const char *path, struct task
 {
 	if (BPF_CORE_READ(task, mm))
 		announce(task,
-			 target_has_other_task(task, false) ? PROCESS_MATCHES : PROCESS_MAY_HAVE_LEFT,
+			 target_has_other_task(task, false) ? PROCESS_MATCHES
+							    : PROCESS_MAY_HAVE_LEFT,
 			 0, false);
 	return 0;
 }

@@ -82,7 +82,8 @@ static void start_all_kinds(long rounds, long unused)
 		pthread_create(&thread, NULL, fork_twice, NULL);
 		pthread_join(thread, NULL);
 		vfork_and_exec();
-		require(!posix_spawn(&child, "/proc/self/exe", NULL, NULL, WORKER, environ), "spawn");
+		require(!posix_spawn(&child, "/proc/self/exe", NULL, NULL, WORKER, environ),
+			"spawn");
 		reap(child);
 	}
 }

@@ -1,4 +1,5 @@
-/* Code that a careless probe would hang, corrupt or kill. Each mode prints "finished" if it was not. */
+/* Code that a careless probe would hang, corrupt or kill. Each mode prints "finished" if it was
+ * not. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -10,11 +11,11 @@
 #include "workload.h"
 
 #define FUNCTION(name, code)                                                                       \
-	".globl " name "\n.type " name ", %function\n" name ":\n.cfi_startproc\n" code               \
+	".globl " name "\n.type " name ", %function\n" name ":\n.cfi_startproc\n" code             \
 	"\n.cfi_endproc\n.size " name ", . - " name "\n"
 #define SEQUENCE(start, end)                                                                       \
-	".pushsection __rseq_cs, \"aw\"\n.balign 32\n.long 0, 0\n.quad " start ", " end " - " start \
-	", " end "\n.popsection\n"
+	".pushsection __rseq_cs, \"aw\"\n.balign 32\n.long 0, 0\n.quad " start ", " end            \
+	" - " start ", " end "\n.popsection\n"
 
 /*
  * make_call() passes its first argument as the number of a system call, and its second as that
@@ -100,11 +101,12 @@ static COPIED void serve(long rounds)
 	}
 }
 
-/* Puts a copy of its code in anonymous memory in the code's place, as programs do for huge pages. */
+/* Puts a copy of its code in anonymous memory in the code's place, as programs do for huge pages.
+ */
 static void serve_from_copy(long rounds, long pause_us)
 {
-	void *copy =
-		mmap(NULL, COPIED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *copy = mmap(NULL, COPIED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
 
 	memcpy(copy, (const void *)handle, COPIED_BYTES);
 	require(!mprotect(copy, COPIED_BYTES, PROT_READ | PROT_EXEC) &&

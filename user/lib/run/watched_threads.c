@@ -89,7 +89,8 @@ static void note_found(void *is_found, uint32_t pid, uint32_t tid)
 
 bool process_is_watched(const struct target *target, uint32_t pid)
 {
-	struct target_options options = { { (int[]){ (int)pid }, 1 }, .comm = target->options->comm };
+	struct target_options options = { { (int[]){ (int)pid }, 1 },
+					  .comm = target->options->comm };
 	struct target narrowed = *target;
 	bool is_found = false;
 

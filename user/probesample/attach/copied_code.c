@@ -12,7 +12,8 @@
 #include "lib/base/notes.h"
 #include "lib/symbols/processes.h"
 
-/* The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it. */
+/* The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it.
+ */
 #ifdef __x86_64__
 typedef uint8_t opcode;
 #define BREAKPOINT 0xcc
@@ -35,7 +36,8 @@ static bool is_of_file(const struct mapping *mapping, const struct elf_file *fil
 
 static bool covers(const struct mapping *mapping, const struct elf_file *file, uint64_t offset)
 {
-	return is_of_file(mapping, file) && offset - mapping->offset < mapping->end - mapping->start;
+	return is_of_file(mapping, file) &&
+	       offset - mapping->offset < mapping->end - mapping->start;
 }
 
 /* Returns false if the file has a breakpoint of its own there, or the copy cannot be mended. */
@@ -50,10 +52,11 @@ static bool restore(uint32_t id, const struct mapping *copy, const struct elf_fi
 
 	snprintf(path, sizeof(path), "/proc/%u/mem", id);
 	memory = open(path, O_RDWR | O_CLOEXEC);
-	is_restored = pread(file->fd, &original, sizeof(original), (off_t)offset) > 0 &&
-		      original != BREAKPOINT && pread(memory, &copied, sizeof(copied), address) > 0 &&
-		      (copied == original || (copied == BREAKPOINT &&
-					      pwrite(memory, &original, sizeof(original), address) > 0));
+	is_restored =
+		pread(file->fd, &original, sizeof(original), (off_t)offset) > 0 &&
+		original != BREAKPOINT && pread(memory, &copied, sizeof(copied), address) > 0 &&
+		(copied == original || (copied == BREAKPOINT &&
+					pwrite(memory, &original, sizeof(original), address) > 0));
 	if (memory >= 0)
 		close(memory);
 	return is_restored;
@@ -100,8 +103,10 @@ static void check_process(const struct probes *probes, const struct process *pro
 							   is_its_program && !hook->file);
 	if (has_lost)
 		note_warn("code_copied",
-			  "process %ld runs a copy of the probed code, which is no longer mapped from "
-			  "%s, so its calls there are not counted: start it without huge pages for its "
+			  "process %ld runs a copy of the probed code, which is no longer mapped "
+			  "from "
+			  "%s, so its calls there are not counted: start it without huge pages for "
+			  "its "
 			  "code",
 			  file_read_status((int)process->pid, "Tgid"), probes->sites->path);
 }
@@ -127,7 +132,8 @@ bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
 	siginfo_t info;
 
 	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) || info.si_code != BREAKPOINT_CODE ||
-	    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &all) || all.iov_len != sizeof(registers))
+	    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &all) ||
+	    all.iov_len != sizeof(registers))
 		return false;
 	address = registers.PROGRAM_COUNTER -= TRAP_DISTANCE;
 	processes_scan(&processes, (uint32_t)tid);

@@ -61,9 +61,9 @@ enum tracer_conflict tracer_conflict_of(pid_t pid)
 	fstat(fd, &status);
 	if (table_count(&known) == MOST_REMEMBERED)
 		table_clear(&known, NULL);
-	conflict = table_get(&known,
-			     (uint64_t[]){ status.st_dev, status.st_ino, clock_ns_of(status.st_ctim) },
-			     3 * sizeof(uint64_t), sizeof(*conflict), &is_new);
+	conflict = table_get(
+		&known, (uint64_t[]){ status.st_dev, status.st_ino, clock_ns_of(status.st_ctim) },
+		3 * sizeof(uint64_t), sizeof(*conflict), &is_new);
 	if (is_new) {
 		Elf *elf = elf_begin_reading(fd);
 

@@ -82,9 +82,9 @@ static void hold(struct holding *holding, pid_t pid, enum hold_reason reason)
 		holding->sent++;
 	else
 		holding->status->state = HOLDER_GAVE_UP;
-	*vector_push(&holding->held) = (struct held){
-		pid, holding->sent, reason == HELD_AT_EXEC ? tracer_conflict_of(pid) : CONFLICT_NONE
-	};
+	*vector_push(&holding->held) =
+		(struct held){ pid, holding->sent,
+			       reason == HELD_AT_EXEC ? tracer_conflict_of(pid) : CONFLICT_NONE };
 }
 
 /* A new task's first stop is PTRACE_EVENT_STOP. With another signal, that is job control's stop. */
@@ -149,8 +149,8 @@ static void check_recorder(struct holding *holding)
 /* The first that the recorder reads from the pipe is the errno of the attempt to trace. */
 static _Noreturn void run_holder(struct holding *holding, pid_t command, int answers)
 {
-	const long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-			     PTRACE_O_TRACEEXEC;
+	const long options =
+		PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
 	struct pollfd fds[] = { { answers, POLLIN }, { -1, POLLIN } };
 	struct signalfd_siginfo drained;
 	id_list needed = { 0 };
@@ -187,7 +187,8 @@ static _Noreturn void run_holder(struct holding *holding, pid_t command, int ans
 static int fork_holder(struct holder *holder, const struct probes *probes, int requests)
 {
 	const struct run *run = probes->run;
-	struct holding holding = { holder->status, run->target.state, probes->sites, getpid(), requests };
+	struct holding holding = { holder->status, run->target.state, probes->sites, getpid(),
+				   requests };
 	int errnum = ECHILD;
 
 	holder->pid = fork();

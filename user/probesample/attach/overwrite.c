@@ -163,8 +163,8 @@ static _Noreturn void run_guard(struct overwrite_guard *guard, pid_t recorder)
 	struct pollfd fds[] = { { guard->stop, POLLIN }, { guard->fanotify, POLLIN } };
 
 	helper_process_begin("overwrite-guard", recorder);
-	while (poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 &&
-	       !fds[0].revents && guard_once(guard, fds[1].revents))
+	while (poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 && !fds[0].revents &&
+	       guard_once(guard, fds[1].revents))
 		;
 	_exit(0);
 }

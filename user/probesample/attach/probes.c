@@ -41,7 +41,8 @@ int probes_add(struct probes *probes, const struct program *program, const struc
 	if (result == -ESRCH)
 		return 0;
 	if (result >= 0)
-		*vector_push(&probes->attached) = (struct attached){ result, program->stage, program, .hook = *hook };
+		*vector_push(&probes->attached) =
+			(struct attached){ result, program->stage, program, .hook = *hook };
 	else if (stage_is_of_callee(program->stage))
 		probes->take_refusal(probes->refusal_context, program->stage, hook);
 	else if (program->stage == STAGE_EXIT && probes->kind->replace_exit)
@@ -84,9 +85,9 @@ int probes_attach_hook(struct probes *probes, const struct program *program,
 	probe.at_return = program->stage == STAGE_RETURN ||
 			  (program->stage == STAGE_CALLEE_EXIT && probes->kind->in_kernel);
 	probe.semaphore = probes_semaphore(probes, program, hook);
-	return probes_add(
-		probes, program, hook,
-		perf_probe_attach(&probe, program->event_fd ?: program->fd, probes->has_cookies ? &hook->site : NULL));
+	return probes_add(probes, program, hook,
+			  perf_probe_attach(&probe, program->event_fd ?: program->fd,
+					    probes->has_cookies ? &hook->site : NULL));
 }
 
 void probes_show_progress(struct probes *probes, size_t hooks_done)
@@ -172,7 +173,8 @@ bool probes_drop_hooks(struct probes *probes,
 	table_for_each(struct program, program, &probes->programs->all) {
 		size_t kept = 0;
 
-		if (!stage_is_of_callee(program->stage) || !remove_hooks(program, is_dropped, context))
+		if (!stage_is_of_callee(program->stage) ||
+		    !remove_hooks(program, is_dropped, context))
 			continue;
 		vector_for_each(attached, &probes->attached) {
 			if (attached->program != program ||

@@ -2,6 +2,7 @@
 #include "probesample/attach/process_probes.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "lib/base/file.h"
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
+#include "lib/run/run.h"
 #include "lib/symbols/processes.h"
 #include "lib/symbols/sections.h"
 #include "probesample/attach/closer.h"
@@ -145,10 +147,11 @@ int process_probes_check_count(const struct process_probes *set)
 	if (host_has_uprobe_links(1) || processes <= 1 || processes * hooks <= MOST_EVENTS ||
 	    processes <= target->pids.count + target->tids.count)
 		return 0;
-	return error_usage("%zu probes in each of %zu processes would take minutes to detach on this "
-			   "kernel: watch fewer, or add --patch-all, which slows down every process "
-			   "that runs the probed code",
-			   hooks, processes);
+	return error_usage(
+		"%zu probes in each of %zu processes would take minutes to detach on this "
+		"kernel: watch fewer, or add --patch-all, which slows down every process "
+		"that runs the probed code",
+		hooks, processes);
 }
 
 static int attach(struct process_probes *set, const struct probed_process *process,
@@ -292,15 +295,16 @@ void process_probes_sweep(struct process_probes *set)
 		}
 		table_remove(&set->by_pid, process);
 	}
-	if (set->idle.count && (host_has_uprobe_links(1) || set->idle_processes > MOST_IDLE_PROCESSES ||
-				clock_now_ns() - set->admitted_at > LULL_NS))
+	if (set->idle.count &&
+	    (host_has_uprobe_links(1) || set->idle_processes > MOST_IDLE_PROCESSES ||
+	     clock_now_ns() - set->admitted_at > LULL_NS))
 		close_idle(set);
 }
 
 /*
- * fork() copies the pages that have breakpoints. A perf event's handler removes those from a process
- * that it is not for, but a link's does not. Closing any link does, in every process that no other
- * is for: see register_for_each_vma(). So links are made for the guard, just to be closed.
+ * fork() copies the pages that have breakpoints. A perf event's handler removes those from a
+ * process that it is not for, but a link's does not. Closing any link does, in every process that
+ * no other is for: see register_for_each_vma(). So links are made for the guard, just to be closed.
  */
 void process_probes_clean_strays(struct process_probes *set)
 {

@@ -43,7 +43,8 @@ static bool links_fire_in_all_threads(void)
 					  .offsets = (uintptr_t) & (uint64_t){ 0 },
 					  .count = 1,
 					  .pid = UINT32_MAX };
-	bool is_mended = program >= 0 && syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr)) < 0 &&
+	bool is_mended = program >= 0 &&
+			 syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr)) < 0 &&
 			 errno == EINVAL;
 
 	if (program >= 0)

@@ -62,13 +62,14 @@ static void count_late(struct uprobe_scope *scope, uint64_t processes)
 {
 	scope->probes->late_processes += processes;
 	if (processes)
-		note_add("late_process",
-			 "Some watched processes got their probes only after they had begun to run, "
-			 "or not at all, so their calls may be missing.%s",
-			 record_options->patches_all
-				 ? ""
-				 : " --patch-all sees every process from its first call, but slows "
-				   "down all that run the probed code.");
+		note_add(
+			"late_process",
+			"Some watched processes got their probes only after they had begun to run, "
+			"or not at all, so their calls may be missing.%s",
+			record_options->patches_all
+				? ""
+				: " --patch-all sees every process from its first call, but slows "
+				  "down all that run the probed code.");
 }
 
 /* `exiting` is a thread that must not be given the probes, or 0. */
@@ -174,10 +175,11 @@ static int refuse_copier(const struct uprobe_scope *scope)
 	char *const *command = probes->run->arguments.command;
 
 	if (copier && !is_per_process(probes->run, STAGE_ONLY, false))
-		return error_usage("%s copies its own code %s, and would then die of a probe: name the "
-				   "processes to watch, with -p, --comm, -c or a command, and without "
-				   "--patch-all",
-				   probes->sites->path, copier->when);
+		return error_usage(
+			"%s copies its own code %s, and would then die of a probe: name the "
+			"processes to watch, with -p, --comm, -c or a command, and without "
+			"--patch-all",
+			probes->sites->path, copier->when);
 	if (copier && command && is_probed_program(probes, *command) &&
 	    copier_may_copy_for(copier, command))
 		return error_usage("%s copies its own code %s, and would then die of a probe: %s",
@@ -221,11 +223,13 @@ int uprobe_scope_attach(struct uprobe_scope *scope, struct program *program)
 static uint64_t count_unannounced(struct uprobe_scope *scope)
 {
 	const struct probesample_bpf *skel = scope->probes->skel;
-	const struct bpf_program *programs[] = { skel->progs.announce_exec, skel->progs.announce_rename,
+	const struct bpf_program *programs[] = { skel->progs.announce_exec,
+						 skel->progs.announce_rename,
 						 skel->progs.announce_move };
 	const struct run *run = scope->probes->run;
-	bool has_newcomers = !run->arguments.command && (!target_has_listed_ids(&run->options->target) ||
-							 run->options->target.with_children);
+	bool has_newcomers =
+		!run->arguments.command && (!target_has_listed_ids(&run->options->target) ||
+					    run->options->target.with_children);
 	uint64_t total = skel->bss->unannounced_processes;
 
 	for (size_t i = 0; has_newcomers && i < ARRAY_SIZE(programs); i++)

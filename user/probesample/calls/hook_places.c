@@ -11,8 +11,8 @@ static void plan(struct call_graph *graph, enum stage stage, uint64_t cookie, ui
 		 uint64_t place)
 {
 	uint32_t index = cookie & HOOK_FUNCTION_MASK;
-	bool is_numbered =
-		stage == STAGE_CALLEE_INDIRECT || (stage == STAGE_CALLEE_EXIT && graph->sites->path);
+	bool is_numbered = stage == STAGE_CALLEE_INDIRECT ||
+			   (stage == STAGE_CALLEE_EXIT && graph->sites->path);
 
 	*vector_push(&graph->planned) = (struct planned_hook){
 		stage,

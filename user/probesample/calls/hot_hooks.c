@@ -167,10 +167,12 @@ bool hot_hooks_poll(struct hot_hooks *hot)
 	if (hot->credit_ns < 0)
 		has_dropped = drop_costliest(hot, &now);
 	if (has_dropped)
-		note_add("hot_hooks",
-			 "Some callees were called so often that their hooks were dropped, and they "
-			 "are `hot` in later trees. --also keeps those that it names, and --keep-hot "
-			 "all.");
+		note_add(
+			"hot_hooks",
+			"Some callees were called so often that their hooks were dropped, and they "
+			"are `hot` in later trees. --also keeps those that it names, and "
+			"--keep-hot "
+			"all.");
 	hot->credit_ns = hot->credit_ns < 0 ? CREDIT_AFTER_DROP_NS : FULL_CREDIT_NS;
 	begin_window(hot);
 	return has_dropped;

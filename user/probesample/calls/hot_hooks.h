@@ -2,9 +2,10 @@
  * Bounds what --calls costs, by dropping the hooks that fire most.
  *
  * The hooks spend a credit. It grows by a quarter of the CPU time of the tasks that fire them, that
- * of the hooks included, and by a hundredth of the time that passes. A firing is charged at the cost
- * of a bare probe, which can be half of its true cost. So in the long run the hooks take at most half
- * of those tasks' time. When the credit runs out, the costliest functions lose their hooks.
+ * of the hooks included, and by a hundredth of the time that passes. A firing is charged at the
+ * cost of a bare probe, which can be half of its true cost. So in the long run the hooks take at
+ * most half of those tasks' time. When the credit runs out, the costliest functions lose their
+ * hooks.
  */
 #pragma once
 

@@ -58,9 +58,11 @@ static bool describe_operand(const struct code *code, const struct instruction *
 	    fields.has_short_address)
 		return false;
 	*operand = (struct target_operand){
-		0, fields.base == X86_NO_BASE ? OPERAND_NO_BASE : word_of(fields.base),
-		fields.has_index ? word_of(fields.index) : OPERAND_NO_INDEX,
-		(uint8_t)__builtin_ctz(fields.scale ?: 1), true,
+		0,
+		fields.base == X86_NO_BASE ? OPERAND_NO_BASE : word_of(fields.base),
+		(fields.has_index ? word_of(fields.index) : OPERAND_NO_INDEX) & 31,
+		__builtin_ctz(fields.scale ?: 1) & 3,
+		true,
 		(int32_t)(fields.displacement + (fields.base == X86_RIP ? transfer->length : 0))
 	};
 	return true;

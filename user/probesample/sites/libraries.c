@@ -186,9 +186,10 @@ const symbol_list *library_find_exports(struct library *library, const char *nam
 /* After an exec or a dlopen, anything can follow. The last two serve to copy code. */
 static bool can_need_tracer(const char *function)
 {
-	static const char *const patterns[] = { "*fork",    "forkpty", "*clone",      "*exec[lv]*",
-						"*_spawn*", "system",  "popen",	      "daemon",
-						"wordexp",  "dl*open", "mremap", "mprotect", NULL };
+	static const char *const patterns[] = { "*fork",    "forkpty", "*clone", "*exec[lv]*",
+						"*_spawn*", "system",  "popen",	 "daemon",
+						"wordexp",  "dl*open", "mremap", "mprotect",
+						NULL };
 
 	return text_matches_any(function, patterns) && !strstr(function, "atfork");
 }
