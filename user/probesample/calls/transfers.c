@@ -57,14 +57,14 @@ static bool describe_operand(const struct code *code, const struct instruction *
 	    !x86_split(bytes, transfer->length, &fields) || fields.uses_fs || fields.uses_gs ||
 	    fields.has_short_address)
 		return false;
-	*operand = (struct target_operand){
-		0,
-		fields.base == X86_NO_BASE ? OPERAND_NO_BASE : word_of(fields.base),
-		(fields.has_index ? word_of(fields.index) : OPERAND_NO_INDEX) & 31,
-		__builtin_ctz(fields.scale ?: 1) & 3,
-		true,
-		(int32_t)(fields.displacement + (fields.base == X86_RIP ? transfer->length : 0))
-	};
+	if (fields.base != X86_NO_BASE)
+		operand->base = word_of(fields.base);
+	if (fields.has_index)
+		operand->index = word_of(fields.index) & 31U;
+	operand->scale_shift = (unsigned int)__builtin_ctz(fields.scale ?: 1) & 3U;
+	operand->is_in_memory = true;
+	operand->displacement =
+		(int32_t)(fields.displacement + (fields.base == X86_RIP ? transfer->length : 0));
 	return true;
 }
 
