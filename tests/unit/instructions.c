@@ -1,4 +1,6 @@
 /* Tests the decoders on chosen instructions, and what is decided from whole functions. */
+#include <unistd.h>
+
 #include "probesample/code/code.h"
 #include "probesample/sites/placement.h"
 
@@ -218,3 +220,18 @@ Test(instructions, calls_are_not_probed_beside_shadow_stacks)
 	expect_contains(placed("starts_with_call", 0, true).skipped, "shadow stack");
 }
 #endif
+
+/* A process's libraries are opened under /proc/PID, which goes when the process does. */
+Test(instructions, code_is_read_after_its_path_has_gone)
+{
+	char path[] = "/tmp/gone-XXXXXX", magic[4];
+	struct elf_file *file;
+	struct code code;
+
+	cr_assert(!close(mkstemp(path)) && !unlink(path) && !symlink("/proc/self/exe", path));
+	file = elf_file_open(&(struct elf_source){ path, .stays_open = true });
+	cr_assert(file && !unlink(path) && !code_open(&code, file));
+	cr_assert(pread(code.fd, magic, 4, 0) == 4 && !memcmp(magic, "\177ELF", 4));
+	code_close(&code);
+	elf_file_free(file);
+}

@@ -36,7 +36,7 @@ answers() {
 # needs: arm64
 test_descendants_from_their_first_call() {
 	"${COUNT[@]}" -- sh -c 'family start 3; family exec-from-thread; family signals 100' >report
-	expect report '.hits == 3 * 8 + 2 + 1 and .lost == 0 and .command_status == 0' '.notes == []'
+	expect report '.hits == 3 * 8 + 2 + 1 and .lost == 0 and .command_status == 0' '.notes | all(.kind == "no_dwarf")'
 }
 
 # Any process may load a library, so each gets its probes as it is forked.

@@ -81,12 +81,23 @@ run_copies() {
 	done
 }
 
+# Each copy stays mapped, since it waits for a library from a FIFO that this shell holds open.
+start_copies() {
+	local number
+	for number in $(seq "$1"); do
+		mkfifo "library$number"
+		"./copy$number" "./library$number" &
+		# shellcheck disable=SC2034
+		exec {held}>"library$number"
+	done
+}
+
 test_source_lines_of_many_files() {
-	export -f run_copies
-	record_malloc -- bash -c 'run_copies 300'
+	export -f run_copies start_copies
+	record_malloc --patch-all -- bash -c 'run_copies 300'
 	expect_lines samples 'length == 300' 'all(.frames[2] | .inlined and .line == 24)'
-	prlimit --nofile=100 probesample record -x libc.so.6 malloc -f 'arg0 == 4242' -g -j -- \
-		bash -c 'run_copies 40' >report
+	prlimit --nofile=100 probesample record -x libc.so.6 malloc -f 'arg0 == 4242' -g -j --patch-all -- \
+		bash -c 'start_copies 40; kill $(jobs -p)' >report
 	probesample script -j >samples 2>err
 	expect_lines samples 'map(select(.frames[1].line)) | length == 25'
 	# inner, outer, main and _start, in each of the other files.

@@ -73,7 +73,6 @@ long file_read_status(int pid, const char *name)
 	return value;
 }
 
-/* Uses /proc/PID/mem, because process_vm_readv() needs CONFIG_CROSS_MEMORY_ATTACH. */
 bool file_has_word(int pid, const char *name, bool (*matches)(const char *word))
 {
 	char *path = xasprintf("/proc/%d/%s", pid, name), *word = NULL;
@@ -90,6 +89,7 @@ bool file_has_word(int pid, const char *name, bool (*matches)(const char *word))
 	return has_word;
 }
 
+/* Uses /proc/PID/mem, because process_vm_readv() needs CONFIG_CROSS_MEMORY_ATTACH. */
 int file_open_memory(unsigned int tid)
 {
 	char path[32];

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -303,6 +304,14 @@ struct elf_file *elf_file_open(const struct elf_source *source)
 	if (debug_fd >= 0)
 		close(debug_fd);
 	return file;
+}
+
+int elf_file_reopen(const struct elf_file *file)
+{
+	char own[32];
+
+	snprintf(own, sizeof(own), "/proc/self/fd/%d", file->fd);
+	return open(file->fd ? own : file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 /* Reads our own vDSO: every 64-bit process has the same one. */

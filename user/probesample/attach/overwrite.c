@@ -200,7 +200,7 @@ static int add_file(struct overwrite_guard *guard, const struct elf_file *elf)
 	struct guarded_file *file = vector_push(&guard->files);
 	struct stat status;
 
-	*file = (struct guarded_file){ elf, open(elf->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) };
+	*file = (struct guarded_file){ elf, elf_file_reopen(elf) };
 	if (file->fd < 0)
 		return error_system(errno, "cannot read %s", elf->path);
 	snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", file->fd);

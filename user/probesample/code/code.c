@@ -46,7 +46,7 @@ int code_open(struct code *code, struct elf_file *file)
 			       .avoids_calls = host_has_shadow_stacks() };
 	if (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64)
 		return error_usage("%s is not for x86-64 or arm64", file->path);
-	code->fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	code->fd = elf_file_reopen(file);
 	return code->fd < 0 ? error_system(errno, "cannot read %s", file->path) : 0;
 }
 
