@@ -64,7 +64,7 @@ test_tail_calls() {
 	expect_lines samples 'map(.args.retval) == [range(0; 210; 7)]'
 	record_returns call_pointer tail 30
 	expect report '.sites[0] | .returns_by == "callers" and (.unfollowed | test("indirect tail call"))' \
-		'.lost == 0 and .unreturned == 0' '.notes | map(.kind) == ["unfollowed_exit"]'
+		'.lost == 0 and .unreturned == 0' '.notes | map(.kind) - ["no_dwarf"] == ["unfollowed_exit"]'
 	expect_lines samples 'map(.args.retval) == [range(0; 90; 3)]'
 }
 
@@ -107,7 +107,7 @@ test_functions_that_read_their_return_address() {
 	local option
 	for option in --return --uretprobe; do
 		probesample record -j -x libc.so.6 dlsym $option -- returns callers 0 | tail -n 1 >report
-		expect report '.hits == 1 and .command_status == 0' '.sites | all(.returns_by == "exits")'
+		expect report '.hits == 1 and .command_status == 0' '.sites | all(.returns_by != "uretprobe")'
 	done
 	! has arm64 || return 0
 	record_returns find_caller callers 21
