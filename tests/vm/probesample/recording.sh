@@ -59,7 +59,7 @@ test_live() {
 	expect_equal "$(head -n 3 live)" "$(cat samples)"
 	expect_lines live '.[3] | .type == "report" and .samples == 3'
 
-	{ probesample record -x calls probed --live -- calls probed 1000000 1000 2>err || true; } | head -n 1 >first
+	{ probesample record -x calls probed --live -- calls probed 3000 1000 2>err || true; } | head -n 1 >first
 	expect_text err 'Broken pipe'
 	probesample report -j >stacks
 	expect stacks '.cut_short == false'

@@ -205,8 +205,7 @@ static int measure(struct run_loop *loop)
 		err = run->tool->stop(run);
 	run->target.state->live = false;
 	run->is_final = true;
-	/* The command is the user's work, and no failure of ours, such as a closed pipe, ends it.
-	 */
+	/* The command is the user's work: no failure of ours, such as a closed pipe, ends it. */
 	loop->spares_command = err || run->output.errnum;
 	if (!loop->spares_command)
 		command_end(&loop->command);
