@@ -119,7 +119,6 @@ static void use_library()
 
 static void use_threads()
 {
-	static thread_local std::string own;
 	std::condition_variable changed;
 	std::vector<std::future<int>> results;
 	std::mutex lock;
@@ -127,6 +126,7 @@ static void use_threads()
 
 	for (int i = 0; i < 3; i++)
 		results.push_back(std::async(std::launch::async, [&, i] {
+			static thread_local std::string own;
 			std::unique_lock<std::mutex> held(lock);
 
 			changed.wait(held, [&] { return turn == i; });
