@@ -192,7 +192,8 @@ struct unprobed_place {
 enum process_change {
 	/* A watched process was forked by `other_id`. */
 	PROCESS_FORKED,
-	/* It is watched after an exec, a new name or a move to a cgroup, and may have been before.
+	/*
+	 * It is watched after an exec, a new name or a move to a cgroup, and may have been before.
 	 */
 	PROCESS_MATCHES,
 	/* It has lost a watched name, or has moved to a cgroup that is not watched. */

@@ -28,7 +28,8 @@ enum traced_flag {
 	TRACED_LACKS_TARGETS = 32,
 };
 
-/* A tree is an array of these, in preorder. One more follows, whose `count` is of the probes fired.
+/*
+ * A tree is an array of these, in preorder. One more follows, whose `count` is of the probes fired.
  */
 struct traced_call {
 	__u64 start_ns, duration_ns;

@@ -13,9 +13,9 @@
 #define FUNCTION(name, code)                                                                       \
 	".globl " name "\n.type " name ", %function\n" name ":\n.cfi_startproc\n" code             \
 	"\n.cfi_endproc\n.size " name ", . - " name "\n"
-#define SEQUENCE(start, end)                                                                       \
+#define SEQUENCE(start, end, abort)                                                                \
 	".pushsection __rseq_cs, \"aw\"\n.balign 32\n.long 0, 0\n.quad " start ", " end            \
-	" - " start ", " end "\n.popsection\n"
+	" - " start ", " abort "\n.popsection\n"
 
 /*
  * make_call() passes its first argument as the number of a system call, and its second as that
@@ -33,15 +33,15 @@ __asm__(".text\n"
 	FUNCTION("make_call", "mov %rdi, %rax; mov %rsi, %rdi; xor %esi, %esi; jmp bare_call")
 	FUNCTION("bare_call", "syscall; mov %rax, %rdx; ret")
 	FUNCTION("increment", "lock incq (%rdi); ret")
-	FUNCTION("restartable", "xor %eax, %eax; 1: mov (%rdi), %rax; inc %rax; mov %rax, (%rdi); 2: ret")
-	SEQUENCE("1b", "2b"));
+	FUNCTION("restartable", "xor %eax, %eax; 1: mov (%rdi), %rax; inc %rax; mov %rax, (%rdi); 2: ret; 3: ret")
+	SEQUENCE("1b", "2b", "3b"));
 #else
 __asm__(".text\n"
 	FUNCTION("make_call", "mov x8, x0; mov x0, x1; mov x1, 0; mov x2, 0; mov x3, 0; b bare_call")
 	FUNCTION("bare_call", "svc 0; mov x1, x0; ret")
 	FUNCTION("increment", "1: ldxr x1, [x0]; add x1, x1, 1; stxr w2, x1, [x0]; cbnz w2, 1b; ret")
-	FUNCTION("restartable", "mov x1, 0; 1: ldr x1, [x0]; add x1, x1, 1; str x1, [x0]; 2: ret")
-	SEQUENCE("1b", "2b"));
+	FUNCTION("restartable", "mov x1, 0; 1: ldr x1, [x0]; add x1, x1, 1; str x1, [x0]; 2: ret; 3: ret")
+	SEQUENCE("1b", "2b", "3b"));
 #endif
 // clang-format on
 
@@ -101,7 +101,8 @@ static COPIED void serve(long rounds)
 	}
 }
 
-/* Puts a copy of its code in anonymous memory in the code's place, as programs do for huge pages.
+/*
+ * Puts a copy of its code in anonymous memory in the code's place, as programs do for huge pages.
  */
 static void serve_from_copy(long rounds, long pause_us)
 {

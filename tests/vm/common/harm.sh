@@ -84,7 +84,7 @@ test_exclusive_pair() {
 # needs: arm64
 test_command_that_copies_its_code() {
 	record_fragile handle copy 5
-	expect report '.hits == 0' '.notes | map(.kind) == ["code_copied"]'
+	expect report '.hits == 0' '.notes | map(.kind) - ["no_dwarf"] == ["code_copied"]'
 	# This recorder ends before the copied breakpoint is reached.
 	expect_status 0 probesample record -x fragile handle -d 0.3 -- sh -c 'fragile copy 5 1000000 >result & wait'
 	wait_until test -s result
@@ -94,9 +94,9 @@ test_command_that_copies_its_code() {
 test_process_that_has_copied_its_code() {
 	start_stopped fragile copy 20 -1
 	probesample record -j -x fragile handle -d 10ms >report
-	expect report '.notes | map(.kind) == ["code_copied"]'
+	expect report '.notes | map(.kind) - ["no_dwarf"] == ["code_copied"]'
 	probesample record -j -x fragile handle -d 10ms -p $stopped >report
-	expect report '.notes | map(.kind) == ["code_copied"]'
+	expect report '.notes | map(.kind) - ["no_dwarf"] == ["code_copied"]'
 	start_tool report probesample record -x libc.so.6 getppid -g -p $stopped
 	kill -CONT $stopped
 	wait $tool

@@ -76,7 +76,8 @@ struct elf_file {
 /* Each returns NULL with the error set on failure. Unless `stays_open`, libelf is done reading. */
 struct elf_file *elf_file_open(const struct elf_source *source);
 struct elf_file *elf_file_of_vdso(void);
-/* A new descriptor, or -1. With `stays_open` it needs no path, which may have gone with a process.
+/*
+ * A new descriptor, or -1. With `stays_open` it needs no path, which may have gone with a process.
  */
 int elf_file_reopen(const struct elf_file *file);
 void elf_file_free(struct elf_file *file);

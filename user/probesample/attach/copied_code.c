@@ -12,7 +12,8 @@
 #include "lib/base/notes.h"
 #include "lib/symbols/processes.h"
 
-/* The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it.
+/*
+ * The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it.
  */
 #ifdef __x86_64__
 typedef uint8_t opcode;

@@ -5,7 +5,8 @@
 
 enum tracer_conflict {
 	CONFLICT_NONE,
-	/* It traces its own threads, as LeakSanitizer does, or looks whether it is being debugged.
+	/*
+	 * It traces its own threads, as LeakSanitizer does, or looks whether it is being debugged.
 	 */
 	CONFLICT_MINDS_TRACER,
 	/* It may attach to any process, which fails if that has a tracer. */

@@ -22,7 +22,8 @@
 enum hold_reason {
 	HELD_AT_FORK,
 	HELD_AT_EXEC,
-	/* A thread has run a copied breakpoint, and its process may have more: see copied_code.h.
+	/*
+	 * A thread has run a copied breakpoint, and its process may have more: see copied_code.h.
 	 */
 	HELD_AT_COPY,
 };

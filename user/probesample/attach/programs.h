@@ -61,7 +61,8 @@ void programs_add_callee_hook(struct programs *programs, enum stage stage, struc
  * that attaches to a perf event.
  */
 int program_load(const struct programs *programs, struct program *program, int attach_type);
-/* For a loaded program: loads it again if need be, since one for links cannot go on a perf event.
+/*
+ * For a loaded program: loads it again if need be, since one for links cannot go on a perf event.
  */
 int program_load_for_events(const struct programs *programs, struct program *program);
 void programs_close(struct programs *programs);

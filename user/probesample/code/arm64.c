@@ -132,7 +132,8 @@ static void decode_register_arithmetic(struct instruction *instruction, uint32_t
 	bool can_write_sp = (word & 0x3f200000) == 0x0b200000;
 	bool is_conditional_compare = (word & 0x1fe00000) == 0x1a400000;
 
-	/* Leaves out pointer authentication and memory tags, which share a class with div and clz.
+	/*
+	 * Leaves out pointer authentication and memory tags, which share a class with div and clz.
 	 */
 	instruction->effects = (struct effects){
 		.are_known = (word & 0x1fe00000) != 0x1ac00000 ||

@@ -239,7 +239,8 @@ bool code_is_entered_by_call(const struct code *code, uint64_t address)
 				 &ops, &count) ||
 	    is_signal_frame)
 		return false;
-	/* With no operations, a NULL list says that the register is unchanged, and another, lost.
+	/*
+	 * With no operations, a NULL list says that the register is unchanged, and another, lost.
 	 */
 	if (code->decode == arm64_decode)
 		return !count && !ops;

@@ -57,7 +57,8 @@ bool code_decode_function(struct code *code, uint64_t address, struct function *
 bool code_decode_at(const struct code *code, uint64_t address, struct instruction *instruction);
 /* False if the file's CFI has no simple rule there. */
 bool code_frame_rule(const struct code *code, uint64_t address, struct frame_rule *rule);
-/* Whether the CFI shows the stack as a call leaves it, and the return address where that puts it.
+/*
+ * Whether the CFI shows the stack as a call leaves it, and the return address where that puts it.
  */
 bool code_is_entered_by_call(const struct code *code, uint64_t address);
 /* Whether the stack is as a call leaves it, with no frame. Also true if there is no rule. */

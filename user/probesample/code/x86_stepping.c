@@ -15,7 +15,8 @@
 
 struct opcode_range {
 	uint16_t first, last;
-	/* A bit for each value of ModRM's reg field, where that is part of the opcode. 0 for all.
+	/*
+	 * A bit for each value of ModRM's reg field, where that is part of the opcode. 0 for all.
 	 */
 	uint8_t extensions;
 };

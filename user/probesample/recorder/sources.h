@@ -24,7 +24,8 @@ struct sources {
 	uint64_t left_out;
 	/* May be NULL. */
 	struct debug_info *kernel_info;
-	/* For early_sources.c: the child that is at work, or 0; and what all have found, or NULL.
+	/*
+	 * For early_sources.c: the child that is at work, or 0; and what all have found, or NULL.
 	 */
 	pid_t early_child;
 	FILE *early_answers;

@@ -136,7 +136,8 @@ static bool stack_is_known(const struct placer *placer, const struct instruction
 	return true;
 }
 
-/* Past the harmful instructions from `harmful` on, or with `only_nops`, past those that are nops.
+/*
+ * Past the harmful instructions from `harmful` on, or with `only_nops`, past those that are nops.
  */
 static bool place_after(struct site *site, const struct placer *placer,
 			const struct instruction *own, const struct instruction *harmful,

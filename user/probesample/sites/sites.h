@@ -64,7 +64,8 @@ struct exit_point {
 	/* An index into `files`, and an offset in that file; or 0, and a kernel address. */
 	uint32_t file;
 	uint64_t place;
-	/* The probe is before a return that cannot take one, with the stack pointer this far off.
+	/*
+	 * The probe is before a return that cannot take one, with the stack pointer this far off.
 	 */
 	bool is_early;
 	int32_t stack_change;
