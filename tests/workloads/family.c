@@ -1,9 +1,13 @@
 /* Starts processes in every way. Each calls work() a known number of times, the first at once. */
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -202,6 +206,34 @@ static void use_signals(long rounds, long unused)
 	require(signals_seen == 2 * rounds, "signals");
 }
 
+/* Waits in calls that the kernel never restarts, while signals come that it ignores. */
+static void ignore_signals(long first, long second)
+{
+	const struct itimerval often = { { 0, 30000 }, { 0, 30000 } };
+	struct epoll_event event = { EPOLLIN };
+	int ends[2], poller = epoll_create1(0);
+	char byte;
+
+	(void)first, (void)second;
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 60 },
+		   sizeof(struct timeval));
+	epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event);
+	signal(SIGALRM, SIG_IGN);
+	setitimer(ITIMER_REAL, &often, NULL);
+	work();
+	require(epoll_wait(poller, &event, 1, 200) == 0, "a wait with a timeout");
+	for (int i = 0; i < 2; i++) {
+		if (!fork())
+			_exit(usleep(100000) || write(ends[1], "", 1) < 0);
+		require(i || epoll_wait(poller, &event, 1, -1) == 1, "a wait with none");
+		require(read(ends[0], &byte, 1) == 1, "a read");
+	}
+	signal(SIGALRM, take_signal);
+	setitimer(ITIMER_REAL, &often, NULL);
+	require(epoll_wait(poller, &event, 1, -1) < 0 && errno == EINTR, "a wait with a handler");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = { { "work", work_often },
@@ -211,6 +243,7 @@ int main(int argc, char **argv)
 					     { "obey", obey },
 					     { "look", look },
 					     { "signals", use_signals },
+					     { "ignore", ignore_signals },
 					     { 0 } };
 
 	return run_mode(modes, argc, argv);

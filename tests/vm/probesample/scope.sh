@@ -39,6 +39,14 @@ test_descendants_from_their_first_call() {
 	expect report '.hits == 3 * 8 + 2 + 1 and .lost == 0 and .command_status == 0' '.notes | all(.kind == "no_dwarf")'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
+test_ignored_signals_interrupt_nothing() {
+	family ignore
+	"${COUNT[@]}" -- family ignore >report
+	expect report '.hits == 1 and .command_status == 0'
+}
+
 # Any process may load a library, so each gets its probes as it is forked.
 test_descendants_in_a_library() {
 	probesample record -j -x libc.so.6 __libc_start_main --return -- bash -c 'family start 2; :' >report
@@ -157,6 +165,32 @@ test_killed_recorder_leaves_the_command_running() {
 	kill -KILL $tool
 	wait_until test -s result
 	expect_equal "$(cat result)" clean
+}
+
+# The tracer is known by its name.
+# needs: sanitizers
+test_probes_give_way_to_a_debugger() {
+	start_servant family
+	start_tool report "${COUNT[@]}" -p "$servant"
+	ask work
+	ln -s /usr/bin/strace gdb
+	./gdb -qo /dev/null -p "$servant" &
+	wait_until answers clean
+	ask work
+	kill $!
+	stop_tool INT
+	expect report '.hits == 1 and .lost_by_cause.late_process == 1' '.notes | any(.kind == "debugger")'
+}
+
+# Every exec on the host would pass over them all.
+# needs: uprobe_sessions
+test_too_many_probes_for_so_many_processes() {
+	local _
+	for _ in 1 2 3 4 5 6; do
+		start_stopped /corpus/many stop
+	done
+	expect_refusal 2 'in each of 6 processes would slow down the whole host' \
+		probesample record -x /corpus/many '*' --count-by comm --comm many
 }
 
 # A debugger must be able to trace, so from then on new processes are not held.

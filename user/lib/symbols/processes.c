@@ -81,7 +81,7 @@ static uint64_t file_start_of(const struct maps_line *line)
 }
 
 /*
- * Anonymous code that exactly fills a hole in a file's mappings is a copy of that part of the file,
+ * Anonymous code that fills a hole in a file's mappings is a copy of that part of the file,
  * made to get huge pages. Returns the neighbour that tells its offset, or NULL. Segments can differ
  * in how far they lie from their offsets.
  */
@@ -91,9 +91,14 @@ static const struct maps_line *find_original(const struct maps_line *before,
 {
 	if (line->identity.inode || !before->identity.inode ||
 	    memcmp(&before->identity, &after->identity, sizeof(after->identity)) != 0 ||
-	    before->mapping.end != line->mapping.start || line->mapping.end != after->mapping.start)
+	    before->mapping.end != line->mapping.start)
 		return NULL;
-	if (before->is_code || file_start_of(before) == file_start_of(after))
+	/* Where pages can be large, as on arm64, a gap follows the code. */
+	if (before->is_code)
+		return before;
+	if (line->mapping.end != after->mapping.start)
+		return NULL;
+	if (file_start_of(before) == file_start_of(after))
 		return before;
 	return after->is_code ? after : NULL;
 }

@@ -63,12 +63,12 @@ static bool restore(uint32_t id, const struct mapping *copy, const struct elf_fi
 	return is_restored;
 }
 
-static bool runs_program(const struct process *process, const struct elf_file *file)
+static bool runs_program(uint32_t id, const struct elf_file *file)
 {
 	struct stat program;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%u/exe", process->pid);
+	snprintf(path, sizeof(path), "/proc/%u/exe", id);
 	return !stat(path, &program) && program.st_ino == file->status.st_ino &&
 	       program.st_dev == file->status.st_dev;
 }
@@ -87,39 +87,55 @@ static bool has_lost_place(const struct process *process, const struct elf_file 
 	return is_its_program;
 }
 
-static void check_process(const struct probes *probes, const struct process *process)
+static bool has_lost_any(const struct probes *probes, const struct process *process,
+			 bool is_its_program)
 {
 	struct elf_file *const *files = probes->sites->files.items;
-	bool is_its_program = process->mappings.count && runs_program(process, files[0]);
-	bool has_copy = false, has_lost = false;
+	bool has_copy = false, has_vdso = false, has_lost = false;
 
-	vector_for_each(mapping, &process->mappings)
+	vector_for_each(mapping, &process->mappings) {
 		has_copy |= mapping->is_copy;
+		has_vdso |= !strcmp(mapping->image->path, "[vdso]");
+	}
+	/* The vDSO is the last that an exec maps, and a list that an exit has cut short lacks it.
+	 */
+	is_its_program &= has_vdso;
 	if (!has_copy && !is_its_program)
-		return;
+		return false;
 	table_for_each(struct program, program, &probes->programs->all)
 		vector_for_each(hook, &program->hooks)
 			if (program->stage != STAGE_TRACEPOINT)
 				has_lost |= has_lost_place(process, files[hook->file], hook->place,
 							   is_its_program && !hook->file);
-	if (has_lost)
+	return has_lost;
+}
+
+/* The program is looked at before and after the mappings, since an exec can come in between. */
+static void check_process(void *context, uint32_t id)
+{
+	const struct probes *probes = context;
+	const struct elf_file *file = probes->sites->files.items[0];
+	bool ran_program = runs_program(id, file);
+	struct processes processes = { 0 };
+	const struct process *process;
+
+	processes_scan(&processes, id);
+	process = processes_find(&processes, id);
+	if (process && has_lost_any(probes, process, ran_program && runs_program(id, file)))
 		note_warn("code_copied",
 			  "process %ld runs a copy of the probed code, which is no longer mapped "
-			  "from "
-			  "%s, so its calls there are not counted: start it without huge pages for "
-			  "its "
-			  "code",
-			  file_read_status((int)process->pid, "Tgid"), probes->sites->path);
+			  "from %s, so its calls there are not counted: start it without huge "
+			  "pages for its code",
+			  file_read_status((int)id, "Tgid"), probes->sites->path);
+	processes_free(&processes);
 }
 
 void copied_code_check(const struct probes *probes, uint32_t id)
 {
-	struct processes processes = { 0 };
-
-	processes_scan(&processes, id);
-	table_for_each(struct process, process, &processes.by_pid)
-		check_process(probes, process);
-	processes_free(&processes);
+	if (id)
+		check_process((void *)probes, id);
+	else
+		for_each_number_in("/proc", UINT64_MAX, check_process, (void *)probes);
 }
 
 bool copied_code_undo_trap(const struct sites *sites, pid_t tid)

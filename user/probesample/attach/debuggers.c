@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,17 @@ static enum tracer_conflict conflict_in(Elf *elf)
 static bool preloads_sanitizer(const char *variable)
 {
 	return text_starts_with(variable, "LD_PRELOAD=") && strstr(variable, "san");
+}
+
+bool is_being_debugged(uint32_t tid)
+{
+	static const char *const debuggers[] = { "*gdb*", "lldb*", "dlv*", NULL };
+	long tracer = file_read_status((int)tid, "TracerPid");
+	char *name = tracer > 0 ? file_read("/proc/%ld/comm", tracer) : NULL;
+	bool is_debugger = name && text_matches_any(name, debuggers);
+
+	free(name);
+	return is_debugger;
 }
 
 enum tracer_conflict tracer_conflict_of(pid_t pid)

@@ -1,6 +1,8 @@
-/* Recognises the programs that would behave differently under our ptrace. */
+/* Recognises the programs that would behave differently under our ptrace, or beside a uprobe. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 enum tracer_conflict {
@@ -13,5 +15,10 @@ enum tracer_conflict {
 	CONFLICT_TRACES_OTHERS,
 };
 
+/*
+ * Whether a debugger that sets breakpoints is attached. It would take a uprobe's for the program's
+ * own code, and write that back when it leaves, by which time nobody may be there to take the trap.
+ */
+bool is_being_debugged(uint32_t tid);
 /* For a process that has just called exec. It goes by the program's symbols and strings. */
 enum tracer_conflict tracer_conflict_of(pid_t pid);

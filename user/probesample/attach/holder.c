@@ -18,6 +18,7 @@
 #include "probesample/attach/copied_code.h"
 #include "probesample/attach/debuggers.h"
 #include "probesample/attach/helper_process.h"
+#include "probesample/attach/interruptions.h"
 
 #define CHECK_PERIOD_MS 20
 /* How long the recorder may sleep on something else, such as its output, while a process waits. */
@@ -121,9 +122,11 @@ static bool take_next_status(struct holding *holding)
 		end_holding(holding);
 	if (!info.si_pid)
 		return false;
-	if (info.si_code == CLD_TRAPPED && !(info.si_status >> 8) && info.si_status != SIGTRAP &&
-	    !resume(PTRACE_CONT, info.si_pid, info.si_status))
-		return true;
+	if (info.si_code == CLD_TRAPPED && !(info.si_status >> 8) && info.si_status != SIGTRAP) {
+		interruption_undo(info.si_pid, info.si_status);
+		if (!resume(PTRACE_CONT, info.si_pid, info.si_status))
+			return true;
+	}
 	if (waitpid(info.si_pid, &status, WNOHANG | __WALL) > 0)
 		take_status(holding, info.si_pid, status);
 	return true;

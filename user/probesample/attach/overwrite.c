@@ -1,4 +1,4 @@
-/* The guard's process, and its three ways to detect a write: fanotify, a lease and the mtime. */
+/* The guard's process, and its three ways to detect a write: inotify, a lease and the mtime. */
 #include "probesample/attach/overwrite.h"
 
 #include <errno.h>
@@ -8,7 +8,9 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/fanotify.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,11 +23,12 @@
 #include "probesample.skel.h"
 #include "probesample/attach/helper_process.h"
 
-/* Neither a lease nor fanotify sees a write by another NFS client, or under an overlay. */
+/* Neither a lease nor inotify sees a write by another NFS client, or under an overlay. */
 #define CHECK_PERIOD_MS 100
 /* How many bytes are checksummed on each side of a probe, and where the build id is. */
 #define COMPARED_BYTES 256
 #define HEADER_BYTES 2048
+#define HIGHEST_PRIORITY (-20)
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -76,16 +79,17 @@ static bool has_changed(const struct overwrite_guard *guard, struct guarded_file
 	return false;
 }
 
-static int open_fanotify(void)
+static bool block_opens(const struct overwrite_guard *guard, const struct guarded_file *file)
 {
-	return fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
+	return !fanotify_mark(guard->fanotify, FAN_MARK_ADD, FAN_OPEN_PERM, file->fd, NULL);
 }
 
-static bool mark(int fanotify, const struct guarded_file *file)
+/* It is not if the guard was stopped or frozen. */
+static bool is_change_recent(const struct guarded_file *file)
 {
-	return !fanotify_mark(fanotify, FAN_MARK_ADD | FAN_MARK_IGNORED_MASK, FAN_OPEN_PERM,
-			      file->fd, NULL) &&
-	       !fanotify_mark(fanotify, FAN_MARK_ADD, FAN_OPEN_PERM | FAN_MODIFY, file->fd, NULL);
+	struct stat status;
+
+	return !fstat(file->fd, &status) && time(NULL) - status.st_ctime <= 1;
 }
 
 static bool is_event(uint32_t fd)
@@ -118,7 +122,7 @@ static enum overwrite_outcome check(const struct overwrite_guard *guard, struct 
 				    bool has_event)
 {
 	if (has_changed(guard, file, has_event))
-		return poll(&(struct pollfd){ guard->fanotify, POLLIN }, 1, 0) > 0
+		return block_opens(guard, file) && has_event && is_change_recent(file)
 			       ? OVERWRITE_CAUGHT_AT_NEXT_OPEN
 			       : OVERWRITE_SEEN_LATE;
 	return file->has_lease && fcntl(file->fd, F_GETLEASE) != F_RDLCK ? OVERWRITE_CAUGHT_BY_LEASE
@@ -137,14 +141,13 @@ static void close_probes(struct overwrite_guard *guard)
 	dup3(guard->stop, guard->fanotify, O_CLOEXEC);
 }
 
-/* After an event, new marks are set before the files are checked, so that no write goes unseen. */
-static bool guard_once(struct overwrite_guard *guard, bool has_event)
+/* The events are taken before the files are checked, so that no write goes unseen. */
+static bool guard_once(struct overwrite_guard *guard)
 {
-	int renewed = has_event ? open_fanotify() : -1;
+	char events[1024];
+	bool has_event = read(guard->inotify, events, sizeof(events)) > 0;
 	enum overwrite_outcome outcome = OVERWRITE_NOT_SEEN;
 
-	for (size_t i = 0; renewed >= 0 && i < guard->files.count; i++)
-		mark(renewed, &guard->files.items[i]);
 	for (size_t i = 0; !outcome && i < guard->files.count; i++) {
 		outcome = check(guard, &guard->files.items[i], has_event);
 		guard->verdict->file = i;
@@ -152,19 +155,18 @@ static bool guard_once(struct overwrite_guard *guard, bool has_event)
 	guard->verdict->outcome = outcome;
 	if (outcome)
 		close_probes(guard);
-	else if (has_event && dup3(renewed, guard->fanotify, O_CLOEXEC) < 0)
-		dup3(guard->stop, guard->fanotify, O_CLOEXEC);
-	close(renewed);
 	return !outcome;
 }
 
 static _Noreturn void run_guard(struct overwrite_guard *guard, pid_t recorder)
 {
-	struct pollfd fds[] = { { guard->stop, POLLIN }, { guard->fanotify, POLLIN } };
+	struct pollfd fds[] = { { guard->stop, POLLIN }, { guard->inotify, POLLIN } };
 
 	helper_process_begin("overwrite-guard", recorder);
+	/* It must get a CPU before the writer has finished, and has started the new program. */
+	setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
 	while (poll(fds, ARRAY_SIZE(fds), CHECK_PERIOD_MS) >= 0 && !fds[0].revents &&
-	       guard_once(guard, fds[1].revents))
+	       guard_once(guard))
 		;
 	_exit(0);
 }
@@ -204,8 +206,9 @@ static int add_file(struct overwrite_guard *guard, const struct elf_file *elf)
 	if (file->fd < 0)
 		return error_system(errno, "cannot read %s", elf->path);
 	snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", file->fd);
-	if (!mark(guard->fanotify, file)) {
-		log_verbose("no permission events for %s: %s", elf->path, strerror(errno));
+	if (guard->fanotify < 0 ||
+	    inotify_add_watch(guard->inotify, file->path, IN_MODIFY | IN_CLOSE_WRITE) < 0) {
+		log_verbose("no fanotify or inotify for %s", elf->path);
 		signal(SIGIO, SIG_IGN);
 		file->has_lease = !fcntl(file->fd, F_SETLEASE, F_RDLCK);
 	}
@@ -226,8 +229,11 @@ int overwrite_guard_open(struct overwrite_guard *guard, struct probes *probes)
 
 	if (stop < 0)
 		return error_system(errno, "cannot watch %s for writes", probes->sites->path);
-	*guard = (struct overwrite_guard){ probes, .fanotify = open_fanotify(), .stop = stop,
-					   .verdict = shared };
+	*guard = (struct overwrite_guard){
+		probes, .inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
+		.fanotify = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY), .stop = stop,
+		.verdict = shared
+	};
 	vector_for_each(site, &probes->sites->all)
 		site->returns.first_exits = site->returns.exits.count;
 	for_each_number_in("/proc/self/fd", UINT64_MAX, note_other_event, guard);
@@ -265,6 +271,7 @@ void overwrite_guard_detach(struct overwrite_guard *guard)
 	stop_guard(guard);
 	vector_for_each(file, &guard->files)
 		close(file->fd);
+	close(guard->inotify);
 	close(guard->fanotify);
 	close(guard->stop);
 	munmap(guard->verdict, sizeof(*guard->verdict));

@@ -3,13 +3,13 @@
  * uprobe belongs to an inode and an offset, so uprobe_mmap() would put a breakpoint inside some
  * instruction of the new contents.
  *
- * Each file has a fanotify mark that makes whoever opens it wait for our permission, and an ignore
- * mask that switches this off. The kernel clears that mask at the first write. So nobody waits
- * until then, no writer ever does, and the new contents cannot be opened before we have looked.
- * Closing the fanotify descriptor lets all who wait go on. Its events are never read: the kernel
- * denies an open whose event the reader has no descriptor for.
+ * inotify tells of each write. Closing probes takes a while, so if the contents have changed, a
+ * fanotify mark makes whoever opens the file wait for our permission meanwhile. No writer waits.
+ * The mark is not set beforehand, since it taints Debian's kernels. Closing the fanotify descriptor
+ * lets all who wait go on. Its events are never read: the kernel denies an open whose event the
+ * reader has no descriptor for.
  *
- * Without permission events, a read lease makes the writer wait instead, or fail if it will not
+ * Without those two, a read lease makes the writer wait instead, or fail if it will not
  * block. Without a lease either, the file's mtime reveals a write just after it happens.
  *
  * The watching is done by a process of its own, since ours can be stopped, or blocked on its
@@ -52,7 +52,7 @@ struct overwrite_guard {
 	/* The perf events and BPF links that were open before any probe was. */
 	id_list other_events;
 	/* Descriptors, or -1. `stop` is an eventfd. */
-	int fanotify, stop;
+	int inotify, fanotify, stop;
 	/* The guard's process, or 0. */
 	pid_t pid;
 	struct overwrite_verdict *verdict;

@@ -15,11 +15,24 @@
 #include "lib/symbols/processes.h"
 #include "lib/symbols/sections.h"
 #include "probesample/attach/closer.h"
+#include "probesample/attach/debuggers.h"
 #include "probesample/attach/uprobe_links.h"
+#include "probesample/record_options.h"
 
 /* Closing this many perf events takes about two minutes. */
 #define MOST_EVENTS 4096
-#define MOST_LINKS 65536
+/*
+ * Whoever maps a probed file passes over every process's probes in it, watched or not: see
+ * uprobe_mmap(). This many add about a millisecond. A few processes get theirs in any case.
+ */
+#define MOST_HOOKS 8192
+#define FEWEST_PROCESSES 4
+/* Attaching more hooks of --calls than this gets a share of the time, after a first burst. */
+#define FEW_HOOKS 32
+#define ATTACHING_SHARE 4
+#define ATTACHING_BURST_NS NS_PER_SECOND
+/* For each process, between two looks for debuggers. */
+#define DEBUGGER_PAUSE_NS (2 * NS_PER_MS)
 /* Each hit passes over the probes of every process, idle ones too. */
 #define MOST_IDLE_PROCESSES 32
 /* Attaching waits while a perf event is being closed, so closing waits for a lull this long. */
@@ -119,6 +132,18 @@ static bool would_copy_probes(const struct process_probes *set, uint32_t pid,
 	return true;
 }
 
+static bool gives_way_to_debugger(uint32_t pid, uint32_t tid)
+{
+	if (!is_being_debugged(tid))
+		return false;
+	note_warn(
+		"debugger",
+		"process %u has a debugger, whose breakpoints could kill it beside ours, so it is "
+		"not probed from here on",
+		pid);
+	return true;
+}
+
 /* A link can name only a main thread. */
 static void choose_thread(struct probed_process *process, uint32_t tid)
 {
@@ -132,8 +157,13 @@ void process_probes_add_at_start(struct process_probes *set, uint32_t pid, bool 
 
 	if (!process_probes_find(set, pid) && !is_own(set, pid))
 		thread = find_thread(pid, 0);
-	if (thread.found && (is_listed || can_run_probed_file(set, &thread)) &&
-	    !would_copy_probes(set, pid, &thread))
+	if (!thread.found || !(is_listed || can_run_probed_file(set, &thread)) ||
+	    would_copy_probes(set, pid, &thread))
+		return;
+	process_probes_get(set, pid)->is_listed = is_listed;
+	if (gives_way_to_debugger(pid, thread.found))
+		set->dropped++;
+	else
 		choose_thread(process_probes_get(set, pid), thread.found);
 }
 
@@ -144,13 +174,13 @@ int process_probes_check_count(const struct process_probes *set)
 
 	vector_for_each(site, &set->probes->sites->all)
 		hooks += site->skipped ? 0 : 1 + site->returns.exits.count;
-	if (host_has_uprobe_links(1) || processes <= 1 || processes * hooks <= MOST_EVENTS ||
-	    processes <= target->pids.count + target->tids.count)
+	if (processes <= FEWEST_PROCESSES || processes <= target->pids.count + target->tids.count ||
+	    processes * hooks <= (host_has_uprobe_links(1) ? MOST_HOOKS : MOST_EVENTS))
 		return 0;
 	return error_usage(
-		"%zu probes in each of %zu processes would take minutes to detach on this "
-		"kernel: watch fewer, or add --patch-all, which slows down every process "
-		"that runs the probed code",
+		"%zu probes in each of %zu processes would slow down the whole host: watch "
+		"fewer, or add --patch-all, which slows down only the probed code, but in "
+		"every process",
 		hooks, processes);
 }
 
@@ -164,17 +194,6 @@ static int attach(struct process_probes *set, const struct probed_process *proce
 
 	while (first < probes->attached.count)
 		probes->attached.items[first++].pid = process->pid;
-	return err;
-}
-
-/* The program is loaded even if no process is watched yet, so that a refusal shows at once. */
-int process_probes_attach_all(struct process_probes *set, struct program *program)
-{
-	int err = uprobes_load(set->probes, program, 1);
-
-	table_for_each(struct probed_process, process, &set->by_pid)
-		if (!err && process->tid)
-			err = attach(set, process, program);
 	return err;
 }
 
@@ -205,6 +224,76 @@ static void close_now(struct process_probes *set, struct probed_process *process
 	process->tid = 0;
 }
 
+static size_t hooks_per_process(const struct process_probes *set)
+{
+	size_t hooks = 0;
+
+	table_for_each(struct program, program, &set->probes->programs->all)
+		hooks += program->is_per_process ? program->hooks.count : 0;
+	return hooks;
+}
+
+static size_t most_processes(const struct process_probes *set)
+{
+	size_t most = MOST_HOOKS / (hooks_per_process(set) ?: 1);
+
+	return most > FEWEST_PROCESSES ? most : FEWEST_PROCESSES;
+}
+
+/* Whether that many more processes than have probes now would be too many. */
+static bool is_crowded(const struct process_probes *set, size_t more)
+{
+	size_t most = most_processes(set), count = more;
+
+	if (table_count(&set->by_pid) + more <= most)
+		return false;
+	table_for_each(struct probed_process, process, &set->by_pid)
+		count += process->tid && (!kill((pid_t)process->pid, 0) || errno != ESRCH);
+	if (count > most)
+		note_warn(
+			"too_many_probes",
+			"not every watched process is probed, since so many probes would slow down "
+			"the whole host: watch fewer processes, or %s",
+			record_options->calls.depth ? "lower the depth of --calls"
+						    : "add --patch-all");
+	return count > most;
+}
+
+/* The program is loaded even if no process is watched yet, so that a refusal shows at once. */
+int process_probes_attach_all(struct process_probes *set, struct program *program)
+{
+	int err = uprobes_load(set->probes, program, 1);
+
+	table_for_each(struct probed_process, process, &set->by_pid) {
+		if (!process->tid || process->is_listed)
+			continue;
+		if (!is_crowded(set, 0))
+			break;
+		close_now(set, process);
+		set->dropped++;
+	}
+	table_for_each(struct probed_process, process, &set->by_pid)
+		if (!err && process->tid)
+			err = attach(set, process, program);
+	return err;
+}
+
+static bool is_attaching_limited(const struct process_probes *set)
+{
+	return record_options->calls.depth && !record_options->keeps_hot &&
+	       hooks_per_process(set) > FEW_HOOKS;
+}
+
+static bool has_time_to_attach(const struct process_probes *set, uint64_t now)
+{
+	if (set->attaching_paid_at <= now + ATTACHING_BURST_NS)
+		return true;
+	note_warn("hot_hooks",
+		  "not every new process is probed, since giving each the hooks of --calls "
+		  "would slow the program down: --keep-hot does so all the same");
+	return false;
+}
+
 static bool has_room(const struct process_probes *set)
 {
 	bool has_links = host_has_uprobe_links(1);
@@ -213,12 +302,13 @@ static bool has_room(const struct process_probes *set)
 	table_for_each(struct program, program, &set->probes->programs->all)
 		needed += !program->is_per_process ? 0 : has_links ? 1 : program->hooks.count;
 	return !used ||
-	       used + needed <= file_descriptor_budget(has_links ? MOST_LINKS : MOST_EVENTS);
+	       used + needed <= file_descriptor_budget(has_links ? 8 * MOST_HOOKS : MOST_EVENTS);
 }
 
 enum admission process_probes_admit(struct process_probes *set, struct probed_process *process,
 				    uint32_t exiting)
 {
+	uint64_t start = clock_now_ns();
 	struct thread_search thread;
 	int err = 0;
 
@@ -232,13 +322,18 @@ enum admission process_probes_admit(struct process_probes *set, struct probed_pr
 	}
 	if (process->tid || (thread.found && !can_run_probed_file(set, &thread)))
 		return NEEDS_NOTHING;
-	if (!thread.found || !has_room(set))
+	if (!thread.found || !has_room(set) || is_crowded(set, 1) ||
+	    !has_time_to_attach(set, start) || gives_way_to_debugger(process->pid, thread.found))
 		return NOT_ADMITTED;
 	choose_thread(process, thread.found);
 	table_for_each(struct program, program, &set->probes->programs->all)
 		if (!err && program->is_per_process && program->is_attached)
 			err = attach(set, process, program);
 	set->admitted_at = clock_now_ns();
+	if (is_attaching_limited(set))
+		set->attaching_paid_at =
+			(set->attaching_paid_at > start ? set->attaching_paid_at : start) +
+			ATTACHING_SHARE * (set->admitted_at - start);
 	if (err)
 		log_verbose("process %u: %s", process->pid, error_message());
 	return err ? NOT_ADMITTED : ADMITTED;
@@ -281,8 +376,24 @@ static void close_idle(struct process_probes *set)
 	set->idle_processes = 0;
 }
 
+static void look_for_debuggers(struct process_probes *set)
+{
+	uint64_t now = clock_now_ns();
+
+	if (now < set->looks_for_debuggers_at)
+		return;
+	set->looks_for_debuggers_at = now + DEBUGGER_PAUSE_NS * table_count(&set->by_pid);
+	table_for_each(struct probed_process, process, &set->by_pid) {
+		if (process->tid && gives_way_to_debugger(process->pid, process->tid)) {
+			close_now(set, process);
+			set->dropped++;
+		}
+	}
+}
+
 void process_probes_sweep(struct process_probes *set)
 {
+	look_for_debuggers(set);
 	table_for_each(struct probed_process, process, &set->by_pid) {
 		if (process->pid && (!kill((pid_t)process->pid, 0) || errno != ESRCH)) {
 			if (process->may_have_left)

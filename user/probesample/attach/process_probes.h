@@ -9,6 +9,8 @@ struct probed_process {
 	/* The thread that its probes name, or 0 if it has none. They work only while that lives. */
 	uint32_t tid;
 	bool has_links;
+	/* The user has named it, so it is the last to go without probes. */
+	bool is_listed;
 	/* It shares its parent's memory, as after vfork(), and the parent's probes fire in it. */
 	bool awaits_exec;
 	/* The next sweep takes its probes, unless this is cleared. */
@@ -28,6 +30,12 @@ struct process_probes {
 	id_list idle;
 	size_t idle_processes;
 	uint64_t admitted_at;
+	/* How many processes have had to give their probes up. The caller counts them, and zeroes
+	 * this. */
+	size_t dropped;
+	/* The time that attaching many hooks of --calls takes is paid off by then. */
+	uint64_t attaching_paid_at;
+	uint64_t looks_for_debuggers_at;
 	/* A process that is not watched has inherited breakpoints. */
 	bool has_strays;
 	uint64_t cleans_strays_at;
@@ -47,7 +55,7 @@ struct probed_process *process_probes_get(struct process_probes *set, uint32_t p
 
 /* Before anything is attached. A process that `is_listed` gets probes whatever it runs now. */
 void process_probes_add_at_start(struct process_probes *set, uint32_t pid, bool is_listed);
-/* Fails if those processes' probes would take minutes to detach. */
+/* Fails if those processes' probes would be too many. */
 int process_probes_check_count(const struct process_probes *set);
 int process_probes_attach_all(struct process_probes *set, struct program *program);
 
@@ -61,7 +69,7 @@ bool process_probes_may_have_missed(const struct process_probes *set,
 bool process_probes_go_by_memory(const struct probed_process *process);
 /* Closes its probes now, and forgets it. `process` may be NULL. */
 void process_probes_detach(struct process_probes *set, struct probed_process *process);
-/* Forgets the processes that have ended or left. */
+/* Forgets the processes that have ended or left, and gives way to debuggers. */
 void process_probes_sweep(struct process_probes *set);
 void process_probes_clean_strays(struct process_probes *set);
 void process_probes_close(struct process_probes *set);

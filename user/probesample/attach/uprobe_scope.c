@@ -252,6 +252,8 @@ static void sweep(struct uprobe_scope *scope)
 			process->may_have_left = false;
 	}
 	process_probes_sweep(&scope->processes);
+	count_late(scope, scope->processes.dropped);
+	scope->processes.dropped = 0;
 }
 
 static void check_for_copies(const struct uprobe_scope *scope)
