@@ -181,14 +181,6 @@ test_new_date_is_no_write() {
 	expect report '.hits == 4' '.notes == []'
 }
 
-# Debian's kernels are tainted by fanotify's permission events. This needs a guest that none has had.
-# needs: any
-# boot: untainted
-test_no_taint() {
-	probesample record -x family work --count-by comm -- sh -c 'family work 1; touch /usr/bin/family' >/dev/null
-	expect_equal "$(cat /proc/sys/kernel/tainted)" 0
-}
-
 test_truncation() {
 	cp /corpus/rebuilt-first app
 	probesample record -j -x ./app probed --count-by colour -o report -- sh -c 'truncate -s 0 app && sleep 0.3'

@@ -1,7 +1,6 @@
 /* Finds the copies among a process's mappings, and mends them through /proc/PID/mem. */
 #include "probesample/attach/copied_code.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -42,26 +41,25 @@ static bool covers(const struct mapping *mapping, const struct elf_file *file, u
 }
 
 /* Returns false if the file has a breakpoint of its own there, or the copy cannot be mended. */
-static bool restore(uint32_t id, const struct mapping *copy, const struct elf_file *file,
-		    uint64_t offset)
+static bool restore(const struct holder *holder, uint32_t id, const struct mapping *copy,
+		    const struct elf_file *file, uint64_t offset)
 {
-	const off_t address = (off_t)(copy->start + offset - copy->offset);
-	opcode original, copied;
-	bool is_restored;
-	char path[32];
-	int memory;
+	struct code_patch patch = { id, sizeof(opcode), copy->start + offset - copy->offset };
+	opcode original, copied = 0;
 
-	snprintf(path, sizeof(path), "/proc/%u/mem", id);
-	memory = open(path, O_RDWR | O_CLOEXEC);
-	is_restored =
-		pread(file->fd, &original, sizeof(original), (off_t)offset) > 0 &&
-		original != BREAKPOINT && pread(memory, &copied, sizeof(copied), address) > 0 &&
-		(copied == original || (copied == BREAKPOINT &&
-					pwrite(memory, &original, sizeof(original), address) > 0));
-	if (memory >= 0)
-		close(memory);
-	return is_restored;
+	if (pread(file->fd, &original, sizeof(original), (off_t)offset) <= 0 ||
+	    original == BREAKPOINT)
+		return false;
+	memcpy(patch.bytes, &original, sizeof(original));
+	if (file_read_memory(id, patch.address, &copied, sizeof(copied)) && copied == BREAKPOINT)
+		holder_patch(holder, &patch);
+	return file_read_memory(id, patch.address, &copied, sizeof(copied)) && copied == original;
 }
+
+struct check {
+	const struct probes *probes;
+	const struct holder *holder;
+};
 
 static bool runs_program(uint32_t id, const struct elf_file *file)
 {
@@ -74,22 +72,23 @@ static bool runs_program(uint32_t id, const struct elf_file *file)
 }
 
 /* libhugetlbfs replaces whole segments, which leaves nothing by which to know them as copies. */
-static bool has_lost_place(const struct process *process, const struct elf_file *file,
-			   uint64_t offset, bool is_its_program)
+static bool has_lost_place(const struct check *check, const struct process *process,
+			   const struct elf_file *file, uint64_t offset, bool is_its_program)
 {
 	vector_for_each(mapping, &process->mappings) {
 		if (!covers(mapping, file, offset))
 			continue;
 		if (mapping->is_copy)
-			restore(process->pid, mapping, file, offset);
+			restore(check->holder, process->pid, mapping, file, offset);
 		return mapping->is_copy;
 	}
 	return is_its_program;
 }
 
-static bool has_lost_any(const struct probes *probes, const struct process *process,
+static bool has_lost_any(const struct check *check, const struct process *process,
 			 bool is_its_program)
 {
+	const struct probes *probes = check->probes;
 	struct elf_file *const *files = probes->sites->files.items;
 	bool has_copy = false, has_vdso = false, has_lost = false;
 
@@ -105,15 +104,17 @@ static bool has_lost_any(const struct probes *probes, const struct process *proc
 	table_for_each(struct program, program, &probes->programs->all)
 		vector_for_each(hook, &program->hooks)
 			if (program->stage != STAGE_TRACEPOINT)
-				has_lost |= has_lost_place(process, files[hook->file], hook->place,
-							   is_its_program && !hook->file);
+				has_lost |=
+					has_lost_place(check, process, files[hook->file],
+						       hook->place, is_its_program && !hook->file);
 	return has_lost;
 }
 
 /* The program is looked at before and after the mappings, since an exec can come in between. */
 static void check_process(void *context, uint32_t id)
 {
-	const struct probes *probes = context;
+	const struct check *check = context;
+	const struct probes *probes = check->probes;
 	const struct elf_file *file = probes->sites->files.items[0];
 	bool ran_program = runs_program(id, file);
 	struct processes processes = { 0 };
@@ -121,7 +122,7 @@ static void check_process(void *context, uint32_t id)
 
 	processes_scan(&processes, id);
 	process = processes_find(&processes, id);
-	if (process && has_lost_any(probes, process, ran_program && runs_program(id, file)))
+	if (process && has_lost_any(check, process, ran_program && runs_program(id, file)))
 		note_warn("code_copied",
 			  "process %ld runs a copy of the probed code, which is no longer mapped "
 			  "from %s, so its calls there are not counted: start it without huge "
@@ -130,12 +131,14 @@ static void check_process(void *context, uint32_t id)
 	processes_free(&processes);
 }
 
-void copied_code_check(const struct probes *probes, uint32_t id)
+void copied_code_check(const struct probes *probes, const struct holder *holder, uint32_t id)
 {
+	struct check check = { probes, holder };
+
 	if (id)
-		check_process((void *)probes, id);
+		check_process(&check, id);
 	else
-		for_each_number_in("/proc", UINT64_MAX, check_process, (void *)probes);
+		for_each_number_in("/proc", UINT64_MAX, check_process, &check);
 }
 
 bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
@@ -157,7 +160,7 @@ bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
 	mapping = process_mapping_at(processes_find(&processes, (uint32_t)tid), address);
 	vector_for_each(file, &sites->files)
 		is_ours |= mapping && mapping->is_copy && is_of_file(mapping, *file) &&
-			   restore((uint32_t)tid, mapping, *file,
+			   restore(NULL, (uint32_t)tid, mapping, *file,
 				   address - mapping->start + mapping->offset);
 	processes_free(&processes);
 	return is_ours && !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &all);

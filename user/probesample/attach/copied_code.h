@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "probesample/attach/probes.h"
+#include "probesample/attach/holder.h"
 
 /*
  * Adds a note if a process runs a copy of probed code, and takes our breakpoints out of that copy.
  * `id` is the process or one of its threads, or 0 for all.
  */
-void copied_code_check(const struct probes *probes, uint32_t id);
+void copied_code_check(const struct probes *probes, const struct holder *holder, uint32_t id);
 /*
  * For the tracer of a thread that has stopped with SIGTRAP. If that came from a copied breakpoint,
  * restores the instruction, sets the thread to run it, and returns true.

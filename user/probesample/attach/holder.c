@@ -149,6 +149,17 @@ static void check_recorder(struct holding *holding)
 	free(status);
 }
 
+static bool apply_patch(const struct code_patch *patch)
+{
+	char *path = xasprintf("/proc/%u/mem", patch->id);
+	int memory = open(path, O_WRONLY | O_CLOEXEC);
+	bool is_made = pwrite(memory, patch->bytes, patch->size, (off_t)patch->address) > 0;
+
+	close(memory);
+	free(path);
+	return is_made;
+}
+
 /* The first that the recorder reads from the pipe is the errno of the attempt to trace. */
 static _Noreturn void run_holder(struct holding *holding, pid_t command, int answers)
 {
@@ -175,6 +186,10 @@ static _Noreturn void run_holder(struct holding *holding, pid_t command, int ans
 	for (;;) {
 		bool has_taken = take_next_status(holding);
 
+		if (holding->status->has_patch) {
+			apply_patch(&holding->status->patch);
+			holding->status->has_patch = false;
+		}
 		check_recorder(holding);
 		release_answered(holding);
 		if (has_taken)
@@ -261,6 +276,20 @@ void holder_answer(struct holder *holder)
 		eventfd_write(holder->answers, 1);
 	}
 	holder->taken.count = 0;
+}
+
+void holder_patch(const struct holder *holder, const struct code_patch *patch)
+{
+	uint64_t deadline = clock_now_ns() + PATIENCE_NS;
+
+	if (apply_patch(patch) || !holder || !holder->pid || holder->status->has_patch)
+		return;
+	holder->status->patch = *patch;
+	holder->status->has_patch = true;
+	eventfd_write(holder->answers, 1);
+	while (holder->status->has_patch && holder->status->state != HOLDER_ENDED &&
+	       clock_now_ns() < deadline)
+		clock_sleep(NS_PER_MS / 10);
 }
 
 void holder_stop(struct holder *holder)

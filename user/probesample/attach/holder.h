@@ -40,11 +40,21 @@ enum holder_state {
 	HOLDER_ENDED,
 };
 
+/* A change to the code of a process. */
+struct code_patch {
+	uint32_t id, size;
+	uint64_t address;
+	uint8_t bytes[4];
+};
+
 /* In memory that the holder shares with the recorder. */
 struct holder_status {
 	_Atomic enum holder_state state;
 	/* How many requests the recorder has answered. */
 	_Atomic uint64_t answered;
+	/* The holder clears `has_patch` once it has tried to make this one. */
+	struct code_patch patch;
+	_Atomic bool has_patch;
 };
 
 /* A zeroed one holds nothing. */
@@ -64,4 +74,9 @@ void holder_take_requests(struct holder *holder);
 /* Whether every process that the holder has traced since the last answer is still held. */
 bool holder_holds(const struct holder *holder);
 void holder_answer(struct holder *holder);
+/*
+ * Makes the patch, or has the holder do so: with CONFIG_PROC_MEM_FORCE_PTRACE (Linux 6.12), only a
+ * tracer may write to code. `holder` may be NULL.
+ */
+void holder_patch(const struct holder *holder, const struct code_patch *patch);
 void holder_stop(struct holder *holder);

@@ -259,10 +259,10 @@ static void sweep(struct uprobe_scope *scope)
 static void check_for_copies(const struct uprobe_scope *scope)
 {
 	if (!scope->events)
-		copied_code_check(scope->probes, 0);
+		copied_code_check(scope->probes, &scope->holder, 0);
 	table_for_each(struct probed_process, process, &scope->processes.by_pid)
 		if (process->tid)
-			copied_code_check(scope->probes, process->tid);
+			copied_code_check(scope->probes, &scope->holder, process->tid);
 }
 
 /* Programs copy their code as they start, so the checks grow rarer. */
@@ -289,7 +289,7 @@ void uprobe_scope_poll(struct uprobe_scope *scope)
 	ring_buffer__consume(scope->events);
 	vector_for_each(request, &scope->holder.taken) {
 		if (request->reason == HELD_AT_COPY)
-			copied_code_check(scope->probes, request->id);
+			copied_code_check(scope->probes, &scope->holder, request->id);
 		else if (request->reason == HELD_AT_EXEC ||
 			 !process_probes_get(&scope->processes, request->id)->awaits_exec)
 			admit(scope, request->id, true, 0);
