@@ -13,17 +13,18 @@
 
 /*
  * The kernel's UPROBE_SWBP_INSN, the si_code of its SIGTRAP, and how far it leaves the pc past it.
+ * In a process that has uprobes, handle_swbp() sends that signal instead, with SI_KERNEL.
  */
 #ifdef __x86_64__
 typedef uint8_t opcode;
 #define BREAKPOINT 0xcc
-#define BREAKPOINT_CODE SI_KERNEL
+#define IS_BREAKPOINT_CODE(code) ((code) == SI_KERNEL)
 #define TRAP_DISTANCE 1
 #define PROGRAM_COUNTER rip
 #else
 typedef uint32_t opcode;
 #define BREAKPOINT 0xd42000a0
-#define BREAKPOINT_CODE TRAP_BRKPT
+#define IS_BREAKPOINT_CODE(code) ((code) == SI_KERNEL || (code) == TRAP_BRKPT)
 #define TRAP_DISTANCE 0
 #define PROGRAM_COUNTER pc
 #endif
@@ -151,7 +152,8 @@ bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
 	uint64_t address;
 	siginfo_t info;
 
-	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) || info.si_code != BREAKPOINT_CODE ||
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) ||
+	    !IS_BREAKPOINT_CODE(info.si_code) ||
 	    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &all) ||
 	    all.iov_len != sizeof(registers))
 		return false;
