@@ -54,9 +54,10 @@ struct preemptlat_settings {
 	/* Send each wait over the threshold, not only a victim's longest. */
 	__u8 sends_every_wait;
 	__u8 takes_user_stacks;
-	/* With PREEMPT_RT, an ordinary task's timer runs in a thread, which may have to wait. */
+	/* With PREEMPT_RT, most timers run in a thread, which may have to wait. */
 	__u8 timers_are_threaded;
-	__u8 padding;
+	/* Fill in cpu_state.waits, which only the heat maps need. */
+	__u8 counts_waits_by_cpu;
 };
 ASSERT_SIZE(struct preemptlat_settings, 64);
 
@@ -84,6 +85,13 @@ struct linear_histogram {
 	__u64 counts[LINEAR_BUCKETS + 1];
 };
 
+/* A majority vote by time (Boyer-Moore): if one candidate had over half, it is `id`. */
+struct vote {
+	__u64 id, lead_ns;
+	/* Its time since it took the lead. */
+	__u64 ns;
+};
+
 /* A preempt-off or irq-off section in progress. For the other engines: a wait for the CPU. */
 struct open_section {
 	/* 0 if none is open. */
@@ -97,9 +105,8 @@ struct open_section {
 	__u64 handler_times_start_ns, softirq_ns, hardirq_ns, own_ns;
 	/* Hardirq time inside the softirq that is running. */
 	__u64 nested_ns;
-	/* A majority vote by time: if one softirq took over half of softirq_ns, it is this one. */
-	__u64 main_softirq;
-	__s64 main_softirq_lead_ns;
+	/* Over softirq_ns: by the softirq's number, and by its main timer function or 0. */
+	struct vote softirqs, timer_functions;
 };
 
 /* The hardirq that wakes a canary thread. */
@@ -111,8 +118,18 @@ struct handler_run {
 	__u64 start_ns, end_ns;
 	/* The handler's address, or the number of a softirq or an x86 vector; 0 if unknown. */
 	__u64 handler_id;
-	/* For a softirq, or a timer that runs in one: the softirq's number. */
+	/* In last_slow, where a softirq's handler_id may be a timer function: its number. */
 	__u64 softirq;
+};
+
+/* A timer whose callback is running: see timers.bpf.h. */
+struct running_timer {
+	/* 0 if there is none. */
+	__u64 address;
+	/* 0 if its lateness is nobody's wait. */
+	__u64 due_ns;
+	/* It counts in ticks, so it may have been due up to two ticks earlier. */
+	__u64 is_coarse;
 };
 
 struct call_chain {
@@ -236,8 +253,15 @@ struct cpu_state {
 	__u64 runqueue, irq_regs_variable;
 	/* The task that the running softirq runs on. With PREEMPT_RT, others can preempt it. */
 	__u64 softirq_task;
-	/* The running hrtimer; and the task that it wakes, if it is an hrtimer_sleeper. */
-	__u64 timer, timer_sleeper;
+	struct running_timer hard_timer, soft_timer;
+	__u64 soft_timer_task, soft_timer_function, soft_timer_start_ns;
+	/* The timer functions of the running softirq, and their total time. */
+	struct vote softirq_timers;
+	__u64 softirq_timers_ns;
+	/* The kernel's count of clock steps, and when a timer first saw that value. */
+	__u64 clock_steps, clock_stepped_ns;
+	/* With PREEMPT_RT: since when expired hrtimers have waited for their thread, or 0. */
+	__u64 soft_timers_due_ns;
 	/* Whether real-time tasks were throttled after the last timer; and when they last were. */
 	__u64 is_rt_throttled, rt_throttled_ns;
 	/* The kernel's id of the task that last gave the CPU to the canary thread. */
@@ -252,8 +276,10 @@ struct cpu_state {
 	/* See holders.bpf.h. */
 	__u64 long_run_count;
 	struct long_run long_runs[LONG_RUNS];
+	/* The victims' waits for this CPU, by octave. These only grow. */
+	__u64 waits[HISTOGRAM_OCTAVES];
 };
-ASSERT_SIZE(struct cpu_state, 25448);
+ASSERT_SIZE(struct cpu_state, 25896);
 
 /* Each record in the ring starts with one of these, in 32 bits. */
 enum ring_record {

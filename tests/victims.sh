@@ -15,11 +15,13 @@ beside_victim() {
 }
 
 # expect_worst_wait CONDITION...
+# With PREEMPT_RT, a timer interrupt can come while the program for a threaded timer runs, and is missed.
 expect_worst_wait() {
 	local victim=".victims[] | select(.tid == $stopped)" own
 	own=$(cat timed)
 	note "worst wait, $(uname -r): ours $(gojq "$victim.max_ns" report) ns, its own $own"
 	expect report "$victim | (.max_ns - $own | fabs) <= ([$own / 100, 50000] | max)" \
 		"$victim | .pid == $stopped and .comm == \"victim\" and (.buckets | map(.count) | add) == .count" \
-		'.lost == 0' "${@/#/$victim | }"
+		'.lost == if .preemption_model == "rt" then .lost_by_cause.missed_event else 0 end' \
+		"${@/#/$victim | }"
 }

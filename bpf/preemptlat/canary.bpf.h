@@ -85,12 +85,12 @@ static __always_inline bool is_frozen(struct task_struct *task)
 }
 
 /*
- * Runs for every hrtimer, and reads each as the hrtimer_sleeper of do_nanosleep(). Only a canary's
- * timer has a registered canary in `task`. Returns whether this is one.
+ * Runs for every hard hrtimer, and reads each as the hrtimer_sleeper of do_nanosleep(). Only a
+ * canary's timer has a registered canary in `task`. Returns whether this is one.
  */
-static __always_inline bool canary_timer_entry(void *ctx, const struct hrtimer *timer,
-					       struct task_struct *task, __u64 now)
+static __always_inline bool canary_timer_entry(void *ctx, const struct hrtimer *timer, __u64 now)
 {
+	struct task_struct *task = BPF_CORE_READ((const struct hrtimer_sleeper *)timer, task);
 	__u32 task_cpu = (__u32)BPF_CORE_READ(task, wake_cpu);
 	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &task_cpu);
 

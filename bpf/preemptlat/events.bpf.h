@@ -92,7 +92,7 @@ static __always_inline void submit_event(void *record)
 	bpf_ringbuf_submit(record, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-/* Unless a timer in it took most of the time, a softirq's handler is its action. */
+/* Unless one timer function took most of the time, a softirq's handler is its action. */
 static __always_inline void add_softirq_action(struct latency_record *record)
 {
 	if (record->softirq_ns && !record->handlers[LEVEL_SOFTIRQ] && addresses.softirq_actions)
@@ -108,9 +108,9 @@ static __always_inline void add_handler_times(const struct open_section *section
 	record->softirq_ns = section->softirq_ns;
 	record->hardirq_ns = section->hardirq_ns;
 	record->own_ns = section->own_ns;
-	if (record->softirq != section->main_softirq)
-		record->handlers[LEVEL_SOFTIRQ] = 0;
-	record->softirq = (__u32)section->main_softirq;
+	record->softirq = (__u32)section->softirqs.id;
+	record->handlers[LEVEL_SOFTIRQ] =
+		majority_of(&section->timer_functions, section->softirq_ns);
 	add_softirq_action(record);
 }
 

@@ -7,6 +7,7 @@
 
 #include "preemptlat/canary.bpf.h"
 #include "preemptlat/passive.bpf.h"
+#include "preemptlat/timers.bpf.h"
 #include "preemptlat/trace.bpf.h"
 
 /* A preempt count read in a hardirq. It shows where the hardirq bits are: Linux 7.3 moved them. */
@@ -29,10 +30,13 @@ static __always_inline void begin_run(void *ctx, struct cpu_state *cpu, enum han
 {
 	cpu->running[level].start_ns = now;
 	cpu->running[level].handler_id = handler_id;
-	if (level == LEVEL_SOFTIRQ)
+	if (level == LEVEL_SOFTIRQ) {
 		cpu->softirq_task = bpf_get_current_task();
+		cpu->softirq_timers = (struct vote){ 0 };
+		cpu->softirq_timers_ns = 0;
+	}
 	/* Only timers sample without bias: the section's own code may cause other interrupts. */
-	if (level == LEVEL_TIMER && cpu->running[LEVEL_HARDIRQ].start_ns)
+	if (level == LEVEL_TIMER)
 		sample_if_due(ctx, cpu, now);
 	if (level == LEVEL_HARDIRQ && settings.engine == ENGINE_CANARY)
 		canary_hardirq_entry(ctx, cpu, now);
@@ -48,15 +52,6 @@ static __always_inline int enter_handler(void *ctx, enum handler_level level, __
 		trace_handler_entry(cpu);
 	begin_run(ctx, cpu, level, handler_id, bpf_ktime_get_ns());
 	return 0;
-}
-
-static __always_inline void vote_for_softirq(struct open_section *section, __u64 number, __s64 ns)
-{
-	section->main_softirq_lead_ns += section->main_softirq == number ? ns : -ns;
-	if (section->main_softirq_lead_ns < 0) {
-		section->main_softirq = number;
-		section->main_softirq_lead_ns = -section->main_softirq_lead_ns;
-	}
 }
 
 /* It woke the canary thread, and ran no slow timer of anyone else's. */
@@ -80,7 +75,7 @@ static __always_inline void charge_section(const struct cpu_state *cpu,
 		section->handler_times_start_ns = section->start_ns;
 		section->softirq_ns = section->hardirq_ns = section->own_ns = section->nested_ns =
 			0;
-		section->main_softirq_lead_ns = 0;
+		section->softirqs = section->timer_functions = (struct vote){ 0 };
 	}
 	ns = now - (start > section->start_ns ? start : section->start_ns);
 	if (level == LEVEL_HARDIRQ) {
@@ -94,23 +89,31 @@ static __always_inline void charge_section(const struct cpu_state *cpu,
 	ns -= section->nested_ns < ns ? section->nested_ns : ns;
 	section->nested_ns = 0;
 	section->softirq_ns += ns;
-	vote_for_softirq(section, cpu->running[LEVEL_SOFTIRQ].handler_id, (__s64)ns);
+	add_vote(&section->softirqs, cpu->running[LEVEL_SOFTIRQ].handler_id, ns);
+	add_vote(&section->timer_functions, main_timer_function(cpu, now - start), ns);
 }
 
-/* Sets last_slow, unless a timer took most of this handler's time and is there already. */
-static __always_inline void note_if_slow(struct cpu_state *cpu, enum handler_level level,
-					 __u64 start, __u64 now)
+/* Sets last_slow, unless a timer took most of this hardirq's time and is there already. */
+static __always_inline void note_slow_hardirq(struct cpu_state *cpu, enum handler_level level,
+					      __u64 start, __u64 now)
 {
-	bool is_hard = level == LEVEL_HARDIRQ ||
-		       (level == LEVEL_TIMER && cpu->running[LEVEL_HARDIRQ].start_ns);
-	struct handler_run *slow =
-		is_hard ? &cpu->last_slow[LEVEL_HARDIRQ] : &cpu->last_slow[LEVEL_SOFTIRQ];
+	struct handler_run *slow = &cpu->last_slow[LEVEL_HARDIRQ];
 
-	if (now - start < settings.threshold_ns / 4 ||
-	    (slow->start_ns >= start && slow->end_ns - slow->start_ns > (now - start) / 2))
-		return;
-	*slow = (struct handler_run){ start, now, cpu->running[level].handler_id,
-				      cpu->running[LEVEL_SOFTIRQ].handler_id };
+	if (slow->start_ns < start || slow->end_ns - slow->start_ns <= (now - start) / 2)
+		*slow = (struct handler_run){ start, now, cpu->running[level].handler_id, 0 };
+}
+
+/* Sets last_slow, unless a longer softirq has only just ended: several often run in a row. */
+static __always_inline void note_slow_softirq(struct cpu_state *cpu, __u64 start, __u64 now)
+{
+	struct handler_run *slow = &cpu->last_slow[LEVEL_SOFTIRQ];
+	__u64 number = cpu->running[LEVEL_SOFTIRQ].handler_id;
+
+	if (start > slow->end_ns + settings.threshold_ns / 4 ||
+	    now - start > slow->end_ns - slow->start_ns)
+		*slow = (struct handler_run){ start, now,
+					      main_timer_function(cpu, now - start) ?: number,
+					      number };
 }
 
 static __always_inline void end_run(void *ctx, struct cpu_state *cpu, enum handler_level level)
@@ -118,8 +121,16 @@ static __always_inline void end_run(void *ctx, struct cpu_state *cpu, enum handl
 	__u64 start = cpu->running[level].start_ns, now = bpf_ktime_get_ns();
 
 	cpu->running[level].start_ns = 0;
+	/* In case the kernel skipped leave_timer(). */
+	if (level == LEVEL_HARDIRQ)
+		cpu->hard_timer.address = 0;
 	if (start && now > start) {
-		note_if_slow(cpu, level, start, now);
+		bool is_slow = now - start >= settings.threshold_ns / 4;
+
+		if (is_slow && level == LEVEL_SOFTIRQ)
+			note_slow_softirq(cpu, start, now);
+		else if (is_slow)
+			note_slow_hardirq(cpu, level, start, now);
 		if (level != LEVEL_TIMER)
 			charge_section(cpu, &cpu->open[KIND_PREEMPT], level, start, now);
 		if (level != LEVEL_TIMER && settings.engine == ENGINE_TRACE)
@@ -138,7 +149,7 @@ static __always_inline int leave_handler(void *ctx, enum handler_level level)
 	return 0;
 }
 
-/* Timers begin and end it, so looking after each spares the victims' wake-ups that cost. */
+/* RT throttling begins and ends in timers, so it is read after each, not at each wake-up. */
 static __always_inline void note_rt_throttling(struct cpu_state *cpu)
 {
 	if (cpu->is_rt_throttled)
@@ -148,9 +159,16 @@ static __always_inline void note_rt_throttling(struct cpu_state *cpu)
 
 /* libbpf attaches in source order. Exits come first, so that no entry is left without its exit. */
 SEC("raw_tp/softirq_exit")
-int leave_softirq(void *ctx)
+int BPF_PROG(leave_softirq, __u32 number)
 {
-	return leave_handler(ctx, LEVEL_SOFTIRQ);
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	if (number == HRTIMER_SOFTIRQ)
+		cpu->soft_timers_due_ns = 0;
+	end_run(ctx, cpu, LEVEL_SOFTIRQ);
+	return 0;
 }
 
 SEC("raw_tp/softirq_entry")
@@ -171,16 +189,45 @@ int BPF_PROG(enter_device, int irq, const struct irqaction *action)
 	return enter_handler(ctx, LEVEL_HARDIRQ, (__u64)BPF_CORE_READ(action, handler));
 }
 
+SEC("raw_tp/timer_expire_exit")
+int leave_wheel_timer(void *ctx)
+{
+	struct cpu_state *cpu = this_cpu_watched_or_not();
+
+	if (cpu)
+		end_soft_timer(cpu);
+	return 0;
+}
+
+SEC("raw_tp/timer_expire_entry")
+int BPF_PROG(enter_wheel_timer, const struct timer_list *timer, __u64 due_jiffies)
+{
+	struct cpu_state *cpu = this_cpu_watched_or_not();
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!cpu)
+		return 0;
+	begin_soft_timer(cpu, timer, (__u64)BPF_CORE_READ(timer, function),
+			 settings.victim_sets ? wheel_timer_due_ns(timer, due_jiffies, now) : 0,
+			 now);
+	cpu->soft_timer.is_coarse = true;
+	return 0;
+}
+
 SEC("raw_tp/hrtimer_expire_exit")
-int leave_timer(void *ctx)
+int BPF_PROG(leave_timer, __u64 timer)
 {
 	struct cpu_state *cpu = this_cpu_watched_or_not();
 
 	if (!cpu)
 		return 0;
-	cpu->timer_sleeper = 0;
 	if (settings.victim_sets)
 		note_rt_throttling(cpu);
+	if (timer == cpu->soft_timer.address) {
+		end_soft_timer(cpu);
+		return 0;
+	}
+	cpu->hard_timer.address = 0;
 	if (!is_watched_cpu())
 		return 0;
 	end_run(ctx, cpu, LEVEL_TIMER);
@@ -193,37 +240,50 @@ int leave_timer(void *ctx)
 	return 0;
 }
 
+static __always_inline void enter_hard_timer(void *ctx, struct cpu_state *cpu,
+					     const struct hrtimer *timer)
+{
+	__u64 handler_id = OWN_HANDLER, now, due;
+
+	/* Some timer interrupts have no tracepoints, such as Hyper-V's. */
+	if (!cpu->running[LEVEL_HARDIRQ].start_ns && is_watched_cpu()) {
+		cpu->timer_opened_hardirq = true;
+		enter_handler(ctx, LEVEL_HARDIRQ, 0);
+	}
+	if (settings.engine == ENGINE_TRACE && count_in_hardirq <= 0)
+		count_in_hardirq = read_preempt_count();
+	now = bpf_ktime_get_ns();
+	if (settings.engine != ENGINE_CANARY || !canary_timer_entry(ctx, timer, now))
+		handler_id = (__u64)BPF_CORE_READ(timer, function);
+	if (settings.victim_sets) {
+		due = hrtimer_due_ns(cpu, timer, now);
+		/* The tick wakes kernel threads, but none of them sleeps until a tick. */
+		cpu->hard_timer.due_ns = handler_id == addresses.tick_function ? 0 : due;
+		cpu->hard_timer.address = (__u64)timer;
+	}
+	if (!is_watched_cpu())
+		return;
+	if (settings.engine == ENGINE_PASSIVE && handler_id == addresses.tick_function)
+		passive_tick(ctx, cpu, timer, now);
+	begin_run(ctx, cpu, LEVEL_TIMER, handler_id, now);
+}
+
 /* An unwatched CPU's timer may still wake a canary or a victim on a watched one. */
 SEC("raw_tp/hrtimer_expire_entry")
 int BPF_PROG(enter_timer, const struct hrtimer *timer)
 {
 	struct cpu_state *cpu = this_cpu_watched_or_not();
-	__u64 handler_id = OWN_HANDLER, now;
-	struct task_struct *sleeper = NULL;
+	__u64 now;
 
 	if (!cpu)
 		return 0;
-	/* Some timer interrupts have no tracepoints, such as Hyper-V's. */
-	if (!cpu->running[LEVEL_HARDIRQ].start_ns && is_watched_cpu() &&
-	    !BPF_CORE_READ(timer, is_soft)) {
-		cpu->timer_opened_hardirq = true;
-		enter_handler(ctx, LEVEL_HARDIRQ, 0);
-	}
-	if (settings.engine == ENGINE_TRACE && count_in_hardirq <= 0 &&
-	    !BPF_CORE_READ(timer, is_soft))
-		count_in_hardirq = read_preempt_count();
-	if (settings.engine == ENGINE_CANARY || settings.victim_sets)
-		sleeper = BPF_CORE_READ((const struct hrtimer_sleeper *)timer, task);
-	cpu->timer = (__u64)timer;
-	cpu->timer_sleeper = (__u64)sleeper;
-	now = bpf_ktime_get_ns();
-	if (settings.engine != ENGINE_CANARY || !canary_timer_entry(ctx, timer, sleeper, now))
-		handler_id = (__u64)BPF_CORE_READ(timer, function);
-	if (!is_watched_cpu())
+	if (cpu->running[LEVEL_HARDIRQ].start_ns || !BPF_CORE_READ(timer, is_soft)) {
+		enter_hard_timer(ctx, cpu, timer);
 		return 0;
-	if (settings.engine == ENGINE_PASSIVE && handler_id == addresses.tick_function)
-		passive_tick(ctx, cpu, timer, now);
-	begin_run(ctx, cpu, LEVEL_TIMER, handler_id, now);
+	}
+	now = bpf_ktime_get_ns();
+	begin_soft_timer(cpu, timer, (__u64)BPF_CORE_READ(timer, function),
+			 settings.victim_sets ? hrtimer_due_ns(cpu, timer, now) : 0, now);
 	return 0;
 }
 

@@ -96,6 +96,24 @@ static __always_inline __u32 running_softirq(const struct cpu_state *cpu)
 									    : 0;
 }
 
+static __always_inline void add_vote(struct vote *vote, __u64 id, __u64 ns)
+{
+	if (vote->id == id) {
+		vote->lead_ns += ns;
+		vote->ns += ns;
+	} else if (vote->lead_ns >= ns) {
+		vote->lead_ns -= ns;
+	} else {
+		*vote = (struct vote){ id, ns - vote->lead_ns, ns };
+	}
+}
+
+/* The candidate that is known to have had over half of `total_ns`, or 0. */
+static __always_inline __u64 majority_of(const struct vote *vote, __u64 total_ns)
+{
+	return vote->ns > total_ns / 2 ? vote->id : 0;
+}
+
 static __always_inline void copy_stack(struct call_chain *to, const struct call_chain *from)
 {
 	bpf_probe_read_kernel(to, sizeof(*to), from);

@@ -45,6 +45,10 @@ struct victim {
 	__u8 is_watched, was_preempted;
 	/* Its clock has holders or throttled time, which the next wait must clear. */
 	__u8 was_examined;
+	/* The rest is set with `was_examined`: see struct wait_record. */
+	__u8 is_lower_bound;
+	__s32 timer_priority;
+	struct task_name timer_thread;
 };
 
 SHARED_INLINE __u64 longest_wait(const struct victim *victim, __u32 interval)
@@ -69,7 +73,12 @@ struct wait_record {
 	__u32 cpu, timer_cpu;
 	__s32 priority;
 	/* `is_open`: the thread is still waiting. */
-	__u8 was_preempted, was_rt_throttled, is_open, padding;
+	__u8 was_preempted, was_rt_throttled, is_open;
+	/* The wait began before the run, or with a timer whose lateness is known only in ticks. */
+	__u8 is_lower_bound;
+	/* The thread that ran the late timer. No `comm` if an interrupt did. */
+	struct task_name timer_thread;
+	__s64 timer_priority;
 	__u64 cgroup_id;
 	struct time_split time;
 	struct held_by_rank held;

@@ -7,6 +7,10 @@
  * counts through the ring. User space only reads: it subtracts its previous reading, and trusts one
  * only if the slot's key is the same before and after.
  *
+ * When a thread other than the main one calls exec, the two swap ids: see de_thread(). Each id then
+ * leads to the other's slot, so a slot also has its task's address. The caller frees both slots,
+ * and claims a new one. The former main thread, which is exiting, is no longer followed.
+ *
  * There is no lock, and BPF has no compare-and-swap before Linux 5.12. If two CPUs claim one slot
  * in the same instant, one thread keeps it, and the other claims again at its next hook.
  */
@@ -134,10 +138,12 @@ __noinline __u32 claim_victim(__u64 address, __u32 id, __u64 now)
 __noinline int release_victim(__u32 slot)
 {
 	struct victim *victim = victim_at(slot);
+	struct thread_clock *clock = clock_at(slot);
 	struct victim_exit_record *record;
 
-	if (!victim)
+	if (!victim || !clock)
 		return 0;
+	leave_queue(clock);
 	/* It holds all of the thread's counts, so it may fill more than a single event may. */
 	record = ring_is_below(7) ? bpf_ringbuf_reserve(&events, sizeof(*record), 0) : NULL;
 	if (record) {

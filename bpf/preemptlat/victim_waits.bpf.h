@@ -61,6 +61,16 @@ static __always_inline __u32 main_cpu(const struct victim *victim, const struct 
 	return victim->earlier_cpu_ns > now - clock->queued_ns ? victim->earlier_cpu : clock->cpu;
 }
 
+static __always_inline void count_wait_by_cpu(__u32 number, __u64 ns)
+{
+	struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
+	__u64 octave = histogram_octave(ns);
+
+	OPAQUE(octave);
+	if (cpu && octave < HISTOGRAM_OCTAVES)
+		__sync_fetch_and_add(&cpu->waits[octave], 1);
+}
+
 /* `clock_slot` has the wait, settled up to `now`. It is SPARE_SLOT if the wait is still open. */
 __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 {
@@ -92,6 +102,9 @@ __noinline int send_wait(__u32 slot, __u32 clock_slot, __u64 now)
 	record->was_preempted = victim->was_preempted;
 	record->was_rt_throttled = was_rt_throttled(clock);
 	record->is_open = clock_slot == SPARE_SLOT;
+	record->is_lower_bound = victim->is_lower_bound;
+	record->timer_thread = victim->timer_thread;
+	record->timer_priority = victim->timer_priority;
 	record->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	record->time = clock->span;
 	record->held = clock->held;
@@ -156,48 +169,6 @@ static __always_inline int report_ended_wait(void *ctx, __u32 slot, __u64 now)
 	if (!was_rt_throttled(clock))
 		explain_by_last_run(ctx, clock, from, now);
 	return send_wait(slot, slot, now);
-}
-
-/* Whoever has had this CPU since `due` has kept the timer's thread waiting, and so the victim. */
-static __always_inline void credit_timer_cpu(struct victim *victim, __u32 slot, __u64 due)
-{
-	struct thread_clock *clock = clock_at(slot);
-	__u32 own_cpu;
-
-	if (!clock)
-		return;
-	own_cpu = clock->cpu;
-	clock->cpu = victim->timer_cpu;
-	credit_runs(slot, due);
-	credit_long_runs(slot, due);
-	clock->cpu = own_cpu;
-	victim->was_examined = true;
-}
-
-/*
- * In the callback of the timer that ends the victim's sleep. To the victim, a late timer is part of
- * the wait. Only a sleeper's own timer will do: others may have been set to a time long past.
- */
-static __noinline int note_late_timer(void *ctx, struct cpu_state *cpu, __u32 slot,
-				      __u64 asleep_since, __u64 now)
-{
-	const struct hrtimer *timer = (const void *)cpu->timer;
-	__u64 due =
-		(__u64)(BPF_CORE_READ(timer, node.expires) - BPF_CORE_READ(timer, base, offset));
-	struct victim *victim = victim_at(slot);
-
-	due = due > asleep_since ? due : asleep_since;
-	if (!victim || !asleep_since || now <= due + settings.threshold_ns)
-		return 0;
-	victim->late_timer_ns = now - due;
-	victim->timer_cpu = bpf_get_smp_processor_id();
-	if (!is_worth_sending(victim, now - due))
-		return 0;
-	if (cpu->running[LEVEL_HARDIRQ].start_ns)
-		report_late_timer(ctx, cpu, begin_record(cpu, KIND_IRQ, now - due, now));
-	else if (settings.timers_are_threaded)
-		credit_timer_cpu(victim, slot, due);
-	return 0;
 }
 
 /* Run through BPF_PROG_TEST_RUN, for a thread that is still waiting as an interval ends. */

@@ -9,12 +9,9 @@
 #pragma once
 
 #include "preemptlat/canary.bpf.h"
-#include "preemptlat/victim_waits.bpf.h"
+#include "preemptlat/late_timers.bpf.h"
 
 #define TASK_DEAD 0x80
-
-/* When the run began. A timer that was due earlier is late only from then on. */
-__u64 victims_since_ns;
 
 static __always_inline __u64 kernel_id(struct task_struct *task, bool is_typed)
 {
@@ -61,7 +58,8 @@ static __always_inline void open_wait(struct victim *victim, struct thread_clock
 		open_span(clock, state, now);
 		clock->held = (struct held_by_rank){ 0 };
 		victim->earlier_cpu_ns = 0;
-		victim->was_examined = false;
+		victim->timer_thread.comm[0] = '\0';
+		victim->is_lower_bound = victim->was_examined = false;
 	}
 	clock->since_ns = now;
 	clock->state = state;
@@ -70,14 +68,33 @@ static __always_inline void open_wait(struct victim *victim, struct thread_clock
 	join_queue(clock, queue, cpu, now, is_typed);
 }
 
+/*
+ * For the current task, whose id has another task's slot: see victim_table.bpf.h. Returns whether
+ * that slot has been freed, so that the task may claim one.
+ */
+__noinline int evict_former_thread(__u32 slot)
+{
+	const __u32 exiting = 0x4; /* PF_EXITING */
+
+	if (BPF_CORE_READ(current_task(), flags) & exiting)
+		return false;
+	release_victim(slot);
+	return true;
+}
+
 /* `slot` is 0 for a victim that has none yet. */
 static __always_inline void victim_leaves(struct task_struct *task, __u64 id, __u64 slot,
 					  bool is_preempted, __u64 now, bool is_typed)
 {
 	__u64 state = is_preempted ? 0 : state_of_task(task, is_typed);
 	struct thread_clock *clock;
-	struct victim *victim;
+	struct victim *victim = slot ? victim_at(slot) : NULL;
 
+	if (victim && victim->task != (__u64)task) {
+		if (!evict_former_thread(slot) || !is_victim(task, is_typed))
+			return;
+		slot = 0;
+	}
 	if (state == TASK_DEAD) {
 		if (slot)
 			release_victim(slot);
@@ -127,6 +144,8 @@ static __always_inline void victim_arrives(void *ctx, struct cpu_runs *runs, __u
 		if (ns > settings.threshold_ns)
 			end_long_wait(ctx, victim, slot, ns, now);
 		count_wait(victim, ns);
+		if (settings.counts_waits_by_cpu)
+			count_wait_by_cpu(main_cpu(victim, clock, now), ns);
 	}
 	/* As leave_queue(), without its lookup in the usual case. */
 	if (clock->queued_ns && clock->cpu == number) {
@@ -217,13 +236,13 @@ static __always_inline int follow_wakeup(void *ctx, struct task_struct *task, bo
 		clock->woken_ns = now;
 		return 0;
 	}
-	asleep_since = clock->since_ns ?: victims_since_ns;
+	asleep_since = clock->since_ns;
 	victim->is_watched = is_watched;
 	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, is_typed);
 	if (now <= asleep_since + settings.threshold_ns || !is_watched)
 		return 0;
 	cpu = this_cpu_watched_or_not();
-	if (cpu && (__u64)task == cpu->timer_sleeper)
+	if (cpu && (cpu->hard_timer.address | cpu->soft_timer.address))
 		note_late_timer(ctx, cpu, slot, asleep_since, now);
 	return 0;
 }
@@ -259,7 +278,33 @@ int BPF_PROG(victim_raw_wakeup, struct task_struct *task)
 SEC("raw_tp/sched_wakeup_new")
 int BPF_PROG(victim_first_wakeup, struct task_struct *task)
 {
+	__u32 inherited = find_victim(kernel_id(task, false));
+
+	/* The id's last owner kept its slot, if the kernel skipped victim_exec(). */
+	if (inherited)
+		release_victim(inherited);
 	return follow_wakeup(ctx, task, false);
+}
+
+/* This hook can be preempted, so it frees only a slot that no task switch will free too. */
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(victim_exec, struct task_struct *task, __u32 former_id)
+{
+	__u32 id = kernel_id(task, false), slot;
+	struct victim *victim;
+
+	if (id == former_id)
+		return 0;
+	slot = find_victim(former_id);
+	victim = victim_at(slot);
+	if (slot && victim && victim->task == (__u64)task)
+		release_victim(slot);
+	/* The former main thread may have been waiting for a CPU as it lost its id. */
+	slot = find_victim(id);
+	victim = victim_at(slot);
+	if (slot && victim && victim->task != (__u64)task)
+		victim->is_watched = false;
+	return 0;
 }
 
 SEC("raw_tp/sched_migrate_task")
@@ -303,6 +348,7 @@ int victim_typed_scan(struct bpf_iter__task *ctx)
 		return 0;
 	victim->is_watched = true;
 	open_wait(victim, clock, task, false, PART_RUN_QUEUE, now, true);
+	victim->is_lower_bound = victim->was_examined = true;
 	/* Unlike a task that has just been woken, it may be throttled on any kernel. */
 	leave_queue(clock);
 	join_queue(clock, throttling_queue(task, true), (__u32)task->wake_cpu, now, true);

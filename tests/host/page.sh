@@ -23,8 +23,8 @@ test_heat_maps_and_flame_graph() {
 
 	drive page.html page.js >found
 	# The canary sees each of the 12 sections up to its period of 1 ms short, which is still one bucket.
-	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq"]' \
-		'.maps_with_red_cells == 2' '.verdict_lines == 6' \
+	expect found '.images == 0' '.captions == ["CPU 0, preempt", "CPU 0, irq", "CPU 0, victims\u0027 waits"]' \
+		'.maps_with_red_cells == 3' '.verdict_lines == 6' \
 		'.first_cells == ["victim", "bpf", "higher_priority_task", "hrtimer_wakeup"]' \
 		'.task_width | . > 80 and . < 90' '.task_width_zoomed == 100' \
 		'.matches | test("^Matches: (5[0-9]|6[0-3])[0-9.]*ms, 8[0-9]")' '.hover | test("^[0-9]+ of 4.19ms to 8.39ms")'

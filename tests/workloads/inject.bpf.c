@@ -7,7 +7,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define ROUNDS 64
 
 __u64 spin_ns, deadline;
-/* The hooks spin once when this is set, and only on this CPU. */
+/* The hooks spin as many times as `armed` says, and only on this CPU. */
 __u32 armed, armed_cpu, owner_pid;
 
 /* The verifier checks a global function once, so nested ones can loop long without bpf_loop(). */
@@ -34,7 +34,7 @@ static __always_inline int spin_if_armed(void)
 {
 	if (!armed || bpf_get_smp_processor_id() != armed_cpu)
 		return 0;
-	armed = false;
+	armed--;
 	spin();
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* inject MODE MICROSECONDS COUNT: holds its CPU that long, that often. For VMs only. */
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -57,7 +58,7 @@ static void inject(const char *name, void (*trigger)(void), long microseconds, l
 	skel->bss->armed_cpu = (__u32)sched_getcpu();
 	while (count--) {
 		sleep_to_quiet_moment();
-		skel->bss->armed = true;
+		skel->bss->armed = 1;
 		if (getenv("INJECT_ASK_FTRACE"))
 			ask_ftrace(trigger);
 		else
@@ -100,6 +101,24 @@ static void time_out_on_socket(void)
 	close(idle);
 }
 
+static void *time_out_in_thread(void *unused)
+{
+	time_out_on_socket();
+	return unused;
+}
+
+/* The timeouts begin within one tick, so one softirq ends them all. */
+static void time_out_together(void)
+{
+	pthread_t threads[8];
+
+	skel->bss->armed = sizeof(threads) / sizeof(threads[0]);
+	for (size_t i = 0; i < sizeof(threads) / sizeof(threads[0]); i++)
+		require(!pthread_create(&threads[i], NULL, time_out_in_thread, NULL), "thread");
+	for (size_t i = 0; i < sizeof(threads) / sizeof(threads[0]); i++)
+		pthread_join(threads[i], NULL);
+}
+
 static void call_getpgid(void)
 {
 	getpgid(0);
@@ -117,12 +136,21 @@ MODE(hardirq, sleep_briefly)
 MODE(softirq, time_out_on_socket)
 MODE(stretch, call_getpgid)
 
+static void hold_in_many_timers(long microseconds, long count)
+{
+	inject("inject_softirq", time_out_together, microseconds, count);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "preempt", hold_preempt }, { "irq", hold_irq },
-		{ "hardirq", hold_hardirq }, { "softirq", hold_softirq },
-		{ "stretch", hold_stretch }, { 0 },
+		{ "preempt", hold_preempt },
+		{ "irq", hold_irq },
+		{ "hardirq", hold_hardirq },
+		{ "softirq", hold_softirq },
+		{ "stretch", hold_stretch },
+		{ "timers", hold_in_many_timers },
+		{ 0 },
 	};
 
 	return run_mode(modes, argc, argv);

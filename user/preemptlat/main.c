@@ -102,6 +102,12 @@ static int drain_and_plan_sleep(struct run *run)
 	return err;
 }
 
+/* An open wait that is no longer than this is left to a later report, if there is one. */
+static uint64_t open_wait_limit(uint64_t wanted_ns, bool is_final)
+{
+	return is_final || wanted_ns > SHORTEST_OPEN_WAIT_NS ? wanted_ns : SHORTEST_OPEN_WAIT_NS;
+}
+
 static int poll_engine(struct run *run)
 {
 	bool stops_for_victims = preemptlat_options->victims && preemptlat_options->stop_above_ns;
@@ -111,8 +117,9 @@ static int poll_engine(struct run *run)
 		victim_table_begin(&collector.victims);
 	has_polled = true;
 	if (stops_for_victims)
-		victim_table_request_open_waits(&collector.victims, collector.interval_number,
-						preemptlat_options->stop_above_ns);
+		victim_table_request_open_waits(
+			&collector.victims, collector.interval_number,
+			open_wait_limit(preemptlat_options->stop_above_ns, false));
 	if (tracer.setup.engine->poll)
 		tracer.setup.engine->poll(&tracer);
 	if (page.file)
@@ -130,8 +137,9 @@ static int take_snapshot(bool is_final)
 	uint32_t interval = collector.interval_number;
 
 	if (preemptlat_options->victims)
-		victim_table_request_open_waits(&collector.victims, interval,
-						preemptlat_options->threshold_ns);
+		victim_table_request_open_waits(
+			&collector.victims, interval,
+			open_wait_limit(preemptlat_options->threshold_ns, is_final));
 	tracer.skel->bss->current_interval = interval + !is_final;
 	clock_sleep(SLOT_GRACE_NS);
 	snapshot_reset(&snapshot);
@@ -175,6 +183,22 @@ static void report_losses(struct run *run, struct report *report)
 		run_totals.lost += loss->count;
 }
 
+/* A timer's lateness becomes a wait only as the timer fires, which a starved thread puts off. */
+static struct overdue_timers find_overdue_timers(void)
+{
+	uint64_t now = clock_kernel_ns(),
+		 limit = open_wait_limit(preemptlat_options->threshold_ns, false);
+	struct overdue_timers longest = { 0 };
+
+	for (unsigned int cpu = 0; cpu < tracer.possible_cpus; cpu++) {
+		uint64_t since = tracer.cpus[cpu].soft_timers_due_ns;
+
+		if (since && since + limit < now && now - since > longest.ns)
+			longest = (struct overdue_timers){ now - since, cpu };
+	}
+	return longest;
+}
+
 static struct summary summary_of_run(void)
 {
 	return (struct summary){
@@ -185,6 +209,7 @@ static struct summary summary_of_run(void)
 		.duration_ns = run_totals.duration_ns,
 		.over_threshold = run_totals.over_threshold,
 		.max_ns = run_totals.max_ns,
+		.overdue = find_overdue_timers(),
 		.shown_stacks = &collector.shown_stacks,
 	};
 }
@@ -195,6 +220,8 @@ static int write_page(void)
 	const struct summary summary = summary_of_run();
 
 	heatmap_update(&heatmap, tracer.cpus, clock_now_ns());
+	if (summary.victims)
+		heatmap_add_open_waits(&heatmap, summary.victims);
 	report_text(report, "engine", NULL, tracer.setup.engine->name);
 	report_text(report, "kernel", NULL, host_release());
 	report_duration(report, "duration_ns", NULL, summary.duration_ns);
@@ -233,11 +260,12 @@ static int report_interval(struct run *run, struct report *report)
 		.times = times.interval,
 		.duration_ns = run->report_ns,
 		.over_threshold = snapshot.over_threshold,
+		.overdue = whole_run.overdue,
 		.shown_stacks = &collector.shown_stacks,
 	};
 
 	summary_report_setup(report, &tracer.setup);
-	report_count(report, "over_threshold", "over threshold", snapshot.over_threshold);
+	summary_report_over_threshold(report, &summary);
 	summary.max_ns = summary_report_histograms(report, &tracer.setup, &snapshot);
 	summary_report_cpus(report, &summary, &snapshot);
 	summary_report_culprits(report, &summary);

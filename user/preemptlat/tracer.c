@@ -112,6 +112,7 @@ static void configure(struct tracer *tracer)
 					USER_STACKS_PER_SECOND,
 		.takes_user_stacks = !preemptlat_options->omits_user_stacks,
 		.timers_are_threaded = tracer->setup.model == MODEL_RT,
+		.counts_waits_by_cpu = preemptlat_options->html_path != NULL,
 		.own_pid = (__u32)getpid(),
 		.sends_every_wait = preemptlat_options->events,
 		.measures = { tracer->setup.measures[KIND_PREEMPT],

@@ -68,8 +68,15 @@ test_handlers_are_blamed_not_their_victim() {
 	"${CANARY[@]}" --threshold 2ms -- sh -c 'inject hardirq 20000 2; inject softirq 15000 2' >report
 	expect report \
 		'.worst[:2] | length == 2 and all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .comm == null)' \
-		'.worst[2:4] | length == 2 and all(.cause == "softirq" and .function == "run_timer_softirq" and
+		'.worst[2:4] | length == 2 and all(.cause == "softirq" and .function == "process_timeout" and
 			.comm == null and any(.stack[]; endswith("inject_softirq")))'
+}
+
+# No one timer takes half of the softirq, but their common function does.
+# needs: !realtime
+test_many_short_timers_are_blamed_together() {
+	"${CANARY[@]}" --threshold 5ms -- inject timers 2000 2 >report
+	expect report '.worst | all(.cause == "softirq" and .function == "process_timeout" and .operation == "TIMER softirq")'
 }
 
 # needs: preempt_none

@@ -143,7 +143,7 @@ test_handlers_on_an_idle_cpu() {
 	preemptlat -j --kind preempt -- sh -c 'inject hardirq 7000 2; inject softirq 5000 2' >report
 	expect report '.irq == null' '.worst[:4] | all(.pid == 0 and .context == .cause)' \
 		'.worst[:2] | all(.cause == "hardirq" and .function == "hrtimer_wakeup" and .ns < 7.07e6)' \
-		'.worst[2:4] | all(.cause == "softirq" and .function == "run_timer_softirq" and .ns > 5e6)'
+		'.worst[2:4] | all(.cause == "softirq" and .function == "process_timeout" and .ns > 5e6)'
 	preemptlat -j --kind irq -- inject hardirq 7000 2 >report
 	expect report '.preempt == null' '.sites[0] | .count == 2 and .function == "hrtimer_wakeup"' \
 		'.worst[0].context == "hardirq"'

@@ -63,3 +63,38 @@ test_victim_in_a_v1_cgroup_and_a_pid_namespace() {
 	expect report '.victims | length == 1 and all(.comm == "victim" and .pid < 9 and .max_ns > 29e6)' \
 		'.victims[0].held_by[0] | .comm == "busy" and .pid < 19'
 }
+
+# The kernel has no delay of its own here, so only the victim's wait can show.
+# needs: any
+test_nothing_looks_clean_while_a_victim_waits() {
+	start_victim victim sleep 250 1000
+	preemptlat --threshold 20ms -p $stopped --html page.html -- \
+		sh -c "kill -CONT $stopped; sleep 0.05; chrt -f 50 busy spin 82; sleep 0.05" >out
+	tr '\n' ' ' <out >joined
+	expect_text joined 'over threshold: 1 wait, 0 kernel [a-z]+ +longest wait: [89][0-9.]+ms' \
+		"1 lasted longer than 20.0ms: victim waited [89][0-9.]+ms\. *$"
+	# A cell is a column, a row and a count. Row 27 is from 67 ms to 134 ms.
+	expect_text page.html '"kind": ?"wait", ?"cells": ?\[([0-9]+, ?[0-9]+, ?[0-9]+, ?)*[0-9]+, ?27, ?1[],]'
+}
+
+# Either thread can be the first to run once the two have swapped ids.
+# needs: any
+# needs: !bpf_cookies
+test_exec_from_a_second_thread() {
+	local outranks pid second
+	for outranks in 0 1; do
+		start_tool report preemptlat -j --engine passive --victims
+		victim exec $outranks >second &
+		pid=$!
+		wait $pid
+		second=$(cat second)
+		# A new process with the id that the second thread gave up.
+		echo $((second - 1)) >/proc/sys/kernel/ns_last_pid
+		victim nap 70
+		stop_tool TERM
+		expect report '.lost == 0' \
+			"[.victims[] | select(.pid == $pid and .tid == $second)] | length == 1 and all(.count >= 30 and .count < 50)" \
+			"[.victims[] | select(.tid == $pid) | .count] | sort | length == 2 and .[0] >= 10 and .[0] < 30 and .[1] >= 50 and .[1] < 70" \
+			"[.victims[] | select(.pid == $second)] | length == 1 and all(.tid == $second and .count >= 70)"
+	done
+}

@@ -1,6 +1,7 @@
 /* The keys and the labels of latency events and waits. */
 #include "preemptlat/report/events.h"
 
+#include "lib/base/text.h"
 #include "lib/output/time_split.h"
 #include "lib/output/wall_time.h"
 #include "preemptlat/report/stacks.h"
@@ -76,6 +77,20 @@ void report_wait_time(struct report *row, const struct victim_wait *wait)
 		   preemptlat_options->timestamps ? "TIME" : NULL);
 }
 
+void report_wait_length(struct report *row, const char *label, uint64_t ns,
+			const struct victim_wait *wait)
+{
+	char *text;
+
+	if (!wait || !(wait->record.is_lower_bound || wait->record.is_open)) {
+		report_duration(row, NULL, label, ns);
+		return;
+	}
+	text = xasprintf(">=%s", text_duration(ns).text);
+	report_text(row, NULL, label, text);
+	free(text);
+}
+
 static void add_section(struct report *row, const struct latency_event *section, bool as_row)
 {
 	const char *operation = section ? section->operation : NULL;
@@ -103,6 +118,9 @@ void report_wait_details(struct report *row, const struct victim_wait *wait, boo
 					    : "wakeup");
 	report_number_if(wait, row, REPORT_BOOL, "still_waiting", NULL, record->is_open);
 	report_number_if(wait, row, REPORT_DURATION, "late_timer_ns", NULL, record->late_timer_ns);
+	report_comm(row, "timer_thread", NULL,
+		    record->timer_thread.comm[0] ? record->timer_thread.comm : NULL);
+	report_number_if(wait, row, REPORT_BOOL, "is_lower_bound", NULL, record->is_lower_bound);
 	report_text(row, "cause", as_row ? "CAUSE" : "cause",
 		    wait ? victim_wait_cause_name(wait) : NULL);
 	report_time_and_holders(row, wait ? &record->time : NULL);
@@ -118,7 +136,8 @@ struct report *wait_line(const struct victim_wait *wait, struct table *shown)
 	struct report *line = report_new("event");
 
 	add_time(line, wait->record.end_ns, false);
-	report_duration(line, "ns", "", wait->record.ns);
+	report_duration(line, "ns", NULL, wait->record.ns);
+	report_wait_length(line, "", wait->record.ns, wait);
 	report_text(line, "kind", "", "wait");
 	report_event_task(line, &task, false);
 	report_wait_details(line, wait, false);

@@ -9,6 +9,9 @@ void report_event_task(struct report *row, const struct event_task *task, bool a
 void report_event_row(struct report *row, const struct latency_event *event);
 /* Adds `time_ns` and `wall_time` to a row; unknown if `wait` is NULL. */
 void report_wait_time(struct report *row, const struct victim_wait *wait);
+/* Adds the length for text only, with a mark if `wait`, which may be NULL, was longer still. */
+void report_wait_length(struct report *row, const char *label, uint64_t ns,
+			const struct victim_wait *wait);
 /* Adds what is known of a wait beyond its length. All is unknown if `wait` is NULL. */
 void report_wait_details(struct report *row, const struct victim_wait *wait, bool as_row);
 

@@ -5,6 +5,9 @@
 #include "lib/base/counter.h"
 
 #define FIRST_COLUMN_NS (100 * NS_PER_MS)
+/* Each CPU has a series for each enum latency_kind, and then one for the victims' waits. */
+#define WAIT_SERIES KINDS
+#define SERIES_PER_CPU (KINDS + 1)
 
 struct heat_series {
 	__u64 seen[HEATMAP_ROWS];
@@ -15,7 +18,7 @@ void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now)
 {
 	*heatmap = (struct heatmap){
 		.cpu_count = cpu_count,
-		.series = xcalloc(cpu_count * KINDS, sizeof(*heatmap->series)),
+		.series = xcalloc(cpu_count * SERIES_PER_CPU, sizeof(*heatmap->series)),
 		.start_ns = now,
 		.column_ns = FIRST_COLUMN_NS,
 	};
@@ -23,7 +26,7 @@ void heatmap_init(struct heatmap *heatmap, size_t cpu_count, uint64_t now)
 
 static void halve_resolution(struct heatmap *heatmap)
 {
-	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++) {
+	for (size_t i = 0; i < heatmap->cpu_count * SERIES_PER_CPU; i++) {
 		struct heat_series *series = &heatmap->series[i];
 
 		for (size_t column = 1; column < HEATMAP_COLUMNS; column++) {
@@ -45,14 +48,23 @@ static size_t row_of(unsigned int bucket)
 	return below ? (size_t)(64 - __builtin_clzll(below)) : 0;
 }
 
+static size_t row_of_octave(uint64_t octave)
+{
+	return octave + HISTOGRAM_STEP_BITS;
+}
+
 static void update_series(struct heat_series *series, const volatile struct cpu_state *cpu,
-			  enum latency_kind kind, size_t column)
+			  size_t kind, size_t column)
 {
 	__u64 totals[HEATMAP_ROWS] = { 0 };
 
-	for (unsigned int i = 0; i <= HISTOGRAM_OVERFLOW; i++)
-		totals[row_of(i)] += cpu->measured[0][kind].histogram.buckets[i] +
-				     cpu->measured[1][kind].histogram.buckets[i];
+	if (kind == WAIT_SERIES)
+		for (unsigned int i = 0; i < HISTOGRAM_OCTAVES; i++)
+			totals[row_of_octave(i)] = cpu->waits[i];
+	else
+		for (unsigned int i = 0; i <= HISTOGRAM_OVERFLOW; i++)
+			totals[row_of(i)] += cpu->measured[0][kind].histogram.buckets[i] +
+					     cpu->measured[1][kind].histogram.buckets[i];
 	for (size_t row = 0; row < HEATMAP_ROWS; row++)
 		series->cells[column][row] += counter_delta(&series->seen[row], totals[row]);
 }
@@ -66,9 +78,32 @@ void heatmap_update(struct heatmap *heatmap, const volatile struct cpu_state *cp
 	while (middle / heatmap->column_ns >= HEATMAP_COLUMNS)
 		halve_resolution(heatmap);
 	heatmap->columns = middle / heatmap->column_ns + 1;
-	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++)
-		update_series(&heatmap->series[i], &cpus[i / KINDS], (enum latency_kind)(i % KINDS),
+	for (size_t i = 0; i < heatmap->cpu_count * SERIES_PER_CPU; i++)
+		update_series(&heatmap->series[i], &cpus[i / SERIES_PER_CPU], i % SERIES_PER_CPU,
 			      heatmap->columns - 1);
+}
+
+void heatmap_add_open_waits(struct heatmap *heatmap, const struct victim_rows *victims)
+{
+	table_for_each(struct victim_row, row, &victims->by_key) {
+		const struct victim_wait *wait = victim_row_worst(row);
+		struct heat_series *series;
+
+		if (!wait || !wait->record.is_open || wait->record.cpu >= heatmap->cpu_count)
+			continue;
+		series = &heatmap->series[wait->record.cpu * SERIES_PER_CPU + WAIT_SERIES];
+		series->cells[heatmap->columns - 1]
+			     [row_of_octave(histogram_octave(wait->record.ns))]++;
+	}
+}
+
+static bool is_empty(const struct heat_series *series, size_t columns)
+{
+	for (size_t column = 0; column < columns; column++)
+		for (size_t row = 0; row < HEATMAP_ROWS; row++)
+			if (series->cells[column][row])
+				return false;
+	return true;
 }
 
 /* `cells` is flat: column, row and count of each cell that is not empty. */
@@ -93,15 +128,18 @@ void heatmap_report(struct report *parent, const struct heatmap *heatmap, const 
 
 	report_duration(parent, "column_ns", NULL, heatmap->column_ns);
 	report_count(parent, "columns", NULL, heatmap->columns);
-	for (size_t i = 0; i < heatmap->cpu_count * KINDS; i++) {
+	for (size_t i = 0; i < heatmap->cpu_count * SERIES_PER_CPU; i++) {
+		size_t cpu = i / SERIES_PER_CPU, kind = i % SERIES_PER_CPU;
 		struct report *row;
 
-		if (!cpu_set_has(&setup->watched, (unsigned int)(i / KINDS)) ||
-		    !setup->measures[i % KINDS])
+		/* Victims wait on isolated CPUs too, which the canary leaves alone. */
+		if (kind == WAIT_SERIES ? is_empty(&heatmap->series[i], heatmap->columns)
+					: !cpu_set_has(&setup->watched, (unsigned int)cpu) ||
+						  !setup->measures[kind])
 			continue;
 		row = report_row(list);
-		report_count(row, "cpu", NULL, i / KINDS);
-		report_text(row, "kind", NULL, kind_names[i % KINDS]);
+		report_count(row, "cpu", NULL, cpu);
+		report_text(row, "kind", NULL, kind == WAIT_SERIES ? "wait" : kind_names[kind]);
 		report_series(row, &heatmap->series[i], heatmap->columns);
 	}
 }

@@ -1,4 +1,4 @@
-// preemptlat's page: the verdict, the victims, the culprits, and a heat map for each CPU and kind.
+// preemptlat's page: the verdict, the victims, the culprits, and each CPU's heat maps.
 
 const PLOT = {left: 52, top: 6, width: 500, height: 132, right: 8, bottom: 22};
 const OVERFLOW_ROW = 37, MAX_ROWS = 10;
@@ -62,7 +62,7 @@ function describeCell({column, row, count}) {
 function addHeatMap(parent, map, scale) {
 	const width = PLOT.left + PLOT.width + PLOT.right, height = PLOT.top + PLOT.height + PLOT.bottom;
 	const figure = add(parent, "figure"), cells = cellsOf(map);
-	add(figure, "figcaption", `CPU ${map.cpu}, ${map.kind}`);
+	add(figure, "figcaption", `CPU ${map.cpu}, ${map.kind === "wait" ? "victims' waits" : map.kind}`);
 	const canvas = Object.assign(add(figure, "canvas"), {width: 2 * width, height: 2 * height});
 	const readout = add(figure, "p", "", "readout"), pen = canvas.getContext("2d");
 	pen.scale(2, 2);
@@ -77,10 +77,14 @@ function addHeatMap(parent, map, scale) {
 	};
 }
 
+function longestWait(victim) {
+	return (victim.still_waiting || victim.is_lower_bound ? "at least " : "") + duration(victim.max_ns);
+}
+
 function addVictims(body) {
 	add(body, "h2", "Victims, each with its longest wait for a CPU");
 	addTable(body, ["Thread", "TID", "Longest", "Total", "Waits", "Cause", "Held by", "Operation"],
-		report.victims.slice(0, MAX_ROWS).map(v => [v.comm, v.tid, duration(v.max_ns), duration(v.total_ns), v.count,
+		report.victims.slice(0, MAX_ROWS).map(v => [v.comm, v.tid, longestWait(v), duration(v.total_ns), v.count,
 			v.cause, v.main_holder ?? "", v.operation ?? ""]));
 }
 

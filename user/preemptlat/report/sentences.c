@@ -75,10 +75,25 @@ static char *describe_section(const struct victim_wait *wait)
 	return text;
 }
 
+static char *describe_timer_thread(const struct victim_wait *wait)
+{
+	char *reason = xasprintf(
+		"because its timer was late while %.16s, the thread that fires it, waited %s",
+		wait->record.timer_thread.comm,
+		wait->cause == WAITED_FOR_PRIORITY ? "behind real-time tasks" : "for its turn");
+	char *text = with_main_holder(reason, wait);
+
+	free(reason);
+	return text;
+}
+
 char *describe_wait(const struct victim_wait *wait)
 {
 	const struct wait_record *record = &wait->record;
 
+	if (victim_wait_is_for_timer_thread(wait) &&
+	    (wait->cause == WAITED_FOR_PRIORITY || wait->cause == WAITED_FOR_TURN))
+		return describe_timer_thread(wait);
 	switch (wait->cause) {
 	case WAITED_FOR_TURN:
 		return with_main_holder("while other tasks took their turns", wait);
@@ -97,8 +112,9 @@ char *describe_wait(const struct victim_wait *wait)
 		return describe_section(wait);
 	default:
 		if (record->late_timer_ns > record->ns / 2)
-			return xstrdup(
-				"because its timer was late, for a reason that was not measured");
+			return with_main_holder(
+				"because its timer was late, for a reason that was not measured",
+				wait);
 		return xstrdup("for a reason that was not measured");
 	}
 }

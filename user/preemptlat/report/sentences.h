@@ -3,6 +3,11 @@
 
 #include "preemptlat/victims/wait.h"
 
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* Completes "CPU 0 was held ...". */
 char *describe_event(const struct latency_event *event);
 /* Completes "It waited 5ms for CPU 0, ...". */

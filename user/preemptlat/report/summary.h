@@ -19,12 +19,20 @@ struct summary {
 	/* By CPU. */
 	const struct cpu_time *times;
 	uint64_t duration_ns, over_threshold, max_ns;
+	/* With victims on PREEMPT_RT: the longest that expired timers still wait for their thread.
+	 */
+	struct overdue_timers {
+		uint64_t ns;
+		unsigned int cpu;
+	} overdue;
 	/* The stacks that the text has shown so far. */
 	struct table *shown_stacks;
 };
 
 /* How the numbers were taken, and what they mean. */
 void summary_report_setup(struct report *report, const struct setup *setup);
+/* Adds `over_threshold`. With victims, the text has their waits beside it. */
+void summary_report_over_threshold(struct report *report, const struct summary *summary);
 /* Adds `preempt` and `irq`, and returns the larger of their maxima. */
 uint64_t summary_report_histograms(struct report *report, const struct setup *setup,
 				   const struct snapshot *snapshot);

@@ -5,9 +5,12 @@
 #include "preemptlat/report/sentences.h"
 #include "preemptlat/report/summary.h"
 
-static const char *plural(uint64_t count)
+static void append_length(char **text, const struct victim_row *victim)
 {
-	return count == 1 ? "" : "s";
+	const struct victim_wait *wait = victim_row_worst(victim);
+
+	xappendf(text, " ", "waited %s%s%s", wait && wait->record.is_lower_bound ? "at least " : "",
+		 text_duration(victim->max_ns).text, wait && wait->record.is_open ? " so far" : "");
 }
 
 static void add_worst_victim(struct report *lines, const struct victim_row *victim)
@@ -18,8 +21,7 @@ static void add_worst_victim(struct report *lines, const struct victim_row *vict
 
 	if (victim->name.tid)
 		xappendf(&text, " ", "(tid %u)", victim->name.tid);
-	xappendf(&text, " ", "waited %s%s", text_duration(victim->max_ns).text,
-		 wait && wait->record.is_open ? " so far" : "");
+	append_length(&text, victim);
 	if (wait)
 		xappendf(&text, " ", "for CPU %u, %s", wait->record.cpu, why);
 	report_note(lines, NULL, "%s.", text);
@@ -43,12 +45,24 @@ static void add_victims(struct report *lines, const struct victim_rows *rows)
 			    threshold.text, count, plural(count), text_duration(rows->max_ns).text);
 	} else {
 		add_worst_victim(lines, victims.items[0]);
-		if (count > 1)
-			report_note(lines, NULL,
-				    "Of the victims' %" PRIu64 " waits, %" PRIu64
-				    " lasted longer than %s.",
-				    count, (uint64_t)rows->total.over_threshold, threshold.text);
 	}
+	vector_free(&victims);
+}
+
+/* The last line, so that a verdict does not end on an all-clear for the kernel. */
+static void add_long_waits(struct report *lines, const struct victim_rows *rows)
+{
+	uint64_t open = victim_rows_still_waiting(rows),
+		 count = wait_counts_total(&rows->total) + open;
+	victim_list victims = victim_rows_ranked(rows);
+	char *text = xasprintf(
+		"Of the victims' %" PRIu64 " wait%s, %" PRIu64 " lasted longer than %s: %.16s",
+		count, plural(count), (uint64_t)rows->total.over_threshold + open,
+		text_duration(preemptlat_options->threshold_ns).text, victims.items[0]->name.comm);
+
+	append_length(&text, victims.items[0]);
+	report_note(lines, NULL, "%s.", text);
+	free(text);
 	vector_free(&victims);
 }
 
@@ -116,6 +130,13 @@ static void add_worst(struct report *lines, const struct summary *summary)
 		    worst->cpu, summary->setup->engine->gives_lower_bounds ? "at least " : "",
 		    text_duration(worst->ns).text, blame);
 	free(blame);
+	/* Nothing tells stolen time inside a section from the section's own. */
+	if (event_blames_code(worst) && summary->times[worst->cpu].steal_ns > worst->ns / 2)
+		report_note(
+			lines, NULL,
+			"CPU %u also had %s of steal time, so the hypervisor may have taken most "
+			"of that delay.",
+			worst->cpu, text_duration(summary->times[worst->cpu].steal_ns).text);
 }
 
 /* For the CPU that lost most. */
@@ -207,29 +228,60 @@ static void add_costliest(struct report *lines, const struct summary *summary)
 	vector_free(&operations);
 }
 
-void summary_report_verdict(struct report *report, const struct summary *summary)
+static void add_quiet_kernel(struct report *lines, const struct summary *summary)
 {
-	struct report *lines = report_add(report, REPORT_LIST, "verdict", "");
+	struct duration_text threshold = text_duration(preemptlat_options->threshold_ns),
+			     longest = text_duration(summary->max_ns);
+	const struct engine *engine = summary->setup->engine;
 
-	if (summary->victims)
-		add_victims(lines, summary->victims);
-	if (!summary->over_threshold) {
-		report_note(lines, NULL, "No %s%s was longer than %s.",
-			    summary->setup->engine->noun, summary->victims ? " in the kernel" : "",
-			    text_duration(preemptlat_options->threshold_ns).text);
+	/* A victim may have waited for a section that the engine missed. */
+	if (summary->victims) {
 		report_note(lines, NULL,
-			    summary->max_ns    ? "The longest was %s."
-			    : summary->victims ? "None was measured."
-					       : "Nothing was measured.",
-			    text_duration(summary->max_ns).text);
-		add_blind_spots(lines, summary);
+			    "The %s engine saw no %s in the kernel longer than %s: %s%s.",
+			    engine->name, engine->noun, threshold.text,
+			    summary->max_ns ? "its longest was " : "it measured none",
+			    summary->max_ns ? longest.text : "");
 		return;
 	}
-	add_count(lines, summary);
-	if (!summary->culprits->longest_foreign.ns) {
+	report_note(lines, NULL, "No %s was longer than %s.", engine->noun, threshold.text);
+	report_note(lines, NULL, summary->max_ns ? "The longest was %s." : "Nothing was measured.",
+		    longest.text);
+}
+
+static void add_kernel(struct report *lines, const struct summary *summary)
+{
+	if (summary->over_threshold)
+		add_count(lines, summary);
+	else
+		add_quiet_kernel(lines, summary);
+	if (!summary->over_threshold || !summary->culprits->longest_foreign.ns) {
 		add_blind_spots(lines, summary);
 		return;
 	}
 	add_worst(lines, summary);
 	add_costliest(lines, summary);
+}
+
+void summary_report_verdict(struct report *report, const struct summary *summary)
+{
+	struct report *lines = report_add(report, REPORT_LIST, "verdict", "");
+	const struct victim_rows *victims = summary->victims;
+
+	if (victims)
+		add_victims(lines, victims);
+	add_kernel(lines, summary);
+	if (victims && victims->max_ns > preemptlat_options->threshold_ns)
+		add_long_waits(lines, victims);
+	else if (victims)
+		report_note(
+			lines, NULL,
+			"This does not cover a victim that sleeps until a lock is free, or until "
+			"another thread or a device wakes it.");
+	if (summary->overdue.ns)
+		report_note(
+			lines, NULL,
+			"The timers of CPU %u have waited at least %s for the thread that fires "
+			"them, and still do. A victim that sleeps on one is late too, but its "
+			"wait counts only once the timer fires.",
+			summary->overdue.cpu, text_duration(summary->overdue.ns).text);
 }

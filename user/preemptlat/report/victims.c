@@ -9,7 +9,7 @@
 static void add_counts(struct report *parent, const struct wait_counts *counts, uint64_t max_ns,
 		       bool as_row)
 {
-	report_duration(parent, "max_ns", as_row ? "MAX" : "max", max_ns);
+	report_duration(parent, "max_ns", as_row ? NULL : "max", max_ns);
 	report_duration(parent, "total_ns", as_row ? "TOTAL" : "total", counts->total_ns);
 	report_count(parent, "count", as_row ? "WAITS" : "count", wait_counts_total(counts));
 	report_count(parent, "preempted", as_row ? NULL : "after preemption", counts->preempted);
@@ -26,6 +26,7 @@ static struct report *add_victim(struct report *table, const struct victim_row *
 	report_id(row, "pid", "PID", victim->name.pid);
 	report_id(row, "tid", "TID", victim->name.tid);
 	report_comm(row, "comm", "COMM", victim->name.comm);
+	report_wait_length(row, "MAX", victim->max_ns, worst);
 	add_counts(row, &victim->counts, victim->max_ns, true);
 	report_wait_time(row, worst);
 	report_wait_details(row, worst, true);
@@ -35,7 +36,7 @@ static struct report *add_victim(struct report *table, const struct victim_row *
 void summary_report_victims(struct report *report, const struct summary *summary)
 {
 	const struct victim_rows *rows = summary->victims;
-	struct report *all, *top;
+	struct report *waits, *all, *top;
 	victim_list victims;
 
 	if (!rows) {
@@ -43,8 +44,10 @@ void summary_report_victims(struct report *report, const struct summary *summary
 		report_add(report, REPORT_UNKNOWN, "victims", NULL);
 		return;
 	}
-	add_counts(report_add(report, REPORT_OBJECT, "waits", "Victims' waits for a CPU"),
-		   &rows->total, rows->max_ns, false);
+	waits = report_add(report, REPORT_OBJECT, "waits", "Victims' waits for a CPU");
+	add_counts(waits, &rows->total, rows->max_ns, false);
+	report_count(waits, "still_waiting", NULL, victim_rows_still_waiting(rows));
+	report_duration(waits, "timers_overdue_ns", NULL, summary->overdue.ns);
 	all = report_add(report, REPORT_TABLE, "victims", NULL);
 	top = report_add(report, REPORT_TABLE, NULL, "Victims, each with its longest wait");
 	victims = victim_rows_ranked(rows);

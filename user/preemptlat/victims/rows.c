@@ -89,6 +89,18 @@ const struct victim_wait *victim_row_worst(const struct victim_row *row)
 	return row->worst && row->worst->record.ns == row->max_ns ? row->worst : NULL;
 }
 
+uint64_t victim_rows_still_waiting(const struct victim_rows *rows)
+{
+	uint64_t count = 0;
+
+	table_for_each(struct victim_row, row, &rows->by_key) {
+		const struct victim_wait *worst = victim_row_worst(row);
+
+		count += worst && worst->record.is_open;
+	}
+	return count;
+}
+
 static void free_row(void *row)
 {
 	free(((struct victim_row *)row)->worst);

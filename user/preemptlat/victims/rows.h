@@ -33,4 +33,6 @@ void victim_rows_add_wait(struct victim_rows *rows, const struct victim_wait *wa
 victim_list victim_rows_ranked(const struct victim_rows *rows);
 /* NULL if the longest wait was under the threshold, or its record was lost. */
 const struct victim_wait *victim_row_worst(const struct victim_row *row);
+/* How many threads are still in their longest wait, which no count has yet. */
+uint64_t victim_rows_still_waiting(const struct victim_rows *rows);
 void victim_rows_clear(struct victim_rows *rows);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/notes.h"
 #include "lib/run/maps.h"
@@ -15,8 +14,6 @@
 #define MAX_SLOTS 262144
 /* With fewer, some sets fill up long before the table does. */
 #define SLOTS_PER_THREAD 4
-/* A shorter one is left to the interval in which it ends. */
-#define SHORTEST_OPEN_WAIT_NS (10 * NS_PER_MS)
 
 struct seen_counts {
 	struct wait_counts counts[2];
@@ -93,14 +90,14 @@ void victim_table_request_open_waits(const struct victim_table *table, uint32_t 
 	uint64_t now = clock_kernel_ns();
 
 	for (uint32_t slot = 1; slot <= slot_count(table); slot++) {
-		uint64_t since =
-			is_in_use(table, slot) && table->clocks[slot].state == PART_RUN_QUEUE
-				? table->clocks[slot].since_ns
-				: now;
+		uint64_t since, ns;
 
-		if (since + SHORTEST_OPEN_WAIT_NS > now || now - since <= above_ns ||
-		    now - since <=
-			    longest_wait((const struct victim *)&table->slots[slot], interval))
+		if (!is_in_use(table, slot) || table->clocks[slot].state != PART_RUN_QUEUE)
+			continue;
+		since = table->clocks[slot].since_ns - table->slots[slot].late_timer_ns;
+		ns = now > since ? now - since : 0;
+		if (ns <= above_ns ||
+		    ns <= longest_wait((const struct victim *)&table->slots[slot], interval))
 			continue;
 		table->skel->bss->open_wait_slot = slot;
 		program_run(bpf_program__fd(table->skel->progs.victim_report_open_wait));

@@ -1,8 +1,12 @@
 /* User space's side of the victim table: see bpf/preemptlat/victim_table.bpf.h. */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "preemptlat/tracer.h"
 #include "preemptlat/victims/rows.h"
+
+/* A shorter wait that is open when a report is due is left to the interval in which it ends. */
+#define SHORTEST_OPEN_WAIT_NS (10 * NS_PER_MS)
 
 struct victim_table {
 	struct preemptlat_bpf *skel;

@@ -104,6 +104,12 @@ uint64_t victim_wait_examined_ns(const struct victim_wait *wait)
 	       wait->record.held.idle_ns;
 }
 
+bool victim_wait_is_for_timer_thread(const struct victim_wait *wait)
+{
+	return wait->record.timer_thread.comm[0] &&
+	       wait->record.late_timer_ns > wait->record.ns / 2;
+}
+
 const struct holder *victim_wait_main_holder(const struct victim_wait *wait)
 {
 	const struct holder *holder = time_split_main_holder(&wait->record.time);
@@ -135,6 +141,10 @@ static enum wait_cause cause_of_wait(struct victim_wait *wait, const struct rece
 								  : WAITED_FOR_SECTION;
 	/* A real-time task takes no turns with lower ones. */
 	if (was_queued && !is_realtime(record) && held->idle_ns < examined / 2)
+		return WAITED_FOR_TURN;
+	/* Before Linux 6.13, timers may run in ksoftirqd, which is an ordinary task. */
+	if (victim_wait_is_for_timer_thread(wait) &&
+	    record->timer_priority >= FIRST_FAIR_PRIORITY && held->other_ns > record->ns / 2)
 		return WAITED_FOR_TURN;
 	return WAITED_FOR_UNKNOWN;
 }

@@ -33,6 +33,8 @@ void recent_events_free(struct recent_events *recent);
 void victim_wait_explain(struct victim_wait *wait, const struct recent_events *recent);
 /* For how much of the wait it is known who had the CPU. */
 uint64_t victim_wait_examined_ns(const struct victim_wait *wait);
+/* Whether most of the wait was the lateness of a timer that a thread runs. */
+bool victim_wait_is_for_timer_thread(const struct victim_wait *wait);
 /* The longest holder, or NULL if it has nothing to do with the cause. */
 const struct holder *victim_wait_main_holder(const struct victim_wait *wait);
 /* As `cause` has it; NULL if unknown. */
