@@ -100,14 +100,16 @@ static __always_inline void victim_leaves(struct task_struct *task, __u64 id, __
 			release_victim(slot);
 		return;
 	}
-	slot = slot ?: claim_victim(bpf_get_current_task(), id, now);
+	if (!slot) {
+		slot = claim_victim(bpf_get_current_task(), id, now);
+		victim = victim_at(slot);
+	}
 	clock = clock_at(slot);
-	if (!slot || !clock)
+	if (!slot || !clock || !victim)
 		return;
 	clock->since_ns = now;
 	clock->state = PART_SLEEPING;
-	victim = !state || clock->woken_ns ? victim_at(slot) : NULL;
-	if (!victim)
+	if (state && !clock->woken_ns)
 		return;
 	victim->is_watched = is_still_victim(task, is_typed);
 	/* A wake-up that came while it ran may be for this sleep. If not, another starts afresh. */

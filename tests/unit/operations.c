@@ -167,6 +167,9 @@ Test(operations, verdict_passes_over_our_own_work_and_shows_steal_time)
 	expect_contains(verdict_of(events, 4, 20 * NS_PER_MS),
 			"firmware cost most: 4.00us in 1 case. CPU 0 lost 4.00us of that, and its "
 			"steal time was 20.0ms.");
+	expect_contains(verdict_of(events, 3, 20 * NS_PER_MS),
+			"CPU 0 also had 20.0ms of steal time, so the hypervisor may have");
+	cr_assert_null(strstr(verdict_of(events, 3, 0), "steal time"));
 }
 
 Test(operations, a_wait_is_put_down_to_what_took_most_of_it)

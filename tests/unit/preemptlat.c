@@ -205,3 +205,58 @@ Test(preemptlat, heat_map_keeps_every_count_as_it_coarsens)
 	report_free(report);
 	heatmap_free(&heatmap);
 }
+
+Test(preemptlat, heat_map_has_ended_and_open_waits_of_unwatched_cpus)
+{
+	static const uint64_t cells[] = { 0, 10, 3, 0, 27, 1 };
+	const struct victim_wait open = { .record = { .ns = 82 * NS_PER_MS, .is_open = true } };
+	struct report *report = report_new("report");
+	struct victim_rows victims = { 0 };
+	static struct cpu_state cpu;
+	const struct report *map;
+	struct heatmap heatmap;
+	size_t position = 0;
+
+	heatmap_init(&heatmap, 1, 0);
+	cpu.waits[histogram_octave(1024)] = 3;
+	heatmap_update(&heatmap, &cpu, 100 * NS_PER_MS);
+	victim_rows_add_wait(&victims, &open);
+	heatmap_add_open_waits(&heatmap, &victims);
+	heatmap_report(report, &heatmap, &(struct setup){ 0 });
+	map = report_find(report, "heatmaps")->first;
+	cr_assert_str_eq(report_find(map, "kind")->text, "wait");
+	report_for_each(number, report_find(map, "cells"))
+		cr_assert(position < ARRAY_SIZE(cells) && number->number == cells[position++]);
+	cr_assert_eq(position, ARRAY_SIZE(cells));
+	report_free(report);
+	victim_rows_clear(&victims);
+	heatmap_free(&heatmap);
+}
+
+Test(preemptlat, late_timer_is_explained_by_the_rank_of_its_thread)
+{
+	static const struct {
+		int64_t timer_priority;
+		struct held_by_rank held;
+		enum wait_cause cause;
+	} cases[] = {
+		{ 98, { .outranking_ns = 600 }, WAITED_FOR_PRIORITY },
+		{ 98, { .outranking_ns = 400 }, WAITED_FOR_UNKNOWN },
+		{ 98, { .other_ns = 900 }, WAITED_FOR_UNKNOWN },
+		{ 120, { .other_ns = 600 }, WAITED_FOR_TURN },
+		{ 120, { .other_ns = 400 }, WAITED_FOR_UNKNOWN },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct victim_wait wait = { .record = { .end_ns = 5000,
+							.ns = 1000,
+							.late_timer_ns = 900,
+							.priority = 19,
+							.timer_thread.comm = "timers",
+							.timer_priority = cases[i].timer_priority,
+							.held = cases[i].held } };
+
+		victim_wait_explain(&wait, &(struct recent_events){ 0 });
+		cr_assert_eq(wait.cause, cases[i].cause, "case %zu", i);
+	}
+}

@@ -99,11 +99,16 @@ static void block_alarms(void)
 	sigprocmask(SIG_BLOCK, &alarms, NULL);
 }
 
-static void await_posix_timer(uint64_t due)
+static void set_posix_timer(uint64_t due)
 {
 	struct itimerspec once = { .it_value = clock_timespec(due) };
 
 	require(!timer_settime(posix_timer, TIMER_ABSTIME, &once, NULL), "timer_settime");
+}
+
+static void await_posix_timer(uint64_t due)
+{
+	set_posix_timer(due);
 	sigwaitinfo(&alarms, NULL);
 }
 
@@ -166,6 +171,13 @@ static void *expire_timerfd(void *unused)
 	return unused;
 }
 
+static void *expire_posix_timer(void *unused)
+{
+	clock_sleep(200 * NS_PER_MS);
+	set_posix_timer(1);
+	return unused;
+}
+
 static void step_clock(time_t seconds)
 {
 	struct timespec now;
@@ -183,12 +195,16 @@ static void *step_past_timer(void *unused)
 }
 
 /*
- * Sleeps twice for 200 ms, until a timer fires on time although its expiry is long past: another
- * thread sets it so, and then steps its clock. For VMs only.
+ * Sleeps thrice for 200 ms, until a timer fires on time although its expiry is long past: another
+ * thread sets it so, or steps its clock. For VMs only.
  */
 static void sleep_on_past_timers(long unused, long also_unused)
 {
 	(void)unused, (void)also_unused;
+	block_alarms();
+	require(!timer_create(CLOCK_MONOTONIC, NULL, &posix_timer), "timer_create");
+	start_thread(expire_posix_timer, NULL);
+	sigwaitinfo(&alarms, NULL);
 	descriptor = timerfd_create(CLOCK_REALTIME, 0);
 	start_thread(expire_timerfd, NULL);
 	read_timerfd();

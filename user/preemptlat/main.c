@@ -246,7 +246,7 @@ static void add_to_run_totals(struct run *run, const struct summary *summary)
 	run_totals.over_threshold += summary->over_threshold;
 	if (summary->max_ns > run_totals.max_ns)
 		run_totals.max_ns = summary->max_ns;
-	run->limit_exceeded |= limit && (summary->max_ns > limit ||
+	run->limit_exceeded |= limit && (summary->max_ns > limit || summary->overdue.ns > limit ||
 					 (summary->victims && summary->victims->max_ns > limit));
 }
 

@@ -75,6 +75,12 @@ static bool is_needed(const struct setup *setup, const struct bpf_program *progr
 	if (owner)
 		return owner == setup->engine &&
 		       (!owner->needs_program || owner->needs_program(setup, name));
+	/*
+	 * A kernel with this tracepoint never queues a timerfd or POSIX timer that has expired
+	 * already. It also starts a timer at most task switches, where the hook would be costly.
+	 */
+	if (strstr(name, "_timer_start") && host_has_tracepoint("hrtimer_start_expired"))
+		return false;
 	if (text_starts_with(name, "victim_typed_"))
 		return is_typed;
 	if (text_starts_with(name, "victim_raw_"))

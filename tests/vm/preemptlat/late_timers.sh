@@ -58,5 +58,5 @@ test_behind_an_irq_off_section() {
 # needs: preempt_none
 test_expiry_in_the_past_is_not_lateness() {
 	preemptlat -j --comm victim -- chrt -f 80 victim past >report
-	expect report '.waits.count >= 4 and .waits.max_ns < 100e6'
+	expect report '.waits.count >= 6 and .waits.max_ns < 100e6'
 }

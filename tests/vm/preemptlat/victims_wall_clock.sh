@@ -22,21 +22,22 @@ test_victim_that_is_starved_throughout() {
 		'.waits.still_waiting == 1' '.verdict | last | test("1 lasted longer .* victim waited at least .* so far")'
 }
 
-# The victim's timer does not fire at all during the report, so no wait has begun.
+# The victim's timer never fires, so no wait begins.
 # needs: realtime
 test_timer_thread_that_is_starved_throughout() {
 	local hog
 	taskset -p 1 $BASHPID
 	start_stopped taskset 2 chrt -f 80 victim timerfd 1000000 3000
-	start_tool report preemptlat -j --engine passive -p $stopped 200ms
+	start_tool report preemptlat -j --engine passive -p $stopped --fail-above 900ms 200ms
 	taskset 2 chrt -f 40 busy spin 100000 &
 	hog=$!
 	wait_until grep -qx busy /proc/$hog/comm
 	kill -CONT $stopped
 	wait_until grep -qE '"timers_overdue_ns": ?[0-9]{10}' report
+	kill -KILL $stopped
+	wait $stopped || true
 	kill $hog
-	wait_until grep -qE '"late_timer_ns": ?[0-9]{9}' report
-	stop_tool TERM
+	expect_status 4 stop_tool TERM
 	expect_lines report 'map(select(.waits.timers_overdue_ns > 1e9)) | all(.verdict | last | test("^The timers of CPU 1 have waited"))'
 }
 
