@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* epollcount's BPF object: includes the backends, and follows task renames, exits and forks. */
+#include "epollcount/awaited_reads.bpf.h"
 #include "epollcount/fentry.bpf.h"
 #include "epollcount/fprobe.bpf.h"
 #include "epollcount/kernel_names.bpf.h"

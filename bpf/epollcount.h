@@ -25,6 +25,7 @@
 #define EPOLL_MAX_PREEXISTING_WAITS 2048
 #define EPOLL_MAX_ERROR_COUNTERS 16384
 #define EPOLL_MAX_CAPTURED 4096
+#define EPOLL_MAX_UNREAD_SOCKETS 1024
 #define EPOLL_USE_MARKS 131072
 #define STALL_RING_SIZE (4U << 20)
 #define MAX_SNAPSHOTS_PER_CPU 16
@@ -163,13 +164,14 @@ enum row_operation {
 	ROW_ADD_WAITER,
 	/* Removes such a waiter, unless a hook has. It had left its wait by `time_ns`. */
 	ROW_REMOVE_WAITER,
-	/* Opens a busy stretch of `task` at `time_ns`. */
+	/* Opens a busy stretch at `time_ns`, of `task`, or of an unknown thread if that is 0. */
 	ROW_BEGIN_STRETCH,
 	/* Discards the busy stretch that began at `time_ns`. Returns whether it was still open. */
 	ROW_DROP_STRETCH,
 	/*
 	 * Sends the loop's open stall, and with a nonzero `number` also its thread's snapshot.
-	 * Returns an enum pending_work.
+	 * Returns an enum pending_work. If the loop's thread is unknown, `task` is any of its
+	 * process.
 	 */
 	ROW_READ_STALL,
 	/* Sends the open delay of the thread in slot `number`. */
@@ -200,6 +202,9 @@ struct error_key {
 	__u32 row, errnum;
 };
 
+/* For a wait that no hook saw return. No real wait fails with EPERM and starts a busy stretch. */
+#define UNKNOWN_RESULT (-1)
+
 enum thread_state {
 	THREAD_IS_IDLE,
 	THREAD_IS_WAITING,
@@ -225,7 +230,7 @@ struct thread {
 	 */
 	__u32 process, loop, group;
 	__u32 tid;
-	/* The result of its last wait. */
+	/* The result of its last wait, or UNKNOWN_RESULT. */
 	__s32 returned;
 	__u8 state, call;
 	/* It is in a preexisting wait. */
@@ -290,6 +295,8 @@ struct fd_use {
 	__u64 ends_of_file, past_deadlines;
 	/* The reads and writes among `successes` that a thread of a captured loop made. */
 	__u64 own_reads, own_writes;
+	/* Calls that failed; and for an io_uring, the requests that were submitted to it. */
+	__u64 failures, submissions;
 	/* 0 or a negative errno, from the latest call on the fd that made no progress. */
 	__s64 last_result;
 };
@@ -306,22 +313,47 @@ SHARED_INLINE __u32 fd_use_mark(struct fd_use_key key)
 enum socket_kind {
 	SOCKET_OTHER,
 	SOCKET_LISTENER,
-	/* TCP, or Unix with a name at one end. A socketpair() often only wakes its reader. */
+	/* TCP, or Unix with a name at one end. */
 	SOCKET_CONNECTION,
+	/* From socketpair(). What it holds may be only wake-ups: see `has_only_wakeups`. */
+	SOCKET_PAIR,
 };
 
-/* What is queued on a socket. All zero for another file. */
+/* What is queued on a socket. A pipe has only `position`, and another file is all zero. */
 struct socket_queues {
 	/* Changes when the process reads from the socket, or accepts a connection. */
 	__u64 position;
 	/* Unread bytes of a TCP or Unix socket; or a listener's unaccepted connections. */
 	__u32 queued;
+	/* While nothing is read, this changes when the peer sends more or closes. */
+	__u32 arrivals;
+	/* Changes when the process writes to a TCP socket. */
+	__u32 written;
 	/* An enum socket_kind. */
 	__u8 kind;
 	/* The receive buffer is full, or has less than SO_RCVLOWAT. */
 	__u8 holds_back;
 	/* The peer is not taking what the process has to send. */
 	__u8 is_congested;
+	/* A Unix socket's messages have at most 8 bytes on average, and none is read in part. */
+	__u8 has_only_wakeups;
+};
+
+/* What made a process read from a socket that it had left unread. */
+enum pause_end {
+	PAUSE_GOES_ON,
+	/* epoll had reported nothing new from the peer. */
+	PAUSE_ENDED_BY_PROGRAM,
+	PAUSE_ENDED_BY_PEER,
+};
+
+/* A socket whose next read is waited for. Its key is a struct fd_use_key. */
+struct awaited_read {
+	/* As in struct registration. */
+	__u64 file, item;
+	__u32 arrivals;
+	/* An enum pause_end. */
+	__u32 end;
 };
 
 /* One fd that is registered in an epoll instance: a copy from the kernel's struct epitem. */
@@ -329,8 +361,8 @@ struct registration {
 	__s32 fd;
 	__u32 mask;
 	__u64 data, inode;
-	/* The address of its struct file. */
-	__u64 file;
+	/* The addresses of its struct file and its struct epitem. */
+	__u64 file, item;
 	__u32 device;
 	__u16 mode;
 	/* The fd has been closed, or refers to another file. */
@@ -396,6 +428,8 @@ struct task_state {
 	__u8 is_mmap_locked;
 	/* `fd` is a socket with messages on its error queue. */
 	__u8 has_queued_errors;
+	/* `fd` is an epoll instance, and the thread sleeps in poll() or select() on it. */
+	__u8 polls_fd;
 	/*
 	 * If `fd` is an IPv4 or IPv6 socket; otherwise `address_family` is 0. The ports are in
 	 * network byte order.
@@ -435,6 +469,8 @@ struct stall_record {
 	__u64 open_since_ns;
 	struct task_name thread;
 	__u32 sleeps;
+	/* What the wait before it returned, or UNKNOWN_RESULT. */
+	__s32 returned;
 	/* An enum pending_work. */
 	__u8 work;
 	__u8 is_ongoing;
@@ -442,8 +478,10 @@ struct stall_record {
 	__u8 has_time;
 	/* The stretch began at the return of a poll() or select() on the epoll fd. */
 	__u8 follows_poll;
-	/* The wait before it returned several events. */
-	__u8 follows_batch;
+	/* The stretch is cut off at `end_ns`, where the thread began to exit. */
+	__u8 ends_in_exit;
+	/* See serves_one_client() in epollcount/stalls.bpf.h. */
+	__u8 serves_one_client;
 	/* The thread was in another loop; it is asleep in a wait there; that loop has been closed.
 	 */
 	__u8 is_nested, sleeps_in_inner_loop, inner_loop_is_closed;

@@ -150,8 +150,13 @@ struct file {
 	} f_path;
 };
 
+struct pipe_buffer {
+	unsigned int offset;
+};
+
 struct pipe_inode_info {
-	unsigned int head, tail;
+	unsigned int head, tail, ring_size;
+	struct pipe_buffer *bufs;
 };
 
 struct eventfd_ctx {
@@ -245,6 +250,7 @@ struct sock {
 	int sk_rcvbuf, sk_sndbuf, sk_rcvlowat;
 	__u32 sk_ack_backlog;
 	__u16 sk_protocol;
+	__u8 sk_shutdown;
 	struct socket *sk_socket;
 };
 

@@ -6,15 +6,25 @@
 #include "epollcount/rows.bpf.h"
 
 #define EVENTS_CAPTURED_PER_RETURN 16
+/* The same in every ABI. */
+#define IO_URING_ENTER 426
 
 #ifdef __TARGET_ARCH_x86
 #define EVENT_PACKING __attribute__((packed))
 #define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 255 : 233))
 #define IS_CLOSE(number, is_32bit) ((number) == ((is_32bit) ? 6 : 3))
+#define RECVFROM 45
+#define RECVMSG 47
+#define RECVMMSG 299
+#define SPLICE 275
 #else
 #define EVENT_PACKING
 #define IS_EPOLL_CTL(number, is_32bit) ((number) == ((is_32bit) ? 251 : 21))
 #define IS_CLOSE(number, is_32bit) ((number) == ((is_32bit) ? 6 : 57))
+#define RECVFROM 207
+#define RECVMSG 212
+#define RECVMMSG 243
+#define SPLICE 76
 #endif
 
 struct user_event {
@@ -76,23 +86,23 @@ static __always_inline void count_success(__u32 global_pid, __u64 fd)
 static __always_inline __u64 second_descriptor_at(__u32 number)
 {
 #ifdef __TARGET_ARCH_x86
-	const __u32 sendfile = 40, splice = 275;
+	const __u32 sendfile = 40;
 #else
-	const __u32 sendfile = 71, splice = 76;
+	const __u32 sendfile = 71;
 #endif
-	return number == sendfile ? 1 : number == splice ? 2 : 0;
+	return number == sendfile ? 1 : number == SPLICE ? 2 : 0;
 }
 
 /* read(), pread64(), readv(), recvfrom() or recvmsg(), with room for data. Native ABI only. */
 static __always_inline bool is_read(__u32 number, const struct syscall_arguments *arguments)
 {
 #ifdef __TARGET_ARCH_x86
-	const __u32 read = 0, pread = 17, readv = 19, recvfrom = 45, recvmsg = 47;
+	const __u32 read = 0, pread = 17, readv = 19;
 #else
-	const __u32 read = 63, pread = 67, readv = 65, recvfrom = 207, recvmsg = 212;
+	const __u32 read = 63, pread = 67, readv = 65;
 #endif
-	return number == recvmsg ||
-	       ((number == read || number == pread || number == readv || number == recvfrom) &&
+	return number == RECVMSG ||
+	       ((number == read || number == pread || number == readv || number == RECVFROM) &&
 		arguments->at[2]);
 }
 
@@ -173,6 +183,8 @@ int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)
 		if (!use)
 			return 0;
 		use->last_result = result;
+		if (result)
+			add(&use->failures, 1);
 		if (!result && !is_32bit && is_read(number, &arguments))
 			add(&use->ends_of_file, 1);
 		if (!result && !is_32bit && has_set_past_deadline(number, (__u32)arguments.at[0]))
@@ -180,6 +192,9 @@ int BPF_PROG(capture_fd_use, const struct pt_regs *regs, long result)
 		return 0;
 	}
 	count_success(global_pid, arguments.at[0]);
+	use = number == IO_URING_ENTER ? use_of(global_pid, arguments.at[0]) : NULL;
+	if (use)
+		add(&use->submissions, result);
 	if (!is_32bit && (is_write(number) || is_read(number, &arguments)))
 		count_own_transfer(global_pid, arguments.at[0], is_write(number));
 	if (!is_32bit && second_descriptor_at(number))

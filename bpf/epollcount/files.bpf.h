@@ -11,6 +11,7 @@
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
 #define S_IFSOCK 0140000
+#define TCP_LISTEN 10
 #define EPOLLIN 0x1
 #define EPOLLOUT 0x4
 #define EPOLLET (1U << 31)
@@ -53,6 +54,11 @@ static __always_inline bool is_polled_by(struct eventpoll *instance, struct task
 	       is_on_kernel_stack(task, BPF_CORE_READ(waiter, private));
 }
 
+static __always_inline bool is_on_ready_list(const struct epitem *item)
+{
+	return BPF_CORE_READ(item, rdllink.next) != &item->rdllink;
+}
+
 static __always_inline enum pending_work work_if(bool is_pending)
 {
 	return is_pending ? WORK_PENDING : WORK_NONE;
@@ -69,29 +75,41 @@ static __always_inline bool has_signal_for(const void *signalfd, struct task_str
 	       ~ignored;
 }
 
+/* The first 8 bytes of an anonymous file's name, which tell its type. */
+#define EVENTFD_NAME 0x6466746e6576655bULL  /* "[eventfd" */
+#define TIMERFD_NAME 0x646672656d69745bULL  /* "[timerfd" */
+#define SIGNALFD_NAME 0x666c616e6769735bULL /* "[signalf" */
+
+static __always_inline __u64 name_of(struct file *file)
+{
+	return read_word((__u64)BPF_CORE_READ(file, f_path.dentry, d_name.name));
+}
+
+static __always_inline bool is_pipe(struct file *file)
+{
+	return (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFIFO;
+}
+
 /* Whether the file has something to read. Only the common types of file can be told. */
 static __always_inline enum pending_work input_of(struct file *file, struct task_struct *task)
 {
-	const __u64 eventfd = 0x6466746e6576655b /* "[eventfd" */,
-		    timerfd = 0x646672656d69745b /* "[timerfd" */,
-		    signalfd = 0x666c616e6769735b /* "[signalf" */;
 	const void *data = BPF_CORE_READ(file, private_data);
 	const struct pipe_inode_info *pipe = data;
 	const struct timerfd_ctx *timer = data;
 	const struct sock *sock = sock_of(file);
-	__u64 name = 0;
+	__u64 name;
 
 	if (sock)
 		return work_if(BPF_CORE_READ(sock, sk_receive_queue.qlen) ||
 			       BPF_CORE_READ(sock, sk_ack_backlog));
-	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFIFO)
+	if (is_pipe(file))
 		return work_if(BPF_CORE_READ(pipe, head) != BPF_CORE_READ(pipe, tail));
-	bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	if (name == eventfd && bpf_core_type_exists(struct eventfd_ctx))
+	name = name_of(file);
+	if (name == EVENTFD_NAME && bpf_core_type_exists(struct eventfd_ctx))
 		return work_if(BPF_CORE_READ((const struct eventfd_ctx *)data, count));
-	if (name == timerfd && bpf_core_type_exists(struct timerfd_ctx))
+	if (name == TIMERFD_NAME && bpf_core_type_exists(struct timerfd_ctx))
 		return work_if(BPF_CORE_READ(timer, ticks));
-	return name == signalfd ? work_if(has_signal_for(data, task)) : WORK_UNKNOWN;
+	return name == SIGNALFD_NAME ? work_if(has_signal_for(data, task)) : WORK_UNKNOWN;
 }
 
 /*

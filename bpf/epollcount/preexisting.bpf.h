@@ -47,14 +47,15 @@ static __always_inline void add_preexisting_stall(struct row *loop, __u32 slot, 
 						  __u64 now)
 {
 	struct eventpoll *instance = epoll_of((struct task_struct *)task, (__u32)loop->key.detail);
-	struct thread *thread = adopt_thread(loop, slot, task);
+	struct thread *thread = task ? adopt_thread(loop, slot, task) : NULL;
 
 	if (thread)
 		thread->first_seen_ns = now;
-	else
+	else if (task)
 		thread = find_thread(task);
 	loop->left_thread = thread ? thread->slot : 0;
-	if (thread && thread->is_preexisting && !thread->outer) {
+	if (thread && (thread->is_preexisting || thread->state != THREAD_IS_IDLE) &&
+	    !thread->outer) {
 		thread->outer = slot;
 		loop->nested_ns = now;
 	} else if (thread && instance && is_polled_by(instance, (struct task_struct *)task)) {

@@ -49,10 +49,11 @@ static __always_inline void list_item(struct epitem *item)
 		.data = BPF_CORE_READ(item, event.data),
 		.inode = BPF_CORE_READ(inode, i_ino),
 		.file = (__u64)file,
+		.item = (__u64)item,
 		.device = BPF_CORE_READ(inode, i_sb, s_dev),
 		.mode = BPF_CORE_READ(inode, i_mode),
 		.is_stale = file_of(walk.task, fd) != file,
-		.is_ready = BPF_CORE_READ(item, rdllink.next) != &item->rdllink,
+		.is_ready = is_on_ready_list(item),
 	};
 	if (registration_batch.reads_queues) {
 		read_socket_queues((__u64)file);

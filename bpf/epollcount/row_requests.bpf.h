@@ -26,15 +26,16 @@ static __always_inline int read_stall(struct row *loop, __u32 slot)
 {
 	__u64 now = bpf_ktime_get_ns(), start = loop->waiters ? 0 : loop->left_ns ?: loop->nested_ns;
 	const struct thread *thread = thread_at(loop->left_thread);
-	__u64 instance;
+	__u64 task, instance;
 
 	if (!start || start > now || !thread)
 		return WORK_NOT_CHECKED;
 	if (row_request.number)
 		send_held_snapshot(slot, start);
 	send_stall(slot, start, now, SEND_ONGOING | (loop->left_ns ? 0 : SEND_NESTED));
-	instance = thread->task ? find_epoll(thread->task, (__u32)loop->key.detail) : 0;
-	return instance ? (int)pending_work(instance, thread->task) : WORK_NOT_CHECKED;
+	task = thread->task ?: row_request.task;
+	instance = task ? find_epoll(task, (__u32)loop->key.detail) : 0;
+	return instance ? (int)pending_work(instance, task) : WORK_NOT_CHECKED;
 }
 
 /* The requests for threads that were waiting or stuck before the run. */

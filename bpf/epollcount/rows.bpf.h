@@ -233,7 +233,8 @@ __noinline __u32 add_thread(__u64 address, __u32 process)
 	thread->is_preexisting = false;
 	thread->span_kind = SPAN_IN_HANDLER;
 	thread->epfd = -1;
-	thread->returned = 0;
+	thread->returned = UNKNOWN_RESULT;
+	thread->max_events = 0;
 	thread->slot = slot;
 	thread->tid = task_tid((struct task_struct *)task);
 	if (clock)

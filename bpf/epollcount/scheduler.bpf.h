@@ -35,6 +35,23 @@ static __always_inline struct stretch *open_stretch(__u32 slot, __u64 start)
 	return stretch;
 }
 
+/*
+ * Cuts the stretch off if the current thread is exiting. The kernel may free its memory for a long
+ * time before our exit hook runs, and that is no part of a stall.
+ */
+static __always_inline bool cut_at_exit(__u32 slot, __u64 start, __u64 now)
+{
+	struct task_struct *task = current_task();
+	struct stretch *stretch;
+
+	if (!(BPF_CORE_READ(task, flags) & PF_EXITING))
+		return false;
+	stretch = open_stretch(slot, start);
+	if (stretch && !stretch->exit_ns)
+		stretch->exit_ns = now;
+	return true;
+}
+
 /* By the saved registers, which show the call until the thread is back in user code. */
 __noinline int is_in_epoll_call(__u64 address)
 {
@@ -70,7 +87,7 @@ __noinline int leave_cpu_in_stretch(__u32 thread_slot, __u64 start, __u32 state,
 	struct task_struct *task = current_task();
 	struct eventpoll *instance;
 
-	if (!thread)
+	if (!thread || cut_at_exit(thread->loop, start, now))
 		return false;
 	if (state != PART_STOPPED && is_in_epoll_call((__u64)task)) {
 		/* The kernel has skipped this wait's entry hook. */
@@ -172,7 +189,7 @@ __noinline int add_span(__u32 slot, __u32 thread_slot, __u64 now)
 	const struct row *loop;
 	int parts_due = 0;
 
-	if (!stretch || !clock)
+	if (!stretch || !clock || stretch->exit_ns)
 		return false;
 	for (int part = PART_RUN_QUEUE; part < TIME_PARTS; part++)
 		stretch->time.ns[part] += clock->span.ns[part];
@@ -446,7 +463,7 @@ __noinline __u64 running_time_due(__u32 slot, __u32 thread_slot, __u64 now)
 	struct row *loop = start && now > start + settings.short_stall_ns ? row_at(slot) : NULL;
 	struct stretch *stretch = loop ? open_stretch(slot, start) : NULL;
 
-	if (!stretch)
+	if (!stretch || cut_at_exit(slot, start, now))
 		return 0;
 	instance = find_epoll(thread->task, (__u32)loop->key.detail);
 	if (!instance) {

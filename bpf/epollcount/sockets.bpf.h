@@ -8,7 +8,8 @@
 #define TCP_ESTABLISHED 1
 #define TCP_FIN_WAIT1 4
 #define TCP_FIN_WAIT2 5
-#define TCP_LISTEN 10
+#define RCV_SHUTDOWN 1
+#define LONGEST_WAKEUP 8
 #define MAX_BUFFERS_READ 32
 /*
  * The verifier follows every round of a loop, but a global function only once. So a long loop calls
@@ -23,6 +24,29 @@ struct listener_batch listener_batch;
 _Static_assert(FDS_PER_BATCH % ROUNDS_PER_CALL == 0 &&
 		       2 * REGISTRATIONS_PER_BATCH % ROUNDS_PER_CALL == 0,
 	       "a batch is a whole number of calls");
+
+/* For a TCP or Unix socket: struct socket_queues's `arrivals`. */
+static __always_inline __u32 arrivals_of(const struct sock *sock)
+{
+	const struct sock_common *common = (const void *)sock;
+	const struct tcp_sock *tcp = (const void *)sock;
+	__u32 count = BPF_CORE_READ(common, skc_family) != AF_UNIX &&
+				      bpf_core_type_exists(struct tcp_sock)
+			      ? BPF_CORE_READ(tcp, rcv_nxt)
+			      : BPF_CORE_READ(sock, sk_receive_queue.qlen);
+
+	return count << 1 | (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_shutdown) & RCV_SHUTDOWN);
+}
+
+static __always_inline bool has_named_end(const struct sock *sock)
+{
+	const struct unix_sock *own = (const void *)sock, *peer;
+
+	if (!bpf_core_type_exists(struct unix_sock))
+		return false;
+	peer = (const void *)BPF_CORE_READ(own, peer);
+	return BPF_CORE_READ(own, addr) || BPF_CORE_READ(peer, addr);
+}
 
 static __always_inline void read_tcp_queues(const struct sock *sock, __u8 state)
 {
@@ -49,7 +73,8 @@ static __always_inline void read_tcp_queues(const struct sock *sock, __u8 state)
 	socket_queues.holds_back = !BPF_CORE_READ(tcp, rcv_wnd) ||
 				   (__u32)BPF_CORE_READ(sock, sk_backlog.rmem_alloc.counter) >
 					   BPF_CORE_READ(sock, sk_rcvbuf) / 4U * 3;
-	socket_queues.is_congested = BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt);
+	socket_queues.written = BPF_CORE_READ(tcp, write_seq);
+	socket_queues.is_congested = socket_queues.written != BPF_CORE_READ(tcp, snd_nxt);
 }
 
 /* Adds the buffer's bytes to `socket_queues.queued`, and returns the next buffer. */
@@ -102,17 +127,24 @@ static __always_inline void read_unix_queues(const struct sock *sock, __u8 state
 	socket_queues.holds_back = count > MAX_BUFFERS_READ ||
 				   bytes > BPF_CORE_READ(peer, sk_sndbuf) / 2U ||
 				   (BPF_CORE_READ(peer, sk_socket, flags) & no_space);
+	socket_queues.has_only_wakeups = !consumed && bytes <= count * LONGEST_WAKEUP;
 	socket_queues.is_congested = BPF_CORE_READ(peer, sk_receive_queue.qlen) != 0;
+	if (has_named_end(sock))
+		return;
+	/* Both ends of a pair may be in one loop, where unread bytes must not excuse themselves. */
+	socket_queues.kind = SOCKET_PAIR;
+	socket_queues.is_congested &= (BPF_CORE_READ(sock, sk_socket, flags) & no_space) != 0;
 }
 
-static __always_inline bool has_named_end(const struct sock *sock)
+static __always_inline __u64 pipe_position(struct file *file)
 {
-	const struct unix_sock *own = (const void *)sock, *peer;
+	const struct pipe_inode_info *pipe = BPF_CORE_READ(file, private_data);
+	__u64 tail = BPF_CORE_READ(pipe, tail);
+	const struct pipe_buffer *buffer = (const void *)BPF_CORE_READ(pipe, bufs) +
+					   (tail & (BPF_CORE_READ(pipe, ring_size) - 1)) *
+						   bpf_core_type_size(struct pipe_buffer);
 
-	if (!bpf_core_type_exists(struct unix_sock))
-		return false;
-	peer = (const void *)BPF_CORE_READ(own, peer);
-	return BPF_CORE_READ(own, addr) || BPF_CORE_READ(peer, addr);
+	return tail << 32 | BPF_CORE_READ(buffer, offset);
 }
 
 __noinline int read_socket_queues(__u64 file)
@@ -123,8 +155,11 @@ __noinline int read_socket_queues(__u64 file)
 	__u8 state;
 
 	socket_queues = (struct socket_queues){ 0 };
-	if (!sock)
+	if (!sock) {
+		if (is_pipe((struct file *)file))
+			socket_queues.position = pipe_position((struct file *)file);
 		return 0;
+	}
 	family = BPF_CORE_READ(common, skc_family);
 	state = BPF_CORE_READ(common, skc_state);
 	if (family == AF_UNIX)
@@ -137,8 +172,9 @@ __noinline int read_socket_queues(__u64 file)
 		return 0;
 	if (state == TCP_LISTEN)
 		socket_queues.kind = SOCKET_LISTENER;
-	else if (family != AF_UNIX || has_named_end(sock))
+	else if (!socket_queues.kind)
 		socket_queues.kind = SOCKET_CONNECTION;
+	socket_queues.arrivals = arrivals_of(sock);
 	socket_queues.holds_back |= socket_queues.queued < (__u32)BPF_CORE_READ(sock, sk_rcvlowat);
 	return 0;
 }

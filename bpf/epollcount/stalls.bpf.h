@@ -15,6 +15,9 @@
 #include "epollcount/files.bpf.h"
 #include "epollcount/rows.bpf.h"
 
+#define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
+
 #define SEND_ONGOING 1
 #define SEND_NESTED 2
 
@@ -22,6 +25,8 @@ struct stretch {
 	__u64 start_ns;
 	/* Its first part, in which the thread was delayed on its way out of the wait. */
 	__u64 delayed_ns;
+	/* When its thread was first seen to be exiting, or 0. */
+	__u64 exit_ns;
 	/* The spans that have ended. */
 	struct time_split time;
 	/* How much of each part has had a snapshot sent for it. */
@@ -99,6 +104,58 @@ static __always_inline void add_stretch(struct stall_record *record, const struc
 	record->sleeps = stretch->sleeps;
 	record->work = (__u8)stretch->work;
 	record->follows_poll = (__u8)stretch->follows_poll;
+	record->ends_in_exit = stretch->exit_ns != 0;
+	record->end_ns = stretch->exit_ns ?: record->end_ns;
+}
+
+/* What a registration adds to the sum in serves_one_client(). */
+#define ROLE_CONTROL 1
+#define ROLE_CLIENT 4
+#define ROLE_OTHER 16
+
+/* A node that is not the root counts as ROLE_OTHER if it has children: the loop has many fds. */
+__noinline __u32 role_of_node(__u64 address, __u32 is_root)
+{
+	const struct epitem *item =
+		(const void *)address - bpf_core_field_offset(struct epitem, rbn);
+	const struct sock_common *socket;
+	struct file *file;
+
+	if (!address)
+		return 0;
+	if (!is_root && (BPF_CORE_READ(item, rbn.rb_left) || BPF_CORE_READ(item, rbn.rb_right)))
+		return ROLE_OTHER;
+	file = BPF_CORE_READ(item, ffd.file);
+	socket = (const void *)sock_of(file);
+	if (socket)
+		return BPF_CORE_READ(socket, skc_state) == TCP_LISTEN ? ROLE_OTHER : ROLE_CLIENT;
+	return is_pipe(file) || name_of(file) == SIGNALFD_NAME ? ROLE_CONTROL : ROLE_OTHER;
+}
+
+/*
+ * A server with a process for each client or job, such as PostgreSQL, uses epoll to wait for one
+ * thing and still hear of signals and of its parent's death. Work between two such waits holds up
+ * no other client. That process has forked without exec, has one thread, asks for one event at a
+ * time, and has registered two pipes or signalfds and at most one connection.
+ */
+__noinline int serves_one_client(__u32 thread_slot, __u32 epfd)
+{
+	const struct thread *thread = thread_at(thread_slot);
+	struct task_struct *task = thread ? (struct task_struct *)thread->task : NULL;
+	const struct eventpoll *instance;
+	const struct rb_node *root;
+	__u32 roles;
+
+	if (!thread || thread->max_events > 1 || !(BPF_CORE_READ(task, flags) & PF_FORKNOEXEC) ||
+	    BPF_CORE_READ(task, signal, live.counter) > 1 ||
+	    BPF_CORE_READ(task, group_leader) != task)
+		return false;
+	instance = epoll_of(task, epfd);
+	root = BPF_CORE_READ(instance, rbr.rb_root.rb_node);
+	roles = role_of_node((__u64)root, true) +
+		role_of_node((__u64)BPF_CORE_READ(root, rb_left), false) +
+		role_of_node((__u64)BPF_CORE_READ(root, rb_right), false);
+	return roles == 2 * ROLE_CONTROL || roles == 2 * ROLE_CONTROL + ROLE_CLIENT;
 }
 
 /* The thread is off its CPU if the stall goes on, or if another thread has ended it. */
@@ -129,13 +186,16 @@ __noinline int send_stall(__u32 slot, __u64 start, __u64 now, __u32 flags)
 		return 0;
 	record->is_ongoing = flags & SEND_ONGOING;
 	record->is_nested = flags >> 1 & 1;
+	record->returned = UNKNOWN_RESULT;
 	add_stretch(record, stretch_at(slot));
 	if (thread->task && thread->process == loop->key.process) {
 		describe_thread(record, thread);
 		record->has_time = thread->loop == slot || thread->outer == slot;
-		record->follows_batch =
-			thread->loop == slot && !record->is_nested && thread->returned > 1;
-		if (record->has_time)
+		record->serves_one_client =
+			serves_one_client(thread->slot, (__u32)loop->key.detail);
+		if (thread->loop == slot && !record->is_nested)
+			record->returned = thread->returned;
+		if (record->has_time && !record->ends_in_exit)
 			add_open_span(record, thread);
 		if (flags == SEND_NESTED)
 			record->inner_loop_is_closed = !find_epoll(thread->task, thread->left_epfd);

@@ -74,7 +74,9 @@ int read_task_state(void *context)
 	copy_user_registers(task_query.registers, user_registers(task));
 	if (task_query.fd >= 0) {
 		struct file *file = file_of(task, task_query.fd);
+		struct eventpoll *instance = epoll_of(task, task_query.fd);
 
+		task_query.polls_fd = instance && is_polled_by(instance, task);
 		task_query.file = (__u64)file;
 		task_query.inode = BPF_CORE_READ(file, f_inode, i_ino);
 		read_socket(file);

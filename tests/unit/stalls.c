@@ -120,5 +120,48 @@ Test(stalls, advice_follows_the_cause)
 	profile.activity_ns[ACTIVITY_GARBAGE_COLLECTION] = 500;
 	expect_contains(explain_advice(&profile, 1, 100), "collector");
 	profile.time.ns[PART_THROTTLED] = 900;
-	expect_contains(explain_advice(&profile, 1, 100), "quota");
+	expect_contains(explain_advice(&profile, 1, 1000), "quota");
+	expect_contains(explain_advice(&profile, 1, 100), "collector");
+}
+
+Test(stalls, a_quota_is_blamed_only_if_the_work_alone_is_no_stall)
+{
+	struct stall_profile profile = { .time.ns = {
+						 [PART_ON_CPU] = 101, [PART_THROTTLED] = 300 } };
+
+	expect_contains(explain_advice(&profile, 1, 100), "split that work up");
+	expect_contains(explain_advice(&profile, 1, 101), "quota");
+	expect_contains(explain_advice(&profile, 2, 100), "quota");
+}
+
+static enum activity activity_in(const char *names, enum wait_reason reason)
+{
+	struct call_path path = path_of(names);
+	enum activity activity = activity_of(&path, &(struct waker){ 0 }, reason);
+
+	call_path_free(&path);
+	return activity;
+}
+
+Test(stalls, sqlite_waits_for_a_lock_only_on_a_timer)
+{
+	cr_assert_eq(activity_in("/sqlite3_step /usleep", WAIT_TIMER), ACTIVITY_SQLITE_LOCK);
+	cr_assert_eq(activity_in("/sqlite3_step /fsync", WAIT_DISK), ACTIVITY_UNKNOWN);
+	cr_assert_eq(activity_in("/sqlite3_step", WAIT_UNKNOWN), ACTIVITY_UNKNOWN);
+}
+
+static unsigned int loops_in(const char *names)
+{
+	struct call_path path = path_of(names);
+	unsigned int count = loops_on_path(&path);
+
+	call_path_free(&path);
+	return count;
+}
+
+Test(stalls, a_loop_that_is_built_on_another_counts_once)
+{
+	cr_assert_eq(loops_in("/main /sleep"), 0);
+	cr_assert_eq(loops_in("/main /_run_once /uv_run /read"), 1);
+	cr_assert_eq(loops_in("/main /uv_run /spawnSync /uv_run /epoll_pwait"), 2);
 }

@@ -70,6 +70,35 @@ static void rearm_unread(long milliseconds, long unused)
 	}
 }
 
+/* It waits for bytes and tries to read them at every turn, but has asked for EPOLLOUT too. */
+static void rearm_and_read(long milliseconds, long unused)
+{
+	const uint32_t mask = EPOLLIN | EPOLLOUT | EPOLLET;
+	int ends[2], epoll;
+
+	(void)unused;
+	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), "socketpair");
+	epoll = epoll_with(ends[0], mask);
+	blame(ends[0]);
+	for (uint64_t end = after_ms(milliseconds); clock_now_ns() < end;) {
+		epoll_wait(epoll, events, 8, -1);
+		require(read(ends[0], &(char){ 0 }, 1) < 0, "read");
+		watch(epoll, EPOLL_CTL_MOD, ends[0], mask);
+	}
+}
+
+/* An eventfd cannot be read into fewer than 8 bytes. */
+static void fail_to_read(long milliseconds, long unused)
+{
+	int fd = eventfd(1, 0), epoll = epoll_with(fd, EPOLLIN);
+
+	(void)unused;
+	blame(fd);
+	for (uint64_t end = after_ms(milliseconds); clock_now_ns() < end;)
+		require(epoll_wait(epoll, events, 8, -1) == 1 && read(fd, &(int){ 0 }, 4) < 0,
+			"read");
+}
+
 static void never_accept(long milliseconds, long unused)
 {
 	int listener = listen_on_loopback();
@@ -280,6 +309,8 @@ int main(int argc, char **argv)
 		{ "writable", leave_epollout_on },
 		{ "fd_limit", accept_at_limit },
 		{ "rearmed", rearm_unread },
+		{ "rearm-and-read", rearm_and_read },
+		{ "failing-read", fail_to_read },
 		{ "unaccepted", never_accept },
 		{ "unread", never_read },
 		{ "stale", close_with_duplicate },

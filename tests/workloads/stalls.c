@@ -107,6 +107,20 @@ static OWN_FRAME void nap(void)
 	NO_TAIL_CALL();
 }
 
+static OWN_FRAME void retry(void)
+{
+	for (int i = 0; i < 10; i++)
+		usleep((useconds_t)length_ms * 100);
+	NO_TAIL_CALL();
+}
+
+/* Named like the function in which SQLite waits for a lock. */
+static OWN_FRAME void sqliteDefaultBusyCallback(void)
+{
+	retry();
+	NO_TAIL_CALL();
+}
+
 /* Runs `work` in a child that has this name, and dies with us. */
 static pid_t start_child(const char *name, void (*work)(void))
 {
@@ -375,6 +389,8 @@ static void stall_once(const char *name, bool has_work)
 		{ "stopped", stop_self },
 		{ "mix", do_all },
 		{ "timer", nap },
+		{ "retry", retry },
+		{ "sqlite", sqliteDefaultBusyCallback },
 		{ "futex", wait_for_futex },
 		{ "child", wait_for_child },
 		{ "spawn", spawn_slowly },
@@ -470,6 +486,32 @@ static void stall_in_batches(long milliseconds, long count)
 	}
 }
 
+/* The stall begins with the only event that there is. */
+static void answer_slowly(long milliseconds, long unused)
+{
+	(void)milliseconds;
+	(void)unused;
+	wait_in_loop(0);
+	eventfd_write(bell, 1);
+	wait_in_loop(-1);
+	nap();
+	wait_in_loop(0);
+}
+
+/* Naps, and exits with so much memory mapped that freeing it takes long. */
+static void exit_slowly(long milliseconds, long megabytes)
+{
+	char *memory = map_memory(megabytes * MB + 1, 0);
+
+	madvise(memory, (size_t)(megabytes * MB), MADV_NOHUGEPAGE);
+	for (long offset = 0; offset < megabytes * MB; offset += 4096)
+		memory[offset] = 1;
+	wait_in_loop(50);
+	if (milliseconds)
+		nap();
+	_exit(0);
+}
+
 /* For a cgroup with a quota, which another thread uses up. Runs for `milliseconds`. */
 static void share_quota(long milliseconds, long handler_ms)
 {
@@ -488,6 +530,8 @@ int main(int argc, char **argv)
 		{ "batches", stall_in_batches },
 		{ "often", stall_often },
 		{ "repeatedly", stall_repeatedly },
+		{ "answer", answer_slowly },
+		{ "exit", exit_slowly },
 		{ "quota", share_quota },
 		{ 0 },
 	};

@@ -71,6 +71,59 @@ static void strand(long milliseconds, long is_unix)
 	sleep_in(read_short(served), milliseconds, 100);
 }
 
+static void open_pair(int *ends)
+{
+	require(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), "socketpair");
+}
+
+/* Both ends are in the loop. With `is_waker`, the pair only wakes it, and is never read. */
+static void strand_in_pair(long milliseconds, long is_waker)
+{
+	int ends[2], epoll;
+
+	open_pair(ends);
+	require(write(ends[1], bytes, is_waker ? 1 : sizeof(bytes)) > 0, "write");
+	blame(ends[0]);
+	epoll = is_waker ? epoll_with(ends[0], EPOLLIN | EPOLLET) : read_short(ends[0]);
+	watch(epoll, EPOLL_CTL_ADD, ends[1], EPOLLIN | EPOLLET);
+	sleep_in(epoll, milliseconds, 100);
+}
+
+enum ending {
+	OWN_TIMER,
+	MORE_BYTES,
+	PEER_CLOSES,
+	OWN_CLOSE
+};
+
+/* Leaves a pipelined request unread, and exits as soon as the pause has ended. */
+static void pause_until(long milliseconds, bool is_unix, enum ending ending)
+{
+	int client, served = connect_pair(listen_on(is_unix), &client);
+	int epoll = epoll_with(served, EPOLLIN | EPOLLET);
+
+	blame(served);
+	require(write(client, bytes, 100) == 100, "write");
+	sleep_in(epoll, milliseconds, 100);
+	require(recv(served, bytes, 1, MSG_PEEK) == 1, "recv");
+	if (ending == MORE_BYTES || ending == PEER_CLOSES)
+		require((ending == MORE_BYTES ? write(client, bytes, 1) : close(client)) >= 0 &&
+				epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, -1) == 1,
+			"epoll_wait");
+	require(ending == OWN_CLOSE || read(served, bytes, sizeof(bytes)) >= 100, "read");
+	close(served);
+}
+
+static void pause_on_tcp(long milliseconds, long ending)
+{
+	pause_until(milliseconds, false, (enum ending)ending);
+}
+
+static void pause_on_unix(long milliseconds, long ending)
+{
+	pause_until(milliseconds, true, (enum ending)ending);
+}
+
 /* Healthy: it has stopped reading until the sender had to stop too. */
 static void push_back(long milliseconds, long is_unix)
 {
@@ -150,10 +203,17 @@ static void accept_slowly(long milliseconds, long is_unix)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "stranded", strand },		{ "back-pressure", push_back },
-		{ "proxy", wait_for_upstream }, { "unregistered", drop_listener },
-		{ "fd_limit", pause_at_limit }, { "edge_triggered", accept_one_per_edge },
-		{ "slowly", accept_slowly },	{ 0 },
+		{ "stranded", strand },
+		{ "back-pressure", push_back },
+		{ "proxy", wait_for_upstream },
+		{ "unregistered", drop_listener },
+		{ "fd_limit", pause_at_limit },
+		{ "edge_triggered", accept_one_per_edge },
+		{ "pair", strand_in_pair },
+		{ "tcp-pause", pause_on_tcp },
+		{ "unix-pause", pause_on_unix },
+		{ "slowly", accept_slowly },
+		{ 0 },
 	};
 
 	return run_mode(modes, argc, argv);

@@ -70,7 +70,7 @@ static void configure(const struct run *run)
 {
 	struct bpf_map *for_results[] = { skel->maps.measures, skel->maps.errors };
 	struct bpf_map *for_captures[] = { skel->maps.event_counts, skel->maps.fd_uses,
-					   skel->maps.captured_pids };
+					   skel->maps.captured_pids, skel->maps.awaited_reads };
 
 	skel->rodata->settings = (struct epoll_settings){
 		.stall_ns = epollcount_options->stall_ns,
@@ -90,6 +90,8 @@ static void configure(const struct run *run)
 		bpf_map__set_max_entries(for_captures[i], 1);
 	bpf_program__set_autoload(skel->progs.capture_fd_use, !epollcount_options->no_diagnosis);
 	bpf_program__set_autoattach(skel->progs.capture_fd_use, false);
+	bpf_program__set_autoload(skel->progs.await_read, !epollcount_options->no_diagnosis);
+	bpf_program__set_autoattach(skel->progs.await_read, false);
 	bpf_program__set_autoload(skel->progs.read_task_state, !epollcount_options->count_only);
 	bpf_program__set_autoload(skel->progs.list_descriptors, !epollcount_options->no_diagnosis);
 	stall_collector_configure(skel);
@@ -285,7 +287,8 @@ static void report_findings(struct run *run, struct report *report)
 	if (run_metrics(run))
 		metrics_add_findings(run_metrics(run), findings);
 	table_for_each(struct finding *, finding, &findings->all)
-		run->limit_exceeded |= is_fatal_kind((*finding)->kind->name);
+		run->limit_exceeded |= is_fatal_kind((*finding)->kind) &&
+				       (run->is_final || !(*finding)->is_provisional);
 	stall_outputs_report(&stall_outputs, report, findings);
 }
 

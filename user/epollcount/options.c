@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
 	{ "fail-on", 0, "KIND,...", .text = SET(fail_on),
 	  .help = "exit with status 4 if there is a finding of these kinds" },
 	{ "fail-on-finding", .flag = SET(fail_on_finding),
-	  .help = "exit with status 4 if there is any finding" },
+	  .help = "exit with status 4 on any finding but herd and imbalance" },
 	{ "no-diagnosis", .flag = SET(no_diagnosis),
 	  .help = "count and time waits, but report no findings" },
 	{ "count-only", .flag = SET(count_only),
@@ -62,9 +62,10 @@ bool is_formatted_as(const char *format)
 
 static struct table fatal_kinds;
 
-bool is_fatal_kind(const char *kind)
+bool is_fatal_kind(const struct finding_kind *kind)
 {
-	return epollcount_options->fail_on_finding || table_find(&fatal_kinds, kind, strlen(kind));
+	return (epollcount_options->fail_on_finding && !kind->is_advisory) ||
+	       table_find(&fatal_kinds, kind->name, strlen(kind->name));
 }
 
 static int refuse_kind(const char *name)

@@ -3,6 +3,8 @@
 
 #include "lib/run/options.h"
 
+struct finding_kind;
+
 struct epollcount_options {
 	const char *backend, *by, *format, *html_path, *fail_on;
 	uint64_t stall_ns;
@@ -18,4 +20,4 @@ int epollcount_options_resolve(const struct common_options *common);
 bool is_grouped_by(const char *what);
 bool is_formatted_as(const char *format);
 /* Whether a finding of that kind makes the run fail. */
-bool is_fatal_kind(const char *kind);
+bool is_fatal_kind(const struct finding_kind *kind);

@@ -51,6 +51,28 @@ test_loops_that_feed_themselves() {
 	done
 }
 
+test_loop_that_tries_to_read_is_not_told_to() {
+	diagnose spin loops rearm-and-read "$ENDLESS"
+	expect_finding '.cause == "rearmed"' '.message | test("ask for EPOLLOUT only") and (test("read") | not)'
+	diagnose spin loops failing-read "$ENDLESS"
+	expect_finding '.cause == "unread"' '.message | test("fail with EINVAL") and (test("read it") | not)'
+}
+
+# needs: sanitizers
+# needs: !bpf_cookies
+test_reads_that_are_no_calls_on_the_fd() {
+	local unix=0 tcp=1 pipe=2 eventfd=3 type
+	for type in $unix $tcp $pipe; do
+		diagnose nothing unseen_io served $type
+		expect report '.lost_by_cause.inconclusive_look == 0'
+	done
+	diagnose nothing unseen_io served $unix 1
+	diagnose nothing unseen_io served $eventfd
+	expect report '.lost_by_cause.inconclusive_look > 0'
+	diagnose spin unseen_io ignored $tcp
+	expect_finding '.cause == "unread"'
+}
+
 test_loops_that_do_not_feed_themselves() {
 	diagnose nothing self_feeding chunks "$ENDLESS"
 	diagnose nothing self_feeding expired_timer "$ENDLESS" 500
@@ -97,7 +119,12 @@ test_busy_server_is_healthy_until_it_saturates() {
 
 test_timeout_rounded_down() {
 	diagnose busy_poll loops rounded "$ENDLESS"
-	expect_finding '.rate > 1000'
+	expect_finding '.rate > 1000 and .cause == "rounded_timeout"' '.message | test("round timeouts up")'
+}
+
+test_loop_that_never_blocks_is_not_told_to_round() {
+	diagnose busy_poll loops tick "$ENDLESS" 0
+	expect_finding '.cause == null' '.message | test("keeps queueing itself") and (test("round") | not)'
 }
 
 test_fail_on_finding_and_text() {

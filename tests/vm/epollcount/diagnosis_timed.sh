@@ -148,6 +148,12 @@ test_herd_with_waits_that_span_looks() {
 	done
 }
 
+test_advisory_findings_fail_a_run_only_by_name() {
+	expect_status 0 epollcount -j --fail-on-finding -o report -- workers processes 1600 0
+	expect report '.findings | map([.kind, .advisory]) == [["herd", true]]'
+	expect_status 4 epollcount --fail-on herd -- workers processes 1600 0
+}
+
 test_imbalance() {
 	diagnose imbalance workers exclusive 1600 0
 	expect_finding '.shares | map(.share) == [1, 0, 0, 0]'

@@ -62,9 +62,20 @@ test_throttled() {
 	watch_stalls "echo \$\$ >$CGROUP/cgroup.procs; exec stalls on_cpu 60 1"
 	throttled_us=$(awk '$1 == "throttled_usec" { print $2 }' $CGROUP/cpu.stat)
 	expect found '.cause == "throttled" and .cgroup == "/stalled" and .time.run_queue_ns < .ns / 20' \
-		'.message | test("raise the quota") and (test("split") | not)'
+		'.message | test("would have taken 6[0-9.]+ms: raise the quota") and (test("split") | not)'
 	# The cgroup may also have been throttled for one period outside the stall.
 	expect found "$throttled_us * 1000 - .time.throttled_ns | . > -5e6 and . < 100e6"
+}
+
+test_work_that_is_too_long_even_without_the_wait() {
+	limit cpu.max '25000 100000'
+	watch_stalls "stalls run_queue 130 1; echo \$\$ >$CGROUP/cgroup.procs; exec stalls on_cpu 130 1"
+	expect_lines found 'map(.cause) == ["run_queue", "throttled"]' 'all(.own_ns / .truth.cpu_ns | . > 0.95 and . < 1.05)' \
+		'all(.stack | index("compute") != null)' \
+		'all(.message | test("would have taken 1[34][0-9]ms: split that work up") and (test("raise|priority") | not))'
+	epollcount --events -d 800ms -o text -- sh -c "echo \$\$ >$CGROUP/cgroup.procs; exec stalls on_cpu 90000 1"
+	expect_text text 'With no quota, the stall would have taken [0-9]+ms so far' '^ +compute$' 'cause: throttled .*where: .*compute'
+	wait_until grep -qx 'populated 0' $CGROUP/cgroup.events
 }
 
 test_wait_reasons() {

@@ -49,13 +49,55 @@ test_fail_on() {
 test_whether_work_waited() {
 	epollcount -j -o report -- sh -c 'stalls timer 150 1; stalls timer 150 0; stalls epoll 150 0' >/dev/null
 	expect report '.findings | map(.work_waited) == [true, false]' \
-		'.findings | map(.message | test("None of its events waited")) == [false, true]' \
+		'.findings | map(.message | test("and any timer, waited all that time; no fd became ready")) == [false, true]' \
 		'.stalls | map(.wait_reason) | sort == ["epoll", "timer", "timer"]' \
 		'.processes | all(.busy_max_ns > 150e6)'
 	epollcount -j -o report -- sh -c 'stalls signalfd 150 1; stalls signalfd 150 0'
 	expect report '.findings | map(.work_waited) == [true, false]'
 	diagnose blocked stalls batches 150 1
 	expect_finding '.work_waited == null'
+}
+
+test_client_whose_request_began_the_stall_has_waited() {
+	diagnose blocked stalls answer 150
+	expect_finding '.began_with_event and .work_waited == null' '.message | test("The event that it was handling waited")'
+}
+
+test_advice_for_a_sleep_fits_its_stack() {
+	epollcount -j -o report -- sh -c 'stalls timer 150 1; stalls retry 150 1; stalls sqlite 150 1' >/dev/null
+	expect report '.findings | map([.wait_reason, .activity]) == [["timer", null], ["timer", null], ["timer", "sqlite_lock"]]' \
+		'.findings | map(.message | test("own timers")) == [true, false, false]' \
+		'.findings[1].message | test("as code that retries does")' '.findings[2].message | test("lock on the database")'
+}
+
+# needs: sanitizers
+# needs: !bpf_cookies
+test_exit_is_no_stall() {
+	local backend all
+	all=$(backends)
+	for backend in $all; do
+		OPTIONS=(--blocked 1ms --backend "$backend")
+		diagnose nothing stalls exit 0 400
+	done
+	OPTIONS=(--blocked 1ms)
+	diagnose blocked stalls exit 30 400
+	expect_finding '.ns > 30e6 and .ns < 42e6' '.stack | index("nap") != null'
+}
+
+# needs: sanitizers
+# needs: !bpf_cookies
+test_process_that_serves_one_client() {
+	local shape
+	for shape in 'connections 0 1' 'connections 1 1'; do
+		# shellcheck disable=SC2086
+		diagnose nothing one_client $shape
+		expect report '.stalls | map([.count, .one_client]) == [[1, true]]'
+	done
+	for shape in 'connections 2 1' 'connections 1 8' listener; do
+		# shellcheck disable=SC2086
+		epollcount -j -o report -- one_client $shape
+		expect report '.findings | map(.kind) == ["blocked", "slow"]'
+	done
 }
 
 test_slow() {

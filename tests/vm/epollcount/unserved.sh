@@ -19,6 +19,27 @@ test_stranded() {
 	diagnose nothing unserved stranded 1400 0
 }
 
+test_stranded_in_a_socket_pair() {
+	diagnose stranded unserved pair 2200 0
+	expect_finding '.bytes == 25904 and .fd_type == "unix"'
+	diagnose nothing unserved pair 2200 1
+}
+
+# needs: sanitizers
+# needs: !bpf_cookies
+# needs: arm64
+test_pause_is_judged_by_its_end() {
+	local own_timer=0 more_bytes=1 peer_closes=2 own_close=3
+	expect_status 0 epollcount --fail-on-finding 500ms -- sh -c \
+		"unserved tcp-pause 2700 $own_timer & unserved unix-pause 2700 $own_timer; wait"
+	expect_text out 'unless the pause is deliberate'
+	diagnose nothing sh -c "unserved tcp-pause 2400 $own_timer & unserved unix-pause 2400 $own_timer; wait"
+	epollcount -j -o report -- sh -c "for ending in $more_bytes $peer_closes $own_close; do
+		unserved tcp-pause 2400 \$ending & unserved unix-pause 2400 \$ending & done; wait" >/dev/null
+	expect report '.findings | length == 6 and all(.kind == "stranded" and .bytes == 100 and (.ongoing | not))' \
+		'.findings | map(.fd_type) | sort == ["tcp", "tcp", "tcp", "unix", "unix", "unix"]'
+}
+
 test_back_pressure_is_not_stranded() {
 	diagnose nothing sh -c 'unserved back-pressure 3000 0 & unserved back-pressure 3000 1 & unserved proxy 3000; wait'
 }

@@ -70,20 +70,19 @@ typedef VECTOR(struct stuck_loop) stuck_loops;
 struct process_search {
 	struct preexisting *preexisting;
 	stuck_loops *found;
-	uint32_t pid, running_tid;
-	size_t running;
+	uint32_t pid;
+	/* How many threads it has, and one of them. */
+	size_t threads;
+	struct task_state thread;
 };
 
-static void note_if_running(void *context, uint32_t tid)
+static void count_thread(void *context, uint32_t tid)
 {
 	struct process_search *search = context;
 	struct task_state thread;
 
-	if (task_state_read(search->preexisting->inspector, tid, -1, &thread) &&
-	    thread.is_runnable) {
-		search->running++;
-		search->running_tid = tid;
-	}
+	if (task_state_read(search->preexisting->inspector, tid, -1, &thread) && !search->threads++)
+		search->thread = thread;
 }
 
 struct work_search {
@@ -115,7 +114,6 @@ static void consider_descriptor(void *context, uint32_t epfd)
 	const struct process_search *search = context;
 	bool has_other_waits = false;
 	struct row_tracker *loop;
-	struct task_state thread;
 
 	if (!descriptor_is_epoll(search->pid, (int)epfd))
 		return;
@@ -124,13 +122,15 @@ static void consider_descriptor(void *context, uint32_t epfd)
 			return;
 		has_other_waits |= row_pid(wait->loop) == search->pid;
 	}
-	if (!has_work(search->preexisting->inspector, search->pid, (int)epfd, has_other_waits) ||
-	    !task_state_read(search->preexisting->inspector,
-			     search->running == 1 ? search->running_tid : search->pid, -1, &thread))
+	if (!search->threads ||
+	    !has_work(search->preexisting->inspector, search->pid, (int)epfd, has_other_waits))
 		return;
-	loop = add_loop(search->preexisting, &thread, search->pid, (int)epfd);
+	loop = add_loop(search->preexisting, &search->thread, search->pid, (int)epfd);
+	/* Among several threads, stalls/thread_search.h looks for the loop's if the stall lasts. */
 	if (loop)
-		*vector_push(search->found) = (struct stuck_loop){ loop, thread.identity.task };
+		*vector_push(search->found) = (struct stuck_loop){
+			loop, search->threads == 1 ? search->thread.identity.task : 0
+		};
 }
 
 /* A loop that was stuck before the run makes no calls, so search the process's fds for it. */
@@ -140,7 +140,7 @@ static void find_stuck_loops(struct preexisting *preexisting, uint32_t pid, stuc
 	char directory[32];
 
 	snprintf(directory, sizeof(directory), "/proc/%u/task", pid);
-	for_each_number_in(directory, UINT64_MAX, note_if_running, &search);
+	for_each_number_in(directory, UINT64_MAX, count_thread, &search);
 	snprintf(directory, sizeof(directory), "/proc/%u/fd", pid);
 	for_each_number_in(directory, MAX_DESCRIPTORS_SEARCHED, consider_descriptor, &search);
 }
@@ -162,9 +162,7 @@ void preexisting_find(struct preexisting *preexisting)
 		wait->credited_until = preexisting->polled_at;
 	/* Only now, since the waits that they have made during the search went unseen. */
 	vector_for_each(found, &stuck)
-		row_change(found->loop, (struct row_request){ ROW_BEGIN_STRETCH,
-							      .time_ns = preexisting->polled_at,
-							      .task = found->task });
+		row_begin_stretch(found->loop, found->task, preexisting->polled_at);
 	vector_free(&stuck);
 }
 

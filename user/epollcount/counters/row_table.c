@@ -112,6 +112,17 @@ __u64 row_busy_since(const struct row_tracker *loop)
 	return loop->row->waiters ? 0 : loop->row->left_ns;
 }
 
+void row_begin_stretch(struct row_tracker *loop, __u64 task, uint64_t now)
+{
+	loop->stuck_at = now;
+	row_change(loop, (struct row_request){ ROW_BEGIN_STRETCH, .time_ns = now, .task = task });
+}
+
+bool row_lacks_thread(const struct row_tracker *loop)
+{
+	return loop->stuck_at && row_busy_since(loop) == loop->stuck_at && !loop->row->left_thread;
+}
+
 void row_drop_stretch(struct row_tracker *loop, __u64 start)
 {
 	__u64 counted = loop->measures.counters[COUNTER_FIRST_TIME + TIME_BUSY];

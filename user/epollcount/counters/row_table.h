@@ -29,6 +29,8 @@ struct row_tracker {
 	 * dropped busy stretches. The other two are all the time that has been delivered in deltas.
 	 */
 	__u64 extra_waiting_ns, extra_busy_ns, waiting_ns, busy_ns;
+	/* For a loop that was stuck before the run: when its busy stretch was opened. */
+	uint64_t stuck_at;
 	/* With --by cgroup, for a loop row: the cgroup of a thread that has waited in it. */
 	__u64 cgroup_id;
 	/* The diagnosis's state for a loop row, or NULL. */
@@ -76,6 +78,10 @@ int row_change(const struct row_tracker *tracker, struct row_request request);
 
 /* When the loop's open busy stretch began, or 0. */
 __u64 row_busy_since(const struct row_tracker *loop);
+/* Opens the busy stretch of a loop that was stuck before the run. `task` may be 0, for unknown. */
+void row_begin_stretch(struct row_tracker *loop, __u64 task, uint64_t now);
+/* Whether the loop is still in that stretch, and its thread is unknown. */
+bool row_lacks_thread(const struct row_tracker *loop);
 /* Stops counting the busy stretch that began at `start`, which has proved not to be busy time. */
 void row_drop_stretch(struct row_tracker *loop, __u64 start);
 

@@ -6,28 +6,56 @@
 
 extern const struct finding_kind blocked_finding;
 
+/* Says who did wait, lest the lack of new events pass for a lack of harm. */
+static const char *who_waited(const struct stall *stall)
+{
+	if (stall->returned > 0)
+		return "The event that it was handling waited all that time, and so did any timer; "
+		       "no other fd became ready";
+	return "Any request that it had already read, and any timer, waited all that time; no fd "
+	       "became ready";
+}
+
+static void append_advice(char **text, const struct stall *stall)
+{
+	/* A thread of Go's may run for long, since another would poll. */
+	const char *advice = explain_advice(
+		&stall->profile, 1, stall->is_go ? UINT64_MAX : epollcount_options->stall_ns);
+	bool has_run = !is_imposed(time_split_cause(&stall->profile.time));
+
+	if (has_run && stall->is_go) {
+		xappendf(text, ". ", "Any of Go's threads could have polled, and none did");
+		return;
+	}
+	if (!stall->is_go)
+		explain_own_time(text, &stall->profile, "the stall", stall->is_ongoing);
+	if (advice)
+		xappendf(text, ": ", "%s", advice);
+	if (has_run && stall->work == WORK_NONE)
+		xappendf(text, ". ", "%s", who_waited(stall));
+}
+
 static char *explain(const struct stall *stall)
 {
-	const char *advice = explain_advice(&stall->profile, 1, epollcount_options->stall_ns);
-	bool is_own_doing = !is_imposed(time_split_cause(&stall->profile.time));
 	char *parts, *text = NULL;
 
 	if (stall->thread.tid)
 		xappendf(&text, "", ", in thread %u", stall->thread.tid);
 	if (stall->thread.tid != stall->thread.pid && *stall->thread.comm)
 		xappendf(&text, " ", "(%.*s)", COMM_SIZE, stall->thread.comm);
+	if (stall->is_preexisting)
+		xappendf(&text, "", ", and for an unknown time before that");
+	if (stall->search)
+		xappendf(
+			&text, "",
+			". Nothing shows which thread runs that loop. These are the candidates, as "
+			"they were when the run began");
 	if (!stall->has_time)
 		return text ?: xstrdup("");
 	parts = explain_parts(&stall->profile, stall->cgroup);
 	xappendf(&text, "", ". It spent %s", parts);
 	free(parts);
-	if (is_own_doing && stall->is_go)
-		xappendf(&text, ". ", "Any of Go's threads could have polled, and none did");
-	else if (is_own_doing && stall->work == WORK_NONE)
-		xappendf(&text, ". ", "None of its events waited meanwhile%s%s",
-			 advice ? ". To shorten the stall, " : "", advice ?: "");
-	else if (advice)
-		xappendf(&text, ": ", "%s", advice);
+	append_advice(&text, stall);
 	return text;
 }
 
@@ -47,9 +75,10 @@ static struct finding *finding_of(const struct stall *stall)
 	report_number(details, REPORT_BOOL, "ongoing", NULL, stall->is_ongoing);
 	report_number_if(stall->has_time, details, REPORT_BOOL, "on_cpu", NULL,
 			 time_split_cause(&stall->profile.time) == PART_ON_CPU);
-	explain_work(details, stall->work);
+	explain_work(details, stall);
 	explain_cause(details, stall->has_time ? &stall->profile : NULL);
-	explain_stacks(details, &stall->profile, !stall->is_go);
+	explain_stacks(details, &stall->profile, !stall->is_go && !stall->search);
+	thread_search_report(details, stall->search);
 	free(explanation);
 	return finding;
 }

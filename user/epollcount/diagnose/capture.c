@@ -127,6 +127,19 @@ struct fd_use capture_use_of(const struct capture *capture, const struct loop *l
 	return use ? *use : (struct fd_use){ is_marked ? UNCOUNTED_SUCCESSES : 0 };
 }
 
+uint64_t capture_submissions(const struct capture *capture, const struct loop *loop)
+{
+	uint64_t submissions = 0;
+
+	table_for_each(struct fd_use, use, &capture->uses) {
+		const struct fd_use_key *key = table_key(use, NULL);
+
+		if (key->global_pid == loop->tracker->row->global_pid)
+			submissions += use->submissions;
+	}
+	return submissions;
+}
+
 /*
  * A wait that returns events counts as a successful call on the epoll fd. Any shortfall in those is
  * the number of returns for which the kernel skipped capture_fd_use().

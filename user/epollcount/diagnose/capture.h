@@ -44,6 +44,8 @@ void capture_end(struct capture *capture);
 uint64_t capture_waits(const struct captured_loop *captured);
 /* An fd that was used after the `fd_uses` map filled up has UNCOUNTED_SUCCESSES. */
 struct fd_use capture_use_of(const struct capture *capture, const struct loop *loop, int fd);
+/* How many requests the loop's process submitted to io_uring. Their fds are not seen. */
+uint64_t capture_submissions(const struct capture *capture, const struct loop *loop);
 /* How many of the loop's waits returned events while the kernel was skipping capture_fd_use(). */
 uint64_t capture_unobserved_returns(const struct capture *capture,
 				    const struct captured_loop *captured);

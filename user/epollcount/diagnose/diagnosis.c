@@ -15,7 +15,8 @@ void diagnosis_start(struct diagnosis *diagnosis, struct row_table *table,
 {
 	*diagnosis =
 		(struct diagnosis){ table, preexisting,
-				    .context = { preexisting->inspector, unwinder },
+				    .context = { preexisting->inspector, unwinder,
+						 .awaited_reads.skel = table->skel },
 				    .capture.table = table, .window_start = clock_kernel_ns() };
 }
 
@@ -72,15 +73,12 @@ static void finish_capture(struct diagnosis *diagnosis)
 		capture_end(capture);
 		vector_for_each(captured, &capture->loops) {
 			struct loop *loop = captured->loop;
-			bool is_inconclusive = capture_unobserved_returns(capture, captured) * 2 >
-					       captured->counters[COUNTER_CAPTURED_RETURNS];
+			struct spin_verdict verdict = spin_check(capture, captured);
 
 			finding_free(loop->spin);
-			loop->is_spin_ruled_out = false;
-			loop->spin = is_inconclusive ? NULL
-						     : spin_check(capture, captured,
-								  &loop->is_spin_ruled_out);
-			capture->inconclusive += is_inconclusive;
+			loop->spin = verdict.finding;
+			loop->is_spin_ruled_out = verdict.is_ruled_out;
+			capture->inconclusive += verdict.is_inconclusive;
 			if (!loop->spin)
 				continue;
 			loop_add_finding(loop, finding_copy(loop->spin));
@@ -101,7 +99,9 @@ static void free_loop(struct loop *loop)
 	loop_forget_listeners(loop);
 	episode_clear(&loop->short_stalls);
 	episode_clear(&loop->delays);
-	table_clear(&loop->sockets.unread, NULL);
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
+		if ((*kind)->release)
+			(*kind)->release(loop);
 	loop->tracker->loop = NULL;
 	free(loop);
 }
@@ -228,6 +228,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
 	worker_groups_free(&diagnosis->groups);
 	table_for_each(struct row_tracker, tracker, &diagnosis->table->trackers)
 		free_loop(tracker->loop);
+	awaited_reads_trim(&diagnosis->context.awaited_reads);
 	findings_clear(&diagnosis->context.findings);
 	table_clear(&diagnosis->context.queued_listeners, NULL);
 	diagnosis->table = NULL;

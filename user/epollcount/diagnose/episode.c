@@ -25,6 +25,7 @@ void episode_add(struct episode *episode, const struct stall *stall)
 	episode->total_ns += stall->ns;
 	episode->has_grown = true;
 	time_split_add(&episode->profile.time, &stall->profile.time);
+	episode->profile.sleeps += stall->profile.sleeps;
 	if (stall->ns <= episode->max_ns)
 		return;
 	episode->max_ns = stall->ns;

@@ -135,6 +135,7 @@ static void report_finding(struct report *row, const struct finding *finding)
 	report_text(row, "comm", NULL, finding->comm);
 	report_count(row, "epfd", NULL, finding->epfd);
 	report_text(row, "message", NULL, finding->message);
+	report_number(row, REPORT_BOOL, "advisory", NULL, finding->kind->is_advisory);
 	report_note(row, NULL, "%s: %s", finding->kind->name, finding->message);
 	if (finding->count)
 		report_count(row, "count", NULL, finding->count);

@@ -22,6 +22,10 @@ struct finding_kind {
 	void (*scan)(struct loop_context *context, const struct row_table *rows, uint64_t now);
 	/* Called before each report, and when the loop ends. */
 	void (*conclude)(struct loop *loop);
+	/* Frees what it keeps for the loop. */
+	void (*release)(struct loop *loop);
+	/* Healthy servers have it too, so it fails a run only if --fail-on names it. */
+	bool is_advisory;
 };
 
 /* NULL-terminated. */
@@ -41,6 +45,9 @@ struct finding {
 	uint64_t weight;
 	/* How often it happened, or 0 if its kind does not count. */
 	uint64_t count;
+	/* What happens next may show it to be no fault, so it fails a run only in the last report.
+	 */
+	bool is_provisional;
 	/* The report keys that are specific to the kind. They are copied into the report as is. */
 	struct report *details;
 };

@@ -3,7 +3,7 @@
 #include "epollcount/diagnose/symptoms.h"
 #include "epollcount/diagnose/workers.h"
 
-const struct finding_kind herd_finding = { "herd" };
+const struct finding_kind herd_finding = { "herd", .is_advisory = true };
 
 static bool shares_a_source(const struct worker_group *group)
 {

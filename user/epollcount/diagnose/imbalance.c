@@ -10,7 +10,7 @@
 #define EVENTS_PER_TURN 32
 #define LONGEST_COMPARISON_NS (10 * NS_PER_SECOND)
 
-const struct finding_kind imbalance_finding = { "imbalance" };
+const struct finding_kind imbalance_finding = { "imbalance", .is_advisory = true };
 
 static void find_listeners(struct loop *loop, uint64_t now)
 {

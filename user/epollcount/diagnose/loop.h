@@ -1,6 +1,7 @@
 /* The diagnosis's state for one loop, which is one epoll fd of one process. */
 #pragma once
 
+#include "epollcount/diagnose/awaited_reads.h"
 #include "epollcount/diagnose/episode.h"
 #include "epollcount/diagnose/findings.h"
 #include "epollcount/diagnose/symptoms.h"
@@ -23,7 +24,7 @@ struct socket_scan {
 	uint64_t began_at, due_at;
 	/* What this pass has counted. */
 	uint64_t connections, congested;
-	/* By file: the edge-triggered sockets that have unread bytes. */
+	/* By file and position in it: the edge-triggered sockets that have unread bytes. */
 	struct table unread;
 };
 
@@ -36,6 +37,7 @@ struct loop_context {
 	uint64_t next_loop_scanned, next_process_scanned;
 	/* By a listener's file: since when its first connection has waited. */
 	struct table queued_listeners;
+	struct awaited_reads awaited_reads;
 };
 
 struct loop {
@@ -64,6 +66,8 @@ struct loop {
 
 	struct episode short_stalls, delays;
 	struct socket_scan sockets;
+	/* Of the pauses in reading a socket that the program has ended by itself. */
+	uint64_t longest_deliberate_pause_ns;
 };
 
 static inline void loop_forget_listeners(struct loop *loop)

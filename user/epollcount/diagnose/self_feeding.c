@@ -75,7 +75,7 @@ static bool only_wakes_itself(const struct survey *survey, const struct fed_fd *
 		const struct fd_use_key *key = table_key(use, NULL);
 
 		if (key->global_pid == captured->loop->tracker->row->global_pid)
-			transfers += use->own_reads + use->own_writes;
+			transfers += use->own_reads + use->own_writes + use->submissions;
 	}
 	return per_second(returns, survey->capture->length_ns) >= SLOWEST_SPIN &&
 	       is_spin(returns, captured->counters[COUNTER_CAPTURED_WAKEUPS], writes) &&
@@ -135,9 +135,9 @@ struct finding *self_feeding_check(const struct capture *capture,
 	if (only_wakes_itself(&survey, fed))
 		return finding_of(
 			&survey, fed, fed->events.count,
-			(struct spin_cause){
-				"self_wakeup",
-				"wakes itself through that fd, and does no other I/O: "
-				"find the task or callback that keeps rescheduling itself" });
+			(struct spin_cause){ "self_wakeup",
+					     "wakes itself through that fd, and does no other I/O: "
+					     "unless it is computing in short turns, find the task "
+					     "or callback that keeps rescheduling itself" });
 	return NULL;
 }

@@ -24,6 +24,7 @@ static void conclude(struct loop *loop)
 	episode->has_grown = false;
 	finding = episode_finding(episode, &slow_finding, loop->tracker);
 	parts = explain_parts(&episode->profile, episode->cgroup);
+	explain_own_time(&parts, &episode->profile, "they", false);
 	advice = explain_advice(&episode->profile, episode->count,
 				epollcount_options->stall_ns / SHORT_STALLS_PER_STALL);
 	finding_say(finding,
@@ -41,7 +42,7 @@ static void conclude(struct loop *loop)
 static bool has_made_work_wait(const struct loop *loop, const struct stall *stall)
 {
 	return time_split_cause(&stall->profile.time) == PART_THROTTLED ||
-	       ((stall->work == WORK_PENDING || stall->follows_batch) &&
+	       ((stall->work == WORK_PENDING || follows_batch(stall)) &&
 		!unwinder_is_go(loop->context->unwinder, loop->tracker->process));
 }
 
@@ -49,7 +50,8 @@ static void on_stall(struct loop *loop, const struct stall *stall)
 {
 	struct episode *episode = &loop->short_stalls;
 
-	if (stall->kind != STALL_SHORT || !stall->has_time || !has_made_work_wait(loop, stall))
+	if (stall->kind != STALL_SHORT || !stall->has_time || stall->is_harmless ||
+	    !has_made_work_wait(loop, stall))
 		return;
 	if (!episode_admits(episode, stall)) {
 		conclude(loop);

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 
 #include "epollcount/diagnose/symptoms.h"
+#include "epollcount/diagnose/unseen_io.h"
 #include "lib/base/text.h"
 
 const struct finding_kind spin_finding = { "spin" };
@@ -32,6 +33,9 @@ struct suspects {
 	uint64_t futile_events;
 	/* The registrations could not be read, or the loop was closed meanwhile. */
 	bool is_incomplete;
+	/* The loop was not watched for long enough to tell whether it serves them in unseen ways.
+	 */
+	bool may_be_served;
 };
 
 /* These types of fd are consumed through shared memory, with no system call to observe. */
@@ -150,10 +154,40 @@ static struct suspects find_suspects(const struct table *candidates, enum eviden
 }
 
 /* The result's `count` is 0 if the loop does not spin. */
+static struct suspects judge(const struct table *candidates, const struct captured_loop *captured)
+{
+	struct suspects suspects = find_suspects(candidates, STAYED_READY);
+	uint64_t events = 0;
+
+	table_for_each(struct event_count, event_count, &captured->event_counts)
+		events += event_count->count;
+	if (is_mostly_unhandled(suspects.futile_events, events))
+		return suspects;
+	suspects = find_suspects(candidates, RETURNED_OFTEN);
+	if (!is_spin(captured->counters[COUNTER_CAPTURED_RETURNS],
+		     captured->counters[COUNTER_CAPTURED_WAKEUPS], suspects.futile_events))
+		suspects.count = 0;
+	return suspects;
+}
+
+/* Returns whether the loop had enough turns meanwhile to serve every candidate. */
+static bool credit_unseen_io(struct table *candidates, const struct loop *loop)
+{
+	bool is_complete;
+	struct table served = unseen_io_find(loop, table_count(candidates) + 1, &is_complete);
+
+	table_for_each(struct suspect, candidate, candidates)
+		if (!candidate->use.successes && table_find(&served, &candidate->registration.file,
+							    sizeof(candidate->registration.file)))
+			candidate->use.successes = UNCOUNTED_SUCCESSES;
+	table_clear(&served, NULL);
+	return is_complete;
+}
+
 static struct suspects find_spin(const struct capture *capture,
 				 const struct captured_loop *captured)
 {
-	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], events = 0;
+	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS];
 	uint64_t wakeups = captured->counters[COUNTER_CAPTURED_WAKEUPS];
 	struct suspects suspects;
 	struct table candidates;
@@ -161,14 +195,13 @@ static struct suspects find_spin(const struct capture *capture,
 	/* Skip reading the registrations if this is no spin even with every event unhandled. */
 	if (!is_spin(returns, wakeups, returns))
 		return (struct suspects){ 0 };
-	table_for_each(struct event_count, event_count, &captured->event_counts)
-		events += event_count->count;
 	candidates = find_candidates(capture, captured);
-	suspects = find_suspects(&candidates, STAYED_READY);
-	if (!is_mostly_unhandled(suspects.futile_events, events)) {
-		suspects = find_suspects(&candidates, RETURNED_OFTEN);
-		if (!is_spin(returns, wakeups, suspects.futile_events))
-			suspects.count = 0;
+	suspects = judge(&candidates, captured);
+	if (suspects.count && !suspects.worst.registration.is_stale) {
+		bool is_complete = credit_unseen_io(&candidates, captured->loop);
+
+		suspects = judge(&candidates, captured);
+		suspects.may_be_served = !is_complete;
 	}
 	table_clear(&candidates, NULL);
 	suspects.is_incomplete =
@@ -176,18 +209,40 @@ static struct suspects find_spin(const struct capture *capture,
 	return suspects;
 }
 
+/* Whether the loop does try to serve the fd. */
+static bool fails_at_every_turn(const struct suspect *suspect)
+{
+	return suspect->use.failures * 2 >= suspect->event_count.count;
+}
+
+static bool is_only_writable(const struct suspect *suspect)
+{
+	return (suspect->event_count.mask & (EPOLLIN | EPOLLOUT)) == EPOLLOUT;
+}
+
+static bool is_at_fd_limit(const struct suspect *suspect)
+{
+	return suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE;
+}
+
+static const char *advice_for_rearmed(const struct suspect *suspect)
+{
+	if (is_only_writable(suspect))
+		return "is re-armed at every turn, so that epoll reports anew that it can be "
+		       "written: ask for EPOLLOUT only while there is data to send";
+	return "is re-armed without being served: read it before EPOLL_CTL_MOD";
+}
+
 static struct spin_cause cause_of(const struct suspect *suspect,
 				  const struct descriptor *descriptor)
 {
-	if (suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE)
+	if (is_at_fd_limit(suspect))
 		return (struct spin_cause){
 			"fd_limit", "accept fails at the limit on open files: raise it or "
 				    "mend the leak, and stop polling the listener meanwhile"
 		};
 	if (suspect->use.rearms * 2 >= suspect->event_count.count)
-		return (struct spin_cause){ "rearmed",
-					    "is re-armed without being served: read or write it "
-					    "before EPOLL_CTL_MOD" };
+		return (struct spin_cause){ "rearmed", advice_for_rearmed(suspect) };
 	if ((suspect->event_count.mask & (EPOLLHUP | EPOLLERR)) == EPOLLERR &&
 	    descriptor->has_queued_errors)
 		return (struct spin_cause){
@@ -197,7 +252,7 @@ static struct spin_cause cause_of(const struct suspect *suspect,
 		return (struct spin_cause){
 			"hangup", "that is ignored: close it, or remove it from the set"
 		};
-	if (!(suspect->event_count.mask & EPOLLIN) && (suspect->event_count.mask & EPOLLOUT))
+	if (is_only_writable(suspect))
 		return (struct spin_cause){ "writable",
 					    "nothing is written: ask for EPOLLOUT only while "
 					    "there is data to send" };
@@ -208,12 +263,25 @@ static struct spin_cause cause_of(const struct suspect *suspect,
 				    "nothing is read: read it, and close it when read returns 0" };
 }
 
+/* A loop whose read or accept fails at every turn must not be told to read or accept. */
+static char *advice_for(const struct suspect *suspect, struct spin_cause cause)
+{
+	const char *error = strerrorname_np((int)-suspect->use.last_result);
+
+	if (!fails_at_every_turn(suspect) || !suspect->use.last_result || !error ||
+	    is_at_fd_limit(suspect) || (suspect->event_count.mask & ~(uint64_t)EPOLLOUT) != EPOLLIN)
+		return xstrdup(cause.advice);
+	return xasprintf("its calls on that fd fail with %s: mend that failure, or stop polling it",
+			 error);
+}
+
 static void explain_spin(struct finding *finding, const struct loop *loop,
 			 const struct suspects *suspects, const char *evidence)
 {
 	int fd = suspects->worst.registration.fd;
 	struct descriptor file = loop_describe_fd(loop, fd);
 	struct spin_cause cause = cause_of(&suspects->worst, &file);
+	char *advice = advice_for(&suspects->worst, cause);
 	char *what = descriptor_report(finding->details, &file);
 	char *which = fd < 0 ? xasprintf("one of the fds with user data 0x%" PRIx64,
 					 (uint64_t)suspects->worst.registration.data)
@@ -222,8 +290,9 @@ static void explain_spin(struct finding *finding, const struct loop *loop,
 	if (suspects->count > 1)
 		xappendf(&which, ", ", "one among %zu such", suspects->count);
 	report_text(finding->details, "cause", NULL, cause.name);
-	finding_say(finding, "spins on %s, which %s, and %s.", which, evidence, cause.advice);
+	finding_say(finding, "spins on %s, which %s, and %s.", which, evidence, advice);
 	descriptor_free(&file);
+	free(advice);
 	free(which);
 	free(what);
 }
@@ -251,8 +320,24 @@ struct finding *spin_finding_new(const struct finding_kind *kind, const struct l
 	return finding;
 }
 
-static struct finding *check_ignored_fds(const struct capture *capture,
-					 const struct captured_loop *captured, bool *is_ruled_out)
+/* Whether io_uring had a request for every other event, and nothing shows that none was for the fd.
+ */
+static bool may_be_served_by_ring(const struct capture *capture, const struct loop *loop,
+				  const struct suspects *suspects)
+{
+	struct descriptor file;
+	bool is_covered;
+
+	if (capture_submissions(capture, loop) * 2 < suspects->futile_events)
+		return false;
+	file = loop_describe_fd(loop, suspects->worst.registration.fd);
+	is_covered = unseen_io_covers(&file, suspects->worst.event_count.mask);
+	descriptor_free(&file);
+	return !is_covered || suspects->may_be_served;
+}
+
+static struct spin_verdict check_ignored_fds(const struct capture *capture,
+					     const struct captured_loop *captured)
 {
 	uint64_t returns = captured->counters[COUNTER_CAPTURED_RETURNS], rate;
 	struct suspects suspects = find_spin(capture, captured);
@@ -261,10 +346,10 @@ static struct finding *check_ignored_fds(const struct capture *capture,
 	char *mask, *evidence;
 
 	if (!suspects.count ||
-	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd))) {
-		*is_ruled_out = !suspects.is_incomplete;
-		return NULL;
-	}
+	    (!is_stale && is_mapped_ring(captured->loop, suspects.worst.registration.fd)))
+		return (struct spin_verdict){ .is_ruled_out = !suspects.is_incomplete };
+	if (!is_stale && may_be_served_by_ring(capture, captured->loop, &suspects))
+		return (struct spin_verdict){ .is_inconclusive = !suspects.is_incomplete };
 	/*
 	 * Take the higher of two lower bounds: the capture slows the loop down, and the spin may
 	 * have begun partway through the window before it.
@@ -283,17 +368,21 @@ static struct finding *check_ignored_fds(const struct capture *capture,
 		explain_spin(finding, captured->loop, &suspects, evidence);
 	free(evidence);
 	free(mask);
-	return finding;
+	return (struct spin_verdict){ finding };
 }
 
-struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
-			   bool *is_ruled_out)
+struct spin_verdict spin_check(const struct capture *capture, const struct captured_loop *captured)
 {
-	struct finding *finding = self_feeding_check(capture, captured)
-					  ?: check_ignored_fds(capture, captured, is_ruled_out);
+	struct spin_verdict verdict;
 
+	if (capture_unobserved_returns(capture, captured) * 2 >
+	    captured->counters[COUNTER_CAPTURED_RETURNS])
+		return (struct spin_verdict){ .is_inconclusive = true };
+	verdict = (struct spin_verdict){ self_feeding_check(capture, captured) };
+	if (!verdict.finding)
+		verdict = check_ignored_fds(capture, captured);
 	/* One made while the process exits lacks details, and must not replace an earlier one. */
-	if (finding)
-		finding->weight = is_still_inspectable(captured->loop);
-	return finding;
+	if (verdict.finding)
+		verdict.finding->weight = is_still_inspectable(captured->loop);
+	return verdict;
 }

@@ -3,9 +3,14 @@
 
 #include "epollcount/diagnose/capture.h"
 
-/* The finding, or NULL. Sets `*is_ruled_out` if the loop is known to be only busy. */
-struct finding *spin_check(const struct capture *capture, const struct captured_loop *captured,
-			   bool *is_ruled_out);
+struct spin_verdict {
+	/* NULL if no spin was found. */
+	struct finding *finding;
+	/* The loop is known to be only busy; or the capture missed too much of what it did. */
+	bool is_ruled_out, is_inconclusive;
+};
+
+struct spin_verdict spin_check(const struct capture *capture, const struct captured_loop *captured);
 
 extern const struct finding_kind spin_finding, stale_fd_finding;
 

@@ -68,6 +68,15 @@ unsigned int lasting_symptoms(unsigned int previous, unsigned int current, bool 
 	return previous & current;
 }
 
+bool rounds_timeouts_down(const struct totals *window, uint64_t length_ns)
+{
+	uint64_t timeouts = window->counters[COUNTER_TIMEOUTS];
+
+	/* Twice the millisecond leaves room for the timers' own work. */
+	return timeouts &&
+	       length_ns <= window->counters[COUNTER_EXPIRED_NS] + timeouts * 2 * NS_PER_MS;
+}
+
 bool is_event_unhandled(uint64_t events, uint64_t successes)
 {
 	return events >= 10 && successes * 100 <= events;

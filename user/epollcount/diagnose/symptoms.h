@@ -27,6 +27,8 @@ enum symptom {
 unsigned int symptoms_of(const struct totals *window, uint64_t length_ns);
 /* Those that count: the ones that two windows in a row have. */
 unsigned int lasting_symptoms(unsigned int previous, unsigned int current, bool is_spin_ruled_out);
+/* Whether a loop's empty polls only fill the fractions of a millisecond that its timeouts lack. */
+bool rounds_timeouts_down(const struct totals *window, uint64_t length_ns);
 /* Whether a capture shows a spin. `futile` counts the events of fds that were never handled. */
 bool is_spin(uint64_t returns, uint64_t wakeups, uint64_t futile);
 /* Whether an fd was returned often, with next to no successful system calls on it. */

@@ -50,6 +50,14 @@ bool task_state_reread(struct inspector *inspector, struct thread_identity ident
 	return run_query(inspector->skel, (struct task_state){ -1, -1, identity }, found);
 }
 
+bool task_state_has_stayed_off_cpu(struct inspector *inspector, const struct task_state *before)
+{
+	struct task_state now;
+
+	return task_state_reread(inspector, before->identity, &now) && !now.is_on_cpu &&
+	       now.sleeps == before->sleeps && now.preemptions == before->preemptions;
+}
+
 static int list_batch(struct epollcount_bpf *skel, bool of_listeners)
 {
 	skel->bss->lists_listeners = of_listeners;
@@ -113,6 +121,8 @@ size_t listeners_read(struct inspector *inspector, uint32_t pid, listener_visito
 
 /* The indexes below are word offsets into the architecture's struct pt_regs. */
 #ifdef __x86_64__
+#define LAST_SYSCALL_WORD(is_32bit) 15
+
 long task_state_syscall(const struct task_state *thread)
 {
 	/* The entry code sets ax to -ENOSYS until the call returns; orig_ax holds its number. */
@@ -126,6 +136,9 @@ uint64_t task_state_argument(const struct task_state *thread, unsigned int index
 	return thread->registers[words[thread->is_32bit != 0][index % 4]];
 }
 #else
+/* do_signal() clears syscallno, but the register that had the number is intact. */
+#define LAST_SYSCALL_WORD(is_32bit) ((is_32bit) ? 7 : 8)
+
 long task_state_syscall(const struct task_state *thread)
 {
 	return (int32_t)thread->registers[35];
@@ -140,6 +153,15 @@ uint64_t task_state_argument(const struct task_state *thread, unsigned int index
 int task_state_epfd(const struct task_state *thread)
 {
 	if (epoll_call_of((__u32)task_state_syscall(thread), thread->is_32bit) == CALL_KINDS)
+		return -1;
+	return (int)task_state_argument(thread, 0);
+}
+
+int task_state_last_epfd(const struct task_state *thread)
+{
+	__u32 number = (__u32)thread->registers[LAST_SYSCALL_WORD(thread->is_32bit)];
+
+	if (thread->is_runnable || epoll_call_of(number, thread->is_32bit) == CALL_KINDS)
 		return -1;
 	return (int)task_state_argument(thread, 0);
 }

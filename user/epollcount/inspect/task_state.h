@@ -21,6 +21,9 @@ bool task_state_read(struct inspector *inspector, uint32_t tid, int fd, struct t
 bool task_state_reread(struct inspector *inspector, struct thread_identity identity,
 		       struct task_state *found);
 
+/* Whether the thread has had no CPU since `before` was read. */
+bool task_state_has_stayed_off_cpu(struct inspector *inspector, const struct task_state *before);
+
 /* Returns false to stop. */
 typedef bool registration_visitor(void *context, const struct registration *registration);
 /* Visits each registration without taking the epoll mutex. False if the listing failed. */
@@ -54,3 +57,5 @@ long task_state_syscall(const struct task_state *thread);
 uint64_t task_state_argument(const struct task_state *thread, unsigned int index);
 /* The epoll fd that the thread is waiting on, or -1. */
 int task_state_epfd(const struct task_state *thread);
+/* The same, also if a signal has ended that wait and the thread has stopped there. */
+int task_state_last_epfd(const struct task_state *thread);

@@ -34,10 +34,14 @@ struct stretch {
 	struct stall_record latest;
 	uint64_t touched_at, polled_at;
 	unsigned int polls;
-	/* How many polls found events waiting while the thread slept in a nested loop. */
+	/* How many polls found events waiting for a loop whose thread may be in another. */
 	unsigned int neglected_polls;
 	enum pending_work work;
 	char *cgroup;
+	bool serves_one_client;
+	/* For a stretch that began before the run, in an unknown thread. */
+	bool has_searched;
+	struct thread_search search;
 	/* What earlier reports have had of it. */
 	uint64_t reported_ns, reported_parts[TIME_PARTS];
 };
@@ -79,6 +83,7 @@ static void clear_stretch(void *value)
 	vector_free(&stretch->samples);
 	sample_free(&stretch->open_sample);
 	free(stretch->cgroup);
+	thread_search_free(&stretch->search);
 	*stretch = (struct stretch){ 0 };
 }
 
@@ -145,7 +150,10 @@ static struct stall stall_of(struct row_tracker *loop, const struct stall_record
 		.has_time = record->has_time,
 		.is_ongoing = record->is_ongoing,
 		.work = record->work,
-		.follows_batch = record->follows_batch,
+		.returned = record->returned,
+		.serves_one_client = record->serves_one_client,
+		.is_preexisting = record->key.stretch_ns == loop->stuck_at,
+		.profile.sleeps = record->sleeps + (record->open.ns[PART_SLEEPING] != 0),
 		.is_nested = record->is_nested,
 	};
 	struct time_split *time = &stall.profile.time;
@@ -213,6 +221,10 @@ static bool is_nested_stall(struct stall *stall, const struct stretch *stretch,
 static bool is_real_stall(const struct stall_collector *collector, struct stall *stall,
 			  const struct stretch *stretch, const struct stall_record *record)
 {
+	if (record->ends_in_exit && stall->ns <= epollcount_options->stall_ns * STALLS_PER_SHUTDOWN)
+		return false;
+	if (stretch->search.may_be_unused && stretch->neglected_polls < 2)
+		return false;
 	if (record->is_nested)
 		return is_nested_stall(stall, stretch, record);
 	/* The application's own loop had this one, and went on to its other work and waits. */
@@ -225,6 +237,14 @@ static bool is_real_stall(const struct stall_collector *collector, struct stall 
 	       is_imposed(time_split_cause(&stall->profile.time));
 }
 
+/* A long query holds up only the client that asked for it, but a quota or a signal is news. */
+static bool is_ordinary_work(const struct stall *stall)
+{
+	enum time_part cause = time_split_cause(&stall->profile.time);
+
+	return stall->serves_one_client && cause != PART_THROTTLED && cause != PART_STOPPED;
+}
+
 static void hand_on(const struct stall_collector *collector, struct row_tracker *loop,
 		    struct stretch *stretch, const struct stall_record *record)
 {
@@ -232,12 +252,15 @@ static void hand_on(const struct stall_collector *collector, struct row_tracker 
 
 	stall.work = stretch->work > stall.work ? stretch->work : stall.work;
 	/* An edge-triggered event that has been returned is off the ready list, handled or not. */
-	if (stall.follows_batch && stall.work < WORK_UNKNOWN)
+	if (follows_batch(&stall) && stall.work < WORK_UNKNOWN)
 		stall.work = WORK_UNKNOWN;
 	stall.samples = &stretch->samples;
+	stall.search = stretch->search.candidates.count ? &stretch->search : NULL;
+	stall.serves_one_client |= stretch->serves_one_client;
 	if (stall.ns <= epollcount_options->stall_ns / SHORT_STALLS_PER_STALL ||
 	    !is_real_stall(collector, &stall, stretch, record))
 		return;
+	stall.is_harmless |= is_ordinary_work(&stall);
 	if (stall.kind == STALL_LONG) {
 		stretch->cgroup = stretch->cgroup ?: cgroup_path_for_cpu(stall.thread.tid);
 		stall.cgroup = stretch->cgroup;
@@ -375,6 +398,21 @@ static void add_python_frames(const struct stall_collector *collector,
 	call_path_free(&reading.path);
 }
 
+/* If the thread is found, BPF follows it from now on, in a new stretch, and this returns true. */
+static bool seek_thread(const struct stall_collector *collector, struct row_tracker *loop,
+			struct stretch *stretch)
+{
+	if (stretch->has_searched || !row_lacks_thread(loop))
+		return false;
+	stretch->has_searched = true;
+	stretch->search = thread_search_run(collector->unwinder, loop);
+	if (!stretch->search.found || !row_lacks_thread(loop))
+		return false;
+	row_drop_stretch(loop, stretch->start_ns);
+	row_begin_stretch(loop, stretch->search.found, clock_kernel_ns());
+	return true;
+}
+
 /* Returns the stretch if it still goes on, with the answer in `latest`. */
 static struct stretch *poll_stretch(struct stall_collector *collector, struct row_tracker *loop,
 				    struct stretch *stretch, uint64_t shortest_span_ns)
@@ -383,13 +421,19 @@ static struct stretch *poll_stretch(struct stall_collector *collector, struct ro
 		 since_ns = off_cpu_since(collector, loop->row->left_thread);
 	bool wants_sample = since_ns && since_ns != stretch->open_sample.since_ns &&
 			    since_ns + shortest_span_ns <= clock_kernel_ns();
+	struct task_state main_thread = { 0 };
 	enum pending_work work;
 
+	if (seek_thread(collector, loop, stretch))
+		return NULL;
+	if (!loop->row->left_thread)
+		task_state_read(collector->unwinder->inspector, row_pid(loop), -1, &main_thread);
 	stretch->polls++;
 	stretch->polled_at = clock_kernel_ns();
 	stretch->latest.end_ns = 0;
 	work = (enum pending_work)row_change(
-		loop, (struct row_request){ ROW_READ_STALL, .number = wants_sample });
+		loop, (struct row_request){ ROW_READ_STALL, .number = wants_sample,
+					    .task = main_thread.identity.task });
 	stall_collector_drain(collector);
 	if (stretch->start_ns != start_ns || !stretch->latest.end_ns)
 		return NULL;
@@ -398,7 +442,9 @@ static struct stretch *poll_stretch(struct stall_collector *collector, struct ro
 		return NULL;
 	}
 	stretch->work = work > stretch->work ? work : stretch->work;
-	stretch->neglected_polls += work == WORK_PENDING && stretch->latest.sleeps_in_inner_loop;
+	stretch->neglected_polls += work == WORK_PENDING && (stretch->latest.sleeps_in_inner_loop ||
+							     stretch->search.may_be_unused);
+	stretch->serves_one_client |= stretch->latest.serves_one_client;
 	if (wants_sample)
 		complete_open_sample(collector, loop, stretch, since_ns);
 	add_python_frames(collector, loop, stretch);

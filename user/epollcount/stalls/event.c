@@ -23,7 +23,7 @@ struct report *stall_event(const struct stall *stall)
 	report_text(event, NULL, "reason", explain_reason(profile));
 	report_text(event, NULL, "where", where);
 	explain_thread(event, &stall->thread, stall->cgroup);
-	explain_work(event, stall->work);
+	explain_work(event, stall);
 	explain_cause(event, stall->has_time ? profile : NULL);
 	explain_stacks(event, profile, false);
 	free(where);

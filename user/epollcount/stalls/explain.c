@@ -5,22 +5,45 @@
 
 #define FRAMES_IN_BRIEF 4
 #define BRIEF_LENGTH 50
+/* So many sleeps on a timer in one stall are no single delay. */
+#define SLEEPS_OF_A_RETRY_LOOP 3
 
 static enum time_part cause_of(const struct stall_profile *profile)
 {
 	return time_split_cause(&profile->time);
 }
 
+static bool has_frames(const struct call_tree *tree)
+{
+	struct call_path path = call_tree_dominant_path(tree);
+	bool has_some = path.frames.count != 0;
+
+	call_path_free(&path);
+	return has_some;
+}
+
+enum time_part explain_shown_part(const struct stall_profile *profile)
+{
+	enum time_part own = stall_profile_own_part(profile);
+
+	return is_imposed(cause_of(profile)) && has_frames(&profile->stacks[own])
+		       ? own
+		       : cause_of(profile);
+}
+
 void explain_cause(struct report *parent, const struct stall_profile *profile)
 {
 	enum time_part cause = profile ? cause_of(profile) : PART_ON_CPU;
-	const struct waker *waker = cause >= PART_SLEEPING ? stall_profile_waker(profile) : NULL;
+	bool has_slept = profile && explain_shown_part(profile) == PART_SLEEPING;
+	const struct waker *waker =
+		has_slept || cause == PART_STOPPED ? stall_profile_waker(profile) : NULL;
 	struct report *fields;
 
 	report_time_split(parent, profile ? &profile->time : NULL);
+	report_number_if(profile, parent, REPORT_DURATION, "own_ns", NULL,
+			 profile ? stall_profile_own_ns(profile) : 0);
 	report_text(parent, "wait_reason", NULL,
-		    cause == PART_SLEEPING ? wait_reasons[stall_profile_wait_reason(profile)].name
-					   : NULL);
+		    has_slept ? wait_reasons[stall_profile_wait_reason(profile)].name : NULL);
 	fields = report_add(parent, waker ? REPORT_FIELDS : REPORT_UNKNOWN, "waker", NULL);
 	if (waker) {
 		report_id(fields, "pid", NULL, waker->task.pid);
@@ -69,23 +92,21 @@ static void add_details(struct report *parent, const struct call_path *path, con
 	}
 }
 
-void explain_stacks(struct report *parent, const struct stall_profile *profile, bool is_shown)
+void explain_path(struct report *parent, const struct call_path *path, bool is_asleep,
+		  bool is_shown)
 {
-	struct call_path path = call_tree_dominant_path(&profile->stacks[cause_of(profile)]);
-	const char *problem = stack_problem_text(path.problem);
+	const char *problem = stack_problem_text(path->problem);
 	struct report *kernel, *user;
 
-	is_shown &= !is_imposed(cause_of(profile));
 	kernel =
 		report_add(parent, REPORT_STACK, "kernel_stack", is_shown ? "in the kernel" : NULL);
 	/* A thread always sleeps in the kernel, so an empty stack there is an unknown one. */
-	if (!add_frames(kernel, &path, true) &&
-	    (!path.frames.count || cause_of(profile) >= PART_SLEEPING))
+	if (!add_frames(kernel, path, true) && (!path->frames.count || is_asleep))
 		*kernel = (struct report){ REPORT_UNKNOWN, kernel->key };
 	user = report_add(parent, REPORT_STACK, "stack", NULL);
-	if (!add_frames(user, &path, false))
+	if (!add_frames(user, path, false))
 		*user = (struct report){ REPORT_UNKNOWN, user->key };
-	add_details(parent, &path,
+	add_details(parent, path,
 		    !is_shown || !user->first ? NULL
 		    : kernel->first	      ? "in the program"
 					      : "");
@@ -96,6 +117,14 @@ void explain_stacks(struct report *parent, const struct stall_profile *profile, 
 			    problem);
 	else if (is_shown && problem)
 		report_note(parent, NULL, "There is no stack of the program: %s.", problem);
+}
+
+void explain_stacks(struct report *parent, const struct stall_profile *profile, bool is_shown)
+{
+	enum time_part part = explain_shown_part(profile);
+	struct call_path path = call_tree_dominant_path(&profile->stacks[part]);
+
+	explain_path(parent, &path, part >= PART_SLEEPING, is_shown && !is_imposed(part));
 	call_path_free(&path);
 }
 
@@ -106,10 +135,17 @@ void explain_thread(struct report *parent, const struct task_name *thread, const
 	report_text(parent, "cgroup", NULL, cgroup);
 }
 
-void explain_work(struct report *parent, enum pending_work work)
+void explain_work(struct report *parent, const struct stall *stall)
 {
-	report_number_if(work == WORK_NONE || work == WORK_PENDING, parent, REPORT_BOOL,
-			 "work_waited", NULL, work == WORK_PENDING);
+	/* The client whose event began the stall may have waited for its reply all the while. */
+	bool is_none = stall->work == WORK_NONE && stall->returned <= 0 &&
+		       stall->returned != UNKNOWN_RESULT;
+
+	report_number_if(is_none || stall->work == WORK_PENDING, parent, REPORT_BOOL, "work_waited",
+			 NULL, !is_none);
+	report_number_if(stall->returned != UNKNOWN_RESULT, parent, REPORT_BOOL, "began_with_event",
+			 NULL, stall->returned > 0);
+	report_number(parent, REPORT_BOOL, "began_before_run", NULL, stall->is_preexisting);
 }
 
 static void append_task(char **text, const struct task_name *task)
@@ -166,10 +202,10 @@ static void append_part(char **text, const struct stall_profile *profile, enum t
 	}
 }
 
-/* The activity is beside the point while a quota or a signal keeps the thread from it. */
+/* The activity is beside the point if a quota or a signal has kept the thread from doing any. */
 static enum activity activity_to_blame(const struct stall_profile *profile)
 {
-	enum time_part cause = cause_of(profile);
+	enum time_part cause = explain_shown_part(profile);
 
 	return cause == PART_THROTTLED || cause == PART_STOPPED ? ACTIVITY_UNKNOWN
 								: stall_profile_activity(profile);
@@ -197,12 +233,12 @@ const char *explain_reason(const struct stall_profile *profile)
 {
 	const char *activity = activities[activity_to_blame(profile)].name;
 
-	return activity || cause_of(profile) != PART_SLEEPING
+	return activity || explain_shown_part(profile) != PART_SLEEPING
 		       ? activity ?: ""
 		       : wait_reasons[stall_profile_wait_reason(profile)].name ?: "";
 }
 
-char *explain_briefly(const struct stall_profile *profile)
+char *explain_path_briefly(const struct call_path *path)
 {
 	/* The reason says as much as the C library's own frames of a wait. */
 	static const char *const uninformative[] = { "\\[unknown]",
@@ -212,22 +248,14 @@ char *explain_briefly(const struct stall_profile *profile)
 						     "*syscall_cancel*",
 						     "syscall",
 						     NULL };
-	const struct holder *holder = time_split_main_holder(&profile->time);
-	struct call_path path = { 0 };
 	bool has_managed = false;
 	char *text = NULL;
 
-	if (cause_of(profile) == PART_RUN_QUEUE && holder) {
-		xappendf(&text, "", "behind");
-		append_task(&text, &holder->task);
-	}
-	if (!is_imposed(cause_of(profile)))
-		path = call_tree_dominant_path(&profile->stacks[cause_of(profile)]);
 	/* Beside the program's own functions, those of its runtime say little. */
-	vector_for_each(frame, &path.frames)
+	vector_for_each(frame, &path->frames)
 		has_managed |= frame->is_managed;
-	for (size_t i = path.frames.count, shown = 0; i-- > 0 && shown < FRAMES_IN_BRIEF;) {
-		const struct call_frame *frame = &path.frames.items[i];
+	for (size_t i = path->frames.count, shown = 0; i-- > 0 && shown < FRAMES_IN_BRIEF;) {
+		const struct call_frame *frame = &path->frames.items[i];
 
 		if (has_managed
 			    ? frame->is_managed
@@ -236,8 +264,61 @@ char *explain_briefly(const struct stall_profile *profile)
 			shown = strlen(text) > BRIEF_LENGTH ? FRAMES_IN_BRIEF : shown + 1;
 		}
 	}
+	return text;
+}
+
+char *explain_briefly(const struct stall_profile *profile)
+{
+	const struct holder *holder = time_split_main_holder(&profile->time);
+	enum time_part part = explain_shown_part(profile);
+	struct call_path path = call_tree_dominant_path(&profile->stacks[part]);
+	char *text = is_imposed(part) ? NULL : explain_path_briefly(&path);
+
+	if (cause_of(profile) == PART_RUN_QUEUE && holder) {
+		xappendf(&text, ", ", "behind");
+		append_task(&text, &holder->task);
+	}
 	call_path_free(&path);
 	return text ?: xstrdup("");
+}
+
+/* The largest of the waits that were imposed on the thread, if they took over a quarter of the
+ * time. */
+static enum time_part imposed_part(const struct stall_profile *profile)
+{
+	struct time_split imposed = profile->time;
+
+	imposed.ns[PART_ON_CPU] = imposed.ns[PART_SLEEPING] = 0;
+	return time_split_total(&imposed) > time_split_total(&profile->time) / 4
+		       ? time_split_cause(&imposed)
+		       : TIME_PARTS;
+}
+
+void explain_own_time(char **text, const struct stall_profile *profile, const char *subject,
+		      bool is_ongoing)
+{
+	static const char *const waits[TIME_PARTS] = {
+		[PART_RUN_QUEUE] = "With a CPU to itself",
+		[PART_THROTTLED] = "With no quota",
+		[PART_STOPPED] = "Had it not been stopped",
+	};
+	enum time_part part = imposed_part(profile);
+
+	if (part != TIME_PARTS)
+		xappendf(text, ". ", "%s, %s would have taken %s%s", waits[part], subject,
+			 text_duration(stall_profile_own_ns(profile)).text,
+			 is_ongoing ? " so far" : "");
+}
+
+static const char *advice_for_sleep(const struct stall_profile *profile, uint64_t count)
+{
+	enum wait_reason reason = stall_profile_wait_reason(profile);
+
+	if (reason == WAIT_TIMER && profile->sleeps >= count * SLEEPS_OF_A_RETRY_LOOP)
+		return "it sleeps again and again, as code that retries does, so find what it "
+		       "waits "
+		       "for, or hand that call to another thread";
+	return wait_reasons[reason].advice;
 }
 
 const char *explain_advice(const struct stall_profile *profile, uint64_t count,
@@ -250,17 +331,16 @@ const char *explain_advice(const struct stall_profile *profile, uint64_t count,
 		[PART_THROTTLED] = "raise the quota, or move other work out of the cgroup",
 		[PART_STOPPED] = "look for a SIGSTOP, a debugger or the cgroup freezer",
 	};
-	const __u64 *ns = profile->time.ns;
-	enum time_part cause = cause_of(profile);
-	enum time_part contention =
-		ns[PART_THROTTLED] > ns[PART_RUN_QUEUE] ? PART_THROTTLED : PART_RUN_QUEUE;
+	enum time_part imposed = imposed_part(profile), own = stall_profile_own_part(profile);
+	enum activity activity = stall_profile_activity(profile);
+	bool is_own_doing = imposed == TIME_PARTS ||
+			    (count && stall_profile_own_ns(profile) / count > threshold_ns);
 
-	if (activity_to_blame(profile) != ACTIVITY_UNKNOWN)
-		return activities[activity_to_blame(profile)].advice;
-	/* With a CPU to itself, the same work would have been no stall. */
-	if (cause == PART_ON_CPU && ns[PART_ON_CPU] <= count * threshold_ns &&
-	    ns[contention] > time_split_total(&profile->time) / 4)
-		cause = contention;
-	return cause == PART_SLEEPING ? wait_reasons[stall_profile_wait_reason(profile)].advice
-				      : advice[cause];
+	/* A collection's own threads are often what has the CPU. */
+	if (activity != ACTIVITY_UNKNOWN && (is_own_doing || imposed == PART_RUN_QUEUE))
+		return activities[activity].advice;
+	/* Without the imposed waits, the same work would have been no stall. */
+	if (!is_own_doing && cause_of(profile) != PART_SLEEPING)
+		return advice[imposed];
+	return own == PART_SLEEPING ? advice_for_sleep(profile, count) : advice[own];
 }

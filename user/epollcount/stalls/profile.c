@@ -27,6 +27,7 @@ static void add_sample(struct stall_profile *profile, const struct sample *sampl
 	struct call_path waking = unwinder_kernel_path(unwinder, &sample->waker_chain);
 	struct sleep_evidence evidence = { &kernel, &waking, sample->waits_for_io,
 					   sample->waits_for_mmap_lock };
+	enum wait_reason reason = ns[PART_SLEEPING] ? wait_reason_of(&evidence) : WAIT_UNKNOWN;
 	struct call_path path = { 0 };
 	struct waker waker = { 0 };
 	enum activity activity;
@@ -37,9 +38,8 @@ static void add_sample(struct stall_profile *profile, const struct sample *sampl
 		waker = waker_of(&sample->waker, &waking);
 		add_waker(profile, &waker, asleep_ns);
 	}
-	if (ns[PART_SLEEPING])
-		profile->reason_ns[wait_reason_of(&evidence)] += ns[PART_SLEEPING];
-	activity = activity_of(&path, &waker);
+	profile->reason_ns[reason] += ns[PART_SLEEPING];
+	activity = activity_of(&path, &waker, reason);
 	for (size_t part = 0; part < TIME_PARTS; part++) {
 		call_tree_add(&profile->stacks[part], &path, ns[part]);
 		profile->activity_ns[activity] += ns[part];
@@ -82,6 +82,7 @@ void stall_profile_merge(struct stall_profile *into, const struct stall_profile 
 		time.holders[i].ns = scaled(time.holders[i].ns, ns[PART_RUN_QUEUE],
 					    from->time.ns[PART_RUN_QUEUE]);
 	time_split_add(&into->time, &time);
+	into->sleeps += scaled(from->sleeps, ns[PART_SLEEPING], slept);
 	for (size_t part = 0; part < TIME_PARTS; part++)
 		call_tree_merge(&into->stacks[part], &from->stacks[part], ns[part]);
 	for (size_t i = 0; i <= WAIT_UNKNOWN; i++)

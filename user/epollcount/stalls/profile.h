@@ -10,6 +10,8 @@
 /* A zeroed profile is empty. */
 struct stall_profile {
 	struct time_split time;
+	/* How often the thread went to sleep. */
+	uint64_t sleeps;
 	/* Weighted in nanoseconds. */
 	struct call_tree stacks[TIME_PARTS];
 	/* Of the time asleep, and of all the time that has stacks. */
@@ -31,6 +33,19 @@ void stall_profile_add_samples(struct stall_profile *profile, const struct time_
 void stall_profile_merge(struct stall_profile *into, const struct stall_profile *from,
 			 const uint64_t *ns);
 void stall_profile_free(struct stall_profile *profile);
+
+/* The time that the thread ran or slept: what is left without the waits that were imposed on it. */
+static inline uint64_t stall_profile_own_ns(const struct stall_profile *profile)
+{
+	return profile->time.ns[PART_ON_CPU] + profile->time.ns[PART_SLEEPING];
+}
+
+/* The larger part of that. */
+static inline enum time_part stall_profile_own_part(const struct stall_profile *profile)
+{
+	return profile->time.ns[PART_SLEEPING] > profile->time.ns[PART_ON_CPU] ? PART_SLEEPING
+									       : PART_ON_CPU;
+}
 
 /* Each is the one that has over half of the time; or else unknown, or NULL. */
 enum wait_reason stall_profile_wait_reason(const struct stall_profile *profile);

@@ -35,14 +35,6 @@ static bool read_state(struct unwinder *unwinder, struct reading *reading)
 	       !reading->thread.is_32bit && !reading->thread.is_mmap_locked;
 }
 
-static bool has_stayed_off_cpu(struct unwinder *unwinder, const struct task_state *before)
-{
-	struct task_state now;
-
-	return task_state_reread(unwinder->inspector, before->identity, &now) && !now.is_on_cpu &&
-	       now.sleeps == before->sleeps && now.preemptions == before->preemptions;
-}
-
 static bool read_frames(const struct reading *reading, struct python_stack *python)
 {
 	for (int tries = 0; tries < WALK_TRIES; tries++)
@@ -65,7 +57,7 @@ static bool read_stacks(struct unwinder *unwinder, struct reading *reading)
 				      : thread_copy_off_cpu(&reading->copy, reading->tid,
 							    (const uint64_t *)thread->registers)) &&
 		  read_frames(reading, &reading->python) &&
-		  (thread->is_on_cpu || has_stayed_off_cpu(unwinder, thread));
+		  (thread->is_on_cpu || task_state_has_stayed_off_cpu(unwinder->inspector, thread));
 	reading->is_whole = is_read && python_stack_keep_common(&reading->python, &earlier);
 	python_stack_free(&earlier);
 	return is_read && reading->python.frames.count &&

@@ -87,6 +87,14 @@ const struct reason activities[ACTIVITY_UNKNOWN + 1] = {
 	[ACTIVITY_FORK] = { "fork", "a fork, which copies the page tables",
 			    "fork less often, or with less memory in use",
 			    FUNCTIONS("copy_process*") },
+	/* Only in a sleep on a timer, which is how its busy handler waits. */
+	[ACTIVITY_SQLITE_LOCK] = { "sqlite_lock",
+				   "SQLite waiting for another connection's lock on the database",
+				   "shorten that connection's transactions, or hand the queries to "
+				   "another thread",
+				   FUNCTIONS("sqliteDefaultBusyCallback",
+					     "sqlite3InvokeBusyHandler", "sqlite3Btree*",
+					     "sqlite3_step", "sqlite3_exec", "sqlite3_prepare*") },
 };
 
 static bool is_in_vfork(const struct call_path *kernel)
@@ -144,12 +152,15 @@ struct waker waker_of(const struct task_name *current, const struct call_path *k
 										      : "other" };
 }
 
-enum activity activity_of(const struct call_path *path, const struct waker *waker)
+enum activity activity_of(const struct call_path *path, const struct waker *waker,
+			  enum wait_reason reason)
 {
 	enum activity activity = 0;
 
 	while (activity < ACTIVITY_UNKNOWN && !call_path_has(path, activities[activity].functions))
 		activity++;
+	if (activity == ACTIVITY_SQLITE_LOCK && reason != WAIT_TIMER)
+		activity = ACTIVITY_UNKNOWN;
 	/* For a libjvm.so without symbols: this thread ends each safepoint. */
 	if (activity == ACTIVITY_UNKNOWN && !strcmp(waker->task.comm, "VM Thread"))
 		return ACTIVITY_SAFEPOINT;

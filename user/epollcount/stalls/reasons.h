@@ -24,13 +24,14 @@ enum wait_reason {
 	WAIT_UNKNOWN,
 };
 
-/* Work that the runtime or the kernel does on the thread's behalf, on CPU or not. */
+/* Work that a runtime, a library or the kernel does on the thread's behalf, on CPU or not. */
 enum activity {
 	ACTIVITY_GARBAGE_COLLECTION,
 	ACTIVITY_SAFEPOINT,
 	ACTIVITY_GIL,
 	ACTIVITY_RECLAIM,
 	ACTIVITY_FORK,
+	ACTIVITY_SQLITE_LOCK,
 	ACTIVITY_UNKNOWN,
 };
 
@@ -59,4 +60,5 @@ struct sleep_evidence {
 enum wait_reason wait_reason_of(const struct sleep_evidence *evidence);
 /* `current` is the task that was running at the wake-up, and `kernel` its stack. */
 struct waker waker_of(const struct task_name *current, const struct call_path *kernel);
-enum activity activity_of(const struct call_path *path, const struct waker *waker);
+enum activity activity_of(const struct call_path *path, const struct waker *waker,
+			  enum wait_reason reason);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "epollcount/stalls/profile.h"
+#include "epollcount/stalls/thread_search.h"
 
 enum stall_kind {
 	STALL_LONG,
@@ -17,8 +18,10 @@ struct stall {
 	/* Without `has_time`, the thread is not known, and the profile is empty. */
 	bool has_time, is_ongoing;
 	enum pending_work work;
-	/* It began with several events, so all but the first had to wait their turn. */
-	bool follows_batch;
+	/* What the wait before it returned, or UNKNOWN_RESULT. */
+	int returned;
+	/* The process has one client or job, which the thread was working for. */
+	bool serves_one_client;
 	/* Only a long stall's profile has stacks. Those of a short one can be had from `samples`.
 	 */
 	struct stall_profile profile;
@@ -26,9 +29,11 @@ struct stall {
 
 	/* The rest is for long stalls. The thread's cgroup, or NULL. */
 	const char *cgroup;
-	/* The thread was in another loop; and none of this one's events are known to have waited.
-	 */
+	/* The thread was in another loop; and the stall is no fault, so it makes no finding. */
 	bool is_nested, is_harmless;
+	/* It began before the run. If its thread is not known, this has the candidates; or NULL. */
+	bool is_preexisting;
+	const struct thread_search *search;
 	/* The thread's code is not what kept the loop from being polled: see unwinder_is_go(). */
 	bool is_go;
 	/* A stall that goes on is handed on for each report. These are its time since the last. */
@@ -36,7 +41,13 @@ struct stall {
 	bool is_new;
 };
 
-/* Whether the thread could not run, so that its code is not to blame. */
+/* Whether it began with several events, so that all but the first had to wait their turn. */
+static inline bool follows_batch(const struct stall *stall)
+{
+	return stall->returned > 1;
+}
+
+/* Whether the thread could not run. */
 static inline bool is_imposed(enum time_part cause)
 {
 	return cause == PART_RUN_QUEUE || cause == PART_THROTTLED || cause == PART_STOPPED;
