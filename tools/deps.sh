@@ -20,7 +20,8 @@ declare -A GROUPS_OF_PACKAGES=(
 		libclang-rt-14-dev:../lib/clang tmux:tmux debuginfod:debuginfod-find systemtap-sdt-dev:sys/sdt.h"
 	[bench]="nodejs:node time:time libbpf-tools:syscount"
 	[peers]="chromium:chromium golang-go:go nginx-light:nginx nodejs:node wrk:wrk
-		haproxy:haproxy memcached:memcached default-jdk-headless:java postgresql:pg_ctlcluster"
+		haproxy:haproxy memcached:memcached default-jdk-headless:java postgresql:pg_ctlcluster
+		apache2-bin:apache2 gunicorn:gunicorn"
 	[languages]="g++:g++ golang-go:go rustc:rustc libc++-14-dev:c++/v1
 		libc++abi-14-dev:../lib/llvm-14"
 	[cross]="gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc g++-aarch64-linux-gnu:aarch64-linux-gnu-g++

@@ -30,6 +30,14 @@ watch() {
 	start_tool report epollcount -j -p "$server"
 }
 
+# Leaves the last `blocked` finding in `found`.
+look_until_blocked() {
+	start_tool report epollcount -j -p "$server" 250ms
+	wait_until grep -qs '"kind":"blocked"' report
+	stop_tool INT
+	gojq -s '[.[].findings[]] | last' report >found
+}
+
 # The first stall makes epollcount read the server's symbols, and a short one could pass meanwhile.
 has_read_symbols() {
 	sleeps_in poll "$tool"
@@ -161,6 +169,34 @@ test_python_in_text_and_flame_graph() {
 	get /sleep
 	stop_tool INT
 	expect_text folded ';serve at server.py:[0-9]+;.*;load_config at server.py:[0-9]+;'
+}
+
+test_python_that_hung_in_a_second_thread() {
+	need_host_bpf
+	/usr/bin/python3 - <<-'END' >thread &
+		import asyncio, signal, socket, threading
+		ends = socket.socketpair()
+		async def ask_backend():
+		    print(threading.get_native_id(), flush=True)
+		    ends[0].recv(1)
+		threading.Thread(target=asyncio.run, args=(ask_backend(),)).start()
+		signal.pause()
+	END
+	server=$!
+	wait_until test -s thread
+	wait_until sleeps_in unix_stream "$(cat thread)"
+	look_until_blocked
+	expect found ".tid == $(cat thread)" '.stack | index("ask_backend") != null'
+}
+
+# With no map of its compiled code, no stack shows a loop.
+test_java_that_hung() {
+	compile_java
+	start java Server
+	echo $'GET /hang HTTP/1.1\r\nHost: here\r\n\r' >"/dev/tcp/127.0.0.1/$(cat port)"
+	wait_until sleeps_in futex "$(grep -lx HTTP-Dispatcher "/proc/$server"/task/*/comm | cut -d/ -f5)"
+	look_until_blocked
+	expect found '.tid == null and .stack == null' '.candidates[0].thread_name == "HTTP-Dispatcher"'
 }
 
 test_node() {

@@ -15,11 +15,11 @@ JUDGED_AFTER=0.8
 # Unread bytes are `stranded` after 1.5 s.
 STRANDED_AFTER=1.8
 
-# serve COMMAND...: the command leaves its port in `port`, or prints it. INTERVAL, if set, is epollcount's.
+# serve COMMAND...: the command leaves its port in `port`, or prints it. OPTION, if set, is epollcount's.
 serve() {
 	need_host_bpf
 	rm -f port
-	epollcount -j -o report ${INTERVAL:+"$INTERVAL"} -- "$@" >>port &
+	epollcount -j -o report ${OPTION:+"$OPTION"} -- "$@" >>port &
 	tool=$!
 	wait_until has_port
 }
@@ -52,17 +52,18 @@ time_on_run_queues() {
 # expect_healthy LOAD QUIT COMMAND...: idle and under load. If this machine really kept the server from
 # a CPU, that is a true finding; the kernel's count must bear it out. TRUE_FINDING can admit another.
 expect_healthy() {
-	local queued
-	serve "${@:3}"
+	local queued status=0
+	OPTION=--fail-on-finding serve "${@:3}"
 	sleep $JUDGED_AFTER
 	"$1" $STRANDED_AFTER $JUDGED_AFTER
 	sleep 0.3
 	queued=$(time_on_run_queues)
 	"$2"
-	wait "$tool"
+	wait "$tool" || status=$?
+	expect report "(if .findings | any(.advisory | not) then 4 else 0 end) == $status"
 	expect report '.lost == 0' '.calls > 1000' ". as \$report | .findings | map(select(
 		(.cause == \"run_queue\" and .time.run_queue_ns <= $queued) or ${TRUE_FINDING:-false} | not)) == []"
-	! grep -q '"cause":"run_queue"' report || note "held up: $(gojq -c '.findings | map([.kind, .cause])' report)"
+	[ "$status" -eq 0 ] || note "held up: $(gojq -c '.findings | map([.kind, .cause])' report)"
 }
 
 # expect_strace_count LOAD QUIT COMMAND...
@@ -107,6 +108,68 @@ test_nginx() {
 	# shellcheck disable=SC2016
 	TRUE_FINDING='(.kind == "imbalance" and ($report.processes | map(.events) | max / (min + 1)) >= 2)' \
 		expect_healthy_and_counted load_http quit_nginx sh -c "echo $port; exec nginx -e stderr -p . -c nginx.conf"
+}
+
+quit_by_pid_file() {
+	kill "$(cat server.pid)"
+}
+
+# It signals its whole process group as it ends.
+test_apache() {
+	local port modules=/usr/lib/apache2/modules
+	port=$(free_port)
+	cat >apache.conf <<-END
+		ServerName here
+		Listen 127.0.0.1:$port
+		PidFile server.pid
+		ErrorLog log
+		User nobody
+		Group nogroup
+		LoadModule mpm_event_module $modules/mod_mpm_event.so
+		LoadModule alias_module $modules/mod_alias.so
+		Redirect 410 /
+	END
+	TRUE_FINDING=.advisory expect_healthy load_http quit_by_pid_file sh -c \
+		"echo $port; exec setsid nice -n -15 apache2 -d $PWD -f apache.conf -DFOREGROUND"
+}
+
+# Its workers share a listener without EPOLLEXCLUSIVE.
+test_gunicorn() {
+	local port
+	port=$(free_port)
+	printf 'def app(_, reply):\n reply("200 OK", [("Content-Length", "2")])\n return [b"ok"]\n' >ok.py
+	TRUE_FINDING=.advisory expect_healthy load_http quit_by_pid_file sh -c \
+		"echo $port; exec nice -n -15 gunicorn -b 127.0.0.1:$port -p server.pid --log-level error -w 4 --threads 4 ok:app"
+}
+
+# Short transactions, and then a long query, an update and a checkpoint.
+load_postgresql() {
+	local -x PGHOST=127.0.0.1 PGUSER=tester PGDATABASE=postgres PGPORT
+	PGPORT=$(cat port)
+	wait_until pg_isready -q
+	pgbench -q -i 2>>log
+	pgbench -c 4 -T 2 >>log 2>&1
+	psql -q -o /dev/null -c 'update pgbench_accounts set abalance = 1' -c checkpoint -c 'select pg_sleep(0.3)' \
+		-c "do 'begin while clock_timestamp() < now() + interval ''0.3s'' loop end loop; end'" -c '\! sleep 0.1'
+}
+
+quit_postgresql() {
+	kill -INT "$(sed -n 1p "$data/postmaster.pid")"
+}
+
+# The backends that a busy machine has delayed are gone before their time on run queues is read.
+test_postgresql() {
+	local port programs
+	need_host_bpf
+	port=$(free_port)
+	programs=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -1)
+	data=$(cd / && as_nobody mktemp -d)
+	afterwards "rm -rf $data"
+	(cd / && as_nobody "$programs/initdb" -N -A trust -U tester "$data" >/dev/null)
+	TRUE_FINDING='(.kind == "delayed" and .cause == "run_queue")' expect_healthy load_postgresql quit_postgresql sh -c \
+		"echo $port; exec nice -n -15 setpriv --reuid 65534 --regid 65534 --clear-groups \
+			$programs/postgres -D $data -h 127.0.0.1 -p $port -k '' 2>log"
+	expect report '.stalls | all(.one_client) and any(.max_ns > 290e6)'
 }
 
 load_redis() {
@@ -189,7 +252,7 @@ test_memcached() {
 	port=$(free_port)
 	memcached="echo $port; exec memcached -u $(id -un) -A -l 127.0.0.1 -p $port -t 2"
 	expect_healthy load_memcached quit_memcached sh -c "$memcached"
-	INTERVAL=250ms serve sh -c "$memcached -c 40 -o no_maxconns_fast" 2>/dev/null
+	OPTION=250ms serve sh -c "$memcached -c 40 -o no_maxconns_fast" 2>/dev/null
 	# At its limit it also shrinks its backlog, so a blocking connect() would hang.
 	python3 - "$port" <<-'END' &
 		import signal, socket, sys
@@ -238,7 +301,9 @@ test_java() {
 
 test_go() {
 	CGO_ENABLED=0 go build -o server "$TESTS/servers/server.go"
-	expect_healthy_and_counted load_http quit_http ./server
+	expect_healthy load_http quit_http ./server
+	expect report '.notes | any(.kind == "go_handlers")'
+	expect_strace_count load_http quit_http ./server
 }
 
 test_node() {
@@ -272,7 +337,7 @@ test_node_in_a_nested_loop() {
 
 test_python() {
 	expect_healthy_and_counted load_http quit_http python3 "$TESTS/servers/server.py"
-	INTERVAL=250ms serve python3 "$TESTS/servers/server.py"
+	OPTION=250ms serve python3 "$TESTS/servers/server.py"
 	get /bug
 	wait_for_finding spin
 	quit_http

@@ -1,4 +1,4 @@
-// An HTTP server that is healthy but for /bug and /sleep. It prints its port, and ends on /quit.
+// An HTTP server that is healthy but for /bug, /sleep and /hang. It prints its port, and ends on /quit.
 import com.sun.net.httpserver.HttpServer;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -31,6 +31,8 @@ public class Server {
 				System.gc();
 			if (path.equals("/sleep"))
 				loadConfig();
+			while (path.equals("/hang"))
+				LockSupport.park();
 			exchange.sendResponseHeaders(200, -1);
 			exchange.close();
 		});

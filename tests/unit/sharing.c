@@ -12,7 +12,7 @@ static struct worker_group group_with(size_t loops, size_t workers_each, uint32_
 				      int connections)
 {
 	struct worker_group group = { 0 };
-	uint64_t inode = 1;
+	uint64_t file = 1;
 
 	while (group.loops.count < loops) {
 		struct loop *loop = xcalloc(1, sizeof(*loop));
@@ -21,10 +21,10 @@ static struct worker_group group_with(size_t loops, size_t workers_each, uint32_
 		for (size_t i = 0; i < workers_each; i++)
 			*vector_push(&group.workers) = (struct worker){ .loop = loop };
 		*vector_push(&loop->registered) =
-			(struct registration){ LISTENER, mask, .inode = 1 };
+			(struct registration){ LISTENER, mask, .file = 1 };
 		for (int fd = LISTENER + 1; fd <= LISTENER + connections; fd++)
 			*vector_push(&loop->registered) =
-				(struct registration){ fd, EPOLLIN | EPOLLET, .inode = ++inode };
+				(struct registration){ fd, EPOLLIN | EPOLLET, .file = ++file };
 	}
 	return group;
 }
@@ -61,6 +61,16 @@ Test(sharing, threads_of_one_loop_are_a_herd_only_when_level_triggered)
 	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN, 2)), 4);
 	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN | EPOLLET, 2)), 0);
 	cr_assert_eq(sum_of_waiters(group_with(1, 4, EPOLLIN | EPOLLONESHOT, 2)), 0);
+}
+
+Test(sharing, signalfds_of_one_number_and_inode_are_not_shared)
+{
+	struct worker_group group = group_with(4, 1, EPOLLIN, 0);
+	uint64_t file = 0;
+
+	vector_for_each(loop, &group.loops)
+		(*loop)->registered.items[0].file = ++file;
+	cr_assert_eq(sum_of_waiters(group), 0);
 }
 
 Test(sharing, one_listener_is_found_among_many_connections)

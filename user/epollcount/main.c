@@ -160,6 +160,8 @@ static int start_diagnosis(struct run *run)
 		return err;
 	run_poll_fd(run, stall_collector_fd(&collector));
 	diagnosis_start(&diagnosis, &rows, &preexisting, &unwinder);
+	diagnosis.context.has_named_processes =
+		run->arguments.command || run->options->target.pids.count;
 	return unwinder_start(&unwinder);
 }
 

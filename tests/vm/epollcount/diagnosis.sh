@@ -58,8 +58,6 @@ test_loop_that_tries_to_read_is_not_told_to() {
 	expect_finding '.cause == "unread"' '.message | test("fail with EINVAL") and (test("read it") | not)'
 }
 
-# needs: sanitizers
-# needs: !bpf_cookies
 test_reads_that_are_no_calls_on_the_fd() {
 	local unix=0 tcp=1 pipe=2 eventfd=3 type
 	for type in $unix $tcp $pipe; do

@@ -1,7 +1,5 @@
 # shellcheck shell=bash
 # needs: sanitizers
-# needs: !bpf_cookies
-# needs: arm64
 # slow: yes
 # machine: counted
 # Which thread is blamed for a loop that hung before the run.
@@ -38,6 +36,9 @@ test_thread_is_found_by_its_stack() {
 		'.message | test("for an unknown time before")'
 }
 
+# needs: sanitizers
+# needs: !bpf_cookies
+# needs: arm64
 test_thread_is_found_by_its_last_system_call() {
 	start waiting 0
 	kill -STOP $server
@@ -53,7 +54,7 @@ test_no_thread_is_blamed_without_evidence() {
 	expect_finding '.tid == null and .stack == null and .cause == null and .ns > 390e6' \
 		'.candidates | length == 3 and .[0].running' \
 		".candidates[] | select(.tid == $thread) | .stack | index(\"read_from_backend\") != null"
-	epollcount -p $server -d 400ms >text
+	epollcount -p $server -d 200ms >text
 	expect_text text 'Nothing shows which thread' "thread $thread \(hung\), asleep in .*read_from_backend"
 }
 

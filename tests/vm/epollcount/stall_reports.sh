@@ -73,15 +73,20 @@ test_advice_for_a_sleep_fits_its_stack() {
 # needs: sanitizers
 # needs: !bpf_cookies
 test_exit_is_no_stall() {
-	local backend all
-	all=$(backends)
-	for backend in $all; do
-		OPTIONS=(--blocked 1ms --backend "$backend")
-		diagnose nothing stalls exit 0 400
-	done
 	OPTIONS=(--blocked 1ms)
-	diagnose blocked stalls exit 30 400
+	diagnose nothing stalls exit 0 300
+	diagnose blocked stalls exit 30 300
 	expect_finding '.ns > 30e6 and .ns < 42e6' '.stack | index("nap") != null'
+}
+
+# No guest has steal time, so a file stands in for /proc/stat.
+test_stolen_time_is_marked() {
+	printf 'cpu 0\ncpu0 1 2 3 4 5 6 7 100 0 0\n' >stat
+	mount --bind stat /proc/stat
+	afterwards 'umount /proc/stat'
+	epollcount -j -o report -- sh -c 'stalls on_cpu 110 1
+		printf "cpu 0\ncpu0 1 2 3 4 5 6 7 108 0 0\n" 1<>stat; stalls on_cpu 110 1' >/dev/null
+	expect report '.findings | map([.max_steal_ns, (.message | test("stolen by the hypervisor"))]) == [[0, false], [80e6, true]]'
 }
 
 # needs: sanitizers

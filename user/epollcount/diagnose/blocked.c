@@ -56,6 +56,10 @@ static char *explain(const struct stall *stall)
 	xappendf(&text, "", ". It spent %s", parts);
 	free(parts);
 	append_advice(&text, stall);
+	if (stall->steal_ns > stall->ns / 4)
+		xappendf(&text, ". ",
+			 "But up to %s of its time on CPU was stolen by the hypervisor",
+			 text_duration(stall->steal_ns).text);
 	return text;
 }
 
@@ -75,6 +79,8 @@ static struct finding *finding_of(const struct stall *stall)
 	report_number(details, REPORT_BOOL, "ongoing", NULL, stall->is_ongoing);
 	report_number_if(stall->has_time, details, REPORT_BOOL, "on_cpu", NULL,
 			 time_split_cause(&stall->profile.time) == PART_ON_CPU);
+	report_number_if(stall->has_time, details, REPORT_DURATION, "max_steal_ns", NULL,
+			 stall->steal_ns);
 	explain_work(details, stall);
 	explain_cause(details, stall->has_time ? &stall->profile : NULL);
 	explain_stacks(details, &stall->profile, !stall->is_go && !stall->search);

@@ -3,6 +3,7 @@
 
 #include "epollcount/diagnose/spin.h"
 #include "epollcount/diagnose/symptoms.h"
+#include "lib/base/notes.h"
 
 #define SPIN_CAPTURE_NS (125 * NS_PER_MS)
 #define HERD_CAPTURE_NS (300 * NS_PER_MS)
@@ -152,12 +153,23 @@ static void follow_spin(struct diagnosis *diagnosis, struct loop *loop, bool nev
 	capture_add(capture, loop);
 }
 
+static void note_if_go(struct loop *loop)
+{
+	if (!loop->has_had_window && loop->context->has_named_processes &&
+	    unwinder_is_go(loop->context->unwinder, loop->tracker->process))
+		note_add("go_handlers",
+			 "Go polls from whichever thread is free, so a slow handler or an unread "
+			 "socket in a Go program makes no finding");
+	loop->has_had_window = true;
+}
+
 static void check_loop(struct diagnosis *diagnosis, struct loop *loop, uint64_t length_ns,
 		       uint64_t now)
 {
 	unsigned int symptoms = symptoms_of(&loop->window, length_ns);
 	unsigned int lasting = lasting_symptoms(loop->symptoms, symptoms, loop->is_spin_ruled_out);
 
+	note_if_go(loop);
 	follow_spin(diagnosis, loop, symptoms & (SYMPTOM_NEVER_SLEEPS | SYMPTOM_NEVER_BLOCKS),
 		    length_ns, now);
 	/* The spin is why it polls. */

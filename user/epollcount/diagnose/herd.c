@@ -136,7 +136,7 @@ static uint64_t count_served(const struct capture *capture, const struct registr
 			const struct event_count *seen =
 				table_find(&captured->event_counts, &own->data, sizeof(uint64_t));
 
-			if (own->inode != source->inode || own->fd != source->fd)
+			if (!sharing_is_same_source(own, source))
 				continue;
 			*wakeups += seen ? (int64_t)seen->count : 0;
 			table_get(&processes, &captured->loop->tracker->process, sizeof(void *), 0,

@@ -38,12 +38,16 @@ struct loop_context {
 	/* By a listener's file: since when its first connection has waited. */
 	struct table queued_listeners;
 	struct awaited_reads awaited_reads;
+	/* The user has named the processes, and so would take no finding for a clean bill of
+	 * health. */
+	bool has_named_processes;
 };
 
 struct loop {
 	struct row_tracker *tracker;
 	struct loop_context *context;
 	struct totals window;
+	bool has_had_window;
 	/* The previous window's symptoms, a set of enum symptom. */
 	unsigned int symptoms;
 

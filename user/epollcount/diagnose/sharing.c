@@ -6,17 +6,26 @@
 #include "epollcount/diagnose/symptoms.h"
 
 /*
- * Files such as eventfds and timerfds share one inode (anon_inode_getfile()), so the key includes
- * the fd.
+ * A pipe may have been opened several times. Any other file goes by its address, since eventfds and
+ * signalfds all share one inode: see anon_inode_getfile().
  */
 struct file_key {
-	uint64_t device, inode, fd;
+	uint64_t device, identity, fd;
 };
 
 static struct file_key key_of(const struct registration *registration)
 {
-	return (struct file_key){ registration->device, registration->inode,
+	return (struct file_key){ registration->device,
+				  S_ISFIFO(registration->mode) ? registration->inode
+							       : registration->file,
 				  (uint64_t)registration->fd };
+}
+
+bool sharing_is_same_source(const struct registration *a, const struct registration *b)
+{
+	struct file_key left = key_of(a), right = key_of(b);
+
+	return !memcmp(&left, &right, sizeof(left));
 }
 
 static size_t *counter(struct table *counts, const void *key, size_t key_size)

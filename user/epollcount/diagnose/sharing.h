@@ -14,4 +14,5 @@ struct sharing sharing_of(const struct worker_group *group);
 size_t sharing_waiters_on(const struct sharing *sharing, const struct registration *source);
 bool sharing_can_cause_herd(const struct sharing *sharing, const struct loop *loop,
 			    const struct registration *source);
+bool sharing_is_same_source(const struct registration *a, const struct registration *b);
 void sharing_free(struct sharing *sharing);

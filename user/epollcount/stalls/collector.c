@@ -23,6 +23,9 @@
 /* After this many polls, a stall is polled only once a second. */
 #define EAGER_POLLS 40
 #define SNAPSHOTS_ON_HOST 256
+/* How old a reading of steal time may be: at any time, and at the end of a stall on CPU. */
+#define STEAL_PERIOD_NS (500 * NS_PER_MS)
+#define FRESH_STEAL_NS (50 * NS_PER_MS)
 
 struct stretch {
 	uint64_t start_ns;
@@ -245,7 +248,16 @@ static bool is_ordinary_work(const struct stall *stall)
 	return stall->serves_one_client && cause != PART_THROTTLED && cause != PART_STOPPED;
 }
 
-static void hand_on(const struct stall_collector *collector, struct row_tracker *loop,
+static uint64_t steal_in(struct steal_history *history, const struct stall *stall)
+{
+	uint64_t on_cpu_ns = stall->profile.time.ns[PART_ON_CPU], ns;
+
+	steal_history_update(history, on_cpu_ns > stall->ns / 4 ? FRESH_STEAL_NS : STEAL_PERIOD_NS);
+	ns = steal_history_since(history, stall->start_ns);
+	return ns < on_cpu_ns ? ns : on_cpu_ns;
+}
+
+static void hand_on(struct stall_collector *collector, struct row_tracker *loop,
 		    struct stretch *stretch, const struct stall_record *record)
 {
 	struct stall stall = stall_of(loop, record);
@@ -264,6 +276,7 @@ static void hand_on(const struct stall_collector *collector, struct row_tracker 
 	if (stall.kind == STALL_LONG) {
 		stretch->cgroup = stretch->cgroup ?: cgroup_path_for_cpu(stall.thread.tid);
 		stall.cgroup = stretch->cgroup;
+		stall.steal_ns = steal_in(&collector->steal, &stall);
 		add_stacks(collector, &stall, stretch, record);
 		take_unreported_time(&stall, stretch);
 	}
@@ -488,6 +501,7 @@ void stall_collector_poll(struct stall_collector *collector)
 	uint64_t began_at = clock_kernel_ns();
 
 	stall_collector_drain(collector);
+	steal_history_update(&collector->steal, STEAL_PERIOD_NS);
 	table_for_each(struct row_tracker, tracker, &collector->rows->trackers)
 		poll_loop(collector, tracker);
 	/* A stretch that BPF has dropped sends no record. */
@@ -549,5 +563,6 @@ void stall_collector_close(struct stall_collector *collector)
 	ring_buffer__free(collector->ring);
 	map_munmap(collector->rows->skel->maps.clocks, collector->clocks);
 	table_clear(&collector->stretches, clear_stretch);
+	steal_history_free(&collector->steal);
 	*collector = (struct stall_collector){ 0 };
 }

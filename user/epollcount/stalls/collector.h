@@ -2,6 +2,7 @@
 #pragma once
 
 #include "epollcount/stalls/stall.h"
+#include "epollcount/stalls/steal.h"
 
 struct stall_collector {
 	/* Set by the owner. */
@@ -13,6 +14,7 @@ struct stall_collector {
 	const volatile struct thread_clock *clocks;
 	/* By a loop's serial: what is known so far of its latest long busy stretch. */
 	struct table stretches;
+	struct steal_history steal;
 };
 
 /* Call before the BPF object is loaded. */

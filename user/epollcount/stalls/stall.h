@@ -29,6 +29,8 @@ struct stall {
 
 	/* The rest is for long stalls. The thread's cgroup, or NULL. */
 	const char *cgroup;
+	/* At most this much of its time on CPU was taken by a hypervisor. */
+	uint64_t steal_ns;
 	/* The thread was in another loop; and the stall is no fault, so it makes no finding. */
 	bool is_nested, is_harmless;
 	/* It began before the run. If its thread is not known, this has the candidates; or NULL. */
