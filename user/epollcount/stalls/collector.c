@@ -426,6 +426,18 @@ static bool seek_thread(const struct stall_collector *collector, struct row_trac
 	return true;
 }
 
+/* A loop that seemed stuck may have begun to wait just before the hooks went live. */
+static bool is_in_unseen_wait(const struct stall_collector *collector,
+			      const struct row_tracker *loop, const struct stretch *stretch)
+{
+	struct task_state thread;
+
+	return stretch->start_ns == loop->stuck_at && stretch->latest.thread.tid &&
+	       task_state_read(collector->unwinder->inspector, stretch->latest.thread.tid, -1,
+			       &thread) &&
+	       task_state_epfd(&thread) == (int)loop->key.detail && !thread.is_runnable;
+}
+
 /* Returns the stretch if it still goes on, with the answer in `latest`. */
 static struct stretch *poll_stretch(struct stall_collector *collector, struct row_tracker *loop,
 				    struct stretch *stretch, uint64_t shortest_span_ns)
@@ -450,7 +462,8 @@ static struct stretch *poll_stretch(struct stall_collector *collector, struct ro
 	stall_collector_drain(collector);
 	if (stretch->start_ns != start_ns || !stretch->latest.end_ns)
 		return NULL;
-	if (!work && !descriptor_may_be_epoll(row_pid(loop), (int)loop->key.detail)) {
+	if ((!work && !descriptor_may_be_epoll(row_pid(loop), (int)loop->key.detail)) ||
+	    is_in_unseen_wait(collector, loop, stretch)) {
 		row_drop_stretch(loop, start_ns);
 		return NULL;
 	}
