@@ -161,3 +161,13 @@ Test(symptoms, the_last_window_of_a_spin_is_not_saturation)
 		     SYMPTOM_SATURATED);
 	cr_assert_eq(lasting_symptoms(0, SYMPTOM_SATURATED, true), 0);
 }
+
+Test(symptoms, rounding_explains_only_polls_that_fill_the_gaps_between_timeouts)
+{
+	struct totals window =
+		WITH([COUNTER_TIMEOUTS] = 100, [COUNTER_EXPIRED_NS] = 800 * NS_PER_MS);
+
+	cr_assert(rounds_timeouts_down(&window, NS_PER_SECOND));
+	cr_assert(!rounds_timeouts_down(&window, NS_PER_SECOND + 1));
+	cr_assert(!rounds_timeouts_down(&(struct totals){ 0 }, NS_PER_SECOND));
+}

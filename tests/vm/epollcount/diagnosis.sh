@@ -61,7 +61,7 @@ test_loop_that_tries_to_read_is_not_told_to() {
 test_reads_that_are_no_calls_on_the_fd() {
 	local unix=0 tcp=1 pipe=2 eventfd=3 type
 	for type in $unix $tcp $pipe; do
-		diagnose nothing unseen_io served $type
+		diagnose nothing unseen_io served "$type"
 		expect report '.lost_by_cause.inconclusive_look == 0'
 	done
 	diagnose nothing unseen_io served $unix 1

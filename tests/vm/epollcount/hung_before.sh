@@ -24,7 +24,7 @@ start() {
 }
 
 look() {
-	epollcount -j -p $server -d 400ms >report
+	epollcount -j -p "$server" -d 400ms >report
 }
 
 test_thread_is_found_by_its_stack() {

@@ -4,6 +4,10 @@
 #include "epollcount/diagnose/spin.h"
 #include "epollcount/diagnose/symptoms.h"
 
+struct spin_cause {
+	const char *name, *advice;
+};
+
 struct fed_fd {
 	struct registration registration;
 	struct event_count events;

@@ -1,7 +1,6 @@
 /* Finds a spin by matching a capture's events and fd uses with the loop's registrations. */
 #include "epollcount/diagnose/spin.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
 
@@ -209,79 +208,14 @@ static struct suspects find_spin(const struct capture *capture,
 	return suspects;
 }
 
-/* Whether the loop does try to serve the fd. */
-static bool fails_at_every_turn(const struct suspect *suspect)
-{
-	return suspect->use.failures * 2 >= suspect->event_count.count;
-}
-
-static bool is_only_writable(const struct suspect *suspect)
-{
-	return (suspect->event_count.mask & (EPOLLIN | EPOLLOUT)) == EPOLLOUT;
-}
-
-static bool is_at_fd_limit(const struct suspect *suspect)
-{
-	return suspect->use.last_result == -EMFILE || suspect->use.last_result == -ENFILE;
-}
-
-static const char *advice_for_rearmed(const struct suspect *suspect)
-{
-	if (is_only_writable(suspect))
-		return "is re-armed at every turn, so that epoll reports anew that it can be "
-		       "written: ask for EPOLLOUT only while there is data to send";
-	return "is re-armed without being served: read it before EPOLL_CTL_MOD";
-}
-
-static struct spin_cause cause_of(const struct suspect *suspect,
-				  const struct descriptor *descriptor)
-{
-	if (is_at_fd_limit(suspect))
-		return (struct spin_cause){
-			"fd_limit", "accept fails at the limit on open files: raise it or "
-				    "mend the leak, and stop polling the listener meanwhile"
-		};
-	if (suspect->use.rearms * 2 >= suspect->event_count.count)
-		return (struct spin_cause){ "rearmed", advice_for_rearmed(suspect) };
-	if ((suspect->event_count.mask & (EPOLLHUP | EPOLLERR)) == EPOLLERR &&
-	    descriptor->has_queued_errors)
-		return (struct spin_cause){
-			"error_queue", "its error queue is never read: drain it with MSG_ERRQUEUE"
-		};
-	if (suspect->event_count.mask & (EPOLLHUP | EPOLLERR | EPOLLRDHUP))
-		return (struct spin_cause){
-			"hangup", "that is ignored: close it, or remove it from the set"
-		};
-	if (is_only_writable(suspect))
-		return (struct spin_cause){ "writable",
-					    "nothing is written: ask for EPOLLOUT only while "
-					    "there is data to send" };
-	if (descriptor->is_listener)
-		return (struct spin_cause){ "unaccepted",
-					    "nothing is accepted: accept, or stop polling it" };
-	return (struct spin_cause){ "unread",
-				    "nothing is read: read it, and close it when read returns 0" };
-}
-
-/* A loop whose read or accept fails at every turn must not be told to read or accept. */
-static char *advice_for(const struct suspect *suspect, struct spin_cause cause)
-{
-	const char *error = strerrorname_np((int)-suspect->use.last_result);
-
-	if (!fails_at_every_turn(suspect) || !suspect->use.last_result || !error ||
-	    is_at_fd_limit(suspect) || (suspect->event_count.mask & ~(uint64_t)EPOLLOUT) != EPOLLIN)
-		return xstrdup(cause.advice);
-	return xasprintf("its calls on that fd fail with %s: mend that failure, or stop polling it",
-			 error);
-}
-
 static void explain_spin(struct finding *finding, const struct loop *loop,
 			 const struct suspects *suspects, const char *evidence)
 {
 	int fd = suspects->worst.registration.fd;
 	struct descriptor file = loop_describe_fd(loop, fd);
-	struct spin_cause cause = cause_of(&suspects->worst, &file);
-	char *advice = advice_for(&suspects->worst, cause);
+	char *advice;
+	const char *cause =
+		spin_cause_of(&suspects->worst.event_count, &suspects->worst.use, &file, &advice);
 	char *what = descriptor_report(finding->details, &file);
 	char *which = fd < 0 ? xasprintf("one of the fds with user data 0x%" PRIx64,
 					 (uint64_t)suspects->worst.registration.data)
@@ -289,7 +223,7 @@ static void explain_spin(struct finding *finding, const struct loop *loop,
 
 	if (suspects->count > 1)
 		xappendf(&which, ", ", "one among %zu such", suspects->count);
-	report_text(finding->details, "cause", NULL, cause.name);
+	report_text(finding->details, "cause", NULL, cause);
 	finding_say(finding, "spins on %s, which %s, and %s.", which, evidence, advice);
 	descriptor_free(&file);
 	free(advice);

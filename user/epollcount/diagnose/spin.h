@@ -14,10 +14,9 @@ struct spin_verdict spin_check(const struct capture *capture, const struct captu
 
 extern const struct finding_kind spin_finding, stale_fd_finding;
 
-struct spin_cause {
-	const char *name, *advice;
-};
-
+/* The `cause` for an fd that is ignored. Sets `*advice`, which the caller frees. */
+const char *spin_cause_of(const struct event_count *events, const struct fd_use *use,
+			  const struct descriptor *descriptor, char **advice);
 /* A finding with `fd`, `mask`, `rate` and `descriptors`. An fd of -1 or a mask of 0 is unknown. */
 struct finding *spin_finding_new(const struct finding_kind *kind, const struct loop *loop, int fd,
 				 uint32_t mask, uint64_t rate, uint64_t descriptors);
