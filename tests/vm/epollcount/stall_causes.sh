@@ -67,9 +67,11 @@ test_throttled() {
 	expect found "$throttled_us * 1000 - .time.throttled_ns | . > -5e6 and . < 100e6"
 }
 
+# needs: task_throttling
+# needs: !task_throttling
 test_work_that_is_too_long_even_without_the_wait() {
 	limit cpu.max '25000 100000'
-	watch_stalls "stalls run_queue 130 1; echo \$\$ >$CGROUP/cgroup.procs; exec stalls on_cpu 130 1"
+	watch_stalls "stalls run_queue 130 1; (echo 0 >$CGROUP/cgroup.procs; exec stalls on_cpu 130 1)"
 	expect_lines found 'map(.cause) == ["run_queue", "throttled"]' 'all(.own_ns / .truth.cpu_ns | . > 0.95 and . < 1.05)' \
 		'all(.stack | index("compute") != null)' \
 		'all(.message | test("would have taken 1[34][0-9]ms: split that work up") and (test("raise|priority") | not))'

@@ -75,6 +75,7 @@ test_advice_for_a_sleep_fits_its_stack() {
 test_exit_is_no_stall() {
 	OPTIONS=(--blocked 1ms)
 	diagnose nothing stalls exit 0 300
+	expect report '.processes[0].busy_max_ns > 12e6'
 	diagnose blocked stalls exit 30 300
 	expect_finding '.ns > 30e6 and .ns < 42e6' '.stack | index("nap") != null'
 }
