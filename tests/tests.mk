@@ -120,7 +120,7 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) $(WORK
 		$(BUILD)/settings
 	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 $(WORKLOAD_FLAGS) $< $(LDFLAGS) -Wl,--as-needed -lbpf -o $@
 
-$(BUILD)/workloads/callees: WORKLOAD_FLAGS := -g
+$(BUILD)/workloads/callees $(BUILD)/workloads/origins: WORKLOAD_FLAGS := -g
 
 $(BUILD)/workloads/signed_calls: tests/workloads/calls.c tests/workloads/workload.h $(BUILD)/settings
 	$(call show,CC) $(CC) $(USER_FLAGS) $(CPPFLAGS) -O2 -mbranch-protection=standard $< $(LDFLAGS) -o $@

@@ -61,6 +61,13 @@ typed_values() {
 	objcopy --strip-debug typed typed-bare
 }
 
+misleading() {
+	local flags=(-I"$PROBEKIT_ROOT/user" -ffunction-sections -fuse-ld=lld '-Wl,--icf=all' "$SOURCES/misleading.c")
+	gcc -O3 -g "${flags[@]}" -o misleading-gcc
+	clang -O2 -g "${flags[@]}" -o misleading-clang
+	objcopy --strip-debug misleading-gcc misleading-bare
+}
+
 debug_path_of() {
 	readelf -n "$(gcc -print-file-name="$1")" | awk '/Build ID/ { print ".build-id/" substr($3, 1, 2) "/" substr($3, 3) ".debug" }'
 }
@@ -108,6 +115,7 @@ gcc -O2 -shared -fPIC "$SOURCES/interposer.c" -o interposer.so
 chains
 usdt_probes
 typed_values
+misleading
 debug_file_forms
 copy_libc_debug_file
 for filter in "$PROBEKIT_ROOT"/examples/*.bpf.c "$PROBEKIT_ROOT"/tests/filters/*.bpf.c; do

@@ -10,6 +10,11 @@
 struct c_value {
 	uint64_t bits;
 	bool is_unsigned, is_unknown;
+	/* An int or an unsigned int. */
+	bool is_narrow;
+	/* An int that has overflowed on the way, which C leaves undefined. Its arithmetic has 64
+	 * bits. */
+	bool has_overflowed;
 };
 
 struct oracle {
@@ -17,6 +22,8 @@ struct oracle {
 	uint64_t arguments[6];
 	const char *memory;
 	char *text;
+	/* C does not say what the expression gives. */
+	bool is_undefined;
 };
 
 static const char *const c_operators[] = {
@@ -39,18 +46,47 @@ static inline uint64_t choose_number(struct oracle *oracle)
 	return power + choose(oracle, 9) - 4;
 }
 
+static inline struct c_value c_int(uint64_t bits, bool is_unknown)
+{
+	return (struct c_value){ bits, false, is_unknown, true };
+}
+
+static inline struct c_value c_wrapped(struct c_value a)
+{
+	if (a.is_narrow && a.is_unsigned)
+		a.bits = (uint32_t)a.bits;
+	else if (a.is_narrow)
+		a.has_overflowed |= (int64_t)a.bits != (int32_t)a.bits;
+	return a;
+}
+
+/* The usual arithmetic conversions. */
+static inline void c_convert(struct oracle *oracle, struct c_value *a, struct c_value *b)
+{
+	bool is_narrow = a->is_narrow && b->is_narrow;
+	bool is_unsigned = (a->is_unsigned && a->is_narrow == is_narrow) ||
+			   (b->is_unsigned && b->is_narrow == is_narrow);
+	bool has_overflowed = is_narrow && (a->has_overflowed || b->has_overflowed);
+
+	oracle->is_undefined |= has_overflowed && is_unsigned;
+	*a = c_wrapped(
+		(struct c_value){ a->bits, is_unsigned, a->is_unknown, is_narrow, has_overflowed });
+	*b = c_wrapped(
+		(struct c_value){ b->bits, is_unsigned, b->is_unknown, is_narrow, has_overflowed });
+}
+
 static inline struct c_value c_logic(bool is_or, struct c_value a, struct c_value b)
 {
 	if ((!a.is_unknown && !a.bits != is_or) || (!b.is_unknown && !b.bits != is_or))
-		return (struct c_value){ is_or };
-	return (struct c_value){ !is_or, false, a.is_unknown || b.is_unknown };
+		return c_int(is_or, false);
+	return c_int(!is_or, a.is_unknown || b.is_unknown);
 }
 
 static inline struct c_value c_apply(unsigned int index, struct c_value left, struct c_value right)
 {
 	const char *op = c_operators[index];
 	bool is_shift = index == 8 || index == 9, is_division = *op == '/' || *op == '%';
-	bool is_unsigned = left.is_unsigned || (right.is_unsigned && !is_shift);
+	bool is_unsigned = left.is_unsigned;
 	uint64_t a = left.bits, b = right.bits, divisor = b ?: 1;
 	/* Wide enough for the one quotient that overflows. */
 	__int128 x = is_unsigned ? (__int128)a : (int64_t)a,
@@ -76,9 +112,9 @@ static inline struct c_value c_apply(unsigned int index, struct c_value left, st
 
 	if (index >= ARRAY_SIZE(results))
 		return c_logic(*op == '|', left, right);
-	return (struct c_value){ (uint64_t)results[index], is_unsigned && index < 10,
-				 left.is_unknown || right.is_unknown || (is_division && !b) ||
-					 (is_shift && b > 63) };
+	left.bits = (uint64_t)results[index];
+	left.is_unknown |= right.is_unknown || (is_division && !b) || (is_shift && b > 63);
+	return index < 10 ? c_wrapped(left) : c_int(left.bits, left.is_unknown);
 }
 
 static inline struct c_value invent(struct oracle *oracle, int depth);
@@ -108,9 +144,10 @@ static inline struct c_value invent_prefixed(struct oracle *oracle, int depth)
 			       be32toh((uint32_t)a.bits),
 			       a.bits >= (uint64_t)-4095,
 			       (unsigned char)a.bits }[choice];
-	a.is_unsigned = choice < 2 ? a.is_unsigned : choice == 7;
-	a.is_unknown &= choice != 8;
-	return a;
+	if (choice < 2)
+		return c_wrapped(a);
+	return (struct c_value){ a.bits, choice == 6 || choice == 7 || choice == 10,
+				 a.is_unknown && choice != 8, choice != 7 };
 }
 
 static inline struct c_value invent_choice(struct oracle *oracle, int depth)
@@ -123,9 +160,10 @@ static inline struct c_value invent_choice(struct oracle *oracle, int depth)
 		parts[i] = invent(oracle, depth / 2);
 		xappendf(&oracle->text, "", "%s", after[i]);
 	}
+	c_convert(oracle, &parts[1], &parts[2]);
 	chosen = parts[0].bits ? parts[1] : parts[2];
-	return (struct c_value){ chosen.bits, parts[1].is_unsigned || parts[2].is_unsigned,
-				 parts[0].is_unknown || chosen.is_unknown };
+	chosen.is_unknown |= parts[0].is_unknown;
+	return chosen;
 }
 
 /* Reads, measures or subtracts through a pointer to the traced program's memory. */
@@ -156,11 +194,11 @@ static inline struct c_value invent_pointer(struct oracle *oracle, int depth)
 		return (struct c_value){ index.bits - 8 / size, false, index.is_unknown };
 	}
 	if (index.bits * size >= sizeof(((struct emulator *)NULL)->memory))
-		return (struct c_value){ 0, size == 8, true };
+		return (struct c_value){ 0, size == 8, true, size < 8 };
 	memcpy(&read, oracle->memory + index.bits * size, size);
 	return (struct c_value){ (uint64_t[]){ (uint64_t)read.s8, read.u16, (uint64_t)read.s32,
 					       read.u64 }[type],
-				 size == 8, index.is_unknown };
+				 size == 8, index.is_unknown, size < 8 };
 }
 
 static inline struct c_value invent(struct oracle *oracle, int depth)
@@ -176,7 +214,7 @@ static inline struct c_value invent(struct oracle *oracle, int depth)
 	if (kind == 1) {
 		a.bits = choose_number(oracle);
 		xappendf(&oracle->text, "", "%" PRIu64, a.bits);
-		return (struct c_value){ a.bits, a.bits > INT64_MAX };
+		return (struct c_value){ a.bits, a.bits > INT64_MAX, false, a.bits <= INT32_MAX };
 	}
 	if (kind == 2)
 		return invent_prefixed(oracle, depth);
@@ -188,6 +226,12 @@ static inline struct c_value invent(struct oracle *oracle, int depth)
 	xappendf(&oracle->text, "", " %s ", c_operators[choice]);
 	b = invent(oracle, depth - 1);
 	xappendf(&oracle->text, "", ")");
+	if (choice == 8 && a.is_narrow && b.bits >= 32) {
+		oracle->is_undefined |= a.is_unsigned;
+		a.has_overflowed = true;
+	} else if (choice != 8 && choice != 9 && choice < 16) {
+		c_convert(oracle, &a, &b);
+	}
 	return c_apply(choice, a, b);
 }
 
@@ -235,7 +279,8 @@ static inline bool agrees_with_c(const void *choices, size_t size)
 	oracle.memory = state.memory;
 	wanted = invent(&oracle, 6);
 	agrees = !evaluate_text(&state, &scope, oracle.text, &value, &is_known) &&
-		 is_known != wanted.is_unknown && (!is_known || value == wanted.bits);
+		 (oracle.is_undefined ||
+		  (is_known != wanted.is_unknown && (!is_known || value == wanted.bits)));
 	if (!agrees)
 		log_note("%s gives %" PRIu64 " (known: %d), and C %" PRIu64, oracle.text, value,
 			 is_known, wanted.bits);

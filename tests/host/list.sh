@@ -81,6 +81,29 @@ test_count_caveats() {
 	expect report '.sites | all(.count_caveat == null)'
 }
 
+# caveats BUILD FUNCTION: prints each site's holder and caveat.
+caveats() {
+	probesample list -j -x "$CORPUS/misleading-$1" "$2" | gojq -r '[.sites[] | "\(.function) \(.count_caveat)"] | unique | join(", ")'
+}
+
+test_only_shown_counts_lack_a_caveat() {
+	local build line
+	line=$(grep -n '/. vectorised' "$TESTS/corpus/misleading.c" | cut -d: -f1)
+	for build in gcc clang; do
+		[[ $(caveats $build t_triple) =~ ^(map_all\ (in_loop|hoisted|optimised)(,\ )?)+$ ]] || fail "$(caveats $build t_triple)"
+		[[ $(caveats $build "misleading.c:$line") =~ ^map_all\ (in_loop|optimised)$ ]] || fail "$(caveats $build "misleading.c:$line")"
+		expect_equal "$(caveats $build t_clear)" 'clear_four optimised'
+		[[ $(caveats $build t_report) =~ ^report_all\ null(,\ report_unrolled\ (in_loop|optimised))+$ ]] || fail "$(caveats $build t_report)"
+		expect_equal "$(caveats $build t_on_close)" 't_on_close shared_code'
+		expect_equal "$(caveats $build t_nickname)" 't_nickname null'
+	done
+	expect_equal "$(caveats bare t_on_open)" 't_on_open shared_code'
+	probesample list -j -x libc.so.6 memmove >report
+	expect report '.sites | any(.shares_code_with == "memcpy")'
+	probesample list -j -x libc.so.6 free open >report
+	expect report '.sites | map(select(.kind == "entry")) | all(.count_caveat == null)'
+}
+
 test_discarded_code_has_no_sites() {
 	probesample list -j -x "$CORPUS/discarded" step >report
 	expect report '.sites | length == 256 and all(.function == "main")'

@@ -50,6 +50,30 @@ Test(expressions, precedence_and_casts_are_those_of_c)
 	expect_value("1.5ms + 2us", 1502000);
 }
 
+#pragma GCC diagnostic ignored "-Wsign-compare"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+
+Test(expressions, unsigned_arithmetic_wraps_as_in_c)
+{
+	volatile long arg0 = (long)arguments[0], arg1 = 7;
+
+	EXPECT_AS_IN_C((unsigned)arg1 - (unsigned)arg0);
+	EXPECT_AS_IN_C((int)((unsigned)arg0 - (unsigned)arg1) < 0);
+	EXPECT_AS_IN_C((unsigned)arg0 + 100 + arg1);
+	EXPECT_AS_IN_C(-(unsigned)arg1 / 2 + ~(unsigned)arg1 % 1000);
+	EXPECT_AS_IN_C(((unsigned)arg0 == -51) + 2 * ((int)arg0 < (unsigned)arg1));
+	EXPECT_AS_IN_C(((unsigned)arg0 << 4) + 0L + ((int)arg0 >> (unsigned)arg1));
+	EXPECT_AS_IN_C((unsigned short)arg1 - (unsigned short)arg0);
+	EXPECT_AS_IN_C((unsigned)arg0 * 1000L + (unsigned)arg0 * 1000);
+	EXPECT_AS_IN_C((0xfffffff0 + 32) + (4294967280 + 32) + (1u - 2) + (1ull << 40));
+	EXPECT_AS_IN_C(arg1 ? -1 : (unsigned)arg1);
+	EXPECT_AS_IN_C((unsigned)arg1 - ENOENT * 4);
+	/* C leaves these undefined. */
+	expect_value("(u32)arg1 << 32 | (u32)arg1", 0x700000007);
+	expect_value("(u32)arg0 < 8 * 1024 * 1024 * 1024", 1);
+	expect_value("(u32)arg1 * 1s", 7000000000);
+}
+
 Test(expressions, random_ones_agree_with_c)
 {
 	for (int round = 0; round < 20000; round++) {

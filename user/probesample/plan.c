@@ -4,6 +4,7 @@
 #include "lib/base/notes.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/expr/counted.h"
+#include "probesample/plan_names.h"
 #include "probesample/plan_values.h"
 #include "probesample/recording/shapes.h"
 #include "probesample/sites/outer_scope.h"
@@ -20,7 +21,8 @@ static struct binding binding_at(const struct plan *plan, size_t index,
 
 	*outer = outer_scope_of(plan->sites, site);
 	return (struct binding){ &site->scope, plan->at_return, .outer = &outer->scope,
-				 .probe = demangled(site->name) };
+				 .probe = demangled(site->name),
+				 .is_in_user_code = !site_is_in_kernel(plan->sites, site) };
 }
 
 static void note_mixed_types(const struct plan_value *planned, const struct value *value)
@@ -176,8 +178,11 @@ int plan_make(struct plan *plan, struct sites *sites, const struct plan_request 
 	}
 	if (request->filter && !filter)
 		return option_error("-f");
+	plan_unify_names(plan, filter);
 	err = (filter ? bind_filter(plan, filter) : 0) ?: plan_choose_values(plan, request);
 	syntax_free(filter);
+	vector_for_each(value, &plan->values)
+		plan_unify_names(plan, value->syntax);
 	for (size_t site = 0; !err && site < sites->all.count; site++) {
 		bind_values(plan, site);
 		position_probe(plan, site);

@@ -137,6 +137,8 @@ static void add_static_arguments(struct plan *plan)
 		syntax_free(term);
 	}
 	table_clear(&names, NULL);
+	vector_for_each(value, &plan->values)
+		(value->syntax->a ?: value->syntax)->meaning = NAME_MEANS_VARIABLE;
 }
 
 int plan_choose_values(struct plan *plan, const struct plan_request *request)

@@ -16,6 +16,12 @@ static const struct {
 	[COUNT_IS_OF_SYSTEM_CALL_RETURNS] = { "after_system_call",
 					      "this is probed after its system call, so a fork "
 					      "counts twice, and an exit or exec not at all" },
+	[COUNT_IS_OF_ROUNDS] = { "in_loop", "this is in a loop that may be unrolled or vectorised, "
+					    "so one hit can stand for several calls" },
+	[COUNT_IS_OF_OPTIMISED_CODE] = { "optimised",
+					 "the compiler may have merged or moved this code, so its "
+					 "hits can be fewer or more than its calls" },
+	[COUNT_IS_OF_SHARED_CODE] = { "shared_code", "its hits include the calls of" },
 };
 
 static bool is_ready_at(const struct probe_position *position, const struct variable *variable)
@@ -59,6 +65,9 @@ static void report_remark(struct report *row, const struct site *site, bool is_l
 {
 	if (site->skipped)
 		report_note(row, NULL, "skipped: %s", site->skipped);
+	else if (site->count_caveat == COUNT_IS_OF_SHARED_CODE)
+		report_note(row, NULL, "%s %s, which has the same code",
+			    caveats[site->count_caveat].remark, demangled(site->shares_code_with));
 	else if (site->count_caveat)
 		report_note(row, NULL, "%s", caveats[site->count_caveat].remark);
 	else if (site->returns.unfollowed && is_listed)
@@ -114,6 +123,8 @@ struct report *report_site_row(const struct plan *plan, struct report *table, si
 	report_number_if(plan->sites->path && !site->skipped, row, REPORT_BOOL, "stepped",
 			 plan->sites->path && lists_all ? "STEPPED" : NULL, site->probe.is_stepped);
 	report_text(row, "count_caveat", NULL, caveats[site->count_caveat].key);
+	report_text(row, "shares_code_with", NULL,
+		    site->shares_code_with ? demangled(site->shares_code_with) : NULL);
 	report_text(row, "skipped", NULL, site->skipped);
 	if (plan->at_return)
 		report_returns(plan, row, site);

@@ -75,6 +75,18 @@ test_function_pointers() {
 	expect_lines samples 'last.error_origin == "inet_csk_get_port"' 'any(.[].calls[].function; test("thunk|^__pi_")) | not'
 }
 
+# needs: retpolines
+test_refused_connection() {
+	sample "${SYSCALL}connect" --calls 12 -f 'retval < 0' -- origins refused 4
+	expect_lines samples 'last | .error_origin == "__inet_stream_connect" and .args.retval == -111'
+}
+
+# Its name is like those of the functions that BPF programs call.
+test_check_of_a_new_map() {
+	sample __sys_bpf --calls 3 -f 'retval < 0' -- origins keyless 4
+	expect_lines samples 'last.error_origin == "htab_map_alloc_check"'
+}
+
 # Prints "depth function" for the calls in the last tree that ftrace has, of the functions in `hooked`.
 function_graph_of() {
 	local tracing=/sys/kernel/tracing

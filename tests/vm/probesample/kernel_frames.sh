@@ -67,6 +67,18 @@ test_trampoline() {
 	expect_lines samples '.[0].frames[2] | .object == "[bpf trampoline]" and (.function | startswith("bpf_trampoline_"))'
 }
 
+# A system call without parameters has several names.
+test_kallsyms_knows_aliases() {
+	local name
+	cp /proc/kallsyms clean
+	set_until_end /proc/sys/kernel/kptr_restrict 2
+	awk '$3 ~ /^__(x64|arm64)_sys_getppid$/ { print $3 }' clean >names
+	read -r name <names
+	probesample record "$name" -g -- sh -c : >/dev/null 2>err
+	probesample report -j --kallsyms clean >stacks
+	expect stacks '.stacks[0].stack | any(test("^(do_syscall_64|invoke_syscall)"))'
+}
+
 test_kallsyms_names_what_was_hidden() {
 	cp /proc/kallsyms clean
 	set_until_end /proc/sys/kernel/kptr_restrict 2

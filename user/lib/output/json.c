@@ -90,6 +90,7 @@ static json_t *to_json(const struct report *value)
 	case REPORT_ADDRESS:
 		return json_sprintf("0x%" PRIx64, value->number);
 	case REPORT_TEXT:
+	case REPORT_STRING:
 	case REPORT_NOTE:
 		return text_to_json(value->text);
 	case REPORT_SIGNED:
@@ -100,6 +101,7 @@ static json_t *to_json(const struct report *value)
 		if (value->number > EXACT_LIMIT)
 			return json_sprintf("%" PRIu64, value->number);
 		break;
+	case REPORT_NULL_POINTER:
 	case REPORT_COUNT:
 	case REPORT_DURATION:
 	case REPORT_TIMESTAMP:

@@ -34,11 +34,13 @@ enum report_kind {
 	REPORT_ADDRESS,
 	REPORT_SIGNED, /* this and the next: traced values, using all 64 bits */
 	REPORT_UNSIGNED,
+	REPORT_NULL_POINTER, /* in place of a string: 0 in JSON, and NULL in text */
 	REPORT_ARRAY,  /* of plain values; if `number` is set, text shows that there are more */
 	REPORT_STRUCT, /* the same, of values that have keys */
 	REPORT_REAL,   /* its `text` has the digits */
 	REPORT_TEXT,
-	REPORT_NOTE, /* whole sentences */
+	REPORT_STRING, /* a traced one, which text quotes if it could be taken for something else */
+	REPORT_NOTE,   /* whole sentences */
 };
 
 /* Keys and labels are not copied: they must outlive the report. */

@@ -62,6 +62,18 @@ static char *format_array(const struct report *array)
 	return text;
 }
 
+static char *format_string(const char *string)
+{
+	char *text = text_for_terminal(string), *quoted;
+
+	if (text[strspn(text, " ")] && *text != '"' && strcmp(text, "?") != 0 &&
+	    strcmp(text, "NULL") != 0)
+		return text;
+	quoted = xasprintf("\"%s\"", text);
+	free(text);
+	return quoted;
+}
+
 char *report_format_value(const struct report *value)
 {
 	switch (value->kind) {
@@ -89,6 +101,10 @@ char *report_format_value(const struct report *value)
 	case REPORT_TIMESTAMP:
 		return xasprintf("%" PRIu64 ".%06" PRIu64, value->number / NS_PER_SECOND,
 				 value->number % NS_PER_SECOND / NS_PER_US);
+	case REPORT_NULL_POINTER:
+		return xstrdup("NULL");
+	case REPORT_STRING:
+		return format_string(value->text);
 	case REPORT_REAL:
 	case REPORT_TEXT:
 	case REPORT_NOTE:

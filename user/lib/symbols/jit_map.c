@@ -1,4 +1,4 @@
-/* Reads a perf map file incrementally, as untrusted input, and indexes it by page. */
+/* Reads a perf map file incrementally, as untrusted input, and indexes it by size and address. */
 #include "lib/symbols/jit_map.h"
 
 #include <errno.h>
@@ -10,11 +10,15 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/notes.h"
 #include "lib/base/table.h"
 #include "lib/base/vector.h"
 
-#define PAGE_SHIFT 12
-#define LARGEST_FUNCTION (UINT64_C(16) << 20)
+/* An entry is in the cells that it touches, at the first level whose cells are no smaller than it.
+ */
+#define FIRST_CELL_SHIFT 12U
+#define SHIFT_PER_LEVEL 4U
+#define LEVELS 13U
 #define LONGEST_LINE 4096
 #define STDIO_BUFFER 4096
 /* Limits on the memory and time that one map can cost, whatever its process writes. */
@@ -28,6 +32,8 @@
 struct entry {
 	uint64_t start, end;
 	const char *name;
+	/* A later line replaces an earlier one. */
+	size_t order;
 };
 
 typedef VECTOR(struct entry) entry_list;
@@ -45,8 +51,9 @@ struct jit_map {
 	/* The file's size when a last line without a newline was last parsed. */
 	off_t size_at_partial_line;
 	uint64_t read_generation;
-	/* From a page to the entries that touch it, oldest first. */
-	struct table pages, names;
+	/* From a level and a cell to its entries, oldest first. */
+	struct table cells, names;
+	unsigned int levels;
 	size_t entry_count;
 };
 
@@ -118,21 +125,32 @@ static FILE *open_if_trusted(const struct jit_map *map, const char *path)
 	return file;
 }
 
+static unsigned int shift_of(unsigned int level)
+{
+	return FIRST_CELL_SHIFT + level * SHIFT_PER_LEVEL;
+}
+
 /* A line is "start size name", both in hex. */
 static void add_line(struct jit_map *map, char *line)
 {
 	struct entry entry = { strtoull(line, &line, 16) };
 	uint64_t size = strtoull(line, &line, 16);
+	unsigned int level = 0;
 
 	line[strcspn(line, "\r\n")] = '\0';
 	entry.end = entry.start + size;
-	if (*line != ' ' || !line[1] || size > LARGEST_FUNCTION || entry.end <= entry.start)
+	if (*line != ' ' || !line[1] || entry.end <= entry.start)
 		return;
 	entry.name = table_intern(&map->names, line + 1);
-	for (uint64_t page = entry.start >> PAGE_SHIFT; page <= (entry.end - 1) >> PAGE_SHIFT;
-	     page++, map->entry_count++) {
+	entry.order = map->entry_count++;
+	while (level + 1 < LEVELS && (size - 1) >> shift_of(level))
+		level++;
+	map->levels = level < map->levels ? map->levels : level + 1;
+	for (uint64_t cell = entry.start >> shift_of(level);
+	     cell <= (entry.end - 1) >> shift_of(level); cell++) {
+		const uint64_t key[] = { level, cell };
 		entry_list *entries =
-			table_get(&map->pages, &page, sizeof(page), sizeof(*entries), NULL);
+			table_get(&map->cells, key, sizeof(key), sizeof(*entries), NULL);
 
 		*vector_push(entries) = entry;
 	}
@@ -168,6 +186,12 @@ static void read_new_lines(struct jit_map *map)
 		add_line(map, line);
 		position = ftello(map->file);
 	}
+	if (map->entry_count >= MAX_ENTRIES || position >= LARGEST_FILE)
+		note_add("jit_map",
+			 "The perf map of pid %u is read only up to %d lines or %d MB, so code "
+			 "that it names "
+			 "later has no name, or that of the code which it replaced.",
+			 map->pid, MAX_ENTRIES, (int)(LARGEST_FILE >> 20));
 	fseeko(map->file, position, SEEK_SET);
 }
 
@@ -184,7 +208,7 @@ static void restart_if_rewritten(struct jit_map *map)
 	if (fstat(fileno(map->file), &status) || clock_ns_of(status.st_mtim) == map->snapshot_mtime)
 		return;
 	map->snapshot_mtime = clock_ns_of(status.st_mtim);
-	table_clear(&map->pages, free_entries);
+	table_clear(&map->cells, free_entries);
 	map->entry_count = 0;
 	map->size_at_partial_line = 0;
 	fflush(map->file);
@@ -213,19 +237,23 @@ void jit_maps_expire(void)
 
 const char *jit_map_find_with_start(struct jit_map *map, uint64_t address, uint64_t *start)
 {
-	uint64_t page = address >> PAGE_SHIFT;
-	const entry_list *entries;
+	const struct entry *latest = NULL;
 
 	if (map->read_generation != current_generation)
 		refresh(map);
-	entries = table_find(&map->pages, &page, sizeof(page));
-	for (size_t i = entries ? entries->count : 0; i--;) {
-		if (address >= entries->items[i].start && address < entries->items[i].end) {
-			*start = entries->items[i].start;
-			return entries->items[i].name;
-		}
+	for (unsigned int level = 0; level < map->levels; level++) {
+		const uint64_t key[] = { level, address >> shift_of(level) };
+		const entry_list *entries = table_find(&map->cells, key, sizeof(key));
+
+		for (size_t i = entries ? entries->count : 0;
+		     i-- && (!latest || entries->items[i].order > latest->order);)
+			if (address >= entries->items[i].start && address < entries->items[i].end)
+				latest = &entries->items[i];
 	}
-	return NULL;
+	if (!latest)
+		return NULL;
+	*start = latest->start;
+	return latest->name;
 }
 
 const char *jit_map_find(struct jit_map *map, uint64_t address)
@@ -257,7 +285,7 @@ void jit_map_free(struct jit_map *map)
 		return;
 	if (map->file)
 		fclose(map->file);
-	table_clear(&map->pages, free_entries);
+	table_clear(&map->cells, free_entries);
 	table_clear(&map->names, NULL);
 	free(map->path_in_root);
 	free(map);

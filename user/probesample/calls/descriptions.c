@@ -2,6 +2,7 @@
 #include "probesample/calls/descriptions.h"
 
 #include "lib/base/text.h"
+#include "probesample/dwarf/dropped_results.h"
 #include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/search.h"
 #include "probesample/dwarf/types.h"
@@ -72,7 +73,10 @@ static const struct declaration *declaration_of(const struct call_graph *graph,
 		    die_number(&point.scopes[0], DW_AT_calling_convention, DW_CC_normal) ==
 			    DW_CC_normal)
 			own->result = type_of_die(&point.scopes[0]);
-		if (own->result != &type_other && symbol_is_clone(callee->name))
+		if (own->result != &type_other &&
+		    (symbol_is_clone(callee->name) ||
+		     (callee->unit->code.file &&
+		      result_may_be_dropped(&point, &callee->unit->code))))
 			own->result = NULL;
 	} else if (is_new && callee->unit && !callee->unit->code.file) {
 		own->result = result_in_btf(callee);

@@ -33,6 +33,23 @@ struct indirect_call {
 	uint64_t hooked_ns;
 };
 
+enum transfer_kind {
+	TRANSFER_CALLS,
+	/* A jump to a return thunk. */
+	TRANSFER_RETURNS,
+	TRANSFER_NEVER_RETURNS,
+	/* A call from inline assembly, of a thunk that saves every register. */
+	TRANSFER_KEEPS_REGISTERS,
+};
+
+/* A call, or a jump that leaves its function. */
+struct transfer {
+	uint64_t address;
+	enum transfer_kind kind;
+	/* NULL unless it always leads to one function. */
+	const struct callee *callee;
+};
+
 /* A return instruction of user code that has a probe. Functions share one through tail calls. */
 struct hooked_exit {
 	uint16_t number;
@@ -61,8 +78,9 @@ struct callee {
 	VECTOR(struct indirect_call) indirect_calls;
 	/* Its own code, and that of its .cold parts. */
 	VECTOR(struct address_range) ranges;
-	/* The return addresses of the calls whose results it throws away. */
-	VECTOR(uint64_t) discarding_calls;
+	/* The code of each range before it had probes, or NULL. */
+	VECTOR(uint8_t *) bytes;
+	VECTOR(struct transfer) transfers;
 };
 
 /* A probe that has been decided on, and is yet to be attached. */
@@ -123,6 +141,8 @@ void call_graph_note_limit(const struct call_graph *graph);
 /* transfers.c: fills in what decoding shows. */
 void callee_decode(struct call_graph *graph, struct callee *callee);
 bool callee_holds(const struct callee *callee, uint64_t address);
+/* NULL if the instruction at the address is none. */
+const struct transfer *callee_transfer_at(const struct callee *callee, uint64_t address);
 
 /* exclusions.c: by its name alone. */
 enum exclusion exclusion_of(const struct callee *callee, bool in_kernel);

@@ -1,9 +1,9 @@
 /* Finds the calls and tail calls that a function makes, in its own code and in its .cold parts. */
+#include "lib/base/text.h"
 #include "lib/host/branches.h"
 #include "probesample/calls/graph.h"
 #include "probesample/code/got.h"
 #include "probesample/code/jumps.h"
-#include "probesample/code/results.h"
 #include "probesample/code/safety.h"
 #include "probesample/code/thunks.h"
 #include "probesample/code/x86_encoding.h"
@@ -16,18 +16,68 @@ struct decoding {
 	struct callee *caller;
 	struct code *code;
 	const struct function *part;
+	/* Of the instruction that is being looked at. */
+	uint64_t address;
 };
 
 bool callee_holds(const struct callee *callee, uint64_t address)
 {
-	vector_for_each(range, &callee->ranges)
-		if (address >= range->start && address < range->end)
-			return true;
-	return false;
+	return ranges_hold(callee->ranges.items, callee->ranges.count, address);
 }
 
-static void add_callee(struct callee *caller, struct callee *callee)
+const struct transfer *callee_transfer_at(const struct callee *callee, uint64_t address)
 {
+	vector_for_each(transfer, &callee->transfers)
+		if (transfer->address == address)
+			return transfer;
+	return NULL;
+}
+
+/* A slot of the GOT can lead to several functions. */
+static void note_transfer(const struct decoding *decoding, enum transfer_kind kind,
+			  const struct callee *callee)
+{
+	struct callee *caller = decoding->caller;
+	size_t count = caller->transfers.count;
+
+	if (count && caller->transfers.items[count - 1].address == decoding->address)
+		caller->transfers.items[count - 1].callee = NULL;
+	else
+		*vector_push(&caller->transfers) =
+			(struct transfer){ decoding->address, kind, callee };
+}
+
+static enum transfer_kind kind_of_call(const char *name)
+{
+	static const char *const never_return[] = {
+		"__stack_chk_fail*",
+		"__assert_fail",
+		"abort",
+		"exit",
+		"_exit",
+		"*longjmp*",
+		"__cxa_throw",
+		"_Unwind_Resume",
+		"panic",
+		"*fortify_panic",
+		"runtime.panic*",
+		"runtime.goPanic*",
+		"runtime.gopanic",
+		NULL,
+	};
+	static const char *const keep_registers[] = { "preempt_schedule*_thunk",
+						      "__SCT__preempt_schedule*", NULL };
+
+	if (text_matches_any(name, never_return))
+		return TRANSFER_NEVER_RETURNS;
+	return text_matches_any(name, keep_registers) ? TRANSFER_KEEPS_REGISTERS : TRANSFER_CALLS;
+}
+
+static void add_callee(const struct decoding *decoding, struct callee *callee)
+{
+	struct callee *caller = decoding->caller;
+
+	note_transfer(decoding, kind_of_call(callee->name), callee);
 	vector_for_each(known, &caller->callees)
 		if (*known == callee)
 			return;
@@ -76,6 +126,7 @@ static void add_indirect(const struct decoding *decoding, const struct instructi
 	bool is_harmful =
 		decoding->code->file && harm_of_probe(decoding->code, decoding->part, transfer);
 
+	note_transfer(decoding, TRANSFER_CALLS, NULL);
 	call->address = transfer->address;
 	call->can_be_probed = describe_operand(decoding->code, by, &call->operand) &&
 			      transfer->flow != FLOW_BRANCH && !is_harmful;
@@ -92,18 +143,17 @@ static void add_slot(const struct decoding *decoding, uint64_t slot)
 	got_entry_at(decoding->code->file->elf, slot, &entry);
 	if (entry.name && !graph->request.also &&
 	    exclusion_of(&(struct callee){ .name = entry.name }, false)) {
-		add_callee(decoding->caller, call_graph_named(graph, entry.name, EXCLUDED_AS_HOT));
+		add_callee(decoding, call_graph_named(graph, entry.name, EXCLUDED_AS_HOT));
 		return;
 	}
 	problem =
 		resolver_follow_slot(&graph->resolver, decoding->caller->unit, slot, &destinations);
 	vector_for_each(destination, &destinations)
-		add_callee(decoding->caller,
-			   call_graph_at(graph, destination->unit, destination->address,
-					 intern(entry.name)));
+		add_callee(decoding, call_graph_at(graph, destination->unit, destination->address,
+						   intern(entry.name)));
 	if (problem)
-		add_callee(decoding->caller, call_graph_named(graph, entry.name ?: UNKNOWN_FUNCTION,
-							      EXCLUDED_BY_FILE));
+		add_callee(decoding, call_graph_named(graph, entry.name ?: UNKNOWN_FUNCTION,
+						      EXCLUDED_BY_FILE));
 	vector_free(&destinations);
 }
 
@@ -146,6 +196,8 @@ static void add_direct(const struct decoding *decoding, struct instruction trans
 	if (thunk.kind == THUNK_INDIRECT)
 		add_indirect(decoding, &transfer,
 			     &(struct instruction){ .target_register = thunk.target_register });
+	if (thunk.kind == THUNK_RETURN)
+		note_transfer(decoding, TRANSFER_RETURNS, NULL);
 	if (thunk.kind != THUNK_NONE)
 		return;
 	if (!code->file && !symtab_find(code->symbols, transfer.target))
@@ -157,7 +209,7 @@ static void add_direct(const struct decoding *decoding, struct instruction trans
 		*vector_push(&caller->ranges) = (struct address_range){ target.start, target.end };
 	else if (target.start == transfer.target &&
 		 (transfer.flow == FLOW_CALL || !callee_holds(caller, target.start)))
-		add_callee(caller,
+		add_callee(decoding,
 			   call_graph_at(decoding->graph, caller->unit, target.start, NULL));
 }
 
@@ -166,8 +218,6 @@ static void add_transfer(const struct decoding *decoding, const struct instructi
 	static const char *const got[] = { ".got", ".got.plt", NULL };
 	struct code *code = decoding->code;
 
-	if (transfer->flow == FLOW_CALL && call_discards_result(code, decoding->part, transfer))
-		*vector_push(&decoding->caller->discarding_calls) = instruction_end(transfer);
 	if (!transfer->is_indirect) {
 		if (transfer->flow == FLOW_CALL ||
 		    !function_holds(decoding->part, transfer->target))
@@ -179,6 +229,17 @@ static void add_transfer(const struct decoding *decoding, const struct instructi
 		   !jump_is_internal(code, decoding->part, transfer)) {
 		add_indirect(decoding, transfer, transfer);
 	}
+}
+
+static uint8_t *copy_of(const struct code *code, const struct function *part)
+{
+	size_t size = part->end - part->start;
+	uint8_t *bytes = part->instructions.count ? xcalloc(size, 1) : NULL;
+
+	if (!bytes || code->read(code, part->start, bytes, size))
+		return bytes;
+	free(bytes);
+	return NULL;
 }
 
 void callee_decode(struct call_graph *graph, struct callee *callee)
@@ -196,9 +257,13 @@ void callee_decode(struct call_graph *graph, struct callee *callee)
 	for (size_t i = 0; i < callee->ranges.count && i < MOST_PARTS; i++) {
 		callee->does_not_decode |=
 			!code_decode_function(decoding.code, callee->ranges.items[i].start, &part);
-		vector_for_each(instruction, &part.instructions)
+		callee->ranges.items[i].end = part.end;
+		*vector_push(&callee->bytes) = copy_of(decoding.code, &part);
+		vector_for_each(instruction, &part.instructions) {
+			decoding.address = instruction->address;
 			if (instruction->flow >= FLOW_CALL && instruction->flow <= FLOW_BRANCH)
 				add_transfer(&decoding, instruction);
+		}
 		function_free(&part);
 	}
 }

@@ -98,8 +98,7 @@ static bool check_caller(struct tree_writer *trees, const struct perf_sample_id 
 		call->via = place.name;
 		return trees->graph->sites->path || !text_matches_any(place.name, interrupt_code);
 	}
-	vector_for_each(address, &parent->discarding_calls)
-		call->result_is_discarded |= *address == place.address + 1;
+	call->site = place.address;
 	return true;
 }
 
@@ -238,7 +237,7 @@ static int write_calls(struct tree_writer *trees, tree_calls *calls)
 /* Where probes are dear, they go only to the marked path, and to the targets beside it. */
 static void learn(struct call_graph *graph, const tree_calls *calls)
 {
-	const uint16_t marks = CALL_ON_ERROR_PATH | CALL_ON_SLOWEST_PATH;
+	const uint16_t marks = CALL_ON_ERROR_PATH | CALL_ON_SLOWEST_PATH | CALL_MAY_BE_ORIGIN;
 
 	for (size_t i = calls->count; i--;) {
 		const struct tree_call *call = &calls->items[i];

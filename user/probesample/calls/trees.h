@@ -30,7 +30,8 @@ struct tree_call {
 	const char *via;
 	/* The index of its parent, and of the first call that is not beneath it. */
 	size_t parent, end;
-	bool result_is_discarded;
+	/* An address within the instruction of its parent that made it, or 0. */
+	uint64_t site;
 	struct recorded_call recorded;
 };
 

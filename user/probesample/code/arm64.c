@@ -7,23 +7,10 @@
  */
 #include <string.h>
 
+#include "probesample/code/arm64_encoding.h"
 #include "probesample/code/instruction.h"
 
 #define LINK_REGISTER 30
-/* The stack pointer or the zero register, depending on the instruction. */
-#define REGISTER_31 31
-
-static uint32_t field(uint32_t word, unsigned int low, unsigned int bits)
-{
-	return word >> low & ((1U << bits) - 1);
-}
-
-static int64_t signed_field(uint32_t word, unsigned int low, unsigned int bits)
-{
-	int64_t sign = INT64_C(1) << (bits - 1);
-
-	return (field(word, low, bits) ^ sign) - sign;
-}
 
 static uint64_t relative(const struct instruction *instruction, uint32_t word, unsigned int low,
 			 unsigned int bits)

@@ -11,6 +11,16 @@ struct address_range {
 	uint64_t start, end;
 };
 
+typedef VECTOR(struct address_range) address_ranges;
+
+static inline bool ranges_hold(const struct address_range *ranges, size_t count, uint64_t address)
+{
+	for (size_t i = 0; i < count; i++)
+		if (address >= ranges[i].start && address < ranges[i].end)
+			return true;
+	return false;
+}
+
 struct code {
 	instruction_decoder *decode;
 	const struct symtab *symbols;

@@ -13,10 +13,7 @@ struct copy {
 
 static bool is_in_copy(const struct copy *copy, uint64_t address)
 {
-	for (size_t i = 0; i < copy->range_count; i++)
-		if (address >= copy->ranges[i].start && address < copy->ranges[i].end)
-			return true;
-	return false;
+	return ranges_hold(copy->ranges, copy->range_count, address);
 }
 
 /*
@@ -105,4 +102,57 @@ enum count_caveat loops_find_caveat(const struct function *function, uint64_t st
 		tried++;
 	}
 	return COUNT_IS_OF_CALLS;
+}
+
+struct walk {
+	const struct function *function;
+	bool *is_reached;
+	VECTOR(const struct instruction *) pending;
+};
+
+static void reach(struct walk *walk, uint64_t address)
+{
+	const struct instruction *next = function_instruction_at(walk->function, address);
+
+	if (!next || walk->is_reached[next - walk->function->instructions.items])
+		return;
+	walk->is_reached[next - walk->function->instructions.items] = true;
+	*vector_push(&walk->pending) = next;
+}
+
+/* A switch is taken to lead to whatever nothing runs into. */
+bool *loops_reach(const struct function *function, const struct instruction *from,
+		  const struct instruction *barrier)
+{
+	struct walk walk = { function, xcalloc(function->instructions.count, sizeof(bool)) };
+	bool has_switched = false;
+
+	*vector_push(&walk.pending) = from;
+	while (walk.pending.count) {
+		const struct instruction *at = walk.pending.items[--walk.pending.count];
+
+		if (at == barrier)
+			continue;
+		if (instruction_falls_through(at))
+			reach(&walk, instruction_end(at));
+		if (instruction_jumps_directly(at))
+			reach(&walk, at->target);
+		if (at->flow != FLOW_JUMP || !at->is_indirect || has_switched)
+			continue;
+		has_switched = true;
+		vector_for_each(other, &function->instructions)
+			if (!instruction_falls_through(other))
+				reach(&walk, instruction_end(other));
+	}
+	vector_free(&walk.pending);
+	return walk.is_reached;
+}
+
+bool loops_hold(const struct function *function, const struct instruction *instruction)
+{
+	bool *is_reached = loops_reach(function, instruction, NULL);
+	bool is_in_loop = is_reached[instruction - function->instructions.items];
+
+	free(is_reached);
+	return is_in_loop;
 }

@@ -11,8 +11,22 @@ enum count_caveat {
 	COUNT_IS_OF_HOISTED,
 	/* The site is a system call, and its probe comes after that. */
 	COUNT_IS_OF_SYSTEM_CALL_RETURNS,
+	/* It is in a loop, one round of which may stand for several of the source's. */
+	COUNT_IS_OF_ROUNDS,
+	/* Nothing shows that the optimiser has kept the start in step with the source. */
+	COUNT_IS_OF_OPTIMISED_CODE,
+	/* Another function has the same entry. */
+	COUNT_IS_OF_SHARED_CODE,
 };
 
 /* `ranges` are the parts of `function` that belong to the copy, which starts at `start`. */
 enum count_caveat loops_find_caveat(const struct function *function, uint64_t start,
 				    const struct address_range *ranges, size_t range_count);
+/*
+ * For each instruction, whether a path leads to it from `from`. Paths end at `barrier`, which may
+ * be NULL. The caller frees the result.
+ */
+bool *loops_reach(const struct function *function, const struct instruction *from,
+		  const struct instruction *barrier);
+/* Whether a path leads from the instruction back to itself. */
+bool loops_hold(const struct function *function, const struct instruction *instruction);

@@ -134,6 +134,27 @@ int point_line(const struct code_point *point)
 	return line;
 }
 
+void point_line_ranges(const struct code_point *point, address_ranges *ranges)
+{
+	Dwarf_Die function = point->scopes[point_function(point)], unit;
+	int wanted = point_line(point);
+	Dwarf_Lines *rows;
+	size_t count;
+
+	if (dwarf_getsrclines(dwarf_diecu(&function, &unit, NULL, NULL), &rows, &count))
+		return;
+	for (size_t i = 0; i + 1 < count; i++) {
+		Dwarf_Addr start = 0, end = 0;
+		int line = 0;
+
+		dwarf_lineno(dwarf_onesrcline(rows, i), &line);
+		if (line == wanted && !dwarf_lineaddr(dwarf_onesrcline(rows, i), &start) &&
+		    !dwarf_lineaddr(dwarf_onesrcline(rows, i + 1), &end) &&
+		    dwarf_haspc(&function, start) == 1)
+			*vector_push(ranges) = (struct address_range){ start, end };
+	}
+}
+
 void point_instruction_bounds(const struct code_point *point, uint64_t *at_or_before,
 			      uint64_t *after)
 {

@@ -1,6 +1,7 @@
 /* Maps source lines to addresses, and addresses to source lines. */
 #pragma once
 
+#include "probesample/code/code.h"
 #include "probesample/dwarf/search.h"
 
 /* The lines on each side of the wanted one that have a statement, or 0. */
@@ -16,6 +17,8 @@ void search_line(struct debug_info *info, const char *file, int line, struct nea
 const char *format_source(const char *file, uint64_t line);
 /* The line that the point is at, in its innermost function; or 0. */
 int point_line(const struct code_point *point);
+/* Adds the code that the point's line has in the point's innermost function. */
+void point_line_ranges(const struct code_point *point, address_ranges *ranges);
 /* "file:line", or NULL if unknown. At the entry of an inlined copy, this is the call site. */
 const char *point_source(const struct code_point *point);
 /* The nearest line table addresses on each side of the point: known instruction boundaries. */

@@ -42,24 +42,18 @@ const struct node *bind_number(struct binding *binding, struct syntax *term)
 	return operand_number(&operand, term);
 }
 
-/* Narrower values are widened first, so only a 64-bit unsigned one makes an operation unsigned. */
-static bool is_unsigned(const struct operand *operand)
-{
-	return operand->type && operand->type->size == 8 && !operand->type->is_signed;
-}
-
 static struct operand bind_prefix(struct binding *binding, struct syntax *term)
 {
 	struct operand operand = bind_term(binding, term->a);
 	const struct node *node = operand_number(&operand, term->a);
 
 	if (*term->text == '!')
-		return operand_of_integer(node_not(node), true);
+		return operand_of_arithmetic(node_not(node), AS_INT);
 	if (*term->text == '-')
 		warn_if_big_endian(binding, &operand, term->a);
 	node = node_binary(*term->text == '-' ? OP_MULTIPLY : OP_XOR, node,
 			   node_constant(UINT64_MAX));
-	return operand_of_integer(node, !is_unsigned(&operand));
+	return operand_of_arithmetic(node, promoted_type(&operand));
 }
 
 static const struct {
@@ -118,12 +112,13 @@ static struct operand bind_choice(struct binding *binding, struct syntax *term)
 	node = node_choice(condition, operand_number(&then, term->b->a),
 			   operand_number(&otherwise, term->b->b));
 	/* A side that this site lacks is unknown, which matters only if it is chosen. */
-	then.type = then.type ?: otherwise.type;
-	otherwise.type = otherwise.type ?: then.type;
-	if (then.type == otherwise.type || is_pointer(&then) || is_pointer(&otherwise))
+	then = then.type ? then : otherwise;
+	otherwise = otherwise.type ? otherwise : then;
+	if ((then.type == otherwise.type && !then.is_int && !then.bit_size) || is_pointer(&then) ||
+	    is_pointer(&otherwise))
 		return (struct operand){ is_pointer(&then) ? then.type : otherwise.type,
 					 place_of_value(node) };
-	return operand_of_integer(node, !is_unsigned(&then) && !is_unsigned(&otherwise));
+	return operand_of_arithmetic(node, common_type(&then, &otherwise));
 }
 
 static struct operand bind_infix(struct binding *binding, struct syntax *term)
@@ -131,7 +126,8 @@ static struct operand bind_infix(struct binding *binding, struct syntax *term)
 	struct operand left, right, sum;
 	const struct node *a, *b, *result;
 	enum opcode op;
-	bool is_signed;
+	enum arithmetic_type type;
+	bool is_shift;
 	size_t i = 0;
 
 	while (i < ARRAY_SIZE(operations) && strcmp(operations[i].text, term->text) != 0)
@@ -145,31 +141,36 @@ static struct operand bind_infix(struct binding *binding, struct syntax *term)
 	warn_of_operands(binding, term, &left, &right);
 	if ((op == OP_ADD || op == OP_SUBTRACT) && (is_pointer(&left) || is_pointer(&right)))
 		return bind_pointer_sum(term, &left, &right);
-	a = operand_number(&left, term->a);
-	b = operand_number(&right, term->b);
-	is_signed = !is_unsigned(&left) &&
-		    (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT || !is_unsigned(&right));
-	op += op >= OP_SHIFT_RIGHT && is_signed;
+	is_shift = op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT;
+	type = is_shift ? promoted_type(&left) : common_type(&left, &right);
+	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
+		type = AS_LONG;
+	a = operand_converted(&left, type, term->a);
+	b = operand_converted(&right, is_shift ? AS_LONG : type, term->b);
+	/* C leaves this undefined, and it can only be meant as in `high << 32 | low`. */
+	if (op == OP_SHIFT_LEFT && type < AS_LONG && b->op == OP_CONSTANT && b->number >= 32)
+		type = type == AS_INT ? AS_LONG : AS_UNSIGNED_LONG;
+	op += op >= OP_SHIFT_RIGHT && arithmetic_is_signed(type);
 	result = operations[i].is_swapped ? node_binary(op, b, a) : node_binary(op, a, b);
 	if (!operations[i].is_truth) {
-		sum = operand_of_integer(result, is_signed);
+		sum = operand_of_arithmetic(result, type);
 		if (op == OP_ADD || op == OP_SUBTRACT)
 			sum.untyped_name = left.untyped_name ?: right.untyped_name;
 		/* A masked value stays in its byte order. */
 		else if (op == OP_AND && left.type && left.type->is_big_endian)
-			sum.type = left.type;
+			sum = (struct operand){ left.type, sum.place };
 		return sum;
 	}
-	return operand_of_integer(operations[i].is_negated ? node_not(result)
-							   : node_unary(OP_NONZERO, result, 0),
-				  true);
+	return operand_of_arithmetic(operations[i].is_negated ? node_not(result)
+							      : node_unary(OP_NONZERO, result, 0),
+				     AS_INT);
 }
 
 static struct operand bind_as_declared(struct binding *binding, struct syntax *term)
 {
 	switch (term->kind) {
 	case SYNTAX_NUMBER:
-		return operand_of_integer(node_constant(term->number), term->number <= INT64_MAX);
+		return operand_of_literal(term);
 	case SYNTAX_NAME:
 		return name_bind(binding, term);
 	case SYNTAX_MEMBER:

@@ -27,6 +27,7 @@ struct binding {
 	bool uses_probe;
 	/* A trial, which gives no warnings. */
 	bool is_quiet;
+	bool is_in_user_code;
 };
 
 /*

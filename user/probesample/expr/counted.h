@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #define COUNTED_TRAILER 3
+/* The last byte of an unknown string's buffer, if that is because its pointer is NULL. */
+#define STRING_IS_NULL 1
 
 /*
  * These numbers are stored in recordings: do not change them. The low bits are an element's size.

@@ -16,6 +16,8 @@ enum display {
 	/* Only the traced host can name these two, so the recorder does. */
 	DISPLAY_SYMBOL,
 	DISPLAY_CGROUP,
+	/* As DISPLAY_ERRNO, but -1 has no name: in user code it mostly stands for any failure. */
+	DISPLAY_USER_ERRNO,
 	DISPLAYS,
 };
 

@@ -153,6 +153,29 @@ static void fill_inline(struct emitter *emitter, const struct node *node, int bu
 	store_if_known(code, BPF_B, format);
 }
 
+static void fill_c_string(struct emitter *emitter, const struct node *node, int buffer)
+{
+	unsigned int size = emitter->layout->string_size;
+	bpf_code *code = emitter->code;
+
+	emit_value(emitter, node->a);
+	/* Zero an unknown address, so that the read fails instead of copying garbage. */
+	set_sum(code, R3, UNKNOWN, -1);
+	alu(code, BPF_AND, R3, R0);
+	alu(code, BPF_OR, R0, UNKNOWN);
+	store(code, BPF_DW, FRAME, SCRATCH, R0);
+	set_sum(code, R1, HIT, buffer);
+	set(code, R2, node->number && node->number < size ? node->number + 1 : size);
+	emit_read(emitter, node->a, true);
+	/* An array at address 0 is a member of what a NULL pointer points to. */
+	if (node->number)
+		return;
+	load(code, BPF_DW, R0, FRAME, SCRATCH);
+	emit_nonzero(code, R0, R1);
+	alu_number(code, BPF_XOR, R0, STRING_IS_NULL);
+	store(code, BPF_B, HIT, buffer + (int)size - 1, R0);
+}
+
 static void fill_string(struct emitter *emitter, const struct slot *slot)
 {
 	unsigned int size = emitter->layout->string_size;
@@ -166,13 +189,7 @@ static void fill_string(struct emitter *emitter, const struct slot *slot)
 		return;
 	}
 	if (node->op == OP_STRING) {
-		emit_value(emitter, node->a);
-		/* Zero an unknown address, so that the read fails instead of copying garbage. */
-		set_sum(code, R3, UNKNOWN, -1);
-		alu(code, BPF_AND, R3, R0);
-		set_sum(code, R1, HIT, IN_HIT(args) + (int)slot->offset);
-		set(code, R2, node->number && node->number < size ? node->number + 1 : size);
-		emit_read(emitter, node->a, true);
+		fill_c_string(emitter, node, IN_HIT(args) + (int)slot->offset);
 		return;
 	}
 	for (int at = 0; node->op == OP_COMM && at < COMM_SIZE; at += WORD) {

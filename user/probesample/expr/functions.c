@@ -43,7 +43,7 @@ static struct operand bind_defined(struct binding *binding, struct syntax *term)
 			? operand_number(&operand, term->a)
 			: operand_value(&operand, term->a).node;
 
-	return operand_of_integer(node_unary(OP_DEFINED, node, 0), true);
+	return operand_of_arithmetic(node_unary(OP_DEFINED, node, 0), AS_INT);
 }
 
 static struct operand bind_len(struct binding *binding, struct syntax *term)
@@ -71,9 +71,9 @@ static struct operand bind_str(struct binding *binding, struct syntax *term)
 
 static struct operand bind_is_err(struct binding *binding, struct syntax *term)
 {
-	return operand_of_integer(node_binary(OP_LESS, node_constant(~(uint64_t)LARGEST_ERRNO),
-					      bind_number(binding, term->a)),
-				  true);
+	return operand_of_arithmetic(node_binary(OP_LESS, node_constant(~(uint64_t)LARGEST_ERRNO),
+						 bind_number(binding, term->a)),
+				     AS_INT);
 }
 
 /* Both of our architectures are little-endian. */
@@ -151,11 +151,28 @@ static struct operand bind_ip(struct binding *binding, struct syntax *term)
 			   "ip() takes 4 or 16 bytes, a sockaddr, or a pointer to one of these");
 }
 
+/* The C library returns -1, and leaves the reason in errno. Unknown if that is 0. */
+static const struct node *with_thread_errno(const struct node *result, const struct node *address)
+{
+	const struct node *number = node_extend(
+		node_unary(OP_LOAD, node_binary(OP_ADD, address, node_leaf(OP_ZERO_AT_RETURN, 0)),
+			   4),
+		32, true);
+	const struct node *has_failed = node_binary(OP_LOGICAL_OR, is_equal(result, UINT64_MAX),
+						    is_equal(result, UINT32_MAX));
+
+	number = node_binary(OP_DIVIDE_SIGNED, number, node_unary(OP_NONZERO, number, 0));
+	return node_choice(has_failed, node_binary(OP_MULTIPLY, number, node_constant(UINT64_MAX)),
+			   result);
+}
+
 static struct operand bind_errno(struct binding *binding, struct syntax *term)
 {
 	struct syntax *result = term->a;
+	enum display display = DISPLAY_ERRNO;
+	const struct node *node, *address = NULL;
 	struct operand operand;
-	const struct node *node;
+	bool is_in_doubt;
 
 	/* As one would write it for strerror(). A successful result must not get a name. */
 	if (result->kind == SYNTAX_PREFIX && *result->text == '-' &&
@@ -168,10 +185,19 @@ static struct operand bind_errno(struct binding *binding, struct syntax *term)
 	/* An int's error is still one after it has been stored in a u32. */
 	if (operand.type && operand.type->size == 4)
 		node = node_extend(node, 32, true);
+	/* Whoever writes errno(-x) knows that x is an errno. */
+	is_in_doubt =
+		binding->is_in_user_code && (result->kind != SYNTAX_PREFIX || *result->text != '-');
+	if (is_in_doubt && node->needs_return && !node->reads_memory && binding->outer)
+		address = binding->outer->errno_address(binding->outer);
+	if (address)
+		node = with_thread_errno(node, address);
+	else if (is_in_doubt && (!operand.type || operand.type->display != DISPLAY_ERRNO))
+		display = DISPLAY_USER_ERRNO;
 	return shown_as(operand.type && operand.type->kind == TYPE_POINTER
 				? type_pointer_to(&type_other)
 				: type_integer(8, true),
-			DISPLAY_ERRNO, node);
+			display, node);
 }
 
 static struct operand bind_sym(struct binding *binding, struct syntax *term)

@@ -1,9 +1,11 @@
 /* Looks a name up among a site's variables, the built-ins and the globals. */
 #include "probesample/expr/lookup.h"
 
+#include "lib/base/notes.h"
 #include "lib/host/registers.h"
 #include "probesample/expr/errnos.h"
 #include "probesample/expr/suggest.h"
+#include "probesample/expr/terms.h"
 
 #define MOST_ARGUMENTS 32
 
@@ -28,12 +30,25 @@ static struct operand of_variable(const struct binding *binding, const struct va
 	return operand;
 }
 
-static struct operand result_of(const struct scope *scope)
+static struct operand result_of(const struct binding *binding)
 {
+	const struct scope *scope = binding->scope;
 	struct operand result = { scope->result, scope->result_place };
 
 	if (!result.place.count && type_is_scalar(result.type))
 		result.place = place_of_value(node_leaf(OP_RESULT, REGISTER_RESULT));
+	if (scope->may_lack_result)
+		result.place = place_of_value(node_unknown());
+	if (scope->may_lack_result && !binding->is_quiet)
+		note_warn("dropped_result",
+			  "retval is null in %s, since the compiler may have stopped setting a "
+			  "result that no caller reads.",
+			  binding->probe ?: "this function");
+	if (scope->has_doubtful_result && !binding->is_quiet)
+		note_warn("dropped_result",
+			  "%s is a compiler's clone. If no caller reads its result, retval is "
+			  "whatever was left in the register.",
+			  binding->probe ?: "This function");
 	result.untyped_name = scope->is_untyped ? "retval" : NULL;
 	return result;
 }
@@ -41,17 +56,17 @@ static struct operand result_of(const struct scope *scope)
 static bool find_builtin(const struct binding *binding, const char *name, struct operand *found)
 {
 	if (!strcmp(name, "pid") || !strcmp(name, "tid") || !strcmp(name, "cpu"))
-		*found = operand_of_integer(node_leaf(*name == 'p'   ? OP_PID
-						      : *name == 't' ? OP_TID
-								     : OP_CPU,
-						      0),
-					    true);
+		*found = operand_of_arithmetic(node_leaf(*name == 'p'	? OP_PID
+							 : *name == 't' ? OP_TID
+									: OP_CPU,
+							 0),
+					       AS_INT);
 	else if (!strcmp(name, "comm"))
 		*found = operand_of_string(node_leaf(OP_COMM, 0));
 	else if (!strcmp(name, "NULL") || !strcmp(name, "false") || !strcmp(name, "true"))
-		*found = operand_of_integer(node_constant(*name == 't'), true);
+		*found = operand_of_arithmetic(node_constant(*name == 't'), AS_INT);
 	else if (binding->at_return && !strcmp(name, "retval") && binding->scope->result)
-		*found = result_of(binding->scope);
+		*found = result_of(binding);
 	else if (binding->at_return && !strcmp(name, "duration"))
 		*found = (struct operand){ type_shown_as(type_integer(8, true), DISPLAY_DURATION),
 					   place_of_value(node_binary(
@@ -89,6 +104,7 @@ static bool find_weak_builtin(struct binding *binding, const char *name, struct 
 	}
 	builtin.place = place_of_value(node);
 	*found = of_variable(binding, &builtin, false);
+	found->is_int = errno_named(name) != 0;
 	return true;
 }
 
@@ -218,6 +234,11 @@ struct operand name_bind(struct binding *binding, struct syntax *term)
 	struct variable global;
 	struct operand found;
 
+	if (term->meaning == NAME_MEANS_VARIABLE)
+		return local ? of_local(binding, local) : unknown_name(binding, term);
+	if (term->meaning == NAME_MEANS_BUILTIN &&
+	    (find_builtin(binding, builtin, &found) || find_weak_builtin(binding, builtin, &found)))
+		return found;
 	if ((!is_in_scope || is_reserved) && find_builtin(binding, builtin, &found))
 		return found;
 	if (!is_in_scope &&

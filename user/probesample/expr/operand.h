@@ -13,6 +13,8 @@ struct operand {
 	const struct node *string;
 	/* If it is, or is computed from, a register of unknown type: the name of that. */
 	const char *untyped_name;
+	/* C would make it an int, although its type has 64 bits. */
+	bool is_int;
 };
 
 /* Counts a failure at this site and keeps the term's first message, for bind_check(). */

@@ -34,6 +34,10 @@ struct scope {
 	const struct type *result;
 	/* Where that is at the return. Empty if the calling convention is C's. */
 	struct place result_place;
+	/* No caller reads the result, so the compiler may have stopped setting it. */
+	bool may_lack_result;
+	/* A clone, whose callers have not been looked at. */
+	bool has_doubtful_result;
 
 	/*
 	 * Optional. Finds a global variable or an enumerator; `owner` is its private data. If the
@@ -56,6 +60,9 @@ struct outer_scope {
 	const struct type *(*find_type)(const struct outer_scope *outer, const char *name);
 	/* That of `current`, or NULL. */
 	const struct type *(*task_type)(void);
+	/* Only in user code: where the thread has its errno, if the code is the C library's; or
+	 * NULL. */
+	const struct node *(*errno_address)(const struct outer_scope *outer);
 };
 
 /* Parameters arg0, arg1 and so on, of 64 bits each, that have no places yet. */

@@ -145,7 +145,7 @@ static struct syntax *parse_literal(struct parser *parser)
 	errno = 0;
 	term->number = strtoull(term->text, &end, 0);
 	/* A time must have an "s" in its unit: "5m" could mean minutes or millions. */
-	if ((!*end && !errno) ||
+	if ((strspn(end, "uUlL") == strlen(end) && strlen(end) <= strlen("ull") && !errno) ||
 	    (strchr(term->text, 's') && !parse_time(term->text, false, &term->number)))
 		return term;
 	parser->at = term->at;

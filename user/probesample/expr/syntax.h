@@ -21,11 +21,19 @@ enum syntax_kind {
 	SYNTAX_INFIX,  /* a text b; and x ? y : z as x ? (y : z) */
 };
 
+/* Of a name that both a built-in and a variable can have. */
+enum name_meaning {
+	NAME_MEANS_EITHER,
+	NAME_MEANS_BUILTIN,
+	NAME_MEANS_VARIABLE,
+};
+
 struct syntax {
 	enum syntax_kind kind;
 	char *text;
 	uint64_t number;
 	struct syntax *a, *b;
+	enum name_meaning meaning;
 	const char *source;
 	/* Offsets in the source: of the whole term, and of the token that errors point at. */
 	size_t start, end, at;

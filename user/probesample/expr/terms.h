@@ -8,6 +8,26 @@ struct operand bind_term(struct binding *binding, struct syntax *term);
 /* Unknown, with the failure counted, unless the term is an integer or a pointer. */
 const struct node *bind_number(struct binding *binding, struct syntax *term);
 
+/* conversions.c. Of two types, an operation has the later. */
+enum arithmetic_type {
+	AS_INT,
+	AS_UNSIGNED_INT,
+	AS_LONG,
+	AS_UNSIGNED_LONG,
+};
+
+static inline bool arithmetic_is_signed(enum arithmetic_type type)
+{
+	return type == AS_INT || type == AS_LONG;
+}
+
+enum arithmetic_type promoted_type(const struct operand *operand);
+enum arithmetic_type common_type(const struct operand *left, const struct operand *right);
+const struct node *operand_converted(const struct operand *operand, enum arithmetic_type type,
+				     struct syntax *term);
+struct operand operand_of_arithmetic(const struct node *node, enum arithmetic_type type);
+struct operand operand_of_literal(const struct syntax *term);
+
 /* functions.c */
 struct operand bind_call(struct binding *binding, struct syntax *term);
 

@@ -73,5 +73,5 @@ struct operand bind_text_test(struct binding *binding, struct syntax *term)
 	if (is_glob && glob_compile(&glob, text->text))
 		return bind_failed(text, "%s", error_message());
 	node = test(binding, other, text, is_glob);
-	return operand_of_integer(*term->text == '!' ? node_not(node) : node, true);
+	return operand_of_arithmetic(*term->text == '!' ? node_not(node) : node, AS_INT);
 }

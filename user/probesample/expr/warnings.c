@@ -117,6 +117,10 @@ static void warn_of_comparison(const struct binding *binding, const struct synta
 	if (constant->op != OP_CONSTANT || value_of(operand)->op <= OP_UNKNOWN ||
 	    operand->bit_size > 64)
 		return;
+	if (common_type(left, right) == AS_UNSIGNED_INT && !operand->type->is_signed)
+		comparison.constant = (uint32_t)comparison.constant;
+	else if (common_type(left, right) == AS_UNSIGNED_INT)
+		return;
 	if (!operand->untyped_name)
 		warn_of_range(&comparison);
 	else if ((comparison.constant < 0 && comparison.constant >= INT32_MIN) ||

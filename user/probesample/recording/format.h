@@ -94,6 +94,13 @@ enum call_flag {
 	CALL_LACKS_TARGETS = 64,
 	/* A sampled call that is within another. */
 	CALL_IS_INNER_ROOT = 128,
+	/* Beneath the end of the error's path: the error may have come from this call. */
+	CALL_MAY_BE_ORIGIN = 256,
+	/* Its result made its parent, where the error's path ends, fail. */
+	CALL_DECIDES_ERROR = 512,
+	/* At the end of the error's path: the error may be the result of a call that was not seen.
+	 */
+	CALL_MAY_PASS_UNSEEN_ERROR = 1024,
 };
 
 #define CALL_NO_FUNCTION UINT32_MAX

@@ -15,7 +15,15 @@ struct namesake {
 	uint64_t address;
 };
 
+/* The probed function's frame, which has a name even if addresses were hidden, and its namesakes.
+ */
+struct anchor {
+	const struct recorded_frame *frame;
+	VECTOR(uint64_t) addresses;
+};
+
 struct kallsyms {
+	struct anchor anchor;
 	struct symtab functions;
 	uint64_t text_start, text_end, names_hash;
 	size_t lines;
@@ -23,6 +31,26 @@ struct kallsyms {
 	/* The lines that have a landmark's name, which may be any of its function's aliases. */
 	VECTOR(struct namesake) namesakes;
 };
+
+static struct anchor anchor_of(const struct contents *contents)
+{
+	vector_for_each(frame, &contents->frames)
+		if (frame->kind == CODE_UNKNOWN && frame->name && frame->address)
+			return (struct anchor){ frame };
+	return (struct anchor){ 0 };
+}
+
+/* A table of symbols keeps only one of a function's aliases, which need not be the probed one. */
+static void offer_to_anchor(struct anchor *anchor, const char *name, uint64_t address)
+{
+	if (anchor->frame && !strcmp(name, anchor->frame->name))
+		*vector_push(&anchor->addresses) = address;
+}
+
+static void take_symbol(void *anchor, const char *name, const GElf_Sym *symbol)
+{
+	offer_to_anchor(anchor, name, symbol->st_value);
+}
 
 static bool take_line(void *context, const struct kallsyms_line *line)
 {
@@ -37,6 +65,7 @@ static bool take_line(void *context, const struct kallsyms_line *line)
 	if (!strcmp(line->name, "_etext"))
 		kallsyms->text_end = line->address;
 	kallsyms_add_to(&kallsyms->functions, line);
+	offer_to_anchor(&kallsyms->anchor, line->name, line->address);
 	for (size_t i = 0; i < kallsyms->recorded->landmark_count; i++)
 		if (!strcmp(line->name, kallsyms->recorded->landmarks[i].function))
 			*vector_push(&kallsyms->namesakes) = (struct namesake){ i, line->address };
@@ -68,29 +97,21 @@ static int check_identity(const struct contents *contents, const struct kallsyms
 				 path, contents->description.kernel ?: "unknown");
 }
 
-/*
- * Finds the KASLR offset. If kptr_restrict hid _stext from the recorder, derives it from the probed
- * function's frame, the only one that has both a name and an address.
- */
+/* Finds the KASLR offset: from the anchor, if kptr_restrict hid _stext from the recorder. */
 static int find_bias(const struct contents *contents, const struct symtab *functions,
-		     uint64_t text_start, uint64_t *bias)
+		     const struct anchor *anchor, uint64_t text_start, uint64_t *bias)
 {
 	*bias = contents->kernel.text_start - text_start;
 	if (contents->kernel.text_start)
 		return 0;
-	vector_for_each(frame, &contents->frames) {
-		if (frame->kind != CODE_UNKNOWN || !frame->name || !frame->address)
-			continue;
-		vector_for_each(symbol, &functions->symbols) {
-			uint64_t distance = frame->address - symbol->start;
+	vector_for_each(address, &anchor->addresses) {
+		const struct symbol *symbol = symtab_find(functions, *address);
+		uint64_t distance = anchor->frame->address - *address;
 
-			if (distance % KASLR_STEP < symbol->size &&
-			    !strcmp(symtab_name(functions, symbol), frame->name)) {
-				*bias = distance - distance % KASLR_STEP;
-				return 0;
-			}
+		if (symbol && distance % KASLR_STEP < symbol->size) {
+			*bias = distance - distance % KASLR_STEP;
+			return 0;
 		}
-		break;
 	}
 	return error_usage("kernel addresses were hidden from the recorder, and no sample shows "
 			   "where KASLR had put the kernel");
@@ -149,27 +170,30 @@ static int read_kallsyms(struct kallsyms *kallsyms, const char *path)
 
 int name_frames_from_kallsyms(struct contents *contents, const char *path)
 {
-	struct kallsyms kallsyms = { .recorded = &contents->kernel };
+	struct kallsyms kallsyms = { anchor_of(contents), .recorded = &contents->kernel };
 	int err = read_kallsyms(&kallsyms, path);
 	uint64_t bias = 0;
 
 	if (!err && has_kernel(contents)) {
 		err = check_identity(contents, &kallsyms, path)
-			      ?: find_bias(contents, &kallsyms.functions, kallsyms.text_start,
-					   &bias);
+			      ?: find_bias(contents, &kallsyms.functions, &kallsyms.anchor,
+					   kallsyms.text_start, &bias);
 		if (!err)
 			name_frames(contents, &kallsyms.functions, bias, NULL);
 	}
 	symtab_free(&kallsyms.functions);
 	vector_free(&kallsyms.namesakes);
+	vector_free(&kallsyms.anchor.addresses);
 	return err;
 }
 
 int name_frames_from_vmlinux(struct contents *contents, const char *path)
 {
 	struct elf_file *file = elf_file_open(&(struct elf_source){ path });
+	struct anchor anchor = anchor_of(contents);
 	struct debug_info *info;
 	uint64_t bias;
+	int err;
 
 	if (!file || !has_kernel(contents))
 		return file ? 0 : -EINVAL;
@@ -180,8 +204,11 @@ int name_frames_from_vmlinux(struct contents *contents, const char *path)
 	if (!file->text_start)
 		return error_usage("%s has no symbols: use the vmlinux with debug information",
 				   path);
-	if (find_bias(contents, &file->functions, file->text_start, &bias))
-		return -EINVAL;
+	elf_file_for_each_function(file, take_symbol, &anchor);
+	err = find_bias(contents, &file->functions, &anchor, file->text_start, &bias);
+	vector_free(&anchor.addresses);
+	if (err)
+		return err;
 	info = debug_info_open(file);
 	if (info) {
 		info->is_kernel = true;

@@ -7,7 +7,8 @@
 #include "lib/base/text.h"
 
 static const char *const display_names[DISPLAYS] = {
-	"plain", "hex", "ip", "errno", "duration", "float", "probe", "symbol", "cgroup",
+	"plain", "hex",	  "ip",	    "errno",  "duration",
+	"float", "probe", "symbol", "cgroup", "user_errno",
 };
 
 static json_t *json_name(const char *bytes)

@@ -9,7 +9,7 @@
 #define MOST_UNSEEN_SHOWN 6
 #define MARKS (CALL_ON_ERROR_PATH | CALL_ON_SLOWEST_PATH)
 
-static const struct recorded_call *end_of_path(const struct sample *sample, uint16_t mark)
+static const struct recorded_call *last_with(const struct sample *sample, uint16_t mark)
 {
 	const struct recorded_call *last = NULL;
 
@@ -20,7 +20,7 @@ static const struct recorded_call *end_of_path(const struct sample *sample, uint
 
 const struct recorded_call *error_origin_of(const struct sample *sample)
 {
-	return end_of_path(sample, CALL_ON_ERROR_PATH);
+	return last_with(sample, CALL_ON_ERROR_PATH);
 }
 
 static bool is_at_limit(const struct contents *contents, const struct recorded_call *call)
@@ -28,13 +28,15 @@ static bool is_at_limit(const struct contents *contents, const struct recorded_c
 	return call->depth >= contents->description.call_depth;
 }
 
-/* The origin is the deepest that was seen. What is hot or forbidden hardly ever fails. */
-static bool may_be_deeper(const struct contents *contents, const struct sample *sample,
-			  const struct recorded_call *origin)
+bool error_may_be_deeper(const struct contents *contents, const struct sample *sample,
+			 const struct recorded_call *origin)
 {
+	/* The recorder says when the error may be from one of these. */
 	static const char *const harmless[] = { "hot", "forbidden", "inlined", NULL };
 	const struct recorded_function *function = &contents->functions.items[origin->function];
 
+	if ((origin->flags & CALL_MAY_PASS_UNSEEN_ERROR) || last_with(sample, CALL_MAY_BE_ORIGIN))
+		return true;
 	if (is_at_limit(contents, origin))
 		return function->makes_calls;
 	for (const struct recorded_call *call = origin + 1;
@@ -108,13 +110,14 @@ static void append_result(char **line, const struct recorded_function *function,
 			  const struct recorded_call *call, bool in_kernel)
 {
 	bool is_known = recorded_call_has_duration(call) && !(call->flags & CALL_IS_FOLDED);
-	const char *error = call->flags & CALL_ON_ERROR_PATH  ? errno_name(call->error)
+	bool has_error = call->flags & (CALL_ON_ERROR_PATH | CALL_MAY_BE_ORIGIN);
+	const char *error = has_error			      ? errno_name(call->error)
 			    : function->result < VALUE_STRING ? errno_name(-call->result)
 							      : NULL;
 
 	if (is_known && error && in_kernel)
 		xappendf(line, " = ", "-%s", error);
-	else if (is_known && (call->flags & CALL_ON_ERROR_PATH))
+	else if (is_known && has_error)
 		xappendf(line, " = ", "-%u", call->error);
 	else if (is_known && function->result == VALUE_POINTER && (int64_t)call->result != -1)
 		xappendf(line, " = ", "0x%" PRIx64, call->result);
@@ -158,7 +161,9 @@ static void append_unseen(char **line, const struct contents *contents,
 			!strcmp(unseen->reason, "hot") || !strcmp(unseen->reason, "forbidden");
 
 		if (shown == MOST_UNSEEN_SHOWN ||
-		    (is_routine && (call->flags & CALL_ON_ERROR_PATH)))
+		    (is_routine &&
+		     (call->flags & (CALL_ON_ERROR_PATH | CALL_MAY_PASS_UNSEEN_ERROR)) ==
+			     CALL_ON_ERROR_PATH))
 			continue;
 		xappendf(&names, ", ", "%s (%s)", unseen->name ?: "some calls", unseen->reason);
 		shown++;
@@ -180,6 +185,7 @@ static void add_line(struct report *lines, const struct contents *contents,
 		"%7s %c %*s%s",
 		recorded_call_has_duration(call) ? text_duration(call->duration_ns).text : "?",
 		call->flags & CALL_ON_ERROR_PATH     ? '!'
+		: call->flags & CALL_MAY_BE_ORIGIN   ? '?'
 		: call->flags & CALL_ON_SLOWEST_PATH ? '*'
 						     : ' ',
 		2 * call->depth, "", function->name);
@@ -190,11 +196,56 @@ static void add_line(struct report *lines, const struct contents *contents,
 	report_add(lines, REPORT_NOTE, NULL, NULL)->text = line;
 }
 
+void report_error_candidates(struct report *list, const struct contents *contents,
+			     const struct sample *sample)
+{
+	for (const struct recorded_call *call = sample->calls;
+	     call < sample->calls + sample->call_count; call++) {
+		const char *name = recorded_call_name(contents, call);
+		bool is_new = call->flags & CALL_MAY_BE_ORIGIN;
+
+		for (const struct report *listed = list->first; is_new && listed;
+		     listed = listed->next)
+			is_new = strcmp(listed->text, name) != 0;
+		if (is_new)
+			report_text(list, NULL, NULL, name);
+	}
+}
+
+static void describe_error(struct report *report, struct report *lines,
+			   const struct contents *contents, const struct sample *sample)
+{
+	const struct recorded_call *origin = error_origin_of(sample),
+				   *deciding = last_with(sample, CALL_DECIDES_ERROR);
+	const char *name = origin ? recorded_call_name(contents, origin) : NULL;
+	bool is_open_ended = origin && error_may_be_deeper(contents, sample, origin);
+	struct report *candidates;
+	char *names = NULL;
+
+	report_text(report, "error_origin", NULL, name);
+	report_number_if(origin, report, REPORT_BOOL, "error_may_be_deeper", NULL, is_open_ended);
+	report_text(report, "error_decided_by", NULL,
+		    deciding ? recorded_call_name(contents, deciding) : NULL);
+	candidates = report_add(report, REPORT_LIST, "error_candidates", NULL);
+	report_error_candidates(candidates, contents, sample);
+	report_for_each(candidate, candidates)
+		xappendf(&names, ", ", "%s", candidate->text);
+	if (origin && names)
+		report_note(lines, NULL,
+			    "The error is traced as far as %s. It may come from that, or from: %s.",
+			    name, names);
+	else if (origin && deciding)
+		report_note(lines, NULL, "The error comes from %s, because of what %s returned.",
+			    name, recorded_call_name(contents, deciding));
+	else if (origin)
+		report_note(lines, NULL, "The error comes from %s%s.", name,
+			    is_open_ended ? ", or from a call of it that was not seen" : "");
+	free(names);
+}
+
 void describe_calls(struct report *report, const struct contents *contents,
 		    const struct sample *sample)
 {
-	const struct recorded_call *origin = error_origin_of(sample);
-	bool is_open_ended = origin && may_be_deeper(contents, sample, origin);
 	struct report *list, *lines;
 	uint64_t overhead_ns = sample->call_count ? sample->calls->hooked_calls *
 							    contents->description.call_overhead_ns
@@ -208,17 +259,11 @@ void describe_calls(struct report *report, const struct contents *contents,
 		add_call(list, contents, sample->calls, &sample->calls[i]);
 		add_line(lines, contents, &sample->calls[i]);
 	}
-	report_text(report, "error_origin", NULL,
-		    origin ? recorded_call_name(contents, origin) : NULL);
-	report_number_if(origin, report, REPORT_BOOL, "error_may_be_deeper", NULL, is_open_ended);
+	describe_error(report, lines, contents, sample);
 	report_duration(report, "overhead_ns", NULL, overhead_ns);
 	if (!sample->call_count)
 		report_note(lines, NULL, "There was no room for this call's tree.");
-	if (origin)
-		report_note(lines, NULL, "The error comes from %s%s.",
-			    recorded_call_name(contents, origin),
-			    is_open_ended ? ", or from a call of it that was not seen" : "");
-	else if (overhead_ns)
+	if (overhead_ns && !error_origin_of(sample))
 		report_note(lines, NULL, "At least %s of this is the probes' own cost.",
 			    text_duration(overhead_ns).text);
 }

@@ -6,6 +6,12 @@
 
 /* Where the root's error came from, or NULL. */
 const struct recorded_call *error_origin_of(const struct sample *sample);
+bool error_may_be_deeper(const struct contents *contents, const struct sample *sample,
+			 const struct recorded_call *origin);
+/* Adds the functions beneath the origin that the error may have come from, unless `list` has them.
+ */
+void report_error_candidates(struct report *list, const struct contents *contents,
+			     const struct sample *sample);
 /* Adds `calls`, `error_origin` and what goes with them, if the recording has calls. */
 void describe_calls(struct report *report, const struct contents *contents,
 		    const struct sample *sample);

@@ -146,7 +146,7 @@ static int bind_sites(struct recorded_expression *expression, const char *source
 		struct value *value = &expression->by_site[i];
 		struct scope scope;
 
-		if (i && !binding.uses_probe &&
+		if (i && !binding.uses_probe && !site->address == !site[-1].address &&
 		    !memcmp(site->kinds, site[-1].kinds, sizeof(site->kinds)) &&
 		    !memcmp(site->displays, site[-1].displays, sizeof(site->displays)) &&
 		    !memcmp(site->sizes, site[-1].sizes, sizeof(site->sizes))) {
@@ -154,7 +154,9 @@ static int bind_sites(struct recorded_expression *expression, const char *source
 			continue;
 		}
 		scope = scope_of(contents, site);
-		binding = (struct binding){ &scope, .probe = site->name ?: "" };
+		binding = (struct binding){ &scope, .probe = site->name ?: "",
+					    .is_in_user_code =
+						    contents->description.object && site->address };
 		*value = is_condition ? (struct value){ bind_condition(&binding, syntax) }
 				      : bind_value(&binding, syntax);
 		has_all &= is_recorded(contents, site, value->node, OP_CONSTANT);

@@ -9,6 +9,11 @@ struct error_key {
 	uint64_t number;
 };
 
+struct error_row {
+	uint64_t count, may_be_deeper;
+	struct report *candidates;
+};
+
 static size_t find_or_add(struct merged_calls *merged, size_t parent,
 			  const struct recorded_function *function, unsigned int depth)
 {
@@ -44,6 +49,18 @@ static void add_times(struct merged_calls *merged, const struct sample *sample,
 	}
 }
 
+static void add_error(struct merged_calls *merged, const struct contents *contents,
+		      const struct sample *sample, const struct recorded_call *origin)
+{
+	const struct error_key key = { recorded_call_name(contents, origin), origin->error };
+	struct error_row *row = table_get(&merged->errors, &key, sizeof(key), sizeof(*row), NULL);
+
+	row->count++;
+	row->may_be_deeper += error_may_be_deeper(contents, sample, origin);
+	row->candidates = row->candidates ?: report_add(NULL, REPORT_ARRAY, "candidates", NULL);
+	report_error_candidates(row->candidates, contents, sample);
+}
+
 void merged_calls_add(struct merged_calls *merged, const struct contents *contents,
 		      const struct sample *sample)
 {
@@ -68,10 +85,7 @@ void merged_calls_add(struct merged_calls *merged, const struct contents *conten
 	add_times(merged, sample, indexes);
 	free(indexes);
 	if (origin)
-		++*(uint64_t *)table_get(
-			&merged->errors,
-			&(struct error_key){ recorded_call_name(contents, origin), origin->error },
-			sizeof(struct error_key), sizeof(uint64_t), NULL);
+		add_error(merged, contents, sample, origin);
 }
 
 static int by_parent_then_time(const void *left, const void *right)
@@ -126,31 +140,38 @@ static void add_children(const struct listing *listing, size_t parent, size_t fr
 
 static int commonest_first(const void *left, const void *right)
 {
-	const uint64_t *a = *(uint64_t *const *)left, *b = *(uint64_t *const *)right;
+	const struct error_row *a = *(struct error_row *const *)left,
+			       *b = *(struct error_row *const *)right;
 	const struct error_key *a_key = table_key(a, NULL), *b_key = table_key(b, NULL);
 
-	return COMPARE(*b, *a) ?: strcmp(a_key->origin, b_key->origin) ?: COMPARE(a_key->number, b_key->number);
+	return COMPARE(b->count, a->count) ?: strcmp(a_key->origin, b_key->origin) ?: COMPARE(a_key->number, b_key->number);
 }
 
 static void add_errors(struct report *parent, const struct merged_calls *merged)
 {
 	struct report *table = report_add(parent, REPORT_TABLE, "errors", "");
-	VECTOR(uint64_t *) counts = { 0 };
+	VECTOR(struct error_row *) errors = { 0 };
+	bool has_candidates = false;
 
-	table_for_each(uint64_t, count, &merged->errors)
-		*vector_push(&counts) = count;
-	vector_sort(&counts, commonest_first);
-	vector_for_each(count, &counts) {
-		const struct error_key *key = table_key(*count, NULL);
+	table_for_each(struct error_row, error, &merged->errors) {
+		*vector_push(&errors) = error;
+		has_candidates |= error->candidates->first != NULL;
+	}
+	vector_sort(&errors, commonest_first);
+	vector_for_each(error, &errors) {
+		const struct error_key *key = table_key(*error, NULL);
 		struct report *row = report_row(table);
 
-		report_count(row, "count", "ERRORS", **count);
+		report_count(row, "count", "ERRORS", (*error)->count);
 		report_number(row, REPORT_SIGNED, "retval", "RETVAL", -key->number);
 		report_text(row, "errno", merged->in_kernel ? "ERRNO" : NULL,
 			    merged->in_kernel ? errno_name(key->number) : NULL);
 		report_text(row, "origin", "ORIGIN", key->origin);
+		report_count(row, "may_be_deeper", "MAY BE DEEPER", (*error)->may_be_deeper);
+		report_copy(row, (*error)->candidates)->label =
+			has_candidates ? "CANDIDATES" : NULL;
 	}
-	vector_free(&counts);
+	vector_free(&errors);
 }
 
 void merged_calls_report(struct report *parent, const struct merged_calls *merged)
@@ -192,9 +213,14 @@ const struct recorded_stack *merged_calls_stack(const struct merged_calls *merge
 	return contents_add_stack(contents, frames, count);
 }
 
+static void free_error(void *row)
+{
+	report_free(((struct error_row *)row)->candidates);
+}
+
 void merged_calls_free(struct merged_calls *merged)
 {
 	vector_free(&merged->all);
 	table_clear(&merged->by_path, NULL);
-	table_clear(&merged->errors, NULL);
+	table_clear(&merged->errors, free_error);
 }

@@ -14,7 +14,7 @@ struct merged_call {
 
 struct merged_calls {
 	VECTOR(struct merged_call) all;
-	/* From a parent and a name to an index; and from an origin and an errno to a count. */
+	/* From a parent and a name to an index; and from an origin and an errno to their counts. */
 	struct table by_path, errors;
 	uint64_t missing_trees;
 	bool in_kernel;

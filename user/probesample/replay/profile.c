@@ -117,6 +117,14 @@ static struct outcome grouping_value(struct counter *counter, const struct sampl
 	else if (counter->argument >= 0 && value.is_known && !value.text)
 		name = contents_value_name(counter->profile->contents, sample,
 					   (size_t)counter->argument);
+	if (!value.is_known) {
+		struct shown_value shown = { 0 };
+
+		if (counter->argument >= 0)
+			shown = value_in_sample(counter->profile->contents, sample,
+						(size_t)counter->argument);
+		value.number = value_is_null_string(&shown);
+	}
 	value.text = name ? xstrdup(name) : value.text;
 	return value;
 }
@@ -125,7 +133,7 @@ static size_t group_of(struct counter *counter, const struct sample *sample)
 {
 	struct outcome value = grouping_value(counter, sample);
 	/* The leading zero word keeps a number's key from ever equalling a string's. */
-	const uint64_t key[] = { 0, value.is_known, value.is_known ? value.number : 0 };
+	const uint64_t key[] = { 0, value.is_known, value.number };
 	bool is_new;
 	size_t *index =
 		table_get(&counter->groups, value.text ?: (const void *)key,

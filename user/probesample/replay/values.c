@@ -78,7 +78,7 @@ static struct report *add_buffer(struct report *parent, const struct shown_value
 	if (value->format.display == DISPLAY_IP) {
 		shown = add_ip(parent, buffer.bytes, buffer.may_be_cut ? 0 : buffer.count);
 	} else if (is_hex || !buffer.format || buffer.format >= COUNTED_TEXT) {
-		shown = report_add(parent, REPORT_TEXT, NULL, NULL);
+		shown = report_add(parent, REPORT_STRING, NULL, NULL);
 		shown->text = text_of(&buffer, is_hex);
 	} else {
 		shown = add_list(parent, &buffer);
@@ -95,7 +95,9 @@ static void add_word(struct report *parent, const struct shown_value *value)
 		[VALUE_POINTER] = REPORT_ADDRESS,
 	};
 	enum display display = value->format.display;
-	const char *name = display == DISPLAY_ERRNO ? errno_name(-value->word) : value->name;
+	bool is_errno = display == DISPLAY_ERRNO ||
+			(display == DISPLAY_USER_ERRNO && value->word != UINT64_MAX);
+	const char *name = is_errno ? errno_name(-value->word) : value->name;
 
 	if (name)
 		report_text(parent, NULL, NULL, name);
@@ -111,12 +113,21 @@ static void add_word(struct report *parent, const struct shown_value *value)
 			      NULL, NULL, value->word);
 }
 
+bool value_is_null_string(const struct shown_value *value)
+{
+	return value->is_unknown && value->format.kind == VALUE_STRING &&
+	       buffer_among_values(value->words, value->size, value->word, value->string_size)
+			       .format == STRING_IS_NULL;
+}
+
 bool value_report(struct report *parent, const char *key, const char *label,
 		  const struct shown_value *value)
 {
 	bool is_cut = false;
 
-	if (value->is_unknown)
+	if (value_is_null_string(value))
+		report_add(parent, REPORT_NULL_POINTER, NULL, NULL);
+	else if (value->is_unknown)
 		report_add(parent, REPORT_UNKNOWN, NULL, NULL);
 	else if (value->format.kind == VALUE_STRING)
 		is_cut = add_buffer(parent, value)->number;

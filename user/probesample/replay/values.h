@@ -17,6 +17,8 @@ struct shown_value {
 
 struct shown_value value_in_sample(const struct contents *contents, const struct sample *sample,
 				   size_t index);
+/* Such a string is unknown too. */
+bool value_is_null_string(const struct shown_value *value);
 /* Adds the value to `parent`. True for one that filled its buffer, so may be truncated. */
 bool value_report(struct report *parent, const char *key, const char *label,
 		  const struct shown_value *value);

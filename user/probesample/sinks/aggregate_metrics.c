@@ -1,6 +1,8 @@
 /* Defines the aggregate sink's metrics, and converts BPF's log2 buckets to Prometheus ones. */
 #include "probesample/sinks/aggregate_metrics.h"
 
+#include <inttypes.h>
+
 #include "lib/output/output.h"
 
 static const struct metric hits = { "hits_total", METRIC_COUNTER, "Calls of the probed function." };
@@ -18,6 +20,8 @@ static const struct metric unwound = { "unwound_total", METRIC_COUNTER,
 				       "Calls that an exception, a panic or longjmp has left." };
 static const struct metric skipped = { "skipped_sites", METRIC_GAUGE,
 				       "Sites that are not probed." };
+static const struct metric caveats = { "sites_with_count_caveat", METRIC_GAUGE,
+				       "Sites whose hits may not be one for each call." };
 static const struct metric unread = {
 	"unread_units", METRIC_GAUGE,
 	"Compilation units whose DWARF could not be searched for sites."
@@ -67,6 +71,7 @@ void aggregate_metrics_add_counts(struct metrics *metrics, const struct sampler 
 	metrics_add(metrics, &unknown, none, sampler->counts.delta.unknown);
 	metrics_add(metrics, &detached, none, sampler->is_detached);
 	metrics_add(metrics, &skipped, none, sites_count_skipped(&sampler->sites));
+	metrics_add(metrics, &caveats, none, sites_count_caveats(&sampler->sites));
 	metrics_add(metrics, &unread, none, sampler->sites.unread_units);
 	if (sampler->plan.at_return) {
 		metrics_add(metrics, &unwound, none, sampler->counts.unwound);
@@ -107,15 +112,34 @@ static void add_sums(struct metrics *metrics, const struct plan *plan, struct la
 	metrics_add(metrics, &unsummed, labels, row->unknown_summands);
 }
 
+/* A text is quoted if it could be taken for another key, for an escape, or for several keys. */
+static char *label_part(const struct report *key, bool is_alone)
+{
+	char *text = key->kind == REPORT_DURATION ? xasprintf("%" PRIu64 "ns", key->number)
+						  : report_format_value(key);
+	bool has_doubtful_text = key->text && (strpbrk(key->text, "\"\\") || *key->text == '[');
+	char *quoted;
+
+	if (!has_doubtful_text && (is_alone || !strchr(text, ',')))
+		return text;
+	quoted = xstrdup("\"");
+	for (const char *next = key->text ?: text; *next; next++)
+		xappendf(&quoted, "", "%s%c", strchr("\"\\", *next) ? "\\" : "", *next);
+	xappendf(&quoted, "", "\"");
+	free(text);
+	return quoted;
+}
+
 /* Several keys share the label, with commas between them. NULL for one key that is unknown. */
 static char *label_of(const struct report *keys)
 {
+	bool is_alone = keys->first == keys->last;
 	char *label = NULL;
 
 	report_for_each(key, keys) {
-		char *text = report_format_value(key);
+		char *text = label_part(key, is_alone);
 
-		if (key->kind != REPORT_UNKNOWN || keys->first != keys->last)
+		if (key->kind != REPORT_UNKNOWN || !is_alone)
 			xappendf(&label, "", "%s%s", text, key->next ? "," : "");
 		free(text);
 	}

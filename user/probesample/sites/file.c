@@ -3,12 +3,13 @@
 
 #include "lib/base/notes.h"
 #include "lib/symbols/demangle.h"
+#include "probesample/dwarf/dropped_results.h"
 #include "probesample/dwarf/inline_frames.h"
 #include "probesample/dwarf/lines.h"
 #include "probesample/dwarf/qualified_names.h"
 #include "probesample/dwarf/variables.h"
 #include "probesample/expr/btf.h"
-#include "probesample/sites/file.h"
+#include "probesample/sites/caveats.h"
 #include "probesample/sites/go.h"
 #include "probesample/sites/ifunc.h"
 #include "probesample/sites/placement.h"
@@ -175,14 +176,6 @@ static bool is_wanted(void *context, Dwarf_Die *function, uint64_t entry)
 	       path_ends_with(dwarf_diename(dwarf_diecu(function, &unit, NULL, NULL)), file);
 }
 
-static void add_ranges(struct site *site, Dwarf_Die *copy)
-{
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(copy, next, &base, &start, &end)) > 0;)
-		*vector_push(&site->ranges) = (struct address_range){ start, end };
-}
-
 static void take_copy(void *context, const struct code_point *point)
 {
 	struct search *search = context;
@@ -222,9 +215,11 @@ static void take_copy(void *context, const struct code_point *point)
 	site = search_add_site(search, is_inlined ? SITE_INLINED : SITE_ENTRY, quality, name,
 			       symbol, point->address);
 	search_describe_point(search, site, point, symbol);
+	if (!is_inlined && search->query->request->at_return && !search->query->request->names_only)
+		site->scope.may_lack_result = result_may_be_dropped(point, &search->code);
 	/* Several compilation units can describe the one copy that the linker kept. */
 	if (is_inlined)
-		add_ranges(site, &function);
+		caveats_describe_copy(site, point);
 	else
 		add_match(search, point->address, name, NAME_DIFFERS)->is_done = true;
 }
@@ -235,12 +230,12 @@ static void take_line(void *context, const struct code_point *point)
 	const char *symbol = symbol_at(search, point->address),
 		   *name = name_of(point->scopes[point_function(point)]);
 	bool is_wrapper = search->code.is_go && name_is_of_go_instance(name);
+	struct site *site = search_add_site(search, SITE_INSIDE,
+					    is_wrapper ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE, name,
+					    symbol, point->address);
 
-	search_describe_point(search,
-			      search_add_site(search, SITE_INSIDE,
-					      is_wrapper ? NAME_IS_OF_WRAPPER : NAME_IS_WHOLE, name,
-					      symbol, point->address),
-			      point, symbol);
+	search_describe_point(search, site, point, symbol);
+	caveats_describe_copy(site, point);
 }
 
 static void take_symbol(struct search *search, const struct match *match)
@@ -252,6 +247,10 @@ static void take_symbol(struct search *search, const struct match *match)
 	if (table_count(&search->matches) > 1 ||
 	    !scope_from_btf(&site->scope, search->target->btf, match->name))
 		search_describe_without_dwarf(search, site, true);
+	if (search->query->request->at_return &&
+	    search_has_suffix(search, symbol_is_clone, symbol, match->address))
+		site->scope.may_lack_result =
+			result_of_clone_may_be_dropped(&search->code, match->address);
 }
 
 static void note_unread(struct query *query, const struct elf_file *file, size_t units,
@@ -319,7 +318,6 @@ int search_file(struct query *query, const struct search_target *target)
 		go_sites_find(query, target->file);
 	if (!query->offset && query->pattern.text)
 		variants_drop_repeats(query->sites, first_site, &search.code, target->bias);
-	table_clear(&search.matches, NULL);
 	if (search.info && search.info->unread_units) {
 		char *problem = debug_info_problem(search.info);
 
@@ -327,8 +325,11 @@ int search_file(struct query *query, const struct search_target *target)
 		free(problem);
 	}
 	if (!search.err && first_site < query->sites->all.count &&
-	    query->sites->all.count <= MAX_SITES)
+	    query->sites->all.count <= MAX_SITES) {
 		sites_place(query, target, &search.code, first_site);
+		caveats_find_shared_code(&search, first_site);
+	}
+	table_clear(&search.matches, NULL);
 	if (search.info)
 		search.info->code = NULL;
 	code_close(&search.code);

@@ -4,13 +4,19 @@
 #include "lib/base/file.h"
 #include "lib/symbols/debug_file.h"
 #include "lib/symbols/kallsyms.h"
+#include "probesample/sites/caveats.h"
 #include "probesample/sites/kernel_lookup.h"
 #include "probesample/sites/query.h"
+
+/* The kernel's KSYM_NAME_LEN. */
+#define LONGEST_KERNEL_NAME 512
 
 struct kallsyms_match {
 	uint64_t address;
 	const char *name, *module;
 	enum name_match match;
+	/* Another function at the same address, or NULL. */
+	const char *shares_code_with;
 };
 
 struct kernel_search {
@@ -23,11 +29,13 @@ struct kernel_search {
 	struct table name_counts;
 	/* The modules whose files have been searched; the kernel itself is "". */
 	struct table searched;
+	/* The line before. kallsyms lists the names of one address together. */
+	uint64_t last_address;
+	char last_name[LONGEST_KERNEL_NAME];
 };
 
-static bool consider_symbol(void *context, const struct kallsyms_line *line)
+static void consider_symbol(struct kernel_search *search, const struct kallsyms_line *line)
 {
-	struct kernel_search *search = context;
 	enum name_match match =
 		line->is_code ? query_match_symbol(search->query, line->name) : NAME_DIFFERS;
 
@@ -39,11 +47,37 @@ static bool consider_symbol(void *context, const struct kallsyms_line *line)
 							  intern(line->module) };
 	if (!match || (line->module &&
 		       (!strcmp(line->module, "bpf") || !strncmp(line->module, "__builtin__", 11))))
-		return true;
+		return;
 	*vector_push(&search->matches) = (struct kallsyms_match){ line->address, intern(line->name),
 								  intern(line->module), match };
 	++*(size_t *)table_get(&search->name_counts, line->name, strlen(line->name), sizeof(size_t),
 			       NULL);
+}
+
+/* gcc folds identical static functions. A module's init_module and cleanup_module are aliases. */
+static bool is_other_function(const char *name, const char *other)
+{
+	return !symbols_are_aliases(name, other) && strcmp(other, "init_module") != 0 &&
+	       strcmp(other, "cleanup_module") != 0;
+}
+
+static bool take_line(void *context, const struct kallsyms_line *line)
+{
+	struct kernel_search *search = context;
+	size_t before = search->matches.count;
+
+	consider_symbol(search, line);
+	for (size_t i = search->matches.count;
+	     line->address && i-- && search->matches.items[i].address == line->address;) {
+		struct kallsyms_match *match = &search->matches.items[i];
+		const char *other = i < before ? line->name : search->last_name;
+
+		if (search->last_address == line->address && is_other_function(match->name, other))
+			match->shares_code_with = intern(other);
+	}
+	search->last_address = line->address;
+	*stpncpy(search->last_name, line->name,
+		 strnlen(line->name, sizeof(search->last_name) - 1)) = '\0';
 	return true;
 }
 
@@ -72,11 +106,14 @@ static int take_kallsyms_match(struct kernel_search *search, const struct kallsy
 	site = query_add_site(query, offset ? SITE_INSIDE : SITE_ENTRY, symbol->match, symbol->name,
 			      symbol->name, symbol->address + offset);
 	site->module = symbol->module;
+	site->shares_code_with = symbol->shares_code_with;
+	site->count_caveat = site->shares_code_with ? COUNT_IS_OF_SHARED_CODE : COUNT_IS_OF_CALLS;
 	if (query->request->names_only)
 		return 0;
 	if (offset || name_count > 1 || symbol_is_clone(symbol->name) ||
 	    !scope_from_btf(&site->scope, kernel_btf_of(symbol->module), symbol->name))
 		site->scope = scope_untyped(!offset && !symbol_is_clone(symbol->name));
+	site->scope.has_doubtful_result = symbol_is_clone(symbol->name);
 	return 0;
 }
 
@@ -157,7 +194,7 @@ static int search_installed_file(struct kernel_search *search, const char *modul
 static int search_running_kernel(struct kernel_search *search, const char *kernel_file)
 {
 	struct table taken = { 0 };
-	int err = kallsyms_for_each(KALLSYMS_PATH, consider_symbol, search);
+	int err = kallsyms_for_each(KALLSYMS_PATH, take_line, search);
 
 	if (!err && search->query->address)
 		err = kallsyms_require_addresses();

@@ -6,6 +6,7 @@
 #include "probesample/dwarf/type_search.h"
 #include "probesample/dwarf/variables.h"
 #include "probesample/sites/kernel_lookup.h"
+#include "probesample/sites/thread_errno.h"
 
 static const struct site_outer_scope *whole_of(const struct outer_scope *outer)
 {
@@ -135,12 +136,17 @@ static const struct type *task_type(void)
 	return task && task != &type_ambiguous ? type_pointer_to(task) : NULL;
 }
 
+static const struct node *errno_address(const struct outer_scope *outer)
+{
+	return thread_errno_address(whole_of(outer)->sites, whole_of(outer)->site);
+}
+
 struct site_outer_scope outer_scope_of(const struct sites *sites, const struct site *site)
 {
 	static const struct outer_scope kernel = { find_in_kernel, relocate_in_kernel,
 						   find_kernel_type, task_type };
 	static const struct outer_scope program = { find_in_program, leave_in_place,
-						    find_program_type, task_type };
+						    find_program_type, task_type, errno_address };
 
 	return (struct site_outer_scope){ site_is_in_kernel(sites, site) ? kernel : program, sites,
 					  site };

@@ -6,6 +6,7 @@
 #include "probesample/code/jumps.h"
 #include "probesample/code/safety.h"
 #include "probesample/code/system_calls.h"
+#include "probesample/sites/caveats.h"
 
 /* The longest of Go's stack checks, in instructions. */
 #define STACK_CHECK_LENGTH 8
@@ -297,9 +298,11 @@ void sites_place(struct query *query, const struct search_target *target, struct
 			code_decode_function(code, address, &function);
 		}
 		whole = (struct address_range){ function.start, function.end };
-		if (site->kind == SITE_INLINED)
-			site->count_caveat = loops_find_caveat(
-				&function, address, site->ranges.items, site->ranges.count);
+		/* Go's own table says too little of a copy or a line to judge it by. */
+		site->is_optimised |=
+			!site->unit.addr && (site->kind == SITE_INLINED || query->line);
+		if (site->kind == SITE_INLINED || query->line)
+			site->count_caveat = caveat_of_copy(site, code, &function, address);
 		if (!target->is_kernel)
 			site_place(site, code, &function);
 		if (site->kind == SITE_ENTRY && !request->at_return && !site->count_caveat)

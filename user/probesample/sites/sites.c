@@ -7,6 +7,7 @@
 #include "lib/base/notes.h"
 #include "lib/base/text.h"
 #include "lib/run/target.h"
+#include "lib/symbols/demangle.h"
 #include "probesample/sites/tracepoints.h"
 #include "probesample/sites/usdt.h"
 
@@ -109,18 +110,31 @@ static int by_address(const void *left, const void *right)
 		       ?: a->kind == SITE_TRACEPOINT ? strcmp(a->name, b->name) : 0;
 }
 
-static void note_caveats(const struct sites *sites)
+size_t sites_count_caveats(const struct sites *sites)
 {
 	size_t count = 0;
 
 	vector_for_each(site, &sites->all)
 		count += site->count_caveat != COUNT_IS_OF_CALLS && !site->skipped;
-	if (count)
-		note_add(
-			"count_caveat",
-			"The hits of %zu of the %zu sites are not calls: each is a loop's head, or "
-			"was moved out of a loop.",
-			count, sites->all.count);
+	return count;
+}
+
+/* --return probes only entries, and counts a call once even if a loop leads back to its entry. */
+static void note_caveats(const struct sites *sites, bool at_return)
+{
+	size_t shared = 0;
+
+	vector_for_each(site, &sites->all)
+		if (site->shares_code_with && !site->skipped && !shared++)
+			note_add("shared_code",
+				 "%s has the same code as %s, so the calls of both are counted.",
+				 demangled(site->name), demangled(site->shares_code_with));
+	if (sites_count_caveats(sites) && (shared || !at_return))
+		note_add("count_caveat",
+			 "The hits of %zu of the %zu sites may not be one for each call: the table "
+			 "of "
+			 "sites says why.",
+			 at_return ? shared : sites_count_caveats(sites), sites->all.count);
 }
 
 static void note_blind_spot(const struct query *query, const struct site_source *source)
@@ -231,8 +245,8 @@ int sites_find(struct sites *sites, const struct site_source *source,
 	sites->function = intern_and_free(operands);
 	if (request->operand_count > 1)
 		vector_sort(&sites->all, by_address);
-	if (!err && !request->at_return)
-		note_caveats(sites);
+	if (!err)
+		note_caveats(sites, request->at_return);
 	return err;
 }
 

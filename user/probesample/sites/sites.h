@@ -111,9 +111,14 @@ struct site {
 	struct site_returns returns;
 	/* A kernel function that is probed through a kprobe.multi link. */
 	bool is_linked;
-	/* The code of an inlined copy, as the file has it. */
-	VECTOR(struct address_range) ranges;
+	/* The code of an inlined copy or of a line, as the file has it; and its unit, if DWARF has
+	 * it. */
+	address_ranges ranges;
+	Dwarf_Die unit;
+	bool is_optimised;
 	enum count_caveat count_caveat;
+	/* With COUNT_IS_OF_SHARED_CODE: one of the other functions, mangled. */
+	const char *shares_code_with;
 	/*
 	 * What was asked for, and the symbol whose code holds the site. Both are mangled. The
 	 * second is NULL for a tracepoint, and may be for a USDT probe.
@@ -227,5 +232,6 @@ int sites_find(struct sites *sites, const struct site_source *source,
 int sites_open(struct sites *sites, const struct site_source *source,
 	       const struct site_request *request, struct site *nowhere);
 size_t sites_count_skipped(const struct sites *sites);
+size_t sites_count_caveats(const struct sites *sites);
 /* Adds the file to `files`, unless it is there. */
 uint32_t sites_index_of_file(struct sites *sites, struct elf_file *file);

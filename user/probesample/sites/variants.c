@@ -57,10 +57,8 @@ static const struct site *entry_reached_by(const struct variants *variants,
 
 static bool is_in_copy(const struct site *site, uint64_t address)
 {
-	vector_for_each(range, &site->ranges)
-		if (address >= range->start && address < range->end)
-			return true;
-	return site->kind == SITE_ENTRY;
+	return site->kind == SITE_ENTRY ||
+	       ranges_hold(site->ranges.items, site->ranges.count, address);
 }
 
 static bool calls_other_variant(const struct variants *variants, const struct site *site)
