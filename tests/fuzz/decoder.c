@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "probesample/code/code.h"
+#include "probesample/code/lift.h"
 #include "probesample/code/loops.h"
 
 #define START 0x1000
@@ -34,6 +35,7 @@ static void check_instruction(instruction_decoder *decode, const uint8_t *data, 
 	assert(decode(exact, whole.length, START, &cut) && cut.length == whole.length &&
 	       cut.flow == whole.flow && cut.target == whole.target);
 	assert(!decode(exact, whole.length - 1U, START, &cut));
+	assert(lift(decode, exact, &whole).count <= MOST_OPERATIONS);
 	free(exact);
 }
 

@@ -93,10 +93,11 @@ test_only_shown_counts_lack_a_caveat() {
 		[[ $(caveats $build t_triple) =~ ^(map_all\ (in_loop|hoisted|optimised)(,\ )?)+$ ]] || fail "$(caveats $build t_triple)"
 		[[ $(caveats $build "misleading.c:$line") =~ ^map_all\ (in_loop|optimised)$ ]] || fail "$(caveats $build "misleading.c:$line")"
 		expect_equal "$(caveats $build t_clear)" 'clear_four optimised'
-		[[ $(caveats $build t_report) =~ ^report_all\ null(,\ report_unrolled\ (in_loop|optimised))+$ ]] || fail "$(caveats $build t_report)"
+		[[ $(caveats $build t_report) =~ report_unrolled\ (in_loop|hoisted|optimised)$ ]] || fail "$(caveats $build t_report)"
 		expect_equal "$(caveats $build t_on_close)" 't_on_close shared_code'
 		expect_equal "$(caveats $build t_nickname)" 't_nickname null'
 	done
+	[[ $(caveats gcc t_report) == 'report_all null,'* ]] || fail "$(caveats gcc t_report)"
 	expect_equal "$(caveats bare t_on_open)" 't_on_open shared_code'
 	probesample list -j -x libc.so.6 memmove >report
 	expect report '.sites | any(.shares_code_with == "memcpy")'

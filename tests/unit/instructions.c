@@ -1,6 +1,7 @@
 /* Tests the decoders on chosen instructions, and what is decided from whole functions. */
 #include <unistd.h>
 
+#include "probesample/calls/flow_state.h"
 #include "probesample/code/code.h"
 #include "probesample/sites/placement.h"
 
@@ -176,6 +177,90 @@ Test(instructions, count_caveats)
 	cr_assert(caveat_of(loop, 0x1000, before, body) == COUNT_IS_OF_HOISTED);
 	cr_assert(caveat_of(loop, 0x1000, before, all) == COUNT_IS_OF_CALLS,
 		  "the loop is the copy's");
+}
+
+/* What some instructions leave in the result's register. */
+struct lift_case {
+	const char *bytes;
+	bool is_known;
+	int64_t result;
+};
+
+static void expect_results(instruction_decoder *decode, const struct lift_case *cases, size_t count)
+{
+	for (const struct lift_case *wanted = cases; wanted < cases + count; wanted++) {
+		struct flow_state state = flow_state_at_entry(-1);
+		struct instruction next;
+		uint8_t bytes[32];
+
+		for (size_t at = 0, size = parse_bytes(wanted->bytes, bytes); at < size;
+		     at += next.length) {
+			struct lifted lifted;
+
+			cr_assert(decode(bytes + at, size - at, at, &next));
+			lifted = lift(decode, bytes + at, &next);
+			flow_state_run(&state, &lifted);
+		}
+		cr_assert_eq(state.registers[0].known_bytes, wanted->is_known ? 8 : 0, "%s",
+			     wanted->bytes);
+		cr_assert(!wanted->is_known || (int64_t)state.registers[0].number == wanted->result,
+			  "%s", wanted->bytes);
+	}
+}
+
+Test(instructions, x86_lifting)
+{
+	static const struct lift_case cases[] = {
+		/* mov $-22,%edx; movslq %edx,%rax */
+		{ "ba ea ff ff ff 48 63 c2", true, -22 },
+		/* mov $-1,%eax */
+		{ "b8 ff ff ff ff", true, 0xffffffff },
+		/* mov $3,%eax; neg %eax; sbb %eax,%eax */
+		{ "b8 03 00 00 00 f7 d8 19 c0", true, 0xffffffff },
+		/* mov $5,%ecx; cmp $6,%ecx; setl %al; movzbl %al,%eax */
+		{ "b9 05 00 00 00 83 f9 06 0f 9c c0 0f b6 c0", true, 1 },
+		/* mov $-5,%rcx; mov $9,%eax; cmp $-4096,%rcx; cmova %rcx,%rax */
+		{ "48 c7 c1 fb ff ff ff b8 09 00 00 00 48 81 f9 00 f0 ff ff 48 0f 47 c1", true,
+		  -5 },
+		/* mov $-8,%eax; sar $2,%eax; cltq */
+		{ "b8 f8 ff ff ff c1 f8 02 48 98", true, -2 },
+		/* or $-1,%edx; lea 3(%rdx),%eax */
+		{ "83 ca ff 8d 42 03", true, 2 },
+		/* mov $6,%eax; imul %edi,%eax */
+		{ "b8 06 00 00 00 0f af c7" },
+		/* mov $6,%eax; mov $1,%ah */
+		{ "b8 06 00 00 00 b4 01" },
+		/* mov $6,%eax; cmovs %edi,%eax */
+		{ "b8 06 00 00 00 0f 48 c7" },
+	};
+
+	expect_results(x86_decode, cases, ARRAY_SIZE(cases));
+}
+
+Test(instructions, arm64_lifting)
+{
+	static const struct lift_case cases[] = {
+		/* mov w1, #-22; sxtw x0, w1 */
+		{ "a1 02 80 12 20 7c 40 93", true, -22 },
+		/* mov w0, #0x5678; movk w0, #0x1234, lsl 16 */
+		{ "00 cf 8a 52 80 46 a2 72", true, 0x12345678 },
+		/* mov x1, #-1; and x0, x1, #0x0ff00ff00ff00ff0 */
+		{ "01 00 80 92 20 9c 0c 92", true, 0x0ff00ff00ff00ff0 },
+		/* mov w1, #1; cmp w1, #0; csetm w0, ne */
+		{ "21 00 80 52 3f 00 00 71 e0 03 9f 5a", true, 0xffffffff },
+		/* mov x1, #-5; cmn x1, #4096; csel x0, x1, xzr, hi */
+		{ "81 00 80 92 3f 04 40 b1 20 80 9f 9a", true, -5 },
+		/* mov w1, #1; cmp w1, #2; ccmp w1, #1, #0, eq; cset w0, eq */
+		{ "21 00 80 52 3f 08 00 71 20 08 41 7a e0 17 9f 1a", true, 0 },
+		/* mov w1, #0xabc; ubfx w2, w1, #4, #4; lsl w0, w2, #8 */
+		{ "81 57 81 52 22 1c 04 53 40 5c 18 53", true, 0xb00 },
+		/* mov w1, #-8; mov w2, #7; bic w0, w2, w1, asr #31 */
+		{ "e1 00 80 12 e2 00 80 52 40 7c a1 0a", true, 0 },
+		/* mov w0, #6; mul w0, w0, w3 */
+		{ "c0 00 80 52 00 7c 03 1b" },
+	};
+
+	expect_results(arm64_decode, cases, ARRAY_SIZE(cases));
 }
 
 #ifdef __x86_64__

@@ -17,7 +17,7 @@ test_counts_are_right_or_marked() {
 	local build
 	for build in gcc clang; do
 		count $build 'loops 1000' t_triple t_clear t_report --count-by probe --prom-file loops.prom
-		expect report '.sites | map(select(.count_caveat == null) | [.function, .hits]) == [["report_all", 1000]]' \
+		expect report '.sites | all(.count_caveat or .hits == 1000) and any(.hits < 1000)' \
 			'.notes | any(.kind == "count_caveat")'
 		expect_text loops.prom '^probesample_sites_with_count_caveat.* [1-9]'
 	done

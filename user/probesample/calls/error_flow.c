@@ -23,7 +23,7 @@ struct analysis {
 	size_t instructions;
 	/* Of the returns that have been reached. */
 	uint64_t sources;
-	bool may_return_other;
+	bool may_return_other, may_succeed;
 };
 
 static bool is_too_large(const struct analysis *analysis)
@@ -57,6 +57,8 @@ static void take_return(struct analysis *analysis, uint64_t calls_made,
 		return;
 	analysis->sources |= result->sources;
 	analysis->may_return_other |= !flow_value_is_error(result, state->error);
+	analysis->may_succeed |=
+		result->known_bytes < sizeof(int32_t) || (int32_t)result->number >= 0;
 }
 
 static void go_on_after(struct analysis *analysis, const struct instruction *transfer,
@@ -204,15 +206,36 @@ static struct analysis analyse(const struct flow_question *question, uint64_t ad
 	return analysis;
 }
 
-/* Whether the function returns the error from there on, whatever its later calls return. */
-static bool must_fail(const struct callee *function, uint64_t address,
-		      const struct flow_state *state)
+/* What the function can return from there on, whatever its later calls do. */
+static struct analysis look_ahead(const struct callee *function, uint64_t address,
+				  const struct flow_state *state)
 {
 	const struct flow_question unconstrained = { function, state->error };
 	struct analysis analysis = analyse(&unconstrained, address, state);
 
 	table_clear(&analysis.points, NULL);
-	return analysis.sources && !analysis.may_return_other;
+	analysis.question = NULL;
+	return analysis;
+}
+
+static bool must_fail(const struct callee *function, const struct point *point)
+{
+	struct analysis ahead = look_ahead(function, point->address, &point->state);
+
+	return ahead.sources && !ahead.may_return_other;
+}
+
+/* `point` follows a call. One whose result only chooses between two errors is not the cause. */
+static bool could_have_succeeded(const struct callee *function, const struct point *point)
+{
+	struct flow_state state = point->state;
+
+	for (int64_t result = -1; result <= 1; result++) {
+		state.registers[REGISTER_RESULT] = (struct flow_value){ 0, (uint64_t)result, 8 };
+		if (look_ahead(function, point->address, &state).may_succeed)
+			return true;
+	}
+	return false;
 }
 
 static const struct point *point_after(const struct analysis *analysis, size_t call)
@@ -237,13 +260,12 @@ static size_t find_deciding_call(const struct analysis *analysis)
 	for (size_t call = question->calls.count;
 	     call-- && question->calls.count - call <= MOST_CALLS_AFTER_DECISION;) {
 		const struct point *point = point_after(analysis, call);
-		struct flow_state otherwise;
 
-		if (!point || !must_fail(question->function, point->address, &point->state))
+		/* A call that returns its argument has only handed the error on. */
+		if (!point || (question->calls.items[call].result.sources & SOURCE_ARGUMENTS) ||
+		    !must_fail(question->function, point))
 			break;
-		otherwise = point->state;
-		otherwise.registers[REGISTER_RESULT] = (struct flow_value){ SOURCE_UNKNOWN };
-		if (!must_fail(question->function, point->address, &otherwise))
+		if (could_have_succeeded(question->function, point))
 			return call;
 	}
 	return SIZE_MAX;

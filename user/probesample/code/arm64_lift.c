@@ -203,7 +203,6 @@ static void lift_access(struct lifted *lifted, uint32_t word, bool is_indexed)
 
 	lifted->read_registers =
 		REGISTER_BIT(base.base) | (is_indexed ? REGISTER_BIT(field(word, 16, 5)) : 0);
-	lifted->uses_vectors = is_vector;
 	lift_transfer(lifted, word, 0, is_load, memory);
 	memory.number += size;
 	if (is_pair)
@@ -236,7 +235,6 @@ static void lift_other(struct lifted *lifted, uint32_t word, const struct instru
 		!is_simd || (word & 0x5f20fc00) == 0x1e200000 || (word & 0x9fe08400) == 0x0e000400;
 	bool is_system = (word & 0x1c000000) == 0x14000000;
 
-	lifted->uses_vectors = is_simd;
 	lifted->clobbers_flags = !instruction->effects.are_known ||
 				 ((word & 0x0e000000) == 0x0a000000 && field(word, 29, 1));
 	if (!has_integer)

@@ -74,7 +74,7 @@ struct lifted {
 	unsigned int condition;
 	/* What the instruction does beyond its operations. */
 	uint64_t read_registers, clobbered_registers;
-	bool clobbers_flags, uses_vectors;
+	bool clobbers_flags;
 	/* On arm64, "below" is the opposite of the carry out of an addition or a logical operation.
 	 */
 	bool inverts_carry;

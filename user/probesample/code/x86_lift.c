@@ -269,7 +269,6 @@ static void lift_other(struct lifter *lifter, const struct effects *effects, uns
 	/* cvtsi2sd and movd */
 	bool takes_integer = fields->opcode == (MAP_0F | 0x2a) || fields->opcode == (MAP_0F | 0x6e);
 
-	lifted->uses_vectors = is_simd(fields);
 	lifted->clobbers_flags = !effects->are_known || !is_simd(fields);
 	lifted->clobbered_registers |=
 		(effects->are_known ? effects->written_registers : possible_results(fields)) &

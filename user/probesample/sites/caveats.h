@@ -6,7 +6,7 @@
 /* For an inlined copy or a line: gives the site its code, and what DWARF says of that. */
 void caveats_describe_copy(struct site *site, const struct code_point *point);
 /* `function` holds the site, which is at `address` in its file. */
-enum count_caveat caveat_of_copy(const struct site *site, const struct code *code,
+enum count_caveat caveat_of_copy(const struct site *site, struct code *code,
 				 const struct function *function, uint64_t address);
 /* Sets `shares_code_with` in the sites from `first` on. */
 void caveats_find_shared_code(struct search *search, size_t first);

@@ -1,11 +1,14 @@
 /*
  * Tells whether the start of an inlined copy, or of a line, runs once each time that the source
  * does. An optimiser may merge, move, repeat or remove any computation, and DWARF does not say so.
- * It must keep calls, and it keeps stores unless a loop lets it merge them. So a count is trusted
- * only if the copy has such an effect, has it once, and leads to it from its start alone.
+ * But it must keep side effects: calls, atomic operations and volatile stores. So a count is
+ * trusted only if the copy has a side effect, has each once, and leads to them from its start
+ * alone.
  */
-#include "probesample/code/lift.h"
+#include "lib/base/text.h"
+#include "probesample/code/got.h"
 #include "probesample/dwarf/lines.h"
+#include "probesample/dwarf/volatiles.h"
 #include "probesample/sites/caveats.h"
 
 /* Each costs a search of the line table. */
@@ -13,11 +16,10 @@
 
 struct copy {
 	const struct site *site;
-	const struct code *code;
+	struct code *code;
 	const struct function *function;
 	const struct instruction *start;
-	VECTOR(const struct instruction *) calls, stores;
-	bool loads, has_vectors;
+	VECTOR(const struct instruction *) effects;
 };
 
 static bool is_optimised(Dwarf_Die function)
@@ -59,58 +61,67 @@ static bool is_in_copy(const struct copy *copy, const struct instruction *instru
 			   instruction->address);
 }
 
-static void take_instruction(struct copy *copy, const struct instruction *instruction)
+/* The compiler adds such calls by itself, and one can stand for a whole loop. */
+static bool may_be_from_compiler(struct code *code, const struct instruction *call)
 {
-	uint8_t bytes[LONGEST_INSTRUCTION];
-	struct lifted lifted = { 0 };
+	static const char *const names[] = { "mem*", "__mem*", "strlen", "runtime.*", NULL };
+	uint64_t slot = call->is_indirect ? call->operand_address : 0;
+	struct got_entry entry = { 0 };
+	struct function target;
 
-	if (copy->code->read(copy->code, instruction->address, bytes, instruction->length))
-		lifted = lift(copy->code->decode, bytes, instruction);
-	copy->has_vectors |= lifted.uses_vectors;
-	for (size_t i = 0; i < lifted.count; i++)
-		copy->loads |= lifted.operations[i].a.kind == LOCATION_MEMORY ||
-			       lifted.operations[i].b.kind == LOCATION_MEMORY;
-	if (instruction->flow == FLOW_CALL || instruction->is_system_call ||
-	    (instruction->flow == FLOW_JUMP && !instruction->is_indirect &&
-	     !function_holds(copy->function, instruction->target)))
-		*vector_push(&copy->calls) = instruction;
-	else if (instruction->effects.writes_memory &&
-		 (instruction->effects.may_fault || instruction->operand_address))
-		*vector_push(&copy->stores) = instruction;
+	if (!call->is_indirect && code_find_function(code, call->target, &target) && target.name)
+		return text_matches_any(target.name, names);
+	if (!code->file->fd)
+		return false;
+	slot = call->is_indirect ? slot : got_slot_of_stub(code, call->target);
+	return slot && got_entry_at(code->file->elf, slot, &entry) &&
+	       text_matches_any(entry.name ?: "", names);
 }
 
-/* Whether two of the instructions come from one place in the source. */
-static bool has_repeats(const struct copy *copy, const struct instruction *const *effects,
-			size_t count)
+static bool has_side_effect(const struct copy *copy, const struct instruction *instruction)
 {
+	if (instruction->flow == FLOW_CALL ||
+	    (instruction->flow == FLOW_JUMP && !instruction->is_indirect &&
+	     !function_holds(copy->function, instruction->target)))
+		return !may_be_from_compiler(copy->code, instruction);
+	return instruction->is_system_call || instruction->starts_with_lock ||
+	       (instruction->effects.writes_memory && instruction->operand_address &&
+		unit_has_volatile_at(copy->code->file, copy->site->unit,
+				     instruction->operand_address));
+}
+
+/* Whether two side effects come from one place in the source, as in an unrolled loop. */
+static bool has_repeats(const struct copy *copy)
+{
+	size_t count = copy->effects.count;
 	Dwarf_Die unit = copy->site->unit;
-	struct table places = { 0 };
 	bool is_new = count <= MOST_EFFECTS;
+	struct table places = { 0 };
 
 	for (size_t i = 0; count > 1 && i < count && is_new; i++) {
-		Dwarf_Line *row = dwarf_getsrc_die(&unit, effects[i]->address);
+		Dwarf_Line *row = dwarf_getsrc_die(&unit, copy->effects.items[i]->address);
+		uint64_t place[] = { (uintptr_t)dwarf_linesrc(row, NULL, NULL), 0,
+				     copy->effects.items[i]->target };
 		int line = 0, column = 0;
 
 		dwarf_lineno(row, &line);
 		dwarf_linecol(row, &column);
-		table_get(&places,
-			  (uint64_t[]){ (uintptr_t)dwarf_linesrc(row, NULL, NULL), (uint64_t)line,
-					(uint64_t)column, effects[i]->target },
-			  4 * sizeof(uint64_t), 0, &is_new);
+		place[1] = (uint64_t)line << 32 | (uint32_t)column;
+		table_get(&places, place, sizeof(place), 0, &is_new);
 	}
 	table_clear(&places, NULL);
 	return !is_new;
 }
 
-/* The caller's own test comes between the start and the copy's first effect or test. */
-static bool starts_early(const struct copy *copy, const struct instruction *const *effects,
-			 size_t count)
+/* Whether a test of the caller's comes between the start and the copy's first side effect or test.
+ */
+static bool starts_early(const struct copy *copy)
 {
 	const struct instruction *at = copy->start;
 
 	for (size_t steps = 0; at && steps < copy->function->instructions.count; steps++) {
-		for (size_t i = 0; i < count; i++)
-			if (effects[i] == at)
+		vector_for_each(effect, &copy->effects)
+			if (*effect == at)
 				return false;
 		if (at->flow == FLOW_BRANCH || (at->flow == FLOW_JUMP && at->is_indirect))
 			return !is_in_copy(copy, at);
@@ -122,58 +133,59 @@ static bool starts_early(const struct copy *copy, const struct instruction *cons
 	return true;
 }
 
-static bool starts_late(const struct copy *copy, const struct instruction *const *effects,
-			size_t count)
+static bool can_bypass_start(const struct copy *copy)
 {
 	const struct instruction *first = copy->function->instructions.items;
-	bool *is_reached = loops_reach(copy->function, first, copy->start), is_late = false;
+	bool *is_reached = loops_reach(copy->function, first, copy->start), can = false;
 
-	for (size_t i = 0; i < count; i++)
-		is_late |= effects[i] != copy->start && is_reached[effects[i] - first];
+	vector_for_each(effect, &copy->effects)
+		can |= *effect != copy->start && (*effect == first || is_reached[*effect - first]);
 	free(is_reached);
-	return is_late;
+	return can;
 }
 
-static bool runs_once_with(const struct copy *copy, const struct instruction *const *effects,
-			   size_t count)
+/* Whether the caller's own code can lead from a side effect back to it, around the start. */
+static bool repeats_without_start(const struct copy *copy)
 {
-	return count && !has_repeats(copy, effects, count) && !starts_early(copy, effects, count) &&
-	       !starts_late(copy, effects, count);
+	const struct instruction *first = copy->function->instructions.items,
+				 *effect = copy->effects.items[0];
+	bool *is_reached, does = false;
+
+	if (effect == copy->start)
+		return false;
+	is_reached = loops_reach(copy->function, effect, copy->start);
+	if (is_reached[effect - first])
+		vector_for_each(jump, &copy->function->instructions)
+			does |= is_reached[jump - first] && jump->flow == FLOW_BRANCH &&
+				jump->target <= effect->address && jump > effect &&
+				!is_in_copy(copy, jump);
+	free(is_reached);
+	return does;
 }
 
-static enum count_caveat judge(const struct copy *copy)
-{
-	if (runs_once_with(copy, copy->calls.items, copy->calls.count))
-		return COUNT_IS_OF_CALLS;
-	/* Go's compiler neither unrolls nor vectorises. */
-	if (!copy->code->is_go && loops_hold(copy->function, copy->start))
-		return COUNT_IS_OF_ROUNDS;
-	/* What is left of a whole loop can be one vector store, or one addition to memory. */
-	if (!copy->calls.count && (copy->code->is_go || (!copy->loads && !copy->has_vectors)) &&
-	    runs_once_with(copy, copy->stores.items, copy->stores.count))
-		return COUNT_IS_OF_CALLS;
-	return COUNT_IS_OF_OPTIMISED_CODE;
-}
-
-enum count_caveat caveat_of_copy(const struct site *site, const struct code *code,
+enum count_caveat caveat_of_copy(const struct site *site, struct code *code,
 				 const struct function *function, uint64_t address)
 {
 	struct copy copy = { site, code, function, function_instruction_at(function, address) };
-	enum count_caveat caveat =
-		site->kind == SITE_INLINED
-			? loops_find_caveat(function, address, site->ranges.items,
-					    site->ranges.count)
-			: COUNT_IS_OF_CALLS;
+	enum count_caveat caveat = COUNT_IS_OF_CALLS;
+	bool is_shown;
 
+	if (site->kind == SITE_INLINED)
+		caveat = loops_find_caveat(function, address, site->ranges.items,
+					   site->ranges.count);
 	if (caveat || !site->is_optimised)
 		return caveat;
 	if (!copy.start || !site->unit.addr)
 		return COUNT_IS_OF_OPTIMISED_CODE;
 	vector_for_each(instruction, &function->instructions)
-		if (is_in_copy(&copy, instruction))
-			take_instruction(&copy, instruction);
-	caveat = judge(&copy);
-	vector_free(&copy.calls);
-	vector_free(&copy.stores);
-	return caveat;
+		if (is_in_copy(&copy, instruction) && has_side_effect(&copy, instruction))
+			*vector_push(&copy.effects) = instruction;
+	is_shown = copy.effects.count && !has_repeats(&copy) && !starts_early(&copy) &&
+		   !can_bypass_start(&copy) && !repeats_without_start(&copy);
+	vector_free(&copy.effects);
+	if (is_shown)
+		return COUNT_IS_OF_CALLS;
+	/* Go's compiler neither unrolls nor vectorises. */
+	return !code->is_go && loops_hold(function, copy.start) ? COUNT_IS_OF_ROUNDS
+								: COUNT_IS_OF_OPTIMISED_CODE;
 }
