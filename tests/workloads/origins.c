@@ -79,6 +79,8 @@ static void fail(long unused, long also_unused)
 {
 	(void)unused;
 	(void)also_unused;
+	/* arm64 kernels learn a thread's pointer, which leads to its errno, at a context switch. */
+	usleep(1000);
 	t_after_tolerated_open();
 	t_after_cache_miss();
 	t_before_rollback();

@@ -136,6 +136,17 @@ static const char *const ordinary_in_kernel[] = {
 	"bpf_obj_name_cpy",
 	"bpf_obj_pin*",
 	"bpf_token_*",
+	"bpf_log*",
+	"bpf_vlog_*",
+	"bpf_verifier_*",
+	"bpf_struct_ops_*",
+	"bpf_*_offload_*",
+	"bpf_*_dev_bound_*",
+	"bpf_task_fd_query*",
+	"bpf_get_perf_event_info",
+	"bpf_map_value_size",
+	"bpf_prog_assoc_*",
+	"bpf_prog_stream_read",
 	"bpf_map_alloc_id",
 	"bpf_map_area_*",
 	"bpf_map_get",
@@ -162,6 +173,7 @@ static const char *const ordinary_in_kernel[] = {
 	"perf_allow_*",
 	"perf_copy_attr",
 	"perf_event_alloc",
+	"perf_get_event",
 	"perf_init_event",
 	"perf_try_init_event",
 	"perf_swevent_init",
@@ -222,11 +234,21 @@ static enum exclusion exclusion_in_go(const struct callee *callee, const struct 
 		       : EXCLUDED_NOT;
 }
 
+/* A clone, such as NAME.isra.0, is as NAME is. */
+static bool is_ordinary_in_kernel(const char *name)
+{
+	char *stem = xstrndup(name, strcspn(name, "."));
+	bool is_ordinary = text_matches_any(stem, ordinary_in_kernel);
+
+	free(stem);
+	return is_ordinary;
+}
+
 enum exclusion exclusion_of(const struct callee *callee, bool in_kernel)
 {
 	struct go_function go;
 
-	if (in_kernel && text_matches_any(callee->name, ordinary_in_kernel))
+	if (in_kernel && is_ordinary_in_kernel(callee->name))
 		return EXCLUDED_NOT;
 	if (in_kernel && text_matches_any(callee->name, forbidden_in_kernel))
 		return EXCLUDED_AS_FORBIDDEN;

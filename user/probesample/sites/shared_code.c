@@ -1,4 +1,5 @@
 /* Finds the entries that another function has too: by identical code folding, or through IFUNCs. */
+#include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/dwarf/search.h"
 #include "probesample/sites/caveats.h"
@@ -19,6 +20,12 @@ struct sharing {
 	const char *resolver;
 };
 
+/* As open64 is of open. */
+static bool is_large_file_name(const char *name, const char *of)
+{
+	return text_starts_with(name, of) && !strcmp(name + strlen(of), "64");
+}
+
 /* Names that start with an underscore are a library's or the kernel's own for a public function. */
 bool symbols_are_aliases(const char *a, const char *b)
 {
@@ -28,7 +35,8 @@ bool symbols_are_aliases(const char *a, const char *b)
 	if (is_mangled(a) && is_mangled(b))
 		return !strcmp(demangle_target(a, true, first, sizeof(first)),
 			       demangle_target(b, true, second, sizeof(second)));
-	return (*a == '_' && !is_mangled(a)) || (*b == '_' && !is_mangled(b)) ||
+	return is_large_file_name(a, b) || is_large_file_name(b, a) ||
+	       (*a == '_' && !is_mangled(a)) || (*b == '_' && !is_mangled(b)) ||
 	       (stem == strcspn(b, ".") && !strncmp(a, b, stem));
 }
 
