@@ -65,7 +65,7 @@ test_errors_and_warnings() {
 	sample find --return -f 'is_err(retval)' -a 'errno(retval),retval == -ENOENT,duration'
 	expect samples '.args | .["errno(retval)"] == "ENOENT" and .["retval == -ENOENT"] == 1'
 	expect_text text '^[0-9.]+  typed  .* find at typed.c:[0-9]+ < main  .* duration=[0-9.]+[nu]s$'
-	sample find --return -f 'retval < 0 || key == -1'
+	sample find --return -f 'retval < 0 || key < 0'
 	expect report '.matched == 0' '.notes | map(.kind) == ["constant_condition", "constant_condition"]'
 	expect_text err 'retval < 0 is never true.*write is_err\(retval\)' 'write \(s32\)key'
 	program=typed-bare sample find --return -f 'retval < 0'
