@@ -39,6 +39,7 @@ chains() {
 	gcc -O2 -w "$chain" -DOUTER=in_first -shared -fPIC -o first.so
 	gcc -O2 -w "$chain" -DOUTER=in_second -shared -fPIC -o second.so
 	strip chain -o chain-stripped
+	gcc -O0 -w "$chain" -o chain-O0
 	clang -x c++ -O2 -g -fno-exceptions "$SOURCES/classes.cc" -o classes
 }
 
@@ -102,6 +103,9 @@ gcc -O2 -g "$SOURCES/outputs.c" -o outputs
 gcc -O0 -g "$SOURCES/outputs.c" -o outputs-O0
 gcc -O2 -g -shared -fPIC -DLIBRARY "$SOURCES/scopes.c" -o libscopes.so
 gcc -O0 -g "$SOURCES/scopes.c" -L. -lscopes -Wl,-rpath,/corpus -o scopes
+# It looks for its library in the directory "own" beside it.
+# shellcheck disable=SC2016
+gcc -O0 "$SOURCES/scopes.c" -L. -lscopes -Wl,--disable-new-dtags,-rpath,'$ORIGIN/own' -o scopes-origin
 # Stand-ins for the programs that copy their code, with the signs by which those are known.
 gcc -O2 "$SOURCES/rebuilt.c" -o like-any
 echo 'llvm-bolt app -o app.bolt -hugify' >bolt_info

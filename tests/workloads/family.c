@@ -109,6 +109,22 @@ static void exec_from_thread(long first, long second)
 	pause();
 }
 
+static void *exec_stopped_worker(void *unused)
+{
+	execv("/proc/self/exe", (char *const[]){ "family", "stop-and-work", "1", NULL });
+	return unused;
+}
+
+static void stop_and_work(long calls, long execs)
+{
+	pthread_t thread;
+
+	raise(SIGSTOP);
+	work_often(calls, 0);
+	if (execs && !pthread_create(&thread, NULL, exec_stopped_worker, NULL))
+		pause();
+}
+
 static void *work_alone(void *calls)
 {
 	raise(SIGSTOP);
@@ -239,6 +255,7 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = { { "work", work_often },
 					     { "start", start_all_kinds },
 					     { "exec-from-thread", exec_from_thread },
+					     { "stop-and-work", stop_and_work },
 					     { "lose-main-thread", lose_main_thread },
 					     { "obey", obey },
 					     { "look", look },

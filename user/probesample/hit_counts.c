@@ -45,7 +45,8 @@ void hit_counts_read(struct hit_counts *counts)
 uint64_t hit_counts_lost(const struct hit_counts *counts)
 {
 	return counts->total.uncounted + counts->missed + counts->calls.missed +
-	       counts->calls.without_room + counts->late_processes + counts->faulted;
+	       counts->calls.without_room + counts->late_processes + counts->module_reloads +
+	       counts->faulted;
 }
 
 uint64_t hit_counts_unreturned(const struct hit_counts *counts)

@@ -18,12 +18,12 @@ struct hit_counts {
 	/* Hits for which the kernel skipped the BPF program. */
 	uint64_t missed;
 	struct call_counts calls;
-	uint64_t late_processes, faulted;
+	uint64_t late_processes, module_reloads, faulted;
 	/*
 	 * The totals as of the previous report. `reported` is per site, and NULL before the first.
 	 */
 	struct site_counts *reported;
-	__u64 reported_missed, reported_late, reported_faulted;
+	__u64 reported_missed, reported_late, reported_reloads, reported_faulted;
 	struct call_counts reported_calls;
 	/* The interval's unwound calls, set by hit_counts_report(). */
 	uint64_t unwound;

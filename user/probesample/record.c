@@ -59,6 +59,7 @@ static int prepare(struct run *run)
 	request.operands = run->arguments.operands;
 	request.operand_count = run->arguments.operand_count;
 	request.target = &run->options->target;
+	request.command = run->arguments.command;
 	request.to_probe = true;
 	site_request_default_file(&request, run->arguments.command);
 	kind = sampler.probes.kind = programs.kind = probe_kind_for(&request);
@@ -257,6 +258,7 @@ static void read_counts(void)
 	}
 	sampler.counts.faulted = sampler.skel->bss->faulted_calls;
 	sampler.counts.late_processes = sampler.probes.late_processes;
+	sampler.counts.module_reloads = sampler.probes.module_reloads;
 }
 
 /* Detaches before the run's end. A launched command is left to finish, unprobed. */
@@ -321,6 +323,8 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 		counter_delta(&counts->reported_calls.without_room, counts->calls.without_room));
 	run_add_loss(run, "late_process",
 		     counter_delta(&counts->reported_late, counts->late_processes));
+	run_add_loss(run, "module_reload",
+		     counter_delta(&counts->reported_reloads, counts->module_reloads));
 	run_add_loss(run, "faulted_call",
 		     counter_delta(&counts->reported_faulted, counts->faulted));
 	run_add_loss(run, sink->no_room_cause, counts->delta.uncounted + totals->without_room);
@@ -333,6 +337,20 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 	run_add_loss(run, "missed_callee_exit", totals->missed_callee_exit);
 }
 
+static void note_unmapped_file(void)
+{
+	const struct site_counts *total = &sampler.counts.total;
+
+	if (sampler.probes.is_file_unmapped && !total->hits && !total->entered)
+		note_add("file_not_mapped",
+			 "No watched process has mapped %s, so none has run its code. Check -x "
+			 "against "
+			 "/proc/PID/maps.",
+			 sampler.sites.path);
+	else
+		note_withdraw("file_not_mapped");
+}
+
 static int report_interval(struct run *run, struct report *report)
 {
 	const struct record_options *options = record_options;
@@ -341,6 +359,7 @@ static int report_interval(struct run *run, struct report *report)
 	struct report *sites;
 
 	read_counts();
+	note_unmapped_file();
 	if (!err && sink->flush)
 		err = sink->flush(&sampler, &totals);
 	if (err)

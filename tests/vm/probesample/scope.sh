@@ -143,6 +143,23 @@ test_main_thread_exits() {
 	expect second '.hits == 5 and .lost == 0'
 }
 
+has_run_again() {
+	grep -q '^State:.T' "/proc/$stopped/status" && [ "$(tr -d '\0' <"/proc/$stopped/cmdline")" = familystop-and-work1 ]
+}
+
+test_second_thread_calls_exec() {
+	start_stopped family stop-and-work 5 1
+	start_tool report "${COUNT[@]}" -p $stopped
+	kill -CONT $stopped
+	wait_until has_run_again
+	# By the time that a second run has started, the first has moved its probe.
+	first=$tool
+	start_tool second "${COUNT[@]}" -p $stopped
+	kill -CONT $stopped
+	wait $first $tool
+	expect report '.hits == 5 + 1 and .lost <= 1'
+}
+
 # needs: sanitizers
 test_stopped_recorder_holds_nobody_up() {
 	mkfifo go

@@ -383,7 +383,7 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 {
 	struct process *process = stack->process;
 	struct unwind_state state = { .stack = user };
-	bool is_exact = true;
+	bool is_exact = true, is_innermost = true;
 
 	if (!user->registers)
 		return STACK_32BIT_TASK;
@@ -402,6 +402,13 @@ enum stack_problem unwind_user_stack(struct stack *stack, const struct user_stac
 			return STACK_COMPLETE;
 		if (!frame->object)
 			return STACK_UNKNOWN_MAPPING;
+		if (is_innermost && user->returns_to && has_rule) {
+			state.registers[REGISTER_PC] = CODE_ADDRESS(user->returns_to);
+			state.registers[REGISTER_SP] += ENTRY_CFA_OFFSET;
+			is_innermost = is_exact = false;
+			continue;
+		}
+		is_innermost = false;
 		if (user->chain_length && has_frame_record(process, frame, rules) &&
 		    read_register(&state, REGISTER_FP, 0, &record) &&
 		    record == user->registers[PERF_INDEX(REGISTER_FP)])

@@ -23,6 +23,11 @@ struct user_stack {
 	size_t chain_length;
 	/* How much is also there before `bytes`. OpenSSL's SHA-2 keeps its CFA in the red zone. */
 	size_t red_zone_size;
+	/*
+	 * The innermost function's return address, if it has taken its frame down; otherwise 0. Its
+	 * unwind rules may still say that the registers are saved in that frame.
+	 */
+	uint64_t returns_to;
 };
 
 /* Converts the words of the kernel's struct pt_regs to perf's register order. */

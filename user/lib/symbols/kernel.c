@@ -6,6 +6,7 @@
 #include "lib/base/notes.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/host/modules.h"
 #include "lib/symbols/bpf_programs.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/symtab.h"
@@ -65,44 +66,37 @@ static struct region *find_loaded(struct kernel_symbols *symbols, enum code_kind
 	return NULL;
 }
 
-/* A line is "name size users dependents state address [taints]". */
-static void parse_module_line(struct kernel_symbols *symbols, char *line, struct table *present)
+static void take_module(struct kernel_symbols *symbols, const struct loaded_module *loaded,
+			struct table *present)
 {
-	char *fields[6];
-	struct region *module;
-	uint64_t start;
+	struct region *module = find_loaded(symbols, CODE_MODULE, loaded->start);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		if (!(fields[i] = strsep(&line, " ")))
-			return;
-	start = strtoull(fields[5], NULL, 16);
-	module = find_loaded(symbols, CODE_MODULE, start);
-	if (module && strcmp(module->name, fields[0]) != 0) {
+	if (module && strcmp(module->name, loaded->name) != 0) {
 		module->unloaded_at = symbols->modules_seen_at;
 		module = NULL;
 	}
-	if (start && !module) {
-		add_region(symbols, CODE_MODULE, fields[0], start, strtoull(fields[1], NULL, 10),
+	if (loaded->start && !module) {
+		add_region(symbols, CODE_MODULE, loaded->name, loaded->start, loaded->size,
 			   symbols->modules_seen_at);
 		symbols->modules_are_stale = true;
 	}
-	table_get(present, &start, sizeof(start), 0, NULL);
+	table_get(present, &loaded->start, sizeof(loaded->start), 0, NULL);
 }
 
 static void read_modules(struct kernel_symbols *symbols, uint64_t now)
 {
-	char *text = file_read("%s", symbols->modules_path), *rest = text, *line;
+	module_list modules = modules_read(symbols->modules_path);
 	struct table present = { 0 };
 
-	while ((line = strsep(&rest, "\n")))
-		parse_module_line(symbols, line, &present);
+	vector_for_each(loaded, &modules)
+		take_module(symbols, loaded, &present);
 	vector_for_each(region, &symbols->regions)
 		if (region->kind == CODE_MODULE && region->unloaded_at == STILL_LOADED &&
 		    !table_find(&present, &region->start, sizeof(region->start)))
 			region->unloaded_at = now;
 	symbols->modules_seen_at = now;
 	table_clear(&present, NULL);
-	free(text);
+	vector_free(&modules);
 }
 
 struct listing {
@@ -242,7 +236,7 @@ struct kernel_symbols *kernel_symbols_of_host(struct kernel_variable *variables)
 {
 	if (kallsyms_require_addresses())
 		note_warn("kernel_addresses_hidden", "%s", error_message());
-	return kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", variables);
+	return kernel_symbols_new(KALLSYMS_PATH, MODULES_PATH, variables);
 }
 
 int kernel_symbols_require_entries(const struct kernel_symbols *symbols)
@@ -256,7 +250,7 @@ int kernel_symbols_require_entries(const struct kernel_symbols *symbols)
 
 int kernel_require_entries(void)
 {
-	struct kernel_symbols *symbols = kernel_symbols_new(KALLSYMS_PATH, "/proc/modules", NULL);
+	struct kernel_symbols *symbols = kernel_symbols_new(KALLSYMS_PATH, MODULES_PATH, NULL);
 	int err = kernel_symbols_require_entries(symbols);
 
 	kernel_symbols_free(symbols);

@@ -1,4 +1,6 @@
-/* Kprobes, on the functions of the kernel and its modules. */
+/* The probe kind of kprobes: single perf events, or links where there are many. */
+#include "probesample/attach/kprobe.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
@@ -10,6 +12,7 @@
 #include "lib/perf/events.h"
 #include "probesample/attach/kind.h"
 #include "probesample/attach/kprobe_links.h"
+#include "probesample/attach/reloads.h"
 #include "probesample/returns/kernel_code.h"
 #include "probesample/returns/kernel_returns.h"
 
@@ -97,25 +100,50 @@ static int begin(struct probes *probes, const struct plan *plan)
 }
 
 /* Attaches by address, since names are not unique; by name if kallsyms hides addresses. */
+int kprobe_attach_hook(struct probes *probes, const struct program *program,
+		       const struct hook *hook)
+{
+	const char *name = hook->place ? NULL : probes->sites->all.items[hook->site].function;
+	static long pmu_type;
+
+	pmu_type = pmu_type ?: perf_probe_pmu_type("kprobe");
+	return probes_attach_hook(probes, program, hook,
+				  (struct perf_probe){ pmu_type, name, hook->place, -1 });
+}
+
 static int attach(struct probes *probes, struct program *program)
 {
-	long pmu_type = perf_probe_pmu_type("kprobe");
 	int err;
 
 	if (program->is_linked)
 		return kprobes_link(probes, program);
 	err = program_load(probes->programs, program, 0);
 	vector_for_each(hook, &program->hooks) {
-		const char *name =
-			hook->place ? NULL : probes->sites->all.items[hook->site].function;
-
-		err = err
-			      ?: probes_attach_hook(
-					 probes, program, hook,
-					 (struct perf_probe){ pmu_type, name, hook->place, -1 });
+		err = err ?: kprobe_attach_hook(probes, program, hook);
 		probes_show_progress(probes, 1);
 	}
 	return err;
+}
+
+static int finish(struct probes *probes)
+{
+	probes->kind_state = xcalloc(1, sizeof(struct reloads));
+	reloads_open(probes->kind_state, probes);
+	return 0;
+}
+
+static int poll_modules(struct probes *probes)
+{
+	return probes->kind_state ? reloads_poll(probes->kind_state, probes) : 0;
+}
+
+static void detach(struct probes *probes)
+{
+	probes_close_all(probes);
+	if (probes->kind_state)
+		reloads_close(probes->kind_state);
+	free(probes->kind_state);
+	probes->kind_state = NULL;
 }
 
 static void replace_exit(struct site *site)
@@ -158,6 +186,9 @@ const struct probe_kind kprobe_kind = {
 	.check_usable = check_usable,
 	.begin = begin,
 	.attach = attach,
+	.finish = finish,
+	.poll = poll_modules,
+	.detach = detach,
 	.replace_exit = replace_exit,
 	.explain_refusal = explain_refusal,
 	.count_missed = count_missed,

@@ -211,12 +211,30 @@ static uint64_t count_missed(const struct probes *probes, bool (*counts)(enum st
 
 uint64_t probes_missed(const struct probes *probes)
 {
-	return count_missed(probes, counts_misses);
+	return count_missed(probes, counts_misses) + probes->closed_misses;
 }
 
 uint64_t probes_missed_in_callees(const struct probes *probes)
 {
 	return count_missed(probes, stage_is_of_callee);
+}
+
+void probes_close_hook(struct probes *probes, const struct program *program,
+		       const struct hook *hook)
+{
+	size_t kept = 0;
+
+	vector_for_each(attached, &probes->attached) {
+		if (attached->program != program || attached->hook.site != hook->site ||
+		    attached->hook.place != hook->place) {
+			probes->attached.items[kept++] = *attached;
+			continue;
+		}
+		if (probes->kind->count_missed && counts_misses(program->stage))
+			probes->closed_misses += probes->kind->count_missed(attached->fd);
+		close(attached->fd);
+	}
+	probes->attached.count = kept;
 }
 
 /* Last first, so that the entries go before the exits. */

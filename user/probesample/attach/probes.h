@@ -29,8 +29,12 @@ struct probes {
 	/* For the progress line: how many of this stage's hooks have been tried, and how many it
 	 * has. */
 	size_t tried, to_try;
+	/* No watched process has been seen to map the file of -x. */
+	bool is_file_unmapped;
 	/* Watched processes that may have made calls before they had their probes. */
 	__u64 late_processes;
+	/* How often a probed module was loaded again, and the misses of the probes closed then. */
+	__u64 module_reloads, closed_misses;
 	/* Told of each hook of --calls that the kernel refuses. */
 	void (*take_refusal)(void *context, enum stage stage, const struct hook *hook);
 	void *refusal_context;
@@ -81,4 +85,7 @@ bool probes_may_attach_by(const char *way);
 uint64_t probes_semaphore(const struct probes *probes, const struct program *program,
 			  const struct hook *hook);
 void probes_show_progress(struct probes *probes, size_t hooks_done);
+/* For a hook that is in no link. */
+void probes_close_hook(struct probes *probes, const struct program *program,
+		       const struct hook *hook);
 void probes_close_all(struct probes *probes);

@@ -80,6 +80,8 @@ static void admit(struct uprobe_scope *scope, uint32_t pid, bool is_held, uint32
 
 	if (admission == ADMITTED && is_held && holder_holds(&scope->holder))
 		return;
+	if (admission == ADMITTED)
+		file_users_add(&scope->users, pid);
 	if (admission == NOT_ADMITTED ||
 	    (admission == ADMITTED && process_probes_may_have_missed(&scope->processes, process))) {
 		count_late(scope, !process->is_late);
@@ -196,6 +198,8 @@ int uprobe_scope_open(struct uprobe_scope *scope)
 
 	scope->processes.copier = copier_of(probes->sites->files.items[0]);
 	err = refuse_copier(scope);
+	if (!err && !has_any_per_process(probes))
+		file_users_open(&scope->users, probes, NULL);
 	if (err || !has_any_per_process(probes))
 		return err;
 	if (run->command_pid && !record_options->patches_all &&
@@ -207,7 +211,9 @@ int uprobe_scope_open(struct uprobe_scope *scope)
 	if (!scope->events)
 		return error_system(errno, "cannot map the ring buffer for new processes");
 	run_poll_fd(run, fd);
-	return find_processes(scope);
+	err = find_processes(scope);
+	file_users_open(&scope->users, probes, &scope->processes);
+	return err;
 }
 
 int uprobe_scope_attach(struct uprobe_scope *scope, struct program *program)
@@ -283,10 +289,12 @@ void uprobe_scope_poll(struct uprobe_scope *scope)
 	uint64_t now = clock_now_ns();
 
 	check_for_copies_when_due(scope, now);
+	holder_take_requests(&scope->holder);
+	if (scope->events)
+		ring_buffer__consume(scope->events);
+	file_users_poll(&scope->users);
 	if (!scope->events)
 		return;
-	holder_take_requests(&scope->holder);
-	ring_buffer__consume(scope->events);
 	vector_for_each(request, &scope->holder.taken) {
 		if (request->reason == HELD_AT_COPY)
 			copied_code_check(scope->probes, &scope->holder, request->id);
@@ -309,5 +317,6 @@ void uprobe_scope_close(struct uprobe_scope *scope)
 		check_for_copies(scope);
 	holder_stop(&scope->holder);
 	ring_buffer__free(scope->events);
+	file_users_close(&scope->users);
 	process_probes_close(&scope->processes);
 }

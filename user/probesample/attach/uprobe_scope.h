@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "probesample/attach/file_users.h"
 #include "probesample/attach/holder.h"
 #include "probesample/attach/process_probes.h"
 
@@ -18,6 +19,7 @@ struct uprobe_scope {
 	struct probes *probes;
 	struct process_probes processes;
 	struct holder holder;
+	struct file_users users;
 	/* NULL if no probe is attached per process. */
 	struct ring_buffer *events;
 	__u64 unannounced, cgroup_id;

@@ -154,6 +154,15 @@ static void name_kernel_frames(struct stack_builder *builder, const struct raw_s
 				raw->record->origin.time);
 }
 
+/* An early probe is before its function has taken the frame down. */
+static bool has_early_exit(const struct site *site)
+{
+	vector_for_each(point, &site->returns.exits)
+		if (point->is_early)
+			return true;
+	return false;
+}
+
 static void unwind_user_frames(struct stack_builder *builder, const struct raw_stack *raw,
 			       struct stack *stack)
 {
@@ -165,6 +174,9 @@ static void unwind_user_frames(struct stack_builder *builder, const struct raw_s
 
 	if (!user_stack_parse(&copy, &memory))
 		return;
+	if (!builder->kind->in_kernel &&
+	    !has_early_exit(&builder->plan->sites->all.items[raw->site]))
+		copy.returns_to = raw->return_address;
 	if (length > skipped) {
 		copy.chain += skipped;
 		copy.chain_length = length - skipped;

@@ -8,6 +8,7 @@
 #include "lib/run/target.h"
 #include "lib/symbols/debug_file.h"
 #include "lib/symbols/processes.h"
+#include "probesample/sites/loader.h"
 #include "probesample/sites/locate.h"
 
 #define MOST_LIBRARIES 512
@@ -91,6 +92,14 @@ static char *search_path_of(const struct elf_file *file)
 	return expanded;
 }
 
+static bool has_soname(const struct libraries *libraries, const char *name)
+{
+	vector_for_each(library, &libraries->all)
+		if (!strcmp(dynamic_text(library->file->elf, DT_SONAME, 0) ?: "", name))
+			return true;
+	return false;
+}
+
 /* The list grows as this goes. */
 static void add_needed(struct libraries *libraries)
 {
@@ -100,20 +109,17 @@ static void add_needed(struct libraries *libraries)
 		const char *name;
 
 		for (size_t index = 0; (name = dynamic_text(file->elf, DT_NEEDED, index)); index++)
-			add_file(libraries, locate_library(name, search_path));
+			if (!has_soname(libraries, name))
+				add_file(libraries, locate_library(name, search_path));
 		free(search_path);
 	}
 }
 
 static void add_command(struct libraries *libraries, const char *program)
 {
-	char *preloads = xstrdup(getenv("LD_PRELOAD") ?: ""), *rest = preloads, *name;
-
 	add_file(libraries, locate_program(program));
-	while ((name = strsep(&rest, ": ")))
-		if (*name)
-			add_file(libraries, locate_library(name, NULL));
-	free(preloads);
+	vector_for_each(library, loader_list_libraries(program))
+		add_file(libraries, library->path);
 }
 
 void libraries_add(struct libraries *libraries, struct elf_file *file)

@@ -22,7 +22,7 @@ struct libraries {
 
 /*
  * With -p or -t, finds what those processes have mapped. Otherwise it follows DT_NEEDED from
- * `probed`, and from the command's program and LD_PRELOAD. `command` may be NULL.
+ * `probed`, after the command's program and what that loads. `command` may be NULL.
  */
 void libraries_find(struct libraries *libraries, struct elf_file *probed,
 		    const struct target_options *target, char *const *command);

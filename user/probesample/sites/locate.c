@@ -5,6 +5,7 @@
 
 #include "lib/run/target.h"
 #include "lib/symbols/processes.h"
+#include "probesample/sites/loader.h"
 
 #ifdef __x86_64__
 #define MULTIARCH "x86_64-linux-gnu"
@@ -93,7 +94,19 @@ static int find_for_processes(struct elf_source *source, const char *name, const
 	return 0;
 }
 
-int locate_elf(const char *name, const struct target_options *target, struct elf_source *source)
+/* The linker is asked only for what looks like a library's name, since asking takes a process. */
+static void find_for_command(struct elf_source *source, const char *name, const char *program)
+{
+	if (strchr(name, '/') || (!strstr(name, ".so") && strncmp(name, "lib", 3) != 0))
+		return;
+	vector_for_each(library, loader_list_libraries(program))
+		if (!source->path &&
+		    (path_has_name(library->name, name) || path_has_name(library->path, name)))
+			try_path(source, library->path);
+}
+
+int locate_elf(const char *name, const struct target_options *target, char *const *command,
+	       struct elf_source *source)
 {
 	const char *places[] = { ".", getenv("LD_LIBRARY_PATH"), LIBRARY_DIRECTORIES,
 				 getenv("PATH") };
@@ -101,6 +114,8 @@ int locate_elf(const char *name, const struct target_options *target, struct elf
 	int err = find_for_processes(source, name, &pids);
 
 	vector_free(&pids);
+	if (command)
+		find_for_command(source, name, *command);
 	if (!source->path && strchr(name, '/'))
 		source->path = name;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)

@@ -164,6 +164,8 @@ struct site_request {
 	const char *elf_name, *kernel_file, *debug_file;
 	/* The processes of -p and -t, whose view of the file system is used to find -x. */
 	const struct target_options *target;
+	/* The command, whose own copy of a library is the one that -x means; or NULL. */
+	char *const *command;
 	/* --exact-address: do not move a uprobe to make it cheaper. */
 	bool has_exact_address;
 	/* For `record`: a -k file must match the running kernel, and addresses are runtime ones. */

@@ -10,7 +10,8 @@ static int search_user_file(struct query *query)
 
 	if (query->sites->files.count)
 		return search_file(query, &(struct search_target){ query->sites->files.items[0] });
-	if (!locate_elf(query->request->elf_name, query->request->target, &source)) {
+	if (!locate_elf(query->request->elf_name, query->request->target, query->request->command,
+			&source)) {
 		source.debug_path = query->request->debug_file;
 		source.stays_open = source.may_fetch = true;
 		target.file = elf_file_open(&source);
