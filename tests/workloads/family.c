@@ -92,6 +92,27 @@ static void start_all_kinds(long rounds, long unused)
 	}
 }
 
+static OWN_FRAME void serve_request(void)
+{
+	work();
+	NO_TAIL_CALL();
+}
+
+/* A server that forks for each request, with one child alive at a time. */
+static void serve_in_children(long requests, long unused)
+{
+	(void)unused;
+	while (requests--) {
+		pid_t child = fork();
+
+		if (!child) {
+			serve_request();
+			_exit(0);
+		}
+		reap(child);
+	}
+}
+
 static void *exec_worker(void *unused)
 {
 	execv("/proc/self/exe", WORKER);
@@ -254,6 +275,7 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = { { "work", work_often },
 					     { "start", start_all_kinds },
+					     { "serve", serve_in_children },
 					     { "exec-from-thread", exec_from_thread },
 					     { "stop-and-work", stop_and_work },
 					     { "lose-main-thread", lose_main_thread },

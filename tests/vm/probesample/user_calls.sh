@@ -96,3 +96,11 @@ test_hot_hooks_are_dropped() {
 	expect report '.notes | any(.kind == "hot_hooks") | not'
 	expect samples '(.calls[1:] | map(.count // 1) | add) + .calls[0].dropped_calls == 160000'
 }
+
+# A child's hooks are closed as it ends, so there is no limit to those that come and go.
+# needs: any
+test_many_children() {
+	probesample record -j -x family serve_request --calls 2 -- family serve 160 >report
+	probesample script -j >samples
+	expect_lines samples 'length == 160' 'all(.calls | map(.function) == ["serve_request", "work"])'
+}
