@@ -414,7 +414,8 @@ struct task_state {
 	__s32 proc_dir, fd;
 	/* Out. Also selects the thread if `proc_dir` is -1. */
 	struct thread_identity identity;
-	/* The struct file behind `fd` and its inode's number; for a Unix socket, its peer's file.
+	/*
+	 * The struct file behind `fd` and its inode's number; for a Unix socket, its peer's file.
 	 */
 	__u64 file, inode, peer_file;
 	/* The struct pt_regs that was saved when the thread last entered the kernel. */
@@ -463,7 +464,8 @@ struct stall_key {
 struct stall_record {
 	struct stall_key key;
 	__u64 start_ns, end_ns;
-	/* `time` lacks the thread's open span, which began at `open_since_ns`, and its time on CPU.
+	/*
+	 * `time` lacks the thread's open span, which began at `open_since_ns`, and its time on CPU.
 	 */
 	struct time_split time, open;
 	__u64 open_since_ns;
@@ -482,7 +484,8 @@ struct stall_record {
 	__u8 ends_in_exit;
 	/* See serves_one_client() in epollcount/stalls.bpf.h. */
 	__u8 serves_one_client;
-	/* The thread was in another loop; it is asleep in a wait there; that loop has been closed.
+	/*
+	 * The thread was in another loop; it is asleep in a wait there; that loop has been closed.
 	 */
 	__u8 is_nested, sleeps_in_inner_loop, inner_loop_is_closed;
 };

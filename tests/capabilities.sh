@@ -47,6 +47,7 @@ capability task_throttling declares throttle_cfs_rq_work
 
 # Kernel hooks.
 capability bpf_cookies declares bpf_cookie
+capability counted_skips declares BPF_CGROUP_UNIX_CONNECT
 capability trampolines configured DYNAMIC_FTRACE_WITH_DIRECT_CALLS
 capability trampoline_links declares BPF_TRACE_FENTRY_MULTI
 capability kprobe_links configured FPROBE

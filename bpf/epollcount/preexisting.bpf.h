@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Takes over the threads that were waiting or stuck before the run, so that no hook saw them start.
+/*
+ * Takes over the threads that were waiting or stuck before the run, so that no hook saw them start.
  */
 #pragma once
 

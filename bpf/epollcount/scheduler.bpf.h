@@ -252,7 +252,8 @@ __noinline int resume_stretch(__u32 thread_slot, __u64 length, __u64 now)
 	return 0;
 }
 
-/* Whether something was due in the span: a thread that is preempted inside a wait may have nothing.
+/*
+ * Whether something was due in the span: a thread that is preempted inside a wait may have nothing.
  */
 static __always_inline bool was_delayed(const struct thread *thread, bool was_woken)
 {

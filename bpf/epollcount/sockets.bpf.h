@@ -61,7 +61,8 @@ static __always_inline void read_tcp_queues(const struct sock *sock, __u8 state)
 						    icsk_accept_queue.rskq_accept_head);
 
 		socket_queues.queued = BPF_CORE_READ(sock, sk_ack_backlog);
-		/* A request_sock's memory is soon used again, but seldom for the same peer's port.
+		/*
+		 * A request_sock's memory is soon used again, but seldom for the same peer's port.
 		 */
 		socket_queues.position = (__u64)first ^ (__u64)BPF_CORE_READ(first, skc_dport)
 								<< 48;

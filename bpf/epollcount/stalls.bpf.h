@@ -204,7 +204,8 @@ __noinline int send_stall(__u32 slot, __u64 start, __u64 now, __u32 flags)
 	return 0;
 }
 
-/* Sends the thread's wait for a CPU: that of its open span, or else of the one that has just ended.
+/*
+ * Sends the thread's wait for a CPU: that of its open span, or else of the one that has just ended.
  */
 static __always_inline int send_delay(__u32 thread_slot, __u64 now, bool is_ongoing)
 {

@@ -134,7 +134,8 @@ static __always_inline __u64 main_timer_function(const struct cpu_state *cpu, __
 		       : 0;
 }
 
-/* The timer whose callback is the running code, or NULL. With PREEMPT_RT, tasks preempt soft ones.
+/*
+ * The timer whose callback is the running code, or NULL. With PREEMPT_RT, tasks preempt soft ones.
  */
 static __always_inline const struct running_timer *current_timer(const struct cpu_state *cpu)
 {

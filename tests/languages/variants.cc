@@ -23,7 +23,9 @@ struct Both : First, Second {
 	void visit() override;
 };
 
-void Both::visit() { through_thunk = through_thunk + 1; }
+static inline void count_visit() { through_thunk = through_thunk + 1; }
+
+void Both::visit() { count_visit(); }
 
 struct Middle : virtual First {
 	Middle();

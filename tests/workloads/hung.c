@@ -1,4 +1,5 @@
-/* Processes of several threads whose loop hangs for good. Each prints the id of the loop's thread.
+/*
+ * Processes of several threads whose loop hangs for good. Each prints the id of the loop's thread.
  */
 #include <poll.h>
 #include <pthread.h>

@@ -211,7 +211,8 @@ static OWN_FRAME void wait_for_child(void)
 	NO_TAIL_CALL();
 }
 
-/* posix_spawn() waits in vfork until the child has opened its files, and so for the FIFO's writer.
+/*
+ * posix_spawn() waits in vfork until the child has opened its files, and so for the FIFO's writer.
  */
 static void open_fifo_late(void)
 {

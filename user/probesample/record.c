@@ -213,6 +213,23 @@ static int open_object(struct run *run)
 	return 0;
 }
 
+/* That attach type came in the release that began to count the kprobe hits that it skips. */
+static void note_uncounted_skips(void)
+{
+	if (!sampler.probes.kind->in_kernel || host_has_enumerator("BPF_CGROUP_UNIX_CONNECT"))
+		return;
+	vector_for_each(site, &sampler.sites.all) {
+		if (site_is_static(site) || !kernel_function_runs_in_bpf(site->function))
+			continue;
+		note_add(
+			"uncounted_skips",
+			"This kernel does not count the hits that it skips in BPF programs and map "
+			"operations, so calls of %s from there are in neither hits nor lost.",
+			site->function);
+		return;
+	}
+}
+
 static int attach(struct run *run)
 {
 	struct probes *probes = &sampler.probes;
@@ -239,6 +256,7 @@ static int attach(struct run *run)
 	probes->has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE,
 						      BPF_FUNC_get_attach_cookie, NULL) == 1;
 	err = err ?: probes_attach(probes, &sampler.plan);
+	note_uncounted_skips();
 	return err || !sampler.graph ? err : call_hooks_attach(&graph, probes, false);
 }
 
@@ -337,15 +355,20 @@ static void report_losses(struct run *run, const struct sink_totals *totals)
 	run_add_loss(run, "missed_callee_exit", totals->missed_callee_exit);
 }
 
-static void note_unmapped_file(void)
+static void note_doubts(void)
 {
 	const struct site_counts *total = &sampler.counts.total;
 
+	if (sampler.probes.has_greenlets && sampler.counts.calls.unwound)
+		note_add("greenlets",
+			 "Greenlets share stack addresses, so a call that counts as unwound may "
+			 "only "
+			 "have been suspended, and its return then has another call's values and "
+			 "duration.");
 	if (sampler.probes.is_file_unmapped && !total->hits && !total->entered)
 		note_add("file_not_mapped",
 			 "No watched process has mapped %s, so none has run its code. Check -x "
-			 "against "
-			 "/proc/PID/maps.",
+			 "against /proc/PID/maps.",
 			 sampler.sites.path);
 	else
 		note_withdraw("file_not_mapped");
@@ -359,7 +382,7 @@ static int report_interval(struct run *run, struct report *report)
 	struct report *sites;
 
 	read_counts();
-	note_unmapped_file();
+	note_doubts();
 	if (!err && sink->flush)
 		err = sink->flush(&sampler, &totals);
 	if (err)

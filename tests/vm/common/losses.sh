@@ -91,13 +91,19 @@ test_no_room_for_thread() {
 }
 
 # The kernel skips kprobe programs during a bpf() map command: see bpf_disable_instrumentation().
+# needs: counted_skips
+# needs: !counted_skips
 test_missed_hit() {
 	start_tool report probesample record -j htab_map_update_elem --comm bpftool
 	bpftool map create /sys/fs/bpf/some type hash key 1 value 1 entries 1 name some
 	afterwards rm /sys/fs/bpf/some
 	bpftool map update pinned /sys/fs/bpf/some key 0 value 0
 	stop_tool INT
-	expect report '.hits == 0' '.lost_by_cause.missed_hit == 1'
+	if has counted_skips; then
+		expect report '.hits == 0' '.lost_by_cause.missed_hit == 1' '.notes | all(.kind != "uncounted_skips")'
+	else
+		expect report '.hits == 0' '.notes | any(.kind == "uncounted_skips")'
+	fi
 }
 
 test_unreturned_calls_in_every_output() {

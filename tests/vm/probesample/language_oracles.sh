@@ -70,6 +70,17 @@ test_cpp_calls_count_once() {
 	done
 }
 
+# Half of the 200 calls come by way of a thunk.
+test_copy_in_a_thunk_is_counted_or_noted() {
+	local program found=()
+	for program in /languages/variants-{g++,clang++}-O{0,2}; do
+		[ -x "$program" ] || skip 'it is built by make test-all, for x86-64'
+		probesample record -j -x "$program" count_visit --count-by 0 -o report -- "$program" >/dev/null
+		found+=("$(gojq -c '[.hits, (.notes | any(.kind == "copy_in_thunk"))]' report)")
+	done
+	expect_equal "${found[*]}" '[200,false] [100,true] [200,false] [200,false]'
+}
+
 # gdb shows the stale parameter here.
 test_go_parameter_on_the_heap() {
 	sample values-go-O0 "$(line_of values.go ESCAPED)" -a number

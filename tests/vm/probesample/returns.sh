@@ -31,6 +31,14 @@ test_longjmp() {
 	expect stacks '.unwound >= 49'
 }
 
+# Greenlets are known by the name of their module.
+# needs: any
+test_unwound_calls_beside_greenlets_are_in_doubt() {
+	cp /corpus/first.so _greenlet.cpython.so
+	probesample record -j -x returns work --return -o data -- env LD_PRELOAD=./_greenlet.cpython.so returns longjmp 10 | tail -n 1 >report
+	expect report '.unwound > 0' '.notes | map(.kind) == ["greenlets"]'
+}
+
 test_other_stacks() {
 	record_returns 'work -a arg0,retval' coroutines 100
 	expect report '.hits == 100 and .unreturned == 2 and .unwound == 0 and .lost == 0'
@@ -87,7 +95,7 @@ test_loop_at_the_entry() {
 	record_returns count_down loop 20 5
 	expect report '.hits == 20 and .unwound == 0 and .unreturned == 0'
 	probesample record -x returns count_down -- returns loop 20 5 >text
-	expect_text text 'hits: 100 ' 'head of a loop' '^note: The hits of 1 of the 1 sites are not calls'
+	expect_text text 'hits: 100 ' 'head of a loop' '^note: The hits of 1 of the 1 sites may not be one for each call'
 }
 
 test_tail_call_back_to_the_entry() {

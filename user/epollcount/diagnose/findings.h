@@ -45,7 +45,8 @@ struct finding {
 	uint64_t weight;
 	/* How often it happened, or 0 if its kind does not count. */
 	uint64_t count;
-	/* What happens next may show it to be no fault, so it fails a run only in the last report.
+	/*
+	 * What happens next may show it to be no fault, so it fails a run only in the last report.
 	 */
 	bool is_provisional;
 	/* The report keys that are specific to the kind. They are copied into the report as is. */

@@ -32,7 +32,8 @@ struct suspects {
 	uint64_t futile_events;
 	/* The registrations could not be read, or the loop was closed meanwhile. */
 	bool is_incomplete;
-	/* The loop was not watched for long enough to tell whether it serves them in unseen ways.
+	/*
+	 * The loop was not watched for long enough to tell whether it serves them in unseen ways.
 	 */
 	bool may_be_served;
 };
@@ -254,7 +255,8 @@ struct finding *spin_finding_new(const struct finding_kind *kind, const struct l
 	return finding;
 }
 
-/* Whether io_uring had a request for every other event, and nothing shows that none was for the fd.
+/*
+ * Whether io_uring had a request for every other event, and nothing shows that none was for the fd.
  */
 static bool may_be_served_by_ring(const struct capture *capture, const struct loop *loop,
 				  const struct suspects *suspects)

@@ -166,7 +166,8 @@ bool is_steady(const uint64_t events[STEADY_WINDOWS])
 	return true;
 }
 
-/* Sums the binomial distribution's tail. A larger sample is scaled down, which errs towards chance.
+/*
+ * Sums the binomial distribution's tail. A larger sample is scaled down, which errs towards chance.
  */
 bool is_beyond_chance(uint64_t most, uint64_t all, size_t workers)
 {

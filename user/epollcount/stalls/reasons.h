@@ -45,7 +45,8 @@ struct reason {
 extern const struct reason wait_reasons[WAIT_UNKNOWN + 1], activities[ACTIVITY_UNKNOWN + 1];
 
 struct waker {
-	/* "timer", "network", "disk" or "other" if an interrupt woke the thread; `task` is then 0.
+	/*
+	 * "timer", "network", "disk" or "other" if an interrupt woke the thread; `task` is then 0.
 	 */
 	const char *interrupt;
 	struct task_name task;

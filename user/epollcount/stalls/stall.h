@@ -22,7 +22,8 @@ struct stall {
 	int returned;
 	/* The process has one client or job, which the thread was working for. */
 	bool serves_one_client;
-	/* Only a long stall's profile has stacks. Those of a short one can be had from `samples`.
+	/*
+	 * Only a long stall's profile has stacks. Those of a short one can be had from `samples`.
 	 */
 	struct stall_profile profile;
 	sample_list *samples;

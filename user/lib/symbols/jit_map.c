@@ -14,7 +14,8 @@
 #include "lib/base/table.h"
 #include "lib/base/vector.h"
 
-/* An entry is in the cells that it touches, at the first level whose cells are no smaller than it.
+/*
+ * An entry is in the cells that it touches, at the first level whose cells are no smaller than it.
  */
 #define FIRST_CELL_SHIFT 12U
 #define SHIFT_PER_LEVEL 4U

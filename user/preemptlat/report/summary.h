@@ -19,7 +19,8 @@ struct summary {
 	/* By CPU. */
 	const struct cpu_time *times;
 	uint64_t duration_ns, over_threshold, max_ns;
-	/* With victims on PREEMPT_RT: the longest that expired timers still wait for their thread.
+	/*
+	 * With victims on PREEMPT_RT: the longest that expired timers still wait for their thread.
 	 */
 	struct overdue_timers {
 		uint64_t ns;

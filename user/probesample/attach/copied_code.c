@@ -97,7 +97,8 @@ static bool has_lost_any(const struct check *check, const struct process *proces
 		has_copy |= mapping->is_copy;
 		has_vdso |= !strcmp(mapping->image->path, "[vdso]");
 	}
-	/* The vDSO is the last that an exec maps, and a list that an exit has cut short lacks it.
+	/*
+	 * The vDSO is the last that an exec maps, and a list that an exit has cut short lacks it.
 	 */
 	is_its_program &= has_vdso;
 	if (!has_copy && !is_its_program)
@@ -152,8 +153,7 @@ bool copied_code_undo_trap(const struct sites *sites, pid_t tid)
 	uint64_t address;
 	siginfo_t info;
 
-	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) ||
-	    !IS_BREAKPOINT_CODE(info.si_code) ||
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) || !IS_BREAKPOINT_CODE(info.si_code) ||
 	    ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &all) ||
 	    all.iov_len != sizeof(registers))
 		return false;

@@ -5,7 +5,9 @@
 
 #include "lib/base/file.h"
 #include "lib/base/notes.h"
+#include "lib/base/text.h"
 #include "lib/symbols/processes.h"
+#include "probesample/record_options.h"
 
 #define MOST_NAMESAKES 4
 #define RING_SIZE (128UL << 10)
@@ -31,6 +33,7 @@ static void take_mapping(struct file_users *users, uint32_t pid, uint64_t inode,
 	const struct sites *sites = users->probes->sites;
 	bool is_new = false;
 
+	users->probes->has_greenlets |= text_starts_with(basename(path), "_greenlet.");
 	/* An overlay gives a file a device of its own, and may set the top bits of its inode. */
 	if ((uint32_t)inode == (uint32_t)sites->files.items[0]->status.st_ino)
 		users->may_be_mapped = true;
@@ -40,14 +43,14 @@ static void take_mapping(struct file_users *users, uint32_t pid, uint64_t inode,
 	if (is_new)
 		note_warn("other_file",
 			  "process %u runs %s, which is not the probed %s, so its calls there are "
-			  "not "
-			  "counted: give that file to -x",
+			  "not counted: give that file to -x",
 			  pid, path, sites->path);
 }
 
 static bool has_learnt_all(const struct file_users *users)
 {
 	return users->may_be_mapped &&
+	       (users->probes->has_greenlets || !record_options->at_return) &&
 	       (!users->watched || table_count(&users->namesakes) == MOST_NAMESAKES);
 }
 

@@ -25,6 +25,7 @@ void file_users_open(struct file_users *users, struct probes *probes,
 		     const struct process_probes *watched);
 /* For a process that comes to be watched, and may have mapped its files long before. */
 void file_users_add(struct file_users *users, uint32_t pid);
-/* Sets `is_file_unmapped`. Call before the processes that have ended are forgotten. */
+/* Sets `is_file_unmapped` and `has_greenlets`. Call before the processes that have ended are
+ * forgotten. */
 void file_users_poll(struct file_users *users);
 void file_users_close(struct file_users *users);

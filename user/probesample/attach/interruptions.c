@@ -1,4 +1,5 @@
-/* Changes the result of the interrupted call, and keeps repeated restarts from defeating a timeout.
+/*
+ * Changes the result of the interrupted call, and keeps repeated restarts from defeating a timeout.
  */
 #include "probesample/attach/interruptions.h"
 
@@ -116,7 +117,8 @@ void interruption_undo(pid_t tid, int signal_number)
 	ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 }
 #else
-/* On arm64 the result has taken the place of the call's first argument, which a tracer cannot get.
+/*
+ * On arm64 the result has taken the place of the call's first argument, which a tracer cannot get.
  */
 void interruption_undo(pid_t tid, int signal_number)
 {

@@ -31,6 +31,8 @@ struct probes {
 	size_t tried, to_try;
 	/* No watched process has been seen to map the file of -x. */
 	bool is_file_unmapped;
+	/* One has mapped Python's greenlet module, whose coroutines share stack addresses. */
+	bool has_greenlets;
 	/* Watched processes that may have made calls before they had their probes. */
 	__u64 late_processes;
 	/* How often a probed module was loaded again, and the misses of the probes closed then. */

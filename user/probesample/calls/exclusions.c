@@ -3,8 +3,8 @@
 #include "lib/symbols/demangle.h"
 #include "probesample/calls/graph.h"
 
-static const char *const forbidden_in_kernel[] = {
-	/* What runs around a BPF program, or inside the helpers that ours call. */
+/* What runs around a BPF program, or inside the helpers that ours call. */
+static const char *const run_in_bpf[] = {
 	"bpf_*",
 	"__bpf_*",
 	"*htab_*_elem*",
@@ -25,6 +25,10 @@ static const char *const forbidden_in_kernel[] = {
 	"rcu_*",
 	"__rcu_*",
 	"*srcu_read_*",
+	NULL,
+};
+
+static const char *const forbidden_in_kernel[] = {
 	/* The probes' own machinery, and other tracers'. */
 	"*kprobe*",
 	"*kretprobe*",
@@ -244,13 +248,22 @@ static bool is_ordinary_in_kernel(const char *name)
 	return is_ordinary;
 }
 
+bool kernel_function_runs_in_bpf(const char *name)
+{
+	static const char *const map_operations[] = { "*_map_*_elem*", "trie_*_elem", NULL };
+
+	return !is_ordinary_in_kernel(name) &&
+	       (text_matches_any(name, run_in_bpf) || text_matches_any(name, map_operations));
+}
+
 enum exclusion exclusion_of(const struct callee *callee, bool in_kernel)
 {
 	struct go_function go;
 
 	if (in_kernel && is_ordinary_in_kernel(callee->name))
 		return EXCLUDED_NOT;
-	if (in_kernel && text_matches_any(callee->name, forbidden_in_kernel))
+	if (in_kernel && (text_matches_any(callee->name, run_in_bpf) ||
+			  text_matches_any(callee->name, forbidden_in_kernel)))
 		return EXCLUDED_AS_FORBIDDEN;
 	if (!in_kernel && callee->unit &&
 	    go_function_at(callee->unit->code.file->go, callee->address, &go))

@@ -47,7 +47,8 @@ static struct flow_value either(struct flow_value a, struct flow_value b)
 
 struct flow_state flow_state_at_entry(int32_t error)
 {
-	/* A caller that knows its callee can keep a value in the result's register over the call.
+	/*
+	 * A caller that knows its callee can keep a value in the result's register over the call.
 	 */
 	static const unsigned int passed[] = { REGISTER_RESULT, ARGUMENT_REGISTERS };
 	struct flow_state state = { error, .escaped_from = INT64_MAX };

@@ -43,7 +43,8 @@ struct flow_state {
 	struct flags flags;
 	/* The rest of the frame is not known. */
 	struct stack_slot slots[MOST_STACK_SLOTS];
-	/* The lowest offset whose address has been taken, so that a callee may write from there up.
+	/*
+	 * The lowest offset whose address has been taken, so that a callee may write from there up.
 	 */
 	int64_t escaped_from;
 };

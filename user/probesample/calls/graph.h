@@ -146,6 +146,7 @@ const struct transfer *callee_transfer_at(const struct callee *callee, uint64_t 
 
 /* exclusions.c: by its name alone. */
 enum exclusion exclusion_of(const struct callee *callee, bool in_kernel);
+bool kernel_function_runs_in_bpf(const char *name);
 
 /* hook_places.c: each adds to `planned`. The first is false if there is no safe place. */
 bool plan_function_hooks(struct call_graph *graph, struct callee *callee);

@@ -23,7 +23,8 @@ struct location {
 	int base;
 	/* The constant, or the offset from the base. */
 	int64_t number;
-	/* In bytes. A write of 4 clears the rest of a register, and a smaller one keeps the rest.
+	/*
+	 * In bytes. A write of 4 clears the rest of a register, and a smaller one keeps the rest.
 	 */
 	unsigned int size;
 	bool is_signed;
@@ -75,7 +76,8 @@ struct lifted {
 	/* What the instruction does beyond its operations. */
 	uint64_t read_registers, clobbered_registers;
 	bool clobbers_flags;
-	/* On arm64, "below" is the opposite of the carry out of an addition or a logical operation.
+	/*
+	 * On arm64, "below" is the opposite of the carry out of an addition or a logical operation.
 	 */
 	bool inverts_carry;
 	/* cbz and tbz: the flags of the operation serve this branch alone. */

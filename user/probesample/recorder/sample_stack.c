@@ -99,7 +99,8 @@ static void repair_chain(const struct stack_builder *builder, const struct raw_s
 	/* Through kprobe.multi, perf_callchain_kernel() can start with the caller. */
 	if (!chain->count || chain->addresses[0] != raw->record->ip)
 		chain_insert(chain, 0, raw->record->ip);
-	/* A tail-called function returns into the return probe of the function that jumped to it.
+	/*
+	 * A tail-called function returns into the return probe of the function that jumped to it.
 	 */
 	while (has_returned && chain->count && is_trampoline(builder, raw, chain->addresses[0]))
 		memmove(chain->addresses, chain->addresses + 1,

@@ -98,7 +98,8 @@ enum call_flag {
 	CALL_MAY_BE_ORIGIN = 256,
 	/* Its result made its parent, where the error's path ends, fail. */
 	CALL_DECIDES_ERROR = 512,
-	/* At the end of the error's path: the error may be the result of a call that was not seen.
+	/*
+	 * At the end of the error's path: the error may be the result of a call that was not seen.
 	 */
 	CALL_MAY_PASS_UNSEEN_ERROR = 1024,
 };

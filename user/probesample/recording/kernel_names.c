@@ -15,7 +15,8 @@ struct namesake {
 	uint64_t address;
 };
 
-/* The probed function's frame, which has a name even if addresses were hidden, and its namesakes.
+/*
+ * The probed function's frame, which has a name even if addresses were hidden, and its namesakes.
  */
 struct anchor {
 	const struct recorded_frame *frame;

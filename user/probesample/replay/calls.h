@@ -8,7 +8,8 @@
 const struct recorded_call *error_origin_of(const struct sample *sample);
 bool error_may_be_deeper(const struct contents *contents, const struct sample *sample,
 			 const struct recorded_call *origin);
-/* Adds the functions beneath the origin that the error may have come from, unless `list` has them.
+/*
+ * Adds the functions beneath the origin that the error may have come from, unless `list` has them.
  */
 void report_error_candidates(struct report *list, const struct contents *contents,
 			     const struct sample *sample);

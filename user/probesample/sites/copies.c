@@ -113,7 +113,8 @@ static bool has_repeats(const struct copy *copy)
 	return !is_new;
 }
 
-/* Whether a test of the caller's comes between the start and the copy's first side effect or test.
+/*
+ * Whether a test of the caller's comes between the start and the copy's first side effect or test.
  */
 static bool starts_early(const struct copy *copy)
 {

@@ -328,6 +328,9 @@ int search_file(struct query *query, const struct search_target *target)
 	    query->sites->all.count <= MAX_SITES) {
 		sites_place(query, target, &search.code, first_site);
 		caveats_find_shared_code(&search, first_site);
+		if (query->line || (query->pattern.text && !query->offset))
+			variants_note_unseen_copies(query->sites, first_site, &search.code,
+						    target->bias);
 	}
 	table_clear(&search.matches, NULL);
 	if (search.info)

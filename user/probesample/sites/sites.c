@@ -132,8 +132,7 @@ static void note_caveats(const struct sites *sites, bool at_return)
 	if (sites_count_caveats(sites) && (shared || !at_return))
 		note_add("count_caveat",
 			 "The hits of %zu of the %zu sites may not be one for each call: the table "
-			 "of "
-			 "sites says why.",
+			 "of sites says why.",
 			 at_return ? shared : sites_count_caveats(sites), sites->all.count);
 }
 

@@ -6,6 +6,7 @@
  */
 #include "probesample/sites/variants.h"
 
+#include "lib/base/notes.h"
 #include "lib/symbols/demangle.h"
 #include "probesample/code/got.h"
 
@@ -133,4 +134,64 @@ void variants_drop_repeats(struct sites *sites, size_t first, struct code *code,
 			all[sites->all.count++] = all[i];
 	table_clear(&variants.entries, NULL);
 	free(is_repeat);
+}
+
+struct thunk_search {
+	struct variants variants;
+	/* From the name of each function that holds a site, less its "_Z", to that function. */
+	struct table holders;
+};
+
+static bool holds_a_site(const struct variants *variants, const GElf_Sym *symbol)
+{
+	for (const struct site *site = variants->first; site < variants->end; site++)
+		if (site->address - variants->bias - symbol->st_value < symbol->st_size)
+			return true;
+	return false;
+}
+
+static bool leads_to(const struct code *code, uint64_t thunk, const struct symbol *function)
+{
+	struct instruction transfer;
+
+	return find_transfer(code, thunk, &transfer) &&
+	       (transfer.flow == FLOW_JUMP || transfer.flow == FLOW_CALL) &&
+	       (transfer.target == function->start ||
+		(transfer.is_indirect ? transfer.operand_address != 0
+				      : !symtab_find(code->symbols, transfer.target)));
+}
+
+/* A thunk's name is "_ZT", its offsets, and then the name of its function, less the "_Z". */
+static void check_thunk(void *context, const char *name, const GElf_Sym *symbol)
+{
+	const struct thunk_search *search = context;
+	const char *target = is_thunk(name) ? strpbrk(name + 3, "NZ") : NULL;
+	const struct symbol **holder =
+		target ? table_find(&search->holders, target, strlen(target)) : NULL;
+
+	if (holder && !leads_to(search->variants.code, symbol->st_value, *holder) &&
+	    !holds_a_site(&search->variants, symbol))
+		note_add("copy_in_thunk",
+			 "The %s has a copy of that function, which DWARF does not describe. Calls "
+			 "by way of the thunk are not counted.",
+			 demangled(name));
+}
+
+void variants_note_unseen_copies(const struct sites *sites, size_t first, struct code *code,
+				 uint64_t bias)
+{
+	const struct site *all = sites->all.items;
+	struct thunk_search search = { { code, bias, all + first, all + sites->all.count } };
+
+	for (const struct site *site = search.variants.first; site < search.variants.end; site++) {
+		const struct symbol *holder = symtab_find(code->symbols, site->address - bias);
+
+		if (site->kind != SITE_ENTRY && holder && is_mangled(site->function))
+			*(const struct symbol **)table_get(&search.holders, site->function + 2,
+							   strlen(site->function + 2),
+							   sizeof(void *), NULL) = holder;
+	}
+	if (table_count(&search.holders))
+		elf_file_for_each_function(code->file, check_thunk, &search);
+	table_clear(&search.holders, NULL);
 }

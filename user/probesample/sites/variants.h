@@ -10,3 +10,6 @@
 
 /* Removes, from `first` on, each site whose calls another site also counts. */
 void variants_drop_repeats(struct sites *sites, size_t first, struct code *code, uint64_t bias);
+/* gcc can inline a function into its thunk, and then describes none of that code. */
+void variants_note_unseen_copies(const struct sites *sites, size_t first, struct code *code,
+				 uint64_t bias);
