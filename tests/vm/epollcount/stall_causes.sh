@@ -76,7 +76,9 @@ test_work_that_is_too_long_even_without_the_wait() {
 		'all(.stack | index("compute") != null)' \
 		'all(.message | test("would have taken 1[34][0-9]ms: split that work up") and (test("raise|priority") | not))'
 	epollcount --events -d 800ms -o text -- sh -c "echo \$\$ >$CGROUP/cgroup.procs; exec stalls on_cpu 90000 1"
-	expect_text text 'With no quota, the stall would have taken [0-9]+ms so far' '^ +compute$' 'cause: throttled .*where: .*compute'
+	expect_text text '^ +compute$' 'cause: throttled .*where: .*compute'
+	tr -s '\n ' ' ' <text >unwrapped
+	expect_text unwrapped 'With no quota, the stall would have taken [0-9]+ms so far'
 	wait_until grep -qx 'populated 0' $CGROUP/cgroup.events
 }
 

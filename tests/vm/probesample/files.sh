@@ -33,7 +33,7 @@ test_another_copy_is_named() {
 	install_app
 	"${COUNT[@]}" -- sh -c 'app/scopes-origin; :' >report
 	expect report '.hits == 0' '.notes | map(.kind) == ["other_file", "file_not_mapped"]' \
-		'.notes[0].message | test("runs /.*/app/own/libscopes.so, which is not the probed /corpus/libscopes.so")'
+		'.notes[0].message | test("runs /.*/app/own/libscopes.so, another file than the one that was probed as /corpus/libscopes.so")'
 	"${COUNT[@]}" -- sh -c 'app/scopes-origin; /corpus/scopes; :' >report
 	expect report '.hits == 1' '.notes | map(.kind) == ["other_file"]'
 }

@@ -36,7 +36,7 @@ test_longjmp() {
 test_unwound_calls_beside_greenlets_are_in_doubt() {
 	cp /corpus/first.so _greenlet.cpython.so
 	probesample record -j -x returns work --return -o data -- env LD_PRELOAD=./_greenlet.cpython.so returns longjmp 10 | tail -n 1 >report
-	expect report '.unwound > 0' '.notes | map(.kind) == ["greenlets"]'
+	expect report '.unwound > 0' '.notes | map(.kind) - ["no_dwarf"] == ["greenlets"]'
 }
 
 test_other_stacks() {
@@ -119,7 +119,7 @@ test_functions_that_read_their_return_address() {
 	done
 	! has arm64 || return 0
 	record_returns find_caller callers 21
-	expect report '.hits == 11 and .lost_by_cause.missed_return == 10 and .unwound == 0' \
+	expect report '.hits == 21 and .lost == 0 and .unwound == 0' '.sites | all(.returns_by == "callers")' \
 		'.notes | any(.kind == "unfollowed_exit")'
 }
 

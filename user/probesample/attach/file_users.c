@@ -42,8 +42,8 @@ static void take_mapping(struct file_users *users, uint32_t pid, uint64_t inode,
 		table_get(&users->namesakes, &inode, sizeof(inode), 0, &is_new);
 	if (is_new)
 		note_warn("other_file",
-			  "process %u runs %s, which is not the probed %s, so its calls there are "
-			  "not counted: give that file to -x",
+			  "process %u runs %s, another file than the one that was probed as %s, so "
+			  "its calls there are not counted: give that file to -x",
 			  pid, path, sites->path);
 }
 

@@ -5,6 +5,7 @@
 
 /* Of typedefs and other qualifiers. */
 #define LONGEST_CHAIN 8
+#define DEEPEST_IMPORT 3
 
 static bool is_volatile(Dwarf_Die die)
 {
@@ -27,14 +28,20 @@ static uint64_t address_of_symbol(const struct elf_file *file, const char *name)
 	return *address;
 }
 
-static void collect(struct table *addresses, const struct elf_file *file, Dwarf_Die *unit)
+static void collect(struct table *addresses, const struct elf_file *file, Dwarf_Die *unit,
+		    int depth)
 {
 	const struct locator locator = { { node_unknown(), node_unknown(), node_constant(0) } };
 
 	die_for_each_child(child, unit) {
 		struct variable variable;
 		const struct node *address;
+		Dwarf_Die imported;
 
+		/* dwz moves the declarations that units share into units of their own. */
+		if (dwarf_tag(child) == DW_TAG_imported_unit && depth < DEEPEST_IMPORT &&
+		    die_reference(child, DW_AT_import, &imported))
+			collect(addresses, file, &imported, depth + 1);
 		if (dwarf_tag(child) != DW_TAG_variable || !is_volatile(*child))
 			continue;
 		variable = locator_describe(&locator, child, false, &(bool){ false });
@@ -54,6 +61,6 @@ bool unit_has_volatile_at(const struct elf_file *file, Dwarf_Die unit, uint64_t 
 		table_get(&units, &unit.addr, sizeof(unit.addr), sizeof(*addresses), &is_new);
 
 	if (is_new)
-		collect(addresses, file, &unit);
+		collect(addresses, file, &unit, 0);
 	return table_find(addresses, &address, sizeof(address)) != NULL;
 }
