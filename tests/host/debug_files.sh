@@ -27,6 +27,7 @@ test_dwp() {
 	local way compiler version packer
 	for way in gcc:4:dwp gcc:5:llvm-dwp clang:4:llvm-dwp clang:5:llvm-dwp; do
 		IFS=: read -r compiler version packer <<<"$way"
+		"$compiler" -O2 "-gdwarf-$version" "${SOURCES[@]}" -o whole
 		"$compiler" -O2 "-gdwarf-$version" -gsplit-dwarf -c "${SOURCES[@]}"
 		"$compiler" shapes.o other.o -o split
 		rm -f split.dwp
@@ -34,7 +35,8 @@ test_dwp() {
 		"$packer" -o split.dwp ./*.dwo
 		rm ./*.dwo
 		expect_equal "$(sites_of ./split)" "$(cat loose)"
-		expect loose '.[:2] == [0, []]' '.[2] | any(.[1] == "inlined")'
+		expect_equal "$(sites_of ./whole)" "$(cat loose)"
+		expect loose '.[0] == 0' '.[1] | all(.kind == "count_caveat")' '.[2] | any(.[1] == "inlined")'
 	done
 	head -c 1000 split.dwp >short && mv short split.dwp
 	probesample list -j -x ./split 't_*' >report

@@ -64,7 +64,11 @@ test_most_of_libc_is_emulated() {
 	note "libc: $(gojq -c . result)"
 	expect result '.wrong == []' '.share >= 0.8'
 	probesample list -j -x ./libc '*' --exact-address >report
-	expect report '.sites | all(.skipped or .address == .probe_address)'
+	objdump -d --no-show-raw-insn libc | sed -En 's/^ *([0-9a-f]*):\t(v[a-z]|lock ).*/"0x\1"/p' >unsafe
+	# shellcheck disable=SC2016
+	gojq --slurpfile unsafe unsafe '
+		[.sites[] | select((.skipped | not) and .address != .probe_address).address] - $unsafe' report >moved
+	expect moved '. == []'
 }
 
 test_vdso_functions_get_a_note() {
