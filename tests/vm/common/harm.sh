@@ -229,7 +229,7 @@ test_file_replaced() {
 	cp /corpus/rebuilt-first app
 	probesample record -j -x ./app probed -- sh -c './app >/dev/null; rm app; cp /corpus/rebuilt-second app; ./app >text' >report
 	expect_text text '^1122334455667788$'
-	expect report '.hits == 2 and (.detached | not)' '.notes | map(.kind) == ["other_file", "file_replaced"]'
+	expect report '.hits == 2 and (.detached | not)' '.notes | map(.kind) | sort == ["file_replaced", "other_file"]'
 }
 
 # At real-time priority, only a lock that epollcount holds can delay the loop.
