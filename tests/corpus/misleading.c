@@ -57,6 +57,19 @@ static OWN_FRAME void report_unrolled(int count)
 		t_report(i);
 }
 
+#define PUSH(queue) (!(queue) || *(queue) > 3 ? (queue) = &results[getpgid(0) & 1] : 0, ++*(queue))
+
+/* gcc tests `queue` once before the loop, and later rounds enter the line behind that test. */
+OWN_FRAME int *fill(int *queue, int *count);
+OWN_FRAME int *fill(int *queue, int *count)
+{
+	while (*count >= 8) {
+		PUSH(queue); /* peeled */
+		*count -= 8;
+	}
+	return queue;
+}
+
 static void loops(long count, long unused)
 {
 	(void)unused;

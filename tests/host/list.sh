@@ -102,6 +102,8 @@ test_only_shown_counts_lack_a_caveat() {
 		expect_equal "$(caveats $build t_nickname)" 't_nickname null'
 	done
 	[[ $(caveats gcc t_report) == 'report_all null,'* ]] || fail "$(caveats gcc t_report)"
+	line=$(grep -n '/. peeled' "$TESTS/corpus/misleading.c" | cut -d: -f1)
+	[[ $(caveats gcc "misleading.c:$line") =~ ^fill\ (in_loop|optimised)$ ]] || fail "$(caveats gcc "misleading.c:$line")"
 	expect_equal "$(caveats bare t_on_open)" 't_on_open shared_code'
 	probesample list -j -x libc.so.6 memmove >report
 	expect report '.sites | any(.shares_code_with == "memcpy")'

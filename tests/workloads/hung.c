@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 
 #include "loops.h"
 
@@ -113,14 +114,23 @@ static void keep_spare_loop(long first, long second)
 	wait_in_loop(NULL);
 }
 
+/* The second loop has only a wake-up fd, as that of a worker thread in Node.js has. */
+static void keep_loop_without_socket(long is_hung, long unused)
+{
+	(void)unused;
+	loop = epoll_with(eventfd(0, 0), EPOLLIN);
+	start_thread(is_hung ? event_base_loop : compress_logs);
+	if (!is_hung)
+		blame(gettid());
+	epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, -1);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "known-loop", hang_in_known_loop },
-		{ "own-loop", hang_in_own_loop },
-		{ "waiting", wait_in_second_thread },
-		{ "spare", keep_spare_loop },
-		{ 0 },
+		{ "known-loop", hang_in_known_loop },	   { "own-loop", hang_in_own_loop },
+		{ "waiting", wait_in_second_thread },	   { "spare", keep_spare_loop },
+		{ "no-socket", keep_loop_without_socket }, { 0 },
 	};
 
 	return run_mode(modes, argc, argv);

@@ -2,7 +2,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netdb.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -73,6 +75,63 @@ static OWN_FRAME int t_either(void)
 	int left = read_left(), right = read_right();
 
 	return sink ? left : right;
+}
+
+static OWN_FRAME void read_disk(int *err)
+{
+	*err = sink - EIO;
+}
+
+static OWN_FRAME int s_overwritten(void)
+{
+	int err = write_row();
+
+	if (err)
+		read_disk(&err);
+	return err;
+}
+
+static OWN_FRAME int s_out_parameter(void)
+{
+	int err = 0;
+
+	read_disk(&err);
+	return err;
+}
+
+/* As remove() does, by errno. */
+static OWN_FRAME int s_retried_by_memory(void)
+{
+	if (!write_row())
+		return 0;
+	return sink ? getppid() : -EIO;
+}
+
+static void fail_through_memory(long unused, long also_unused)
+{
+	(void)unused;
+	(void)also_unused;
+	sink = s_overwritten();
+	sink = 0;
+	sink = s_out_parameter();
+	sink = s_retried_by_memory();
+}
+
+/* Each but the failed read leaves the errno of the open. */
+static void read_to_the_end(long unused, long also_unused)
+{
+	FILE *empty = fopen("/dev/null", "r"), *directory = fopen("/", "r");
+
+	(void)unused;
+	(void)also_unused;
+	usleep(1000);
+	require(empty && directory && open("/absent", O_RDONLY) < 0, "open");
+	require(fgetc(empty) == EOF && fgetc(directory) == EOF, "fgetc");
+	require(getaddrinfo("name", NULL, &(struct addrinfo){ .ai_flags = AI_NUMERICHOST },
+			    &(struct addrinfo *){ NULL }) == EAI_NONAME,
+		"getaddrinfo");
+	fclose(empty);
+	fclose(directory);
 }
 
 static void fail(long unused, long also_unused)
@@ -146,6 +205,8 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
 		{ "fail", fail },
+		{ "memory", fail_through_memory },
+		{ "eof", read_to_the_end },
 		{ "descend", descend },
 		{ "refused", be_refused },
 		{ "keyless", create_keyless_map },

@@ -66,3 +66,13 @@ test_healthy_threads_are_not_hung() {
 	look
 	expect report '.findings == [] and .stalls == []'
 }
+
+test_loop_without_a_socket_is_stuck_only_on_evidence() {
+	start no-socket 1
+	wait_until is_asleep "$server"
+	look
+	expect report ".findings | map([.kind, .tid]) == [[\"blocked\", $thread]]"
+	start no-socket 0
+	look
+	expect report '.findings == [] and .stalls == []' '.rows | map(.busy_ns) == [0]'
+}

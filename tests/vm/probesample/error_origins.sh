@@ -24,6 +24,17 @@ test_lookalikes_are_not_blamed() {
 	expect merged '.errors | map(select(.may_be_deeper > 0 and .retval == -5) | [.origin, .candidates]) == [["t_either", ["read_left", "read_right"]]]'
 }
 
+test_errors_by_way_of_memory_have_candidates() {
+	probesample record -x origins 's_*' --calls 1 -f 'retval < 0' -- origins memory >/dev/null 2>err
+	probesample script -j >samples
+	expect_lines samples 'map([.error_origin, .error_candidates]) == [
+		["s_overwritten", ["write_row", "read_disk"]],
+		["s_out_parameter", ["read_disk"]],
+		["s_retried_by_memory", ["write_row"]]]' 'all(.error_may_be_deeper)'
+	probesample script >text
+	expect_text text ' \?   read_disk$'
+}
+
 # A search that doubles with each level would not end within the test's time.
 test_error_that_is_handed_down() {
 	probesample record -x origins deep --calls 32 -- origins descend 30 50 >/dev/null

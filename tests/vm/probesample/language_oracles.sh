@@ -71,6 +71,7 @@ test_cpp_calls_count_once() {
 }
 
 # Half of the 200 calls come by way of a thunk.
+# At -O2, g++ leaves a copy in the thunk, but inlines both calls into main(), where they are counted.
 test_copy_in_a_thunk_is_counted_or_noted() {
 	local program found=()
 	for program in /languages/variants-{g++,clang++}-O{0,2}; do
@@ -78,7 +79,7 @@ test_copy_in_a_thunk_is_counted_or_noted() {
 		probesample record -j -x "$program" count_visit --count-by 0 -o report -- "$program" >/dev/null
 		found+=("$(gojq -c '[.hits, (.notes | any(.kind == "copy_in_thunk"))]' report)")
 	done
-	expect_equal "${found[*]}" '[200,false] [100,true] [200,false] [200,false]'
+	expect_equal "${found[*]}" '[200,false] [200,true] [200,false] [200,false]'
 }
 
 # gdb shows the stale parameter here.

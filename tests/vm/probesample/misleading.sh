@@ -72,4 +72,7 @@ test_minus_one_is_no_errno() {
 test_errno_of_the_c_library() {
 	probesample record -j -x libc.so.6 open listen --return -f '(int)retval < 0' --count-by 'errno((int)retval)' -- origins fail >report 2>err
 	expect report '.counts | map(.key) | sort == ["EBADF", "ENOENT"]'
+	probesample record -x libc.so.6 fgetc getaddrinfo --return -a 'why=errno((int)retval)' -- origins eof >/dev/null 2>err
+	probesample script -j >samples
+	expect_lines samples 'map(.args.why) == [null, "EISDIR", null]'
 }

@@ -86,32 +86,22 @@ static void count_thread(void *context, uint32_t tid)
 }
 
 struct work_search {
-	bool needs_socket, is_found;
+	bool has_any, has_socket;
 };
 
-static bool until_work(void *context, const struct registration *registration)
+static bool until_socket(void *context, const struct registration *registration)
 {
 	struct work_search *search = context;
 
-	search->is_found = !search->needs_socket || registration_is_socket(registration);
-	return !search->is_found;
-}
-
-/*
- * Whether the instance is in use. Runtimes keep spare ones that hold only a wake-up fd, so if the
- * process is waiting on another instance, the caller asks for a registered socket.
- */
-static bool has_work(struct inspector *inspector, uint32_t pid, int epfd, bool needs_socket)
-{
-	struct work_search search = { needs_socket };
-
-	registrations_for_each(inspector, pid, epfd, until_work, &search);
-	return search.is_found;
+	search->has_any = true;
+	search->has_socket = registration_is_socket(registration);
+	return !search->has_socket;
 }
 
 static void consider_descriptor(void *context, uint32_t epfd)
 {
 	const struct process_search *search = context;
+	struct work_search work = { 0 };
 	bool has_other_waits = false;
 	struct row_tracker *loop;
 
@@ -122,12 +112,15 @@ static void consider_descriptor(void *context, uint32_t epfd)
 			return;
 		has_other_waits |= row_pid(wait->loop) == search->pid;
 	}
-	if (!search->threads ||
-	    !has_work(search->preexisting->inspector, search->pid, (int)epfd, has_other_waits))
+	registrations_for_each(search->preexisting->inspector, search->pid, (int)epfd, until_socket,
+			       &work);
+	if (!search->threads || !work.has_any)
 		return;
 	loop = add_loop(search->preexisting, &search->thread, search->pid, (int)epfd);
 	/* Among several threads, stalls/thread_search.h looks for the loop's if the stall lasts. */
-	if (loop)
+	if (loop && has_other_waits && !work.has_socket)
+		loop->spare_at = clock_kernel_ns();
+	else if (loop)
 		*vector_push(search->found) = (struct stuck_loop){
 			loop, search->threads == 1 ? search->thread.identity.task : 0
 		};

@@ -31,6 +31,12 @@ struct row_tracker {
 	__u64 extra_waiting_ns, extra_busy_ns, waiting_ns, busy_ns;
 	/* For a loop that was stuck before the run: when its busy stretch was opened. */
 	uint64_t stuck_at;
+	/*
+	 * When the run found it with no waiter and no socket, in a process that waits in another
+	 * loop. Runtimes keep such spare ones, so it is stuck only if a thread's stack shows that.
+	 * 0 once that is settled.
+	 */
+	uint64_t spare_at;
 	/* With --by cgroup, for a loop row: the cgroup of a thread that has waited in it. */
 	__u64 cgroup_id;
 	/* The diagnosis's state for a loop row, or NULL. */

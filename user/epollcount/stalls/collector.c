@@ -494,8 +494,11 @@ static struct stretch *open_stretch(struct stall_collector *collector,
 static void poll_loop(struct stall_collector *collector, struct row_tracker *loop)
 {
 	const uint64_t stall_ns = epollcount_options->stall_ns;
-	struct stretch *stretch = open_stretch(collector, loop, stall_ns / 2);
+	struct stretch *stretch;
 
+	if (loop->spare_at && loop->spare_at + stall_ns / 2 < clock_kernel_ns())
+		thread_search_settle_spare(collector->unwinder, loop);
+	stretch = open_stretch(collector, loop, stall_ns / 2);
 	if (!stretch ||
 	    (stretch->polls >= EAGER_POLLS &&
 	     clock_kernel_ns() - stretch->polled_at < NS_PER_SECOND) ||

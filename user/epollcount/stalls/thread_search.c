@@ -6,6 +6,7 @@
 
 #include "epollcount/stalls/explain.h"
 #include "epollcount/stalls/python_sample.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -118,18 +119,20 @@ static struct call_path stack_of(const struct walk *walk, const struct candidate
 }
 
 /* A stack shows that its thread runs some loop, but not which. */
-static bool is_only_stuck_loop(const struct row_tracker *loop)
+static size_t other_stuck_loops(const struct row_tracker *loop)
 {
+	size_t count = 0;
+
 	table_for_each(struct row_tracker, other, &loop->table->trackers)
-		if (other != loop && other->process == loop->process && row_lacks_thread(other))
-			return false;
-	return true;
+		count +=
+			other != loop && other->process == loop->process && row_lacks_thread(other);
+	return count;
 }
 
 static void search_stacks(const struct walk *walk)
 {
 	struct thread_search *search = walk->search;
-	size_t in_handlers = 0, stacks = 0;
+	size_t in_handlers = 0, stacks = 0, other_loops = other_stuck_loops(walk->loop);
 	bool is_any_suspect = false;
 
 	vector_sort(&search->candidates, likeliest_first);
@@ -148,7 +151,8 @@ static void search_stacks(const struct walk *walk)
 	}
 	search->may_be_unused &= !is_any_suspect;
 	vector_sort(&search->candidates, likeliest_first);
-	if (in_handlers == 1 && stacks <= MAX_STACKS_READ && is_only_stuck_loop(walk->loop))
+	search->has_handler = in_handlers > other_loops;
+	if (in_handlers == 1 && stacks <= MAX_STACKS_READ && !other_loops)
 		search->found = search->candidates.items[0].identity.task;
 	/* Any thread that has another loop may be in a nested one. */
 	search->possible = search->possible ?: search->candidates.count;
@@ -173,6 +177,23 @@ struct thread_search thread_search_run(struct unwinder *unwinder, const struct r
 		call_path_free(&search.candidates.items[--search.candidates.count].path);
 	table_clear(&walk.waiters, NULL);
 	return search;
+}
+
+void thread_search_settle_spare(struct unwinder *unwinder, struct row_tracker *loop)
+{
+	struct thread_search search;
+
+	loop->spare_at = 0;
+	if (row_busy_since(loop) || loop->row->waiters || loop->row->nested_ns)
+		return;
+	search = thread_search_run(unwinder, loop);
+	if (search.found || search.has_handler)
+		row_begin_stretch(loop, search.found, clock_kernel_ns());
+	else
+		table_for_each(struct row_tracker, other, &loop->table->trackers)
+			if (other->process == loop->process)
+				other->spare_at = 0;
+	thread_search_free(&search);
 }
 
 static void add_text(struct report *parent, const struct thread_search *search)

@@ -27,9 +27,14 @@ struct thread_search {
 	size_t possible;
 	/* The main thread runs another loop and none seems stuck, so this one may be a spare. */
 	bool may_be_unused;
+	/* More threads are in handlers than the process's other stuck loops account for. */
+	bool has_handler;
 };
 
 struct thread_search thread_search_run(struct unwinder *unwinder, const struct row_tracker *loop);
+/* For a loop with `spare_at`: begins its stall, if a thread is in a handler and has no other loop.
+ */
+void thread_search_settle_spare(struct unwinder *unwinder, struct row_tracker *loop);
 /* Adds `candidates`, which is unknown if `search` is NULL. */
 void thread_search_report(struct report *parent, const struct thread_search *search);
 void thread_search_free(struct thread_search *search);

@@ -24,7 +24,14 @@ struct analysis {
 	/* Of the returns that have been reached. */
 	uint64_t sources;
 	bool may_return_other, may_succeed;
+	/* A bit for each seen call that may have been handed a pointer into the frame. */
+	uint64_t given_frame;
 };
+
+static uint64_t call_bit(uint64_t call)
+{
+	return call < 64 ? UINT64_C(1) << call : 0;
+}
 
 static bool is_too_large(const struct analysis *analysis)
 {
@@ -107,11 +114,13 @@ static void take_transfer(struct analysis *analysis, const struct instruction *i
 		return;
 	if (next && (next->site ? next->site - instruction->address < instruction->length
 				: instruction->flow != FLOW_CALL &&
-					  (!is_seen || transfer->callee == next->callee)))
+					  (!is_seen || transfer->callee == next->callee))) {
+		analysis->given_frame |= flow_state_passes_frame(state) ? call_bit(calls_made) : 0;
 		go_on_after(analysis, instruction, calls_made + 1, *state, next->result);
-	else if (!is_seen)
+	} else if (!is_seen) {
 		go_on_after(analysis, instruction, calls_made, *state,
 			    (struct flow_value){ SOURCE_UNSEEN_CALL });
+	}
 }
 
 static const uint8_t *decode_at(const struct callee *function, uint64_t address,
@@ -271,6 +280,29 @@ static size_t find_deciding_call(const struct analysis *analysis)
 	return SIZE_MAX;
 }
 
+/* The calls that failed alike, where success would have left the function no way to fail so. */
+static uint64_t find_needed_failures(const struct analysis *analysis)
+{
+	const struct flow_question *question = analysis->question;
+	uint64_t found = 0;
+
+	for (size_t call = 0; call < question->calls.count && call_bit(call); call++) {
+		const struct point *point = point_after(analysis, call);
+		struct flow_state state;
+		struct analysis ahead;
+
+		if (!point ||
+		    !flow_value_is_error(&question->calls.items[call].result, question->error))
+			continue;
+		state = point->state;
+		state.registers[REGISTER_RESULT] = (struct flow_value){ 0, 0, 8 };
+		ahead = look_ahead(question->function, point->address, &state);
+		if (ahead.may_succeed && !ahead.sources && ahead.instructions <= MOST_INSTRUCTIONS)
+			found |= call_bit(call);
+	}
+	return found;
+}
+
 static struct flow_answer answer(struct flow_question question)
 {
 	struct flow_state entry = flow_state_at_entry(question.error);
@@ -279,6 +311,10 @@ static struct flow_answer answer(struct flow_question question)
 
 	if (found.sources == SOURCE_OWN)
 		found.deciding_call = find_deciding_call(&analysis);
+	if (found.sources == SOURCE_OWN && found.deciding_call == SIZE_MAX)
+		found.suspects = find_needed_failures(&analysis);
+	else if (found.sources & SOURCE_STORED)
+		found.suspects = analysis.given_frame ?: UINT64_MAX;
 	table_clear(&analysis.points, NULL);
 	/* The kernel can skip a hook. */
 	if (!found.sources && question.complete_from_ns && !is_too_large(&analysis)) {

@@ -37,6 +37,11 @@ struct flow_answer {
 	 * way, or SIZE_MAX.
 	 */
 	size_t deciding_call;
+	/*
+	 * A bit for each of the first 64 calls that may have caused the error other than by handing
+	 * it up: by storing it, or by a failure without which the function would have succeeded.
+	 */
+	uint64_t suspects;
 };
 
 struct flow_answer error_flow_find(const struct flow_question *question);

@@ -76,7 +76,8 @@ static struct flow_value in_frame(const struct flow_state *state, int64_t offset
 	     slot++)
 		if (slot->size >= size && slot->offset == offset)
 			return slot->value;
-	return unknown;
+	return offset < state->escaped_from ? unknown
+					    : (struct flow_value){ SOURCE_UNKNOWN | SOURCE_STORED };
 }
 
 static struct flow_value read_from(const struct flow_state *state, const struct location *from)
@@ -264,12 +265,21 @@ void flow_state_return_from_call(struct flow_state *state, struct flow_value res
 	     slot++) {
 		if (slot->offset < state->escaped_from)
 			continue;
-		/* An error that is already there has its source, whoever writes it again. */
 		if (slot->value.sources & SOURCE_CALLS)
-			slot->value = (struct flow_value){ slot->value.sources };
+			slot->value = (struct flow_value){ slot->value.sources | SOURCE_STORED };
 		else
 			slot->size = 0;
 	}
+}
+
+bool flow_state_passes_frame(const struct flow_state *state)
+{
+	static const unsigned int arguments[] = { ARGUMENT_REGISTERS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
+		if (state->registers[arguments[i]].is_stack_address)
+			return true;
+	return false;
 }
 
 static bool join_value(struct flow_value *value, struct flow_value other)

@@ -16,8 +16,10 @@
 #define SOURCE_UNSEEN_CALL (UINT64_C(1) << 33)
 /* Memory, or an instruction that is not lifted. So it may be any of the others. */
 #define SOURCE_UNKNOWN (UINT64_C(1) << 34)
+/* A callee may have stored it in the frame, through a pointer. */
+#define SOURCE_STORED (UINT64_C(1) << 35)
 /* The remaining bits are for calls that were seen. */
-#define FIRST_SOURCE_CALL 35
+#define FIRST_SOURCE_CALL 36
 #define SOURCE_CALLS (UINT64_MAX << FIRST_SOURCE_CALL)
 
 struct flow_value {
@@ -59,6 +61,7 @@ struct flow_state flow_state_at_entry(int32_t error);
 /* Returns whether the instruction's condition holds, which matters for a branch. */
 enum truth flow_state_run(struct flow_state *state, const struct lifted *lifted);
 void flow_state_return_from_call(struct flow_state *state, struct flow_value result, bool is_go);
+bool flow_state_passes_frame(const struct flow_state *state);
 /* Keeps what holds on both paths. Returns whether `state` has changed. */
 bool flow_state_join(struct flow_state *state, const struct flow_state *other);
 

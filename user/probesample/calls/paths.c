@@ -11,6 +11,8 @@ struct provenance {
 	uint64_t as_source;
 	/* The child whose result made it fail with an error of its own, or 0. */
 	size_t deciding_child;
+	/* It is among the `suspects` of its parent's analysis. */
+	bool is_suspect;
 };
 
 struct error_search {
@@ -130,6 +132,8 @@ static void find_provenance(struct error_search *search, size_t index)
 	own->sources = answer.sources ?: SOURCE_UNKNOWN;
 	own->deciding_child =
 		answer.deciding_call < children.count ? children.items[answer.deciding_call] : 0;
+	for (size_t i = 0; i < children.count && i < 64; i++)
+		search->all[children.items[i]].is_suspect = answer.suspects >> i & 1;
 	vector_free(&question.calls);
 	vector_free(&children);
 }
@@ -158,7 +162,7 @@ static bool is_candidate(const struct error_search *search, size_t parent, size_
 	uint64_t sources = search->all[parent].sources;
 	const struct provenance *own = &search->all[child];
 
-	if (sources & own->as_source)
+	if ((sources & own->as_source) || own->is_suspect)
 		return true;
 	if (!(own->sources & ~SOURCE_ARGUMENTS) ||
 	    !(returns_error(search, child) || (own->sources & SOURCE_CALLS)))
@@ -175,6 +179,11 @@ static void mark_candidates(const struct error_search *search, size_t parent)
 
 		if (!is_candidate(search, parent, child))
 			continue;
+		/* One that may have stored the error has a result of its own, and no path. */
+		if (!search->all[child].sources) {
+			search->calls->items[child].recorded.flags |= CALL_MAY_BE_ORIGIN;
+			continue;
+		}
 		for (size_t next; (next = find_source(search, end));)
 			end = next;
 		search->calls->items[end].recorded.flags |= CALL_MAY_BE_ORIGIN;
@@ -199,7 +208,7 @@ static void mark_error_path(const struct tree_writer *trees, tree_calls *calls, 
 	if (search.all[origin].deciding_child)
 		calls->items[search.all[origin].deciding_child].recorded.flags |=
 			CALL_DECIDES_ERROR;
-	if (search.all[origin].sources & SOURCE_UNSEEN_CALL)
+	if (search.all[origin].sources & (SOURCE_UNSEEN_CALL | SOURCE_STORED))
 		calls->items[origin].recorded.flags |= CALL_MAY_PASS_UNSEEN_ERROR;
 	mark_candidates(&search, origin);
 	free(search.all);

@@ -148,6 +148,38 @@ bool *loops_reach(const struct function *function, const struct instruction *fro
 	return walk.is_reached;
 }
 
+static bool is_marked(const struct function *function, const bool *marks, uint64_t address)
+{
+	const struct instruction *at = function_instruction_at(function, address);
+
+	return at && marks[at - function->instructions.items];
+}
+
+bool *loops_lead_to(const struct function *function, const struct instruction *to,
+		    const struct instruction *barrier)
+{
+	const struct instruction *first = function->instructions.items;
+	bool *leads = xcalloc(function->instructions.count, sizeof(bool)), has_grown = true;
+
+	leads[to - first] = true;
+	while (has_grown) {
+		has_grown = false;
+		for (size_t i = function->instructions.count; i--;) {
+			const struct instruction *at = first + i;
+
+			if (leads[i] || at == barrier)
+				continue;
+			leads[i] = (at->flow == FLOW_JUMP && at->is_indirect) ||
+				   (instruction_falls_through(at) &&
+				    is_marked(function, leads, instruction_end(at))) ||
+				   (instruction_jumps_directly(at) &&
+				    is_marked(function, leads, at->target));
+			has_grown |= leads[i];
+		}
+	}
+	return leads;
+}
+
 bool loops_hold(const struct function *function, const struct instruction *instruction)
 {
 	bool *is_reached = loops_reach(function, instruction, NULL);

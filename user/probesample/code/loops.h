@@ -28,5 +28,8 @@ enum count_caveat loops_find_caveat(const struct function *function, uint64_t st
  */
 bool *loops_reach(const struct function *function, const struct instruction *from,
 		  const struct instruction *barrier);
+/* The reverse: whether a path leads from each instruction to `to`. A switch may lead anywhere. */
+bool *loops_lead_to(const struct function *function, const struct instruction *to,
+		    const struct instruction *barrier);
 /* Whether a path leads from the instruction back to itself. */
 bool loops_hold(const struct function *function, const struct instruction *instruction);

@@ -151,17 +151,32 @@ static struct operand bind_ip(struct binding *binding, struct syntax *term)
 			   "ip() takes 4 or 16 bytes, a sockaddr, or a pointer to one of these");
 }
 
-/* The C library returns -1, and leaves the reason in errno. Unknown if that is 0. */
-static const struct node *with_thread_errno(const struct node *result, const struct node *address)
+static const struct node *read_int(const struct node *address)
 {
-	const struct node *number = node_extend(
-		node_unary(OP_LOAD, node_binary(OP_ADD, address, node_leaf(OP_ZERO_AT_RETURN, 0)),
-			   4),
-		32, true);
+	return node_extend(node_unary(OP_LOAD, address, 4), 32, true);
+}
+
+/*
+ * The C library returns -1, and leaves the reason in errno. Unknown if that is 0, or may be left
+ * from an earlier call; and for other negative results, which are no errnos there.
+ */
+static const struct node *with_thread_errno(const struct node *result, const struct node *address,
+					    bool may_be_stale)
+{
+	const struct node *number =
+		read_int(node_binary(OP_ADD, address, node_leaf(OP_ZERO_AT_RETURN, 0)));
 	const struct node *has_failed = node_binary(OP_LOGICAL_OR, is_equal(result, UINT64_MAX),
 						    is_equal(result, UINT32_MAX));
+	const struct node *is_known = node_unary(OP_NONZERO, number, 0);
 
-	number = node_binary(OP_DIVIDE_SIGNED, number, node_unary(OP_NONZERO, number, 0));
+	if (may_be_stale)
+		is_known = node_binary(
+			OP_AND, is_known,
+			node_unary(OP_NONZERO, node_binary(OP_XOR, number, read_int(address)), 0));
+	/* A division by 0 is unknown. */
+	number = node_binary(OP_DIVIDE_SIGNED, number, is_known);
+	result = node_binary(OP_DIVIDE, result,
+			     node_binary(OP_LESS, result, node_constant((uint64_t)-LARGEST_ERRNO)));
 	return node_choice(has_failed, node_binary(OP_MULTIPLY, number, node_constant(UINT64_MAX)),
 			   result);
 }
@@ -172,7 +187,7 @@ static struct operand bind_errno(struct binding *binding, struct syntax *term)
 	enum display display = DISPLAY_ERRNO;
 	const struct node *node, *address = NULL;
 	struct operand operand;
-	bool is_in_doubt;
+	bool is_in_doubt, may_be_stale = false;
 
 	/* As one would write it for strerror(). A successful result must not get a name. */
 	if (result->kind == SYNTAX_PREFIX && *result->text == '-' &&
@@ -189,9 +204,9 @@ static struct operand bind_errno(struct binding *binding, struct syntax *term)
 	is_in_doubt =
 		binding->is_in_user_code && (result->kind != SYNTAX_PREFIX || *result->text != '-');
 	if (is_in_doubt && node->needs_return && !node->reads_memory && binding->outer)
-		address = binding->outer->errno_address(binding->outer);
+		address = binding->outer->errno_address(binding->outer, &may_be_stale);
 	if (address)
-		node = with_thread_errno(node, address);
+		node = with_thread_errno(node, address, may_be_stale);
 	else if (is_in_doubt && (!operand.type || operand.type->display != DISPLAY_ERRNO))
 		display = DISPLAY_USER_ERRNO;
 	return shown_as(operand.type && operand.type->kind == TYPE_POINTER

@@ -60,9 +60,11 @@ struct outer_scope {
 	const struct type *(*find_type)(const struct outer_scope *outer, const char *name);
 	/* That of `current`, or NULL. */
 	const struct type *(*task_type)(void);
-	/* Only in user code: where the thread has its errno, if the code is the C library's; or
-	 * NULL. */
-	const struct node *(*errno_address)(const struct outer_scope *outer);
+	/*
+	 * Only in user code: where the thread has its errno, if the code is the C library's; or
+	 * NULL. Sets `may_be_stale` if the function can return -1 and leave errno alone.
+	 */
+	const struct node *(*errno_address)(const struct outer_scope *outer, bool *may_be_stale);
 };
 
 /* Parameters arg0, arg1 and so on, of 64 bits each, that have no places yet. */

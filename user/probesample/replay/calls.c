@@ -110,7 +110,7 @@ static void append_result(char **line, const struct recorded_function *function,
 			  const struct recorded_call *call, bool in_kernel)
 {
 	bool is_known = recorded_call_has_duration(call) && !(call->flags & CALL_IS_FOLDED);
-	bool has_error = call->flags & (CALL_ON_ERROR_PATH | CALL_MAY_BE_ORIGIN);
+	bool has_error = call->error && (call->flags & (CALL_ON_ERROR_PATH | CALL_MAY_BE_ORIGIN));
 	const char *error = has_error			      ? errno_name(call->error)
 			    : function->result < VALUE_STRING ? errno_name(-call->result)
 							      : NULL;

@@ -150,16 +150,18 @@ static bool repeats_without_start(const struct copy *copy)
 {
 	const struct instruction *first = copy->function->instructions.items,
 				 *effect = copy->effects.items[0];
-	bool *is_reached, does = false;
+	bool *is_reached, *leads_back = NULL, does = false;
 
 	if (effect == copy->start)
 		return false;
 	is_reached = loops_reach(copy->function, effect, copy->start);
-	if (is_reached[effect - first])
+	if (is_reached[effect - first]) {
+		leads_back = loops_lead_to(copy->function, effect, copy->start);
 		vector_for_each(jump, &copy->function->instructions)
-			does |= is_reached[jump - first] && jump->flow == FLOW_BRANCH &&
-				jump->target <= effect->address && jump > effect &&
-				!is_in_copy(copy, jump);
+			does |= is_reached[jump - first] && leads_back[jump - first] &&
+				jump->flow == FLOW_BRANCH && !is_in_copy(copy, jump);
+	}
+	free(leads_back);
 	free(is_reached);
 	return does;
 }

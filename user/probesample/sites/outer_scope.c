@@ -136,8 +136,9 @@ static const struct type *task_type(void)
 	return task && task != &type_ambiguous ? type_pointer_to(task) : NULL;
 }
 
-static const struct node *errno_address(const struct outer_scope *outer)
+static const struct node *errno_address(const struct outer_scope *outer, bool *may_be_stale)
 {
+	*may_be_stale = thread_errno_may_be_stale(whole_of(outer)->site);
 	return thread_errno_address(whole_of(outer)->sites, whole_of(outer)->site);
 }
 

@@ -1,6 +1,7 @@
 /* Does what __errno_location() does: adds a word of the library's GOT to the thread pointer. */
 #include "probesample/sites/thread_errno.h"
 
+#include "lib/base/text.h"
 #include "probesample/code/lift.h"
 #include "probesample/expr/object.h"
 #include "probesample/sites/kernel_lookup.h"
@@ -70,4 +71,25 @@ const struct node *thread_errno_address(const struct sites *sites, const struct 
 	offset = node_unary(
 		OP_LOAD, node_plus(node_leaf(OP_REGISTER, REGISTER_PC), slot - site->address), 8);
 	return node_binary(OP_ADD, thread_pointer(), offset);
+}
+
+/* The patterns also take glibc's internal names, such as _IO_getc and __isoc99_sscanf. */
+bool thread_errno_may_be_stale(const struct site *site)
+{
+	static const char *const names[] = {
+		/* EOF */
+		"*getc", "*getc_unlocked", "*getchar*", "*getw", "*getwc*", "*getline*",
+		"*getdelim", "*scanf*", "*uflow", "*underflow*", "*getopt*", "getsubopt", "*btowc",
+		"*wctob",
+		/* Any number */
+		"*ato[il]", "*atoll", "*strto*", "*wcsto[iluq]*", "*cmp*", "*coll*", "*mktime*",
+		"*timegm*", "*timelocal", "*to[lu][op][wp]er*", "*hton?", "*ntoh?", "*inet_addr",
+		"*inet_network", "*wcwidth", "*wcswidth", "*getpriority", "nice", "ptrace",
+		/* No limit */
+		"*sysconf", "*pathconf",
+		/* Codes of their own */
+		"*getaddrinfo*", "*getnameinfo", "*re_search*", "*re_match*", "*rpmatch", NULL
+	};
+
+	return text_matches_any(site->name, names);
 }
