@@ -12,6 +12,8 @@
 
 /* With Python's frames, these take most of a second's budget of stacks. */
 #define MAX_STACKS_READ 128
+/* On a busy host, a thread comes and goes while its stack is read. */
+#define STACK_TRIES 6
 #define MAX_CANDIDATES 16
 #define CANDIDATES_IN_TEXT 6
 
@@ -92,25 +94,41 @@ static int likeliest_first(const void *left, const void *right)
 	return COMPARE(likelihood_of(b), likelihood_of(a)) ?: COMPARE(a->thread.tid, b->thread.tid);
 }
 
-static struct call_path stack_of(const struct walk *walk, const struct candidate *candidate)
+/* With `awaits_turn`, a thread that is waiting for a CPU is sampled once it has one. */
+static struct sample sample_of(const struct walk *walk, const struct candidate *candidate,
+			       bool awaits_turn)
 {
 	const struct row_tracker *process = walk->loop->process;
 	struct sample sample = { .user.problem = STACK_NOT_SAMPLED };
-	struct call_path path = { 0 };
-	struct python_reading reading;
 	struct task_state state;
 
-	if (python_reading_take(&reading, walk->unwinder, process, candidate->thread.tid))
-		return reading.path;
 	if (task_state_reread(walk->unwinder->inspector, candidate->identity, &state) &&
-	    state.is_on_cpu) {
-		sample = sample_running_thread(walk->unwinder, process, candidate->thread.tid);
-	} else {
-		sample_complete(&sample, walk->unwinder, process, candidate->thread.tid);
-		if (!task_state_has_stayed_off_cpu(walk->unwinder->inspector, &state)) {
-			sample_free(&sample);
-			sample.user.problem = STACK_THREAD_RAN;
-		}
+	    (state.is_on_cpu || (state.is_runnable && awaits_turn)))
+		return sample_running_thread(walk->unwinder, process, candidate->thread.tid);
+	sample_complete(&sample, walk->unwinder, process, candidate->thread.tid);
+	if (!task_state_has_stayed_off_cpu(walk->unwinder->inspector, &state)) {
+		sample_free(&sample);
+		sample.user.problem = STACK_THREAD_RAN;
+	}
+	return sample;
+}
+
+static struct call_path stack_of(const struct walk *walk, const struct candidate *candidate)
+{
+	struct call_path path = { 0 };
+	struct python_reading reading;
+	struct sample sample;
+
+	if (python_reading_take(&reading, walk->unwinder, walk->loop->process,
+				candidate->thread.tid))
+		return reading.path;
+	sample = sample_of(walk, candidate, false);
+	for (int tries = 1;
+	     tries < STACK_TRIES && !candidate->has_other_loop &&
+	     (sample.user.problem == STACK_THREAD_RAN || sample.user.problem == STACK_NOT_SAMPLED);
+	     tries++) {
+		sample_free(&sample);
+		sample = sample_of(walk, candidate, tries % 2);
 	}
 	call_path_append(&path, &sample.user);
 	call_path_append(&path, &sample.listed_kernel);
