@@ -74,5 +74,5 @@ test_loop_without_a_socket_is_stuck_only_on_evidence() {
 	expect report ".findings | map([.kind, .tid]) == [[\"blocked\", $thread]]"
 	start no-socket 0
 	look
-	expect report '.findings == [] and .stalls == []' '.rows | map(.busy_ns) == [0]'
+	expect report '.findings == [] and .stalls == []' '.processes | map(.busy_ns) == [0]'
 }

@@ -287,12 +287,13 @@ static uint64_t find_needed_failures(const struct analysis *analysis)
 	uint64_t found = 0;
 
 	for (size_t call = 0; call < question->calls.count && call_bit(call); call++) {
+		const struct flow_value *result = &question->calls.items[call].result;
 		const struct point *point = point_after(analysis, call);
 		struct flow_state state;
 		struct analysis ahead;
 
-		if (!point ||
-		    !flow_value_is_error(&question->calls.items[call].result, question->error))
+		if (!point || !flow_value_is_error(result, question->error) ||
+		    (result->sources & SOURCE_ARGUMENTS))
 			continue;
 		state = point->state;
 		state.registers[REGISTER_RESULT] = (struct flow_value){ 0, 0, 8 };

@@ -180,7 +180,8 @@ static void mark_candidates(const struct error_search *search, size_t parent)
 		if (!is_candidate(search, parent, child))
 			continue;
 		/* One that may have stored the error has a result of its own, and no path. */
-		if (!search->all[child].sources) {
+		if (search->all[child].is_suspect && !returns_error(search, child) &&
+		    !(search->all[child].sources & SOURCE_CALLS)) {
 			search->calls->items[child].recorded.flags |= CALL_MAY_BE_ORIGIN;
 			continue;
 		}
