@@ -96,7 +96,8 @@ test_filtering_again_agrees_with_bpf() {
 	local filter values='count,file->f_flags,str(file->f_path.dentry->d_name.name)'
 	local job='echo one >a.conf; echo three >>b.conf; echo fifteen >c.txt'
 	probesample record vfs_write -a "$values" -o all -- sh -c "$job" >/dev/null
-	for filter in 'file -> f_flags & 1024' 'file->f_flags - 99999 < 0 && count > 4' '8 / (count - 4) == 4' \
+	for filter in 'file -> f_flags & 1024' '(int)file->f_flags - 99999 < 0 && count > 4' \
+		'file->f_flags - 99999 > 99999 && file->f_flags - 99999 < 0x100000000' '8 / (count - 4) == 4' \
 		'str(file->f_path.dentry->d_name.name) ~ "*.conf" || count == 0' 'str(file->f_path.dentry->d_name.name) != "c.txt"'; do
 		probesample record vfs_write -a "$values" -f "$filter" -- sh -c "$job" >/dev/null
 		probesample script -j | gojq -c .args >in_bpf

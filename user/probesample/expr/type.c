@@ -20,12 +20,15 @@ struct type *type_get(const void *owner, uint64_t key, bool *is_new)
 
 const struct type *type_integer(uint64_t size, bool is_signed)
 {
+	static const char *const names[][2] = { { "unsigned char", "signed char" },
+						{ "unsigned short", "short" },
+						{ "unsigned int", "int" },
+						{ "unsigned long", "long" } };
 	bool is_new;
 	struct type *type = type_get(NULL, size * 2 + is_signed, &is_new);
 
 	if (is_new)
-		*type = (struct type){ TYPE_INTEGER, is_signed ? "long" : "unsigned long", size,
-				       is_signed };
+		*type = (struct type){ TYPE_INTEGER, names[(size > 1) + (size > 2) + (size > 4)][is_signed], size, is_signed };
 	return type;
 }
 
