@@ -81,7 +81,7 @@ $(BUILD)/bin/%: $(BUILD)/obj/user/%/main.o $(LIBRARY)
 
 # A cross build cannot run its tools, and takes SHARE from a native one.
 SHARE ?= $(BUILD)/share
-$(BUILD)/share: $(BINARIES) tools/manual.sh $(wildcard tools/manual/* docs/*.md)
+$(BUILD)/share: $(BINARIES) tools/manual.sh $(wildcard tools/manual/* docs/*.md docs/reference/*.md)
 	$(call show,MANUAL) tools/manual.sh $(BUILD)/bin $@ $(TOOLS)
 
 install: all $(SHARE) ## copy the tools, their manual and their units to DESTDIR/PREFIX

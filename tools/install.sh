@@ -29,7 +29,8 @@ for tool in "${TOOLS[@]}"; do
 done
 place 644 include/probekit include/probekit/filter.h
 place 644 share/doc/probekit README.md CHANGELOG.md LICENSE
-place 644 share/doc/probekit/docs docs/*
+place 644 share/doc/probekit/docs docs/*.*
+place 644 share/doc/probekit/docs/reference docs/reference/*
 place 644 share/doc/probekit/examples examples/*
 place 644 share/probekit packaging/prometheus/*
 place 644 lib/systemd/system packaging/systemd/*
@@ -38,5 +39,5 @@ if [ "$action" = install ]; then
 		sed -i "s|^ExecStart=/usr/bin/|ExecStart=$prefix/bin/|" "$into/lib/systemd/system/${unit##*/}"
 	done
 else
-	rmdir "$into"/{include/probekit,share/probekit,share/doc/probekit/{docs,examples,}} 2>/dev/null || true
+	rmdir "$into"/{include/probekit,share/probekit,share/doc/probekit/{docs/reference,docs,examples,}} 2>/dev/null || true
 fi

@@ -88,6 +88,7 @@ test_from_a_fresh_clone() {
 	PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/root" --force-not-root --log=/dev/null -i clone/build/dist/*_amd64.deb >log 2>&1
 	rm -rf clone
 	[ -f root/usr/include/probekit/filter.h ]
+	diff -r "$ROOT/docs" root/usr/share/doc/probekit/docs
 	for tool in preemptlat epollcount probesample; do
 		zcat "root/usr/share/man/man8/$tool.8.gz" | groff -man -ww -Tascii -P-cbou >page 2>warnings
 		expect_equal "$(cat warnings)" ''

@@ -20,17 +20,42 @@ test_every_option_is_in_the_manual() {
 	local command option
 	for command in preemptlat epollcount 'probesample '{list,record,report,script}; do
 		for option in $($command --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p'); do
-			grep -qE -- "${option}[ \`]" "$TESTS/../docs/"{"${command%% *}",options,expressions,calls,reports}.md ||
+			grep -qE -- "${option}[ \`]" "$TESTS/../docs/"{"reference/${command%% *}"*,options,expressions,calls,reports}.md ||
 				fail "$command $option is not in the manual"
 		done
 	done
+}
+
+# prose PAGE: the page without its blocks of code.
+prose() {
+	awk '/^ *```/ { is_code = !is_code; next } !is_code' "$1"
+}
+
+# anchors PAGE: one for each heading, as GitHub spells it.
+anchors() {
+	prose "$1" | sed -nE '/^#+ /{ s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/p }'
+}
+
+test_every_link_in_the_manual_resolves() {
+	local page link target count=0
+	for page in "$TESTS"/../{,docs/,docs/reference/}*.md; do
+		while read -r link; do
+			target=${page%/*}/${link%%#*}
+			[[ $link != '#'* ]] || target=$page
+			[ -f "$target" ] || fail "${page#"$TESTS"/../} links to $link, which is no file"
+			[[ $link != *'#'* ]] || grep -qxF -- "${link#*#}" <<<"$(anchors "$target")" ||
+				fail "${page#"$TESTS"/../} links to $link, which is no heading"
+			count=$((count + 1))
+		done < <(prose "$page" | grep -oE '\]\([^) ]+\)' | sed -E '/:\/\//d; s/^..(.*).$/\1/')
+	done
+	[ "$count" -gt 100 ]
 }
 
 # A new cause of loss or of a finding needs a test that brings it about.
 test_every_cause_has_a_test() {
 	local cause causes
 	# shellcheck disable=SC2016
-	causes=$(sed -n '/^| `lost_by_cause`/,/^$/p; /^| `cause`/,/^$/p' "$TESTS"/../docs/*.md | cut -d'|' -f2 |
+	causes=$(sed -n '/^| `lost_by_cause`/,/^$/p; /^| `cause`/,/^$/p' "$TESTS"/../docs/{,reference/}*.md | cut -d'|' -f2 |
 		grep -oE '`[a-z_]+`' | tr -d '`' | grep -vxE 'cause|lost_by_cause')
 	[ "$(wc -l <<<"$causes")" -gt 30 ]
 	for cause in $causes; do
@@ -41,7 +66,7 @@ test_every_cause_has_a_test() {
 test_every_finding_has_a_test() {
 	local kind kinds
 	# shellcheck disable=SC2016
-	kinds=$(sed -n '/^| `kind`/,/^$/p' "$TESTS/../docs/epollcount.md" | sed -n '3,$s/^| `\([a-z_]*\)`.*/\1/p')
+	kinds=$(sed -n '/^| `kind`/,/^$/p' "$TESTS/../docs/reference/epollcount.md" | sed -n '3,$s/^| `\([a-z_]*\)`.*/\1/p')
 	[ "$(wc -l <<<"$kinds")" -ge 9 ]
 	for kind in $kinds; do
 		grep -qE "diagnose $kind " "$TESTS"/vm/epollcount/*.sh || fail "no test has the finding $kind"

@@ -20,10 +20,15 @@ other_sections() {
 	awk '/^## / { wanted = $0 !~ /^## (Fields|Overhead)$/; if (wanted) $0 = toupper($0) } wanted' "$DOCS/$1.md"
 }
 
+# The sections of a tool's own page, which explain its output, as subsections.
+worked_examples() {
+	sed -n '/^## /,$p' "$DOCS/$1.md" | sed 's/^##/###/'
+}
+
 # What the manual's opening tables say of --NAME, which is more than --help does.
 meaning_in_manual() {
 	local page
-	for page in "$1" options; do
+	for page in "reference/$1" options; do
 		sed -n '2,/^## /p' "$DOCS/$page.md" | sed -nE "s/^\| (\`-.\`, )?\`--$2( [^\`]*)?\` \| (.*) \|\$/\3/p"
 	done | sed -n 1p
 }
@@ -41,10 +46,10 @@ option_list() {
 
 man_markdown() {
 	local tool=$1 command commands summary
-	local -a pages=("$tool") invocations=("$tool")
+	local -a pages=("reference/$tool") invocations=("$tool")
 	read -ra commands < <(subcommands "$tool")
 	[ ${#commands[@]} -eq 0 ] || invocations=("${commands[@]/#/$tool }")
-	[ "$tool" != probesample ] || pages+=(expressions calls reports)
+	[ "$tool" != probesample ] || pages=(reference/probesample{-sites,-uprobes,} expressions calls reports)
 	summary=$(help "$tool" | sed -n '3s/\.$//p')
 
 	printf '## NAME\n\n%s - %s\n\n## SYNOPSIS\n\n```\n' "$tool" "${summary,}"
@@ -63,16 +68,17 @@ man_markdown() {
 	section options 'The start and end of a run'
 	for page in "${pages[@]}"; do other_sections "$page"; done
 	printf '\n## FIELDS\n'
-	for page in "${pages[@]}"; do [ "$page" = expressions ] || section "$page" Fields; done
+	section "reference/$tool" Fields
+	[ "$tool" != probesample ] || for page in calls reports; do section "$page" Fields; done
 	printf '\n### JSON of every tool\n'
 	section options JSON
 	printf '\n## OVERHEAD\n'
-	section "$tool" Overhead
+	section "reference/$tool" Overhead
 	section benchmarks "$tool"
 	printf '\n## EXIT STATUS\n'
 	section options 'Exit status'
 	printf '\n## EXAMPLES\n\n'
-	sed -n '2,/^## /p' "$DOCS/$tool.md" | sed -n '/^```/,/^```/p'
+	worked_examples "$tool"
 	printf '\n## SEE ALSO\n\nThe whole manual is in `share/doc/probekit/docs`, under the prefix of this installation.\n'
 }
 

@@ -1,4 +1,4 @@
-/* The cause and the context of a latency event. docs/preemptlat.md gives the rules in words. */
+/* The cause and the context of a latency event. docs/reference/preemptlat.md has the rules. */
 #pragma once
 
 #include "preemptlat/latency_event.h"

@@ -1,4 +1,4 @@
-/* The thresholds behind each symptom and finding. docs/epollcount.md lists them. */
+/* The thresholds behind each symptom and finding. docs/reference/epollcount.md lists them. */
 #include "epollcount/diagnose/symptoms.h"
 
 /* A wait is assumed not to have slept if it took at most 131 us, or 8 us per event returned. */
