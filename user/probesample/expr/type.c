@@ -28,7 +28,9 @@ const struct type *type_integer(uint64_t size, bool is_signed)
 	struct type *type = type_get(NULL, size * 2 + is_signed, &is_new);
 
 	if (is_new)
-		*type = (struct type){ TYPE_INTEGER, names[(size > 1) + (size > 2) + (size > 4)][is_signed], size, is_signed };
+		*type = (struct type){ TYPE_INTEGER,
+				       names[(size > 1) + (size > 2) + (size > 4)][is_signed], size,
+				       is_signed };
 	return type;
 }
 
