@@ -20,6 +20,7 @@
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/perf/events.h"
+#include "lib/run/deferred.h"
 #include "lib/run/run.h"
 
 /* This many new rows trigger an early update, which frees ended rows before the table fills. */
@@ -89,9 +90,9 @@ static void configure(const struct run *run)
 	for (size_t i = 0; epollcount_options->no_diagnosis && i < ARRAY_SIZE(for_captures); i++)
 		bpf_map__set_max_entries(for_captures[i], 1);
 	bpf_program__set_autoload(skel->progs.capture_fd_use, !epollcount_options->no_diagnosis);
-	bpf_program__set_autoattach(skel->progs.capture_fd_use, false);
+	deferred_add(skel->progs.capture_fd_use);
 	bpf_program__set_autoload(skel->progs.await_read, !epollcount_options->no_diagnosis);
-	bpf_program__set_autoattach(skel->progs.await_read, false);
+	deferred_add(skel->progs.await_read);
 	bpf_program__set_autoload(skel->progs.read_task_state, !epollcount_options->count_only);
 	bpf_program__set_autoload(skel->progs.list_descriptors, !epollcount_options->no_diagnosis);
 	stall_collector_configure(skel);

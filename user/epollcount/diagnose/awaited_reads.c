@@ -5,6 +5,7 @@
 
 #include "epollcount.skel.h"
 #include "lib/base/notes.h"
+#include "lib/run/deferred.h"
 #include "lib/run/maps.h"
 
 bool awaited_reads_add(struct awaited_reads *reads, struct fd_use_key key,
@@ -12,7 +13,7 @@ bool awaited_reads_add(struct awaited_reads *reads, struct fd_use_key key,
 {
 	struct awaited_read awaited = { socket->file, socket->item, socket->queues.arrivals };
 
-	reads->link = reads->link ?: bpf_program__attach(reads->skel->progs.await_read);
+	reads->link = reads->link ?: deferred_attach(reads->skel->progs.await_read);
 	if (!reads->link) {
 		note_warn("inconclusive_look", "cannot see why unread bytes are at last read: %s",
 			  error_describe(errno));

@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/counter.h"
 #include "lib/base/notes.h"
+#include "lib/run/deferred.h"
 #include "lib/run/maps.h"
 
 static const volatile __u64 *counters_of(const struct capture *capture, const struct loop *loop)
@@ -19,7 +20,7 @@ bool capture_begin(struct capture *capture)
 	struct epollcount_bpf *skel = capture->table->skel;
 
 	memset(skel->bss->use_marks, 0, sizeof(skel->bss->use_marks));
-	capture->link = bpf_program__attach(skel->progs.capture_fd_use);
+	capture->link = deferred_attach(skel->progs.capture_fd_use);
 	if (!capture->link) {
 		note_warn("inconclusive_look", "cannot capture the events of a busy loop: %s",
 			  error_describe(errno));

@@ -8,6 +8,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/host/btf.h"
+#include "lib/run/deferred.h"
 #include "lib/run/load.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
@@ -52,6 +53,8 @@ int __wrap_bpf_prog_load(enum bpf_prog_type type, const char *name, const char *
 			 const struct bpf_insn *code, size_t length,
 			 struct bpf_prog_load_opts *options)
 {
+	static const struct bpf_insn nothing[] = { { BPF_ALU64 | BPF_MOV },
+						   { BPF_JMP | BPF_EXIT } };
 	struct bpf_prog_load_opts changed;
 	struct linked_program program;
 	struct constants constants;
@@ -66,10 +69,11 @@ int __wrap_bpf_prog_load(enum bpf_prog_type type, const char *name, const char *
 	changed.func_info_cnt = (__u32)program.function_count;
 	changed.line_info = program.lines;
 	changed.line_info_cnt = (__u32)program.line_count;
+	if (deferred_keep(name, license, program, &changed))
+		return __real_bpf_prog_load(type, name, license, nothing, ARRAY_SIZE(nothing),
+					    NULL);
 	fd = __real_bpf_prog_load(type, name, license, program.code, program.length, &changed);
-	free(program.code);
-	free(program.functions);
-	free(program.lines);
+	linked_program_free(&program);
 	return fd;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -13,6 +13,7 @@
 #include "lib/host/btf.h"
 #include "lib/host/privileges.h"
 #include "lib/run/core_types.h"
+#include "lib/run/deferred.h"
 #include "lib/run/target.h"
 
 static int __attribute__((format(printf, 2, 0)))
@@ -134,6 +135,7 @@ static int attach_all(struct run *run)
 void load_undo(struct run *run)
 {
 	run->tool->close(run);
+	deferred_forget_all();
 	run->skeleton = NULL;
 	run->target.object = NULL;
 	run->target.settings = NULL;

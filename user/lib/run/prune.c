@@ -430,3 +430,11 @@ bool program_prune(struct linked_program *program, const struct constants *const
 	free(pruner.steps);
 	return is_understood;
 }
+
+void linked_program_free(struct linked_program *program)
+{
+	free(program->code);
+	free(program->functions);
+	free(program->lines);
+	*program = (struct linked_program){ 0 };
+}

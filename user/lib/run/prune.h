@@ -21,3 +21,5 @@ struct linked_program {
 
 /* Works in place. Returns false, and changes nothing, if it does not know some instruction. */
 bool program_prune(struct linked_program *program, const struct constants *constants);
+/* Leaves it empty. */
+void linked_program_free(struct linked_program *program);
