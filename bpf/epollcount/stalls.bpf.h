@@ -118,18 +118,23 @@ __noinline __u32 role_of_node(__u64 address, __u32 is_root)
 {
 	const struct epitem *item =
 		(const void *)address - bpf_core_field_offset(struct epitem, rbn);
-	const struct sock_common *socket;
+	const struct sock_common *sock;
+	const struct socket *socket;
 	struct file *file;
+	__u32 type;
 
 	if (!address)
 		return 0;
 	if (!is_root && (BPF_CORE_READ(item, rbn.rb_left) || BPF_CORE_READ(item, rbn.rb_right)))
 		return ROLE_OTHER;
 	file = BPF_CORE_READ(item, ffd.file);
-	socket = (const void *)sock_of(file);
-	if (socket)
-		return BPF_CORE_READ(socket, skc_state) == TCP_LISTEN ? ROLE_OTHER : ROLE_CLIENT;
-	return is_pipe(file) || name_of(file) == SIGNALFD_NAME ? ROLE_CONTROL : ROLE_OTHER;
+	type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+	if (type != S_IFSOCK)
+		return type == S_IFIFO || name_of(file) == SIGNALFD_NAME ? ROLE_CONTROL
+									 : ROLE_OTHER;
+	socket = BPF_CORE_READ(file, private_data);
+	sock = (const void *)BPF_CORE_READ(socket, sk);
+	return BPF_CORE_READ(sock, skc_state) == TCP_LISTEN ? ROLE_OTHER : ROLE_CLIENT;
 }
 
 /*

@@ -23,7 +23,7 @@ struct named_type {
 
 static struct btf *kernel_btf;
 static bool is_from_file;
-/* By kind, which has five bits. */
+/* By kind, which has five bits. Enums are there even without a name. */
 static VECTOR(struct named_type) named_types[32];
 
 int host_use_btf(const char *path)
@@ -82,12 +82,13 @@ const struct btf *host_own_btf(void)
 
 static void list_named_types(void)
 {
-	__u32 count = btf__type_cnt(kernel_btf);
+	__u32 count =
+		host_btf() && !named_types[BTF_KIND_STRUCT].count ? btf__type_cnt(kernel_btf) : 0;
 
 	for (__u32 id = 1; id < count; id++) {
 		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
 
-		if (type->name_off)
+		if (type->name_off || btf_is_enum(type))
 			*vector_push(&named_types[btf_kind(type)]) = (struct named_type){
 				btf__name_by_offset(kernel_btf, type->name_off), id
 			};
@@ -97,10 +98,9 @@ static void list_named_types(void)
 /* The first such type, or 0. libbpf's own search goes through every type each time. */
 static __u32 find_type(const char *name, unsigned int kind)
 {
-	if (!host_btf() || kind >= ARRAY_SIZE(named_types))
+	if (kind >= ARRAY_SIZE(named_types))
 		return 0;
-	if (!named_types[BTF_KIND_STRUCT].count)
-		list_named_types();
+	list_named_types();
 	vector_for_each(type, &named_types[kind])
 		if (type->name && *type->name == *name && !strcmp(type->name, name))
 			return type->id;
@@ -156,11 +156,13 @@ int host_require_fields(const struct kernel_field *fields)
 
 bool host_has_enumerator(const char *name)
 {
-	for (__u32 id = 1; host_btf() && id < btf__type_cnt(kernel_btf); id++) {
-		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
+	list_named_types();
+	vector_for_each(listed, &named_types[BTF_KIND_ENUM]) {
+		const struct btf_type *type = btf__type_by_id(kernel_btf, listed->id);
 
-		for (__u16 i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
-			if (!strcmp(btf__name_by_offset(kernel_btf, btf_enum(type)[i].name_off),
+		for (__u16 i = 0; i < btf_vlen(type); i++)
+			if (!strcmp(btf__name_by_offset(kernel_btf, btf_enum(type)[i].name_off)
+					    ?: "",
 				    name))
 				return true;
 	}
