@@ -36,7 +36,7 @@ test_dwp() {
 		rm ./*.dwo
 		expect_equal "$(sites_of ./split)" "$(cat loose)"
 		expect_equal "$(sites_of ./whole)" "$(cat loose)"
-		expect loose '.[0] == 0' '.[1] | all(.kind == "count_caveat")' '.[2] | any(.[1] == "inlined")'
+		expect loose '.[0] == 0' '.[1] | map(.kind) - ["count_caveat"] == []' '.[2] | any(.[1] == "inlined")'
 	done
 	head -c 1000 split.dwp >short && mv short split.dwp
 	probesample list -j -x ./split 't_*' >report

@@ -91,15 +91,15 @@ caveats() {
 }
 
 test_only_shown_counts_lack_a_caveat() {
-	local build line
+	local way line
 	line=$(grep -n '/. vectorised' "$TESTS/corpus/misleading.c" | cut -d: -f1)
-	for build in gcc clang; do
-		[[ $(caveats $build t_triple) =~ ^(map_all\ (in_loop|hoisted|optimised)(,\ )?)+$ ]] || fail "$(caveats $build t_triple)"
-		[[ $(caveats $build "misleading.c:$line") =~ ^map_all\ (in_loop|optimised)$ ]] || fail "$(caveats $build "misleading.c:$line")"
-		expect_equal "$(caveats $build t_clear)" 'clear_four optimised'
-		[[ $(caveats $build t_report) =~ report_unrolled\ (in_loop|hoisted|optimised)$ ]] || fail "$(caveats $build t_report)"
-		expect_equal "$(caveats $build t_on_close)" 't_on_close shared_code'
-		expect_equal "$(caveats $build t_nickname)" 't_nickname null'
+	for way in gcc clang; do
+		[[ $(caveats $way t_triple) =~ ^(map_all\ (in_loop|hoisted|optimised)(,\ )?)+$ ]] || fail "$(caveats $way t_triple)"
+		[[ $(caveats $way "misleading.c:$line") =~ ^map_all\ (in_loop|optimised)$ ]] || fail "$(caveats $way "misleading.c:$line")"
+		expect_equal "$(caveats $way t_clear)" 'clear_four optimised'
+		[[ $(caveats $way t_report) =~ report_unrolled\ (in_loop|hoisted|optimised)$ ]] || fail "$(caveats $way t_report)"
+		expect_equal "$(caveats $way t_on_close)" 't_on_close shared_code'
+		expect_equal "$(caveats $way t_nickname)" 't_nickname null'
 	done
 	[[ $(caveats gcc t_report) == 'report_all null,'* ]] || fail "$(caveats gcc t_report)"
 	line=$(grep -n '/. peeled' "$TESTS/corpus/misleading.c" | cut -d: -f1)

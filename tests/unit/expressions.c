@@ -64,6 +64,7 @@ Test(expressions, unsigned_arithmetic_wraps_as_in_c)
 	EXPECT_AS_IN_C(((unsigned)arg0 == -51) + 2 * ((int)arg0 < (unsigned)arg1));
 	EXPECT_AS_IN_C(((unsigned)arg0 << 4) + 0L + ((int)arg0 >> (unsigned)arg1));
 	EXPECT_AS_IN_C((unsigned short)arg1 - (unsigned short)arg0);
+	/* NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): it is to wrap */
 	EXPECT_AS_IN_C((unsigned)arg0 * 1000L + (unsigned)arg0 * 1000);
 	EXPECT_AS_IN_C((0xfffffff0 + 32) + (4294967280 + 32) + (1u - 2) + (1ull << 40));
 	EXPECT_AS_IN_C(arg1 ? -1 : (unsigned)arg1);

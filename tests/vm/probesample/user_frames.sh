@@ -96,6 +96,7 @@ test_source_lines_of_many_files() {
 	export -f run_copies start_copies
 	record_malloc --patch-all -- bash -c 'run_copies 300'
 	expect_lines samples 'length == 300' 'all(.frames[2] | .inlined and .line == 24)'
+	# shellcheck disable=SC2016
 	prlimit --nofile=100 probesample record -x libc.so.6 malloc -f 'arg0 == 4242' -g -j --patch-all -- \
 		bash -c 'start_copies 40; kill $(jobs -p)' >report
 	probesample script -j >samples 2>err

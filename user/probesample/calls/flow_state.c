@@ -188,7 +188,7 @@ static uint64_t compute(const struct operation *operation, uint64_t a, uint64_t 
 static struct flags flags_of(const struct operation *operation, const struct lifted *lifted,
 			     uint64_t a, uint64_t b)
 {
-	unsigned int size = operation->to.size, top = 8 * size - 1;
+	unsigned int size = operation->to.size, top = (8 * size - 1) & 63;
 	uint64_t result = extended(compute(operation, a, b), size, false);
 	struct flags flags = { true, !result, result >> top & 1, lifted->inverts_carry };
 

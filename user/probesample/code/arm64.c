@@ -70,7 +70,9 @@ static void decode_system(struct instruction *instruction, uint32_t word)
 		instruction->flow = FLOW_TRAP;
 		return;
 	}
-	if (instruction->is_nop || is_bti)
+	/* The last are dmb, dsb and isb. */
+	if (instruction->is_nop || is_bti ||
+	    ((word & 0xfffff09f) == 0xd503309f && (word & 0x60) != 0x60))
 		instruction->effects = (struct effects){ true };
 	/* paciasp and pacibsp */
 	else if (word == 0xd503233f || word == 0xd503237f)
@@ -81,9 +83,6 @@ static void decode_system(struct instruction *instruction, uint32_t word)
 		instruction->effects =
 			(struct effects){ true, .written_registers =
 							bit_unless_zero_register(word & 31) };
-	/* dmb, dsb and isb */
-	else if ((word & 0xfffff09f) == 0xd503309f && (word & 0x60) != 0x60)
-		instruction->effects = (struct effects){ true };
 }
 
 static void decode_immediate_arithmetic(struct instruction *instruction, uint32_t word)

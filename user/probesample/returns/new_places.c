@@ -117,12 +117,13 @@ int new_places_open(struct new_places *places, struct probes *probes, const stru
 
 int new_places_poll(struct new_places *places)
 {
-	const struct sites *sites = places->probes ? places->probes->sites : NULL;
+	const struct sites *sites;
 	size_t *known;
 	int err = 0;
 
 	if (!places->ring)
 		return 0;
+	sites = places->probes->sites;
 	known = xcalloc(sites->all.count, sizeof(*known));
 	for (size_t i = 0; i < sites->all.count; i++)
 		known[i] = sites->all.items[i].returns.exits.count;
