@@ -89,7 +89,7 @@ static bool has_kernel_address(const struct program *program)
 	const struct bpf_insn *code = table_key(program, &size);
 
 	for (size_t i = 0; i < size / sizeof(*code); i++) {
-		bool is_wide = code[i].code == (BPF_LD | BPF_DW | BPF_IMM);
+		bool is_wide = code[i].code == (BPF_LD | BPF_DW);
 		int64_t number =
 			is_wide ? (int64_t)((uint64_t)code[i + 1].imm << 32 | (uint32_t)code[i].imm)
 				: code[i].imm;
