@@ -256,6 +256,9 @@ enum truth flow_state_run(struct flow_state *state, const struct lifted *lifted)
 /* Code reads a register after a call only if the callee preserves it, or returns a value in it. */
 void flow_state_return_from_call(struct flow_state *state, struct flow_value result, bool is_go)
 {
+	/* A clean-up call that is handed no pointer into the frame leaves an error there alone. */
+	uint64_t stored = flow_state_passes_frame(state) ? SOURCE_STORED : 0;
+
 	for (size_t i = 0; i < LIFTED_REGISTERS; i++)
 		if ((is_go || i == SECOND_RESULT_REGISTER) && i != REGISTER_SP)
 			state->registers[i] = either(state->registers[i], unknown);
@@ -266,7 +269,7 @@ void flow_state_return_from_call(struct flow_state *state, struct flow_value res
 		if (slot->offset < state->escaped_from)
 			continue;
 		if (slot->value.sources & SOURCE_CALLS)
-			slot->value = (struct flow_value){ slot->value.sources | SOURCE_STORED };
+			slot->value = (struct flow_value){ slot->value.sources | stored };
 		else
 			slot->size = 0;
 	}
