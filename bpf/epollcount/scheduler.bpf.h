@@ -276,19 +276,21 @@ __noinline int on_switch_in(__u32 thread_slot, __u64 now)
 {
 	struct thread_clock *clock = clock_at(thread_slot);
 	const struct thread *thread = thread_at(thread_slot);
-	bool was_woken;
+	bool was_woken, lacks_wakeup;
 	__u64 length;
 	int due = 0;
 
 	if (!clock || !thread)
 		return 0;
 	was_woken = clock->state == PART_SLEEPING;
+	/* Without the time of its wake-up, a delay cannot be told from the sleep before it. */
+	lacks_wakeup = clock_is_asleep(clock);
 	length = clock_switch_in(clock, thread_slot, now);
 	if (!length || !target_state.live)
 		return 0;
 	if (clock->span.ns[PART_RUN_QUEUE] + clock->span.ns[PART_THROTTLED] >
 		    settings.short_stall_ns &&
-	    was_delayed(thread, was_woken))
+	    !lacks_wakeup && was_delayed(thread, was_woken))
 		send_ended_delay(thread_slot, now);
 	if (thread->span_kind != SPAN_IN_HANDLER)
 		resume_stretch(thread_slot, length, now);

@@ -77,6 +77,8 @@ static int prepare(struct run *run)
 	values.with_stacks = record_options->with_stacks;
 	kallsyms_keep(kind->in_kernel &&
 		      (request.operand_count > 1 || record_options->calls.depth));
+	if (record_options->patches_all && kind->in_kernel)
+		return error_usage("--patch-all goes with -x, or with a USDT probe");
 	err = sites_find(&sampler.sites, kind->source, &request);
 	if (!err && values.at_return)
 		err = probe_kind_prepare_returns(

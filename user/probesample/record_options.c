@@ -114,8 +114,6 @@ int record_options_resolve(void)
 	    (set->uses_uretprobes || set->count_by || set->sum || set->histogram))
 		return error_usage(
 			"--calls does not go with --uretprobe, --count-by, --sum or --hist");
-	if (set->patches_all && !set->sites.elf_name)
-		return error_usage("--patch-all goes with -x");
 	if (set->keeps_hot && !set->calls.depth)
 		return error_usage("--keep-hot needs --calls");
 	if (set->top && !set->count_by)
