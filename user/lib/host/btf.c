@@ -82,16 +82,24 @@ const struct btf *host_own_btf(void)
 
 static void list_named_types(void)
 {
-	__u32 count =
-		host_btf() && !named_types[BTF_KIND_STRUCT].count ? btf__type_cnt(kernel_btf) : 0;
+	const char *strings;
+	__u32 count;
 
+	if (!host_btf() || named_types[BTF_KIND_STRUCT].count)
+		return;
+	strings = btf__name_by_offset(kernel_btf, 0);
+	count = btf__type_cnt(kernel_btf);
 	for (__u32 id = 1; id < count; id++) {
 		const struct btf_type *type = btf__type_by_id(kernel_btf, id);
 
-		if (type->name_off || btf_is_enum(type))
-			*vector_push(&named_types[btf_kind(type)]) = (struct named_type){
-				btf__name_by_offset(kernel_btf, type->name_off), id
-			};
+		if (!type->name_off && !btf_is_enum(type))
+			continue;
+		/* The kernel has checked its own offsets, which spares a call for each type. */
+		*vector_push(&named_types[btf_kind(type)]) =
+			(struct named_type){ is_from_file ? btf__name_by_offset(kernel_btf,
+										type->name_off)
+							  : strings + type->name_off,
+					     id };
 	}
 }
 
